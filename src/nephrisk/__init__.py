@@ -1,0 +1,40 @@
+"""Locally trained, tested risk models for people with chronic kidney disease."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that scoring one patient loads neither the compiler nor the query engines.
+_HOMES = {
+    "CauseSpecificCox": "stats.survival.estimators",
+    "CompetingRisksForest": "stats.survival.estimators",
+    "InputError": "errors",
+    "Model": "model",
+    "SuperLearner": "stats.superlearner.estimator",
+    "aalen_johansen": "stats.survival.curves",
+    "brier_score": "stats.scoring",
+    "cohort": "api.cohort",
+    "demo": "api.demo",
+    "evaluate": "api.evaluate",
+    "kaplan_meier": "stats.survival.curves",
+    "load_model": "model",
+    "models": "api.models",
+    "predict": "api.predict",
+    "recalibrate": "api.recalibrate",
+    "simulate_cohort": "api.simulate",
+    "simulate_records": "api.simulate",
+    "synthetic_copy": "api.simulate",
+    "train": "api.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nephrisk' has no attribute {name!r}")
+    return getattr(import_module(f"nephrisk.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

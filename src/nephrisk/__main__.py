@@ -1,0 +1,3 @@
+from nephrisk.cli import main
+
+main()

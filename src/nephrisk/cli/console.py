@@ -1,0 +1,61 @@
+"""Notices and progress, on standard error."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from nephrisk.progress import Progress
+
+SECONDS_BETWEEN_LINES = 10
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, because a progress bar replaces the stream while it is shown.
+        print(record.getMessage(), file=sys.stderr)
+
+
+def show_notices() -> None:
+    logger = logging.getLogger("nephrisk")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_Notices()]
+
+
+@contextmanager
+def progress_display() -> Iterator[Progress]:
+    """A bar with the time left on a terminal; in a log file, a line now and then."""
+    if not sys.stderr.isatty():
+        yield _ProgressLines()
+        return
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress as Bars
+    from rich.progress import TaskID
+
+    tasks: dict[str, TaskID] = {}
+    with Bars(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+
+        def show(stage: str, done: float, total: float) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(escape(stage), completed=int(done))
+            bars.update(tasks[stage], completed=done, total=total, visible=done < total)
+
+        yield show
+
+
+class _ProgressLines:
+    def __init__(self) -> None:
+        self._starts: dict[str, tuple[float, float]] = {}
+        self._shown = time.monotonic()
+
+    def __call__(self, stage: str, done: float, total: float) -> None:
+        now = time.monotonic()
+        started, done_then = self._starts.setdefault(stage, (now, done))
+        if now - self._shown >= SECONDS_BETWEEN_LINES and done_then < done < total:
+            left = timedelta(seconds=round((now - started) * (total - done) / (done - done_then)))
+            print(f"{stage}: {done / total:.0%}, about {left} left", file=sys.stderr)
+            self._shown = now

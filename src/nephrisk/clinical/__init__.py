@@ -1,0 +1,1 @@
+"""Kidney equations, units, stages and code lists. No statistics and no user files."""

@@ -1,0 +1,40 @@
+"""The patient characteristics that nephrisk knows by name, with their units and possible values."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Kind: TypeAlias = Literal["number", "yes_no", "category"]
+
+ADULT_AGE = 18.0
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One characteristic. As a number, yes/no is 1/0 and a category is its position in `levels`."""
+
+    name: str
+    label: str
+    kind: Kind = "number"
+    unit: str = ""
+    possible: tuple[float, float] = (-1e15, 1e15)
+    levels: tuple[str, ...] = ()
+
+
+CONCEPTS = {
+    variable.name: variable
+    for variable in (
+        Variable("age", "Age", unit="years", possible=(0, 120)),
+        Variable("sex", "Sex", "category", levels=("female", "male")),
+        Variable("egfr", "eGFR", unit="mL/min/1.73 m²", possible=(1, 250)),
+        Variable("acr_mg_g", "ACR", unit="mg/g", possible=(0, 100_000)),
+        Variable("diabetes", "Diabetes", "yes_no"),
+        Variable("cvd", "Cardiovascular disease", "yes_no"),
+        Variable("hypertension", "Hypertension", "yes_no"),
+        Variable("lung_disease", "Chronic lung disease", "yes_no"),
+        Variable("cancer", "Cancer", "yes_no"),
+        Variable("albumin_g_dl", "Serum albumin", unit="g/dL", possible=(0.5, 7)),
+        Variable("phosphate_mg_dl", "Phosphate", unit="mg/dL", possible=(0.3, 25)),
+        Variable("bicarbonate_mmol_l", "Bicarbonate", unit="mmol/L", possible=(2, 60)),
+        Variable("calcium_mg_dl", "Calcium", unit="mg/dL", possible=(3.5, 22)),
+    )
+}

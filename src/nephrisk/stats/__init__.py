@@ -1,0 +1,1 @@
+"""Arrays in, arrays out, and nothing about kidneys."""

@@ -1,0 +1,1 @@
+"""Choosing among a library of learners by the leave-one-out bootstrap."""

@@ -1,0 +1,1 @@
+"""Time-to-event estimates: curves, Cox models and forests."""

@@ -1,0 +1,57 @@
+"""Right-censored outcomes, and the one place that decides when two times are tied."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.errors import InputError
+
+DAYS_PER_YEAR = 365.25
+
+
+def snap(times: ArrayLike) -> Floats:
+    """Round away floating-point noise, so that 0.1 + 0.2 years is tied with 0.3."""
+    return np.round(np.asarray(times, dtype=float), 9)
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Each person's time, and what ended it: 0 for censoring, else the cause from 1. Scores are of cause 1."""
+
+    time: Floats
+    status: Ints
+
+    @classmethod
+    def checked(cls, time: ArrayLike, status: ArrayLike) -> "FollowUp":
+        times, codes = snap(time), np.asarray(status, dtype=float)
+        if times.ndim != 1 or times.shape != codes.shape or not times.size:
+            raise InputError(f"Give one time and one status a person; got shapes {times.shape} and {codes.shape}.")
+        if not np.all(np.isfinite(times) & (times >= 0)):
+            raise InputError("Some times are negative or missing. Give each person's time from entry, 0 or more.")
+        if not np.isin(codes, np.arange(100)).all():
+            raise InputError("Some statuses are not whole numbers from 0 to 99. Code censoring 0, and causes 1, 2...")
+        return cls(times, codes.astype(np.int8))
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, people: Bools | Ints) -> "FollowUp":
+        return FollowUp(self.time[people], self.status[people])
+
+    def for_cause(self, cause: int) -> "FollowUp":
+        """The same people, with `cause` coded 1 and every other cause 2."""
+        status = np.select([self.status == cause, self.status > 0], [1, 2], 0)
+        return FollowUp(self.time, status.astype(np.int8))
+
+
+def check_horizons(horizons: ArrayLike) -> Floats:
+    """Horizons as an array. They are never reordered, since results are read by position."""
+    values = np.atleast_1d(snap(horizons))
+    if values.ndim != 1 or not values.size or not np.all(np.isfinite(values) & (values > 0)):
+        raise InputError("Horizons must be one or more times above 0, such as 1,2,3,4,5.")
+    if np.any(np.diff(values) <= 0):
+        ordered = ",".join(f"{value:g}" for value in np.unique(values))
+        raise InputError(f"Horizons must be in rising order, each once: {ordered}.")
+    return values

@@ -1,0 +1,1 @@
+"""Each study makes a Model. None imports another."""
