@@ -1,0 +1,67 @@
+"""People on the day that they enter the cohort, shaped like Alberta's in Table 1 of the KDpredict paper."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G
+
+ALBUMINURIA_SOURCES = {"acr": 0.502, "pcr": 0.048, "dipstick": 0.45}
+DIPSTICK_GRADES = ("negative", "trace", "1+", "2+", "3+")
+_DIPSTICK_ACR = np.array([DIPSTICK_ACR_MG_G[grade] for grade in DIPSTICK_GRADES])
+_DIPSTICK_CUTS_MG_G = (27, 45, 200, 800)
+
+# Shares of people at or below each value. Table 1 gives the middle points; the tails are ours.
+_AGE = {0.0001: 19, 0.005: 31, 0.04: 51.5, 0.163: 65, 0.25: 69.3, 0.5: 77.6, 0.75: 84.4, 0.96: 92.5, 0.9999: 104}
+_EGFR = {0.002: 15.1, 0.02: 20, 0.137: 30, 0.25: 34, 0.5: 38.8, 0.75: 42.1, 0.9: 43.9, 0.999: 44.9}
+_ACR = {0.0005: 1, 0.1: 3.6, 0.46: 14, 0.615: 30, 0.75: 90, 0.865: 300, 0.97: 1900, 0.9995: 9000}
+
+# Normal scores of age, eGFR and ACR: the young have more albuminuria, and so do those with a low eGFR.
+_CORRELATION = np.array([[1, 0.02, -0.25], [0.02, 1, -0.28], [-0.25, -0.28, 1]])
+
+
+@dataclass(frozen=True)
+class People:
+    age: Floats
+    male: Bools
+    egfr: Floats
+    acr_mg_g: Floats  # as the cohort holds it, so converted from the grade for a dipstick
+    albuminuria_source: Ints  # a position in ALBUMINURIA_SOURCES
+    diabetes: Bools
+    cvd: Bools
+    lung_disease: Bools
+    cancer: Bools
+
+    def __len__(self) -> int:
+        return len(self.age)
+
+
+def dipstick_grade(acr_mg_g: Floats) -> Ints:
+    """The position in DIPSTICK_GRADES that each ACR shows."""
+    return np.searchsorted(_DIPSTICK_CUTS_MG_G, acr_mg_g)
+
+
+def draw_people(n: int, rng: np.random.Generator) -> People:
+    older, better, leakier = np.linalg.cholesky(_CORRELATION) @ rng.standard_normal((3, n))
+
+    def having(log_odds: Floats) -> Bools:
+        return np.asarray(rng.random(n) < expit(log_odds))
+
+    male = having(-0.16 - 0.15 * older + 0.3 * leakier)
+    source = rng.choice(len(ALBUMINURIA_SOURCES), n, p=list(ALBUMINURIA_SOURCES.values()))
+    acr = np.exp(np.interp(leakier, ndtri(list(_ACR)), np.log(list(_ACR.values()))))
+    by_dipstick = source == list(ALBUMINURIA_SOURCES).index("dipstick")
+    diabetes = having(-0.22 - 0.15 * older + 0.55 * leakier)
+    return People(
+        age=np.interp(older, ndtri(list(_AGE)), list(_AGE.values())).round(1),
+        male=male,
+        egfr=np.interp(better, ndtri(list(_EGFR)), list(_EGFR.values())).round(1),
+        acr_mg_g=np.where(by_dipstick, _DIPSTICK_ACR[dipstick_grade(acr)], acr).round(1),
+        albuminuria_source=source,
+        diabetes=diabetes,
+        cvd=having(-0.51 + 0.6 * older - 0.1 * better + 0.4 * male + 0.4 * diabetes),
+        lung_disease=having(-0.78 + 0.2 * older),
+        cancer=having(-1.46 + 0.3 * older + 0.3 * male),
+    )
