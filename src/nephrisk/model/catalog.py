@@ -1,0 +1,35 @@
+"""Finding a Model by its file or its built-in name."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+from nephrisk.errors import InputError
+from nephrisk.model.file import FILE_NAME, read_model
+from nephrisk.model.kfre import KFRES
+from nephrisk.model.model import Model
+
+ModelSource: TypeAlias = Model | str | os.PathLike[str]
+
+BUILT_INS: dict[str, Callable[[], Model]] = {**KFRES}
+
+
+def model_path(source: ModelSource) -> Path | None:
+    """The file behind a source, if any. A study's folder stands for its model file."""
+    if isinstance(source, Model) or source in BUILT_INS:
+        return None
+    path = Path(source)
+    return path / FILE_NAME if path.is_dir() else path
+
+
+def load_model(source: ModelSource) -> Model:
+    """A Model from its file, a study's folder, or a built-in name."""
+    if isinstance(source, Model):
+        return source
+    path = model_path(source)
+    if path is None:
+        return BUILT_INS[str(source)]()
+    if not path.is_file():
+        raise InputError(f"There is no model {path}. Give a model file, or one of: {', '.join(BUILT_INS)}.")
+    return read_model(path)

@@ -1,0 +1,145 @@
+"""What a Model is made of."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import Field, JsonValue, model_validator
+
+from nephrisk.arrays import Bools, Floats
+from nephrisk.clinical.egfr import Equation
+from nephrisk.clinical.variables import CONCEPTS, Kind, Variable
+from nephrisk.stats.forms import Form
+from nephrisk.stats.intervals import Variance
+from nephrisk.stats.plain import Plain, require
+from nephrisk.stats.terms import rising
+
+
+def risk_column(outcome: str, horizon: float) -> str:
+    return f"{outcome}_{horizon:g}y"
+
+
+def outcome_label(outcome: str) -> str:
+    """An outcome's name in a sentence."""
+    return "death from any cause" if outcome == "death" else outcome.replace("_", " ")
+
+
+class Input(Plain):
+    """One thing to know about a patient. As a number, yes/no is 1/0 and a category is its position in `levels`."""
+
+    name: str
+    label: str
+    kind: Kind = "number"
+    unit: str = ""
+    possible: tuple[float, float]  # beyond this there is no risk
+    trained: tuple[float, float] | None = None  # beyond this there is a risk and a note
+    levels: tuple[str, ...] = ()
+    concept: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require((self.kind == "category") == bool(self.levels), "levels for a category, and only then")
+        require(len(set(self.levels)) == len(self.levels) and rising(self.possible), "distinct levels and a range")
+        return self
+
+    @classmethod
+    def of(cls, variable: Variable, trained: tuple[float, float] | None = None) -> "Input":
+        return cls(**vars(variable), trained=trained, concept=variable.name if variable.name in CONCEPTS else None)
+
+    @property
+    def variable(self) -> Variable:
+        return Variable(self.name, self.label, self.kind, self.unit, self.possible, self.levels)
+
+
+class Limit(Plain):
+    """The Model is for people whose `input` lies in one of `ranges`, each from its first number to under its second."""
+
+    input: str
+    ranges: tuple[tuple[float | None, float | None], ...] = Field(min_length=1)
+
+    def excludes(self, values: Floats) -> Bools:
+        outside = ~np.isnan(values)
+        for low, high in self.ranges:
+            outside &= (values < (-np.inf if low is None else low)) | (values >= (np.inf if high is None else high))
+        return outside
+
+    def __str__(self) -> str:
+        def words(low: float | None, high: float | None) -> str:
+            if high is None:
+                return "of any value" if low is None else f"{low:g} or over"
+            return f"under {high:g}" if low is None else f"{low:g} to under {high:g}"
+
+        return f"{self.input} " + " or ".join(words(*bounds) for bounds in self.ranges)
+
+
+class Population(Plain):
+    """Who the Model is for."""
+
+    description: str
+    limits: tuple[Limit, ...] = ()
+    egfr_equation: Equation | None = None
+
+
+class Part(Plain):
+    """A form, and the outcomes that its first causes stand for."""
+
+    outcomes: tuple[str, ...] = Field(min_length=1)
+    form: Form
+    learner: str = ""
+
+
+class Recalibration(Plain):
+    """cloglog(new risk) = the horizon's intercept + slope × cloglog(risk)"""
+
+    slope: float = Field(gt=0)
+    intercepts: tuple[float, ...]
+
+
+class Outcome(Plain):
+    """What is done to an outcome's risks after its form has given them."""
+
+    recalibration: Recalibration | None = None
+    variance: Variance | None = None
+
+
+class PointScale(Plain):
+    """A term that is shown as `score`. With cuts, `tier` is tiers[i], where i counts the cuts at or below it."""
+
+    term: str
+    cuts: tuple[float, ...] = ()
+    tiers: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(rising(self.cuts), "rising cuts")
+        require(len(self.tiers) == (len(self.cuts) + 1 if self.cuts else 0), "one more tier than cuts")
+        return self
+
+
+class Origin(Plain):
+    """Where the Model came from. It holds nothing that depends on the order of a cohort's rows."""
+
+    study: str
+    source: str = ""  # a citation, or the place whose patients it learned from
+    period: str = ""  # when those patients entered
+    made: str = ""  # year and month
+    software: str = ""
+    simulated: bool = False
+    people: int | None = None
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class Performance(Plain):
+    outcome: str
+    horizon: float
+    metric: str
+    estimate: float
+    lower: float | None = None
+    upper: float | None = None
+
+
+class Testing(Plain):
+    """How the Model tested: on whom, its figures, and in sentences, where it failed."""
+
+    method: str
+    performance: tuple[Performance, ...] = ()
+    failures: tuple[str, ...] = ()

@@ -1,0 +1,139 @@
+"""Patients in, risks out: who gets a risk, who gets none, and why."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.arrays import Bools, Floats
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.model.model import Model
+from nephrisk.model.parts import risk_column
+from nephrisk.stats.terms import compute
+from nephrisk.tables import Source, Table, Values, has_variable, read_table, read_values
+
+BATCH = 16_384  # people at a time: memory stays flat, and the arrays stay in the processor's cache
+SIMULATED = "the model was trained on simulated data"
+
+
+class Note(NamedTuple):
+    text: str
+    rows: Bools
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Arrays by horizon and person, for each outcome. They hold NaN for those in `refusals`."""
+
+    model: Model
+    table: Table
+    values: Values
+    risks: dict[str, Floats]
+    bounds: dict[str, tuple[Floats, Floats]]
+    points: Floats | None
+    refusals: list[Note]
+    cautions: list[Note]
+
+    @property
+    def scored(self) -> Bools:
+        return ~_anyone(self.refusals, len(self.table))
+
+    def frame(self) -> pd.DataFrame:
+        ids = self.table.ids()
+        columns: dict[str, Any] = {} if ids is None else {"id": ids}
+        for outcome, risks in self.risks.items():
+            for at, horizon in enumerate(self.model.horizons):
+                name = risk_column(outcome, horizon)
+                columns[name] = risks[at]
+                if outcome in self.bounds:
+                    columns[f"{name}_lower"], columns[f"{name}_upper"] = (side[at] for side in self.bounds[outcome])
+        scale = self.model.scale
+        if scale and self.points is not None:
+            columns["score"] = self.points
+            if scale.tiers:
+                tier = np.searchsorted(scale.cuts, self.points, side="right")
+                columns["tier"] = pd.Series(scale.tiers).take(tier).where(self.scored).array
+        return pd.DataFrame({**columns, "note": self._notes()}, copy=False)
+
+    def _notes(self) -> Any:
+        # Each distinct combination of notes is worded once.
+        texts, codes = [""], np.zeros(len(self.table), np.int64)
+        for note in self.refusals + self.cautions:
+            before, position = np.unique(codes[note.rows], return_inverse=True)
+            codes[note.rows] = len(texts) + position
+            texts += [f"{texts[code]}; {note.text}" if code else note.text for code in before]
+        return pd.Series(texts).take(codes).array
+
+
+def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> Prediction:
+    table = read_table(patients, columns)
+    people = len(table)
+    values = read_values(table, [each.variable for each in model.inputs], model.population.egfr_equation or "2009")
+    refusals = [Note(f"no risk: {text}", rows) for text, rows in _refusals(model, table, values) if rows.any()]
+
+    shape = (len(model.horizons), people)
+    risks = {name: np.full(shape, np.nan) for name in model.outcomes}
+    variances = {name: each.variance for name, each in model.outcomes.items() if each.variance}
+    bounds = {name: (np.full(shape, np.nan), np.full(shape, np.nan)) for name in variances}
+    points = np.full(people, np.nan)
+    eligible = np.flatnonzero(~_anyone(refusals, people))
+    failed = np.zeros(people, bool)
+    for start in range(0, len(eligible), BATCH):
+        batch = eligible[start : start + BATCH]
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            terms = compute(model.terms, {each.name: values.columns[each.name][batch] for each in model.inputs})
+            found = model.risks(terms)
+            limits = {name: variance.bounds(terms, found[name]) for name, variance in variances.items()}
+        results = [*terms.values(), *found.values(), *(side for pair in limits.values() for side in pair)]
+        finite = np.all([np.isfinite(each).reshape(-1, len(batch)).all(axis=0) for each in results], axis=0)
+        failed[batch[~finite]] = True
+        keep = slice(None) if finite.all() else finite
+        for name, risk in found.items():
+            risks[name][:, batch[keep]] = risk[:, keep]
+        for name, pair in limits.items():
+            bounds[name][0][:, batch[keep]], bounds[name][1][:, batch[keep]] = (side[:, keep] for side in pair)
+        if model.scale:
+            points[batch[keep]] = terms[model.scale.term][keep]
+    if failed.any():
+        refusals.append(Note("no risk: the model was not fitted for this combination of inputs", failed))
+
+    scored = ~_anyone(refusals, people)
+    cautions = [Note(text, rows & scored) for text, rows in _cautions(model, values, people) if (rows & scored).any()]
+    return Prediction(model, table, values, risks, bounds, points if model.scale else None, refusals, cautions)
+
+
+def _anyone(notes: list[Note], people: int) -> Bools:
+    rows = np.zeros(people, bool)
+    for note in notes:
+        rows |= note.rows
+    return rows
+
+
+def _refusals(model: Model, table: Table, values: Values) -> Iterator[tuple[str, Bools]]:
+    for name, rows in values.missing.items():
+        yield f"{name} is missing", rows
+    for problem in values.problems:
+        yield problem.reason, problem.rows
+    for limit in model.population.limits:
+        column = values.columns.get(limit.input)
+        # A child gets no risk even from a Model that doesn't use age, where the table shows it.
+        if column is None and has_variable(table, CONCEPTS[limit.input]):
+            equation = model.population.egfr_equation or "2009"
+            column = read_values(table, [CONCEPTS[limit.input]], equation).columns[limit.input]
+        if column is not None:
+            yield f"the model is for {limit}", limit.excludes(column)
+
+
+def _cautions(model: Model, values: Values, people: int) -> Iterator[tuple[str, Bools]]:
+    for each in model.inputs:
+        if each.trained:
+            low, high = each.trained
+            column = values.columns[each.name]
+            yield f"{each.name} is beyond the training range ({low:g} to {high:g})", (column < low) | (column > high)
+    everyone = np.ones(people, bool)
+    if values.other_equation and model.population.egfr_equation:
+        yield f"the model expects eGFR by the {model.population.egfr_equation} equation", everyone
+    if model.origin.simulated:
+        yield SIMULATED, everyone
