@@ -1,0 +1,54 @@
+"""What a training run finds, for its tests and its report."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from pydantic import JsonValue
+
+from nephrisk.arrays import Floats
+from nephrisk.model import Model
+from nephrisk.tables import Cohort
+
+# Each outcome's risks, by horizon and person.
+Risks = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class SiteRisks:
+    """Each site's risks from the winners refitted on the other sites. Sites in `gaps` have NaN, for the given reason."""
+
+    column: str
+    risks: Risks
+    gaps: dict[str, str]
+
+
+@dataclass(frozen=True)
+class LaterEntrants:
+    """The whole super learner, run again on those who entered before `start`, and its risks for the rest."""
+
+    start: str
+    earlier_people: int
+    winners: dict[str, str]
+    cohort: Cohort
+    risks: Risks
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`cohort` is in an order that does not depend on its file's, and every array follows it."""
+
+    model: Model
+    cohort: Cohort
+    # outcome, learner, splits, mean_brier, selected, weight, note. A failed learner has no score, and a note.
+    leaderboard: pd.DataFrame
+    # Each person's mean risk over the subsamples that left them out.
+    out_of_sample: Risks
+    # outcome, null_brier, winner_brier, adjusted_brier, winner_ipa, adjusted_ipa: means over the horizons,
+    # as on the leaderboard and after allowing for the choice of the winner.
+    selection: pd.DataFrame
+    # outcome, events, fewest_terms, most_terms, winner_terms, too_few. A forest has no `winner_terms`.
+    events_per_term: pd.DataFrame
+    sites: SiteRisks | None
+    later: LaterEntrants | None
+    # What is needed to repeat the run, by the command's option names.
+    settings: dict[str, JsonValue]
