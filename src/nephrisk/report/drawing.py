@@ -1,0 +1,118 @@
+"""The one style of figures: Matplotlib without pyplot, saved as SVG."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.figure
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from nephrisk.report.blocks import Figure
+
+INK, GRAY, PALE = "#1c2530", "#66707c", "#e4e8ec"
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes and markers repeat the message in print.
+COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
+_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2, 2)))
+_MARKERS = "os^Dv<P>"
+WIDTH = 7.0  # inches: the text's width on paper, and a journal's two columns
+
+_STYLE = {
+    "font.family": "DejaVu Sans",
+    "font.size": 8,
+    "text.color": INK,
+    "text.parse_math": False,  # users' names may hold dollar signs
+    "axes.titlesize": 8.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.edgecolor": GRAY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": PALE,
+    "grid.linewidth": 0.6,
+    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in [("color", GRAY), ("labelcolor", INK)]},
+    "lines.linewidth": 1.4,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "legend.handlelength": 2.8,
+    "svg.fonttype": "none",  # text stays text, in any alphabet
+    "svg.hashsalt": "nephrisk",  # the same ids on every run
+}
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """`axes` run along each row, then down."""
+
+    sheet: matplotlib.figure.Figure
+    axes: list[Axes]
+
+    def legend(self, entries: Sequence[tuple[Artist, str]] = ()) -> None:
+        """One legend under all panels: of these artists and names, or else of everything that has a label."""
+        found = {name: each for axes in self.axes for each, name in zip(*axes.get_legend_handles_labels(), strict=True)}
+        handles, names = zip(*(entries or [(each, name) for name, each in found.items()]), strict=True)
+        names = tuple(short(name, 48) for name in names)
+        across = max(1, min(len(names), 112 // (max(map(len, names)) + 8)))
+        rows = -(-len(names) // across)
+        self.sheet.set_figheight(self.sheet.get_figheight() + 0.17 * rows + 0.1)
+        self.sheet.legend(handles, names, loc="outside lower center", ncols=-(-len(names) // rows))
+
+    def figure(self, title: str, *, caption: str, alt: str) -> Figure:
+        """The finished drawing. Call this inside the `with` block, where the style holds."""
+        file = io.BytesIO()
+        self.sheet.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        # Text is laid out in the font that Matplotlib ships, which is wider than those that readers have.
+        svg = file.getvalue().replace(b"'DejaVu Sans'", b"Helvetica, Arial, sans-serif")
+        return Figure(title, caption, alt, svg)
+
+
+@contextmanager
+def drawing(panels: int = 1, *, across: int = 2, height: float = 2.4, width: float = WIDTH) -> Iterator[Canvas]:
+    """A canvas of `panels`, at most `across` to a row, each row `height` inches high."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the reader's browser supplies it
+        across = min(across, panels)
+        rows = -(-panels // across)
+        sheet = matplotlib.figure.Figure(figsize=(width, rows * height), layout="constrained")
+        grid = sheet.add_gridspec(rows, across)
+        yield Canvas(sheet, [sheet.add_subplot(grid[divmod(panel, across)]) for panel in range(panels)])
+
+
+def line(series: int) -> dict[str, Any]:
+    """The colour and dashes of a series, as keywords for `plot`."""
+    return {"color": COLORS[series % len(COLORS)], "linestyle": _DASHES[series % len(_DASHES)]}
+
+
+def marker(series: int) -> dict[str, Any]:
+    """The colour and marker of a series, as keywords for `plot` or `errorbar`."""
+    return {"color": COLORS[series % len(COLORS)], "marker": _MARKERS[series % len(_MARKERS)], "linestyle": "none"}
+
+
+def percent_axis(*axes: Axis) -> None:
+    """Label shares from 0 to 1 as percentages."""
+    for axis in axes:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(share * 100, 6) + 0:g}%".replace("-", "−")))
+
+
+def blank(axes: Axes, reason: str) -> None:
+    """Mark a panel that has nothing to show."""
+    axes.set_axis_off()
+    axes.text(0.5, 0.5, reason, ha="center", va="center", color=GRAY, transform=axes.transAxes)
+
+
+def short(name: str, width: int = 32) -> str:
+    """A user's name, fit for a figure: on one line, without the control characters that XML forbids, and not long."""
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return name if len(name) <= width else f"{name[: width - 9]}…{name[-8:]}"

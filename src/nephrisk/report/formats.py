@@ -1,0 +1,50 @@
+"""How numbers and names are written in reports."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+Format: TypeAlias = Callable[[Any], str]
+
+
+def fixed(digits: int, *, scale: float = 1, suffix: str = "", signed: bool = False) -> Format:
+    """A format with `digits` decimals and a true minus sign. What rounds to zero has no sign."""
+
+    def write(value: float) -> str:
+        size = f"{abs(value) * scale:,.{digits}f}"
+        sign = "" if not size.strip("0.") else "−" if value < 0 else "+" * signed
+        return sign + size + suffix
+
+    return write
+
+
+ratio = fixed(2)
+decimal = fixed(3)
+percent = fixed(1, scale=100, suffix="%")
+points = fixed(1, scale=100, signed=True)  # a difference between two shares, in percentage points
+
+
+def count(value: float | str) -> str:
+    """A count, or the text that stands for a hidden one."""
+    return value if isinstance(value, str) else f"{value:,.0f}"
+
+
+def threshold(value: float) -> str:
+    return f"{value * 100:g}%"
+
+
+def p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def years(horizon: float) -> str:
+    return f"{horizon:g} year{'s' * bool(horizon != 1)}"
+
+
+def listed(words: Iterable[str], conjunction: str = "and") -> str:
+    *others, last = list(words) or [""]
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def capital(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the other letters alone."""
+    return text[:1].upper() + text[1:]
