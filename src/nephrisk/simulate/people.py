@@ -6,12 +6,13 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G
+from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 
 ALBUMINURIA_SOURCES = {"acr": 0.502, "pcr": 0.048, "dipstick": 0.45}
 DIPSTICK_GRADES = ("negative", "trace", "1+", "2+", "3+")
 _DIPSTICK_ACR = np.array([DIPSTICK_ACR_MG_G[grade] for grade in DIPSTICK_GRADES])
 _DIPSTICK_CUTS_MG_G = (27, 45, 200, 800)
+_LOWEST_PCR_MG_G = 20
 
 # Shares of people at or below each value. Table 1 gives the middle points; the tails are ours.
 _AGE = {0.0001: 19, 0.005: 31, 0.04: 51.5, 0.163: 65, 0.25: 69.3, 0.5: 77.6, 0.75: 84.4, 0.96: 92.5, 0.9999: 104}
@@ -52,13 +53,13 @@ def draw_people(n: int, rng: np.random.Generator) -> People:
     male = having(-0.16 - 0.15 * older + 0.3 * leakier)
     source = rng.choice(len(ALBUMINURIA_SOURCES), n, p=list(ALBUMINURIA_SOURCES.values()))
     acr = np.exp(np.interp(leakier, ndtri(list(_ACR)), np.log(list(_ACR.values()))))
-    by_dipstick = source == list(ALBUMINURIA_SOURCES).index("dipstick")
+    as_measured = [acr, np.maximum(acr, acr_from_pcr(_LOWEST_PCR_MG_G)), _DIPSTICK_ACR[dipstick_grade(acr)]]
     diabetes = having(-0.22 - 0.15 * older + 0.55 * leakier)
     return People(
         age=np.interp(older, ndtri(list(_AGE)), list(_AGE.values())).round(1),
         male=male,
         egfr=np.interp(better, ndtri(list(_EGFR)), list(_EGFR.values())).round(1),
-        acr_mg_g=np.where(by_dipstick, _DIPSTICK_ACR[dipstick_grade(acr)], acr).round(1),
+        acr_mg_g=np.choose(source, as_measured).round(1),
         albuminuria_source=source,
         diabetes=diabetes,
         cvd=having(-0.51 + 0.6 * older - 0.1 * better + 0.4 * male + 0.4 * diabetes),
