@@ -1,0 +1,1 @@
+"""Any Model on any cohort, as tables; baseline tables; recalibration."""
