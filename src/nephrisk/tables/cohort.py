@@ -1,0 +1,146 @@
+"""A checked cohort, ready for training."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.clinical.egfr import EQUATIONS, Equation
+from nephrisk.clinical.variables import ADULT_AGE, Variable
+from nephrisk.errors import InputError
+from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.tables.outcomes import PER_YEAR, outcome_columns, read_outcome
+from nephrisk.tables.reading import Source, read_table
+from nephrisk.tables.spellings import YES_NO, column_key
+from nephrisk.tables.table import Table
+from nephrisk.tables.values import Values, read_coded, read_values, stated_equations
+from nephrisk.tables.variables import describe_variable
+
+log = logging.getLogger(__name__)
+
+NEVER_PREDICTORS = ("id", "status", "death", *(f"{x}time_{unit}" for x in ("", "death_") for unit in PER_YEAR))
+
+
+@dataclass(frozen=True, repr=False)
+class Cohort:
+    """People with every value. A row that was left out counts in `left_out` under each column that it lacks."""
+
+    table: Table
+    variables: list[Variable]
+    values: dict[str, Floats]
+    outcomes: dict[str, FollowUp]
+    left_out: dict[str, int]
+    rows_read: int
+    simulated: bool
+    egfr_equation: Equation | None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def subset(self, mask: Bools | Ints) -> "Cohort":
+        return replace(
+            self,
+            table=self.table.subset(mask),
+            values={name: values[mask] for name, values in self.values.items()},
+            outcomes={name: follow_up[mask] for name, follow_up in self.outcomes.items()},
+        )
+
+
+def read_cohort(
+    source: Source,
+    predictors: Sequence[str],
+    outcomes: Sequence[str] | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    also: Sequence[str] = (),
+    egfr_equation: Equation | None = None,
+) -> Cohort:
+    """Refuse impossible data, and leave out rows that lack a predictor, an outcome or a column of `also`."""
+    table = read_table(source, columns)
+    check_ids(table)
+    variables = _describe_predictors(table, predictors)
+    equation = egfr_equation or _stated_equation(table) or "2009"
+    values = read_values(table, variables, equation)
+    refuse_problems(table, values)
+    if "age" in values.columns:
+        children = values.columns["age"] < ADULT_AGE
+        table.refuse(children, f"age is under {ADULT_AGE:g}", "These models are for adults: remove those rows.")
+    read = {name: read_outcome(table, name) for name in (_default_outcomes(table) if outcomes is None else outcomes)}
+
+    missing = values.missing | {column_key(name): table.missing(name) for name in also if name not in values.missing}
+    for outcome in read.values():
+        if (unknown := np.isnan(outcome.time)).any():
+            missing |= {column: unknown & table.missing(column) for column in outcome.columns}
+    keep, left_out = _complete_rows(table, missing)
+    kept = table.subset(keep)
+    numbers = {name: column[keep] for name, column in values.columns.items()}
+    for position, variable in enumerate(variables):
+        if variable.kind == "category" and (variable := describe_variable(kept, variable.name)) != variables[position]:
+            variables[position] = variable  # a level may have gone with the rows left out
+            numbers |= read_values(kept, [variable]).columns
+    follow_up = {name: outcome.follow_up(keep) for name, outcome in read.items()}
+    used = _stated_equation(kept) if values.other_equation or "egfr" not in numbers else values.egfr_equation
+    return Cohort(kept, variables, numbers, follow_up, left_out, len(table), is_simulated(table), used)
+
+
+def refuse_problems(table: Table, values: Values) -> None:
+    """Raise if any cell holds something unusable, naming each column and its rows."""
+    if values.problems:
+        found = "; ".join(f"{problem.reason} in {table.rows(problem.rows)}" for problem in values.problems)
+        raise InputError(f"In {table.name}, {found}. Correct those cells, or blank them to leave the rows out.")
+
+
+def check_ids(table: Table) -> None:
+    """Raise if two rows have the same id."""
+    if (ids := table.ids()) is not None:
+        index = pd.Index(ids, dtype=object)
+        repeated = index.duplicated(keep=False) & index.notna()
+        table.refuse(repeated, "id is not unique: there are duplicates", "Give one row a person.")
+
+
+def is_simulated(table: Table) -> bool:
+    """Whether the column `simulated` says anything but no for any row."""
+    if "simulated" not in table:
+        return False
+    flags, other = read_coded(table, "simulated", YES_NO)
+    return bool(np.any((flags == 1) | other))
+
+
+def _describe_predictors(table: Table, predictors: Sequence[str]) -> list[Variable]:
+    barred = {*NEVER_PREDICTORS, *(column for columns in outcome_columns(table).values() for column in columns)}
+    variables: list[Variable] = []
+    for name in predictors:
+        if name in table and table.find(name) in map(table.find, barred):
+            raise InputError(f"{name} is an outcome or an id, so it can't be a predictor. Leave it out.")
+        variable = describe_variable(table, name)
+        if variable in variables:
+            raise InputError(f"{name} is among the predictors twice. Name it once.")
+        variables.append(variable)
+    return variables
+
+
+def _default_outcomes(table: Table) -> list[str]:
+    if "death" in outcome_columns(table):
+        return ["kidney_failure", "death"]
+    if "death" in table or any(f"death_time_{unit}" in table for unit in PER_YEAR):
+        log.warning("Death from any cause needs both death and death_time_years, and %s has only one.", table.name)
+    return ["kidney_failure", "death_before_kidney_failure"]
+
+
+def _stated_equation(table: Table) -> Equation | None:
+    stated = list(stated_equations(table))
+    return next((equation for equation in EQUATIONS if stated == [equation]), None)
+
+
+def _complete_rows(table: Table, missing: Mapping[str, Bools]) -> tuple[Bools, dict[str, int]]:
+    keep = ~np.logical_or.reduce([np.zeros(len(table), dtype=bool), *missing.values()])
+    left_out = {column: int(rows.sum()) for column, rows in missing.items() if rows.any()}
+    counts = ", ".join(f"{column} {count:,}" for column, count in left_out.items())
+    if not keep.any():
+        raise InputError(f"Every row of {table.name} has a missing value ({counts}). Fill them, or use other columns.")
+    if left_out:
+        log.warning("Left out %s of %s rows with a missing value: %s.", f"{(~keep).sum():,}", f"{len(keep):,}", counts)
+    return keep, left_out

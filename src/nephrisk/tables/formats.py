@@ -1,0 +1,127 @@
+"""One reader for each file format."""
+
+import logging
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nephrisk.arrays import Ints
+from nephrisk.errors import InputError
+from nephrisk.tables.delimited import TITLE_ROWS, encoding_of, find_header, read_delimited
+from nephrisk.tables.frames import cell_text, from_cells, from_series, simplify
+from nephrisk.tables.numbers import Marks
+
+log = logging.getLogger(__name__)
+
+XPORT_ZERO = 16.0**-65  # what pandas makes of a zero in a SAS transport file
+
+
+class Grid(NamedTuple):
+    header: list[str]
+    columns: list[pa.Array]
+    row_numbers: Ints
+    marks: Marks = frozenset()
+
+
+def from_pandas(frame: pd.DataFrame) -> Grid:
+    header, columns = list(map(str, frame.columns)), [from_series(series) for _, series in frame.items()]
+    for name in frame.index.names:
+        if name is not None and name not in frame.columns:
+            header.append(str(name))
+            columns.append(from_series(frame.index.get_level_values(str(name)).to_series()))
+    return Grid(header, columns, np.arange(1, len(frame) + 1))
+
+
+def from_arrow(table: pa.Table) -> Grid:
+    return Grid(table.column_names, [simplify(column) for column in table.columns], np.arange(1, len(table) + 1))
+
+
+def _without_blank_rows(grid: Grid) -> Grid:
+    blank = np.ones(len(grid.row_numbers), dtype=bool)
+    for column in grid.columns:
+        if not blank.any():
+            return grid
+        text = pc.utf8_trim_whitespace(column.filter(blank).cast(pa.large_string()))
+        blank[blank] = np.asarray(pc.equal(text, "").fill_null(True))
+    return Grid(grid.header, [column.filter(~blank) for column in grid.columns], grid.row_numbers[~blank], grid.marks)
+
+
+def _text(path: Path) -> Grid:
+    layout, columns, row_numbers = read_delimited(path)
+    return _without_blank_rows(Grid(list(layout.header), columns, row_numbers, layout.marks))
+
+
+def _parquet(path: Path) -> Grid:
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path) as file:
+        return from_arrow(file.read())
+
+
+def _excel(path: Path) -> Grid:
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(path) as book:
+        for position in range(len(book.sheet_names)):
+            rows = book.get_sheet_by_index(position).to_python(skip_empty_area=False)
+            at = find_header([[cell_text(cell) for cell in row] for row in rows[:TITLE_ROWS]])
+            if at is None:
+                continue
+            if len(book.sheet_names) > 1:
+                log.warning("%s has %d sheets. Only sheet %d is read.", path.name, len(book.sheet_names), position + 1)
+            columns = [from_cells(cells) for cells in zip(*rows[at + 1 :], strict=True)]
+            header = [cell_text(cell) for cell in rows[at]]
+            return _without_blank_rows(Grid(header, columns, np.arange(at + 2, len(rows) + 1)))
+    raise InputError(f"{path.name} is empty or has no header. Its first row must name the columns.")
+
+
+def _stata(path: Path) -> Grid:
+    return from_pandas(pd.read_stata(path))
+
+
+def _sas(path: Path) -> Grid:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
+        warnings.filterwarnings("error", "xport file may be corrupted")
+        frame = pd.read_sas(path, encoding=None)
+    columns = []
+    for _, series in frame.items():
+        if series.dtype == object:
+            encoding = encoding_of(b"\n".join(series.dropna().unique()), path.name)
+            columns.append(from_cells(cell.decode(encoding) if isinstance(cell, bytes) else None for cell in series))
+        else:
+            columns.append(from_series(series.mask(series == XPORT_ZERO, 0.0) if series.dtype == float else series))
+    return Grid(list(map(str, frame.columns)), columns, np.arange(1, len(frame) + 1))
+
+
+READERS: dict[str, tuple[str, Callable[[Path], Grid]]] = {
+    **dict.fromkeys((".parquet", ".pq"), ("Parquet", _parquet)),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), ("Excel", _excel)),
+    ".dta": ("Stata", _stata),
+    **dict.fromkeys((".xpt", ".sas7bdat"), ("SAS", _sas)),
+}
+
+
+def read_file(path: Path) -> Grid:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the table's file.")
+    kind, reader = READERS.get(path.suffix.lower(), ("CSV", _text))
+    if not path.exists():
+        raise InputError(f"There is no file {path}. Check the name and the folder.")
+    try:
+        return reader(path)
+    except (InputError, MemoryError):
+        raise
+    except PermissionError:
+        raise InputError(f"You may not read {path}. Check its permissions, or close it in other programs.") from None
+    except Exception:  # each library fails in its own ways, and may quote a patient's row
+        raise InputError(
+            f"{path.name} can't be read as {kind}: it is damaged, cut short or in another format. Export it again as "
+            "CSV, TSV, Parquet, Excel, Stata or SAS, with that format's suffix."
+        ) from None

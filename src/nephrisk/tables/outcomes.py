@@ -1,0 +1,163 @@
+"""Outcomes, from their time and status columns."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.errors import InputError
+from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR, FollowUp
+from nephrisk.tables.spellings import STATUS, YES_NO, column_key
+from nephrisk.tables.table import Table
+from nephrisk.tables.values import read_coded
+
+PER_YEAR = {"years": 1.0, "months": 12.0, "days": DAYS_PER_YEAR}
+LONGEST_YEARS = 50
+FIRST_EVENTS = ("kidney_failure", "death_before_kidney_failure")
+NOISE = 1e-6
+CALENDAR_SLACK = 0.015  # between units: some count a month as 30 days
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Years, and a status of 0 (censored), 1 (this outcome) or 2 (a competing event). NaN in both if missing."""
+
+    time: Floats
+    status: Floats
+    columns: tuple[str, str]  # of the time and of the status
+
+    def follow_up(self, mask: Bools | Ints | None = None) -> FollowUp:
+        rows = slice(None) if mask is None else mask
+        return FollowUp.checked(self.time[rows], self.status[rows])
+
+
+class _Times(NamedTuple):
+    column: str
+    years: Floats
+    per_year: float
+
+
+def outcome_columns(table: Table) -> dict[str, list[str]]:
+    """The outcomes that the table has, each with its time columns and then its status column."""
+    named = (re.fullmatch(r"(.+?)_?time_?(years|months|days)", column) for column in table.columns)
+    names = dict.fromkeys([*FIRST_EVENTS, *(match[1] for match in named if match)])
+    found = {name: ([time for time in _time_columns(name) if time in table], _status_column(name)) for name in names}
+    return {name: [*times, status] for name, (times, status) in found.items() if times and status in table}
+
+
+def read_outcomes(table: Table) -> dict[str, Outcome]:
+    """Every outcome that the table has."""
+    return {name: read_outcome(table, name) for name in outcome_columns(table)}
+
+
+def read_outcome(table: Table, name: str) -> Outcome:
+    name = column_key(name)
+    _require(table, name)
+    times, status = _read_times(table, name), _read_status(table, name)
+    if name in (*FIRST_EVENTS, "death") and {"kidney_failure", "death"} <= outcome_columns(table).keys():
+        _refuse_contradictions(table)
+    if name == "death_before_kidney_failure":
+        status = np.where(status > 0, 3 - status, status)
+    missing = np.isnan(times.years) | np.isnan(status)
+    columns = (times.column, _status_column(name))
+    return Outcome(np.where(missing, np.nan, times.years), np.where(missing, np.nan, status), columns)
+
+
+def _time_columns(name: str) -> dict[str, float]:
+    prefix = "" if name in FIRST_EVENTS else f"{name}_"
+    return {f"{prefix}time_{unit}": per_year for unit, per_year in PER_YEAR.items()}
+
+
+def _status_column(name: str) -> str:
+    return "status" if name in FIRST_EVENTS else name
+
+
+def _require(table: Table, name: str) -> None:
+    years, months, days = _time_columns(name)
+    lacking = {}
+    if not any(column in table for column in (years, months, days)):
+        lacking[years] = f"{years} (or {months}, {days})"
+    if _status_column(name) not in table:
+        lacking[_status_column(name)] = _status_column(name)
+    if lacking:
+        why = " Death from any cause can't be told from status, which stops at kidney failure." * (name == "death")
+        raise InputError(
+            f"The outcome {name} needs {' and '.join(lacking.values())}, which {table.name} lacks.{why} "
+            f"Add what is lacking, or name yours: --column {next(iter(lacking))}=YOURS."
+        )
+
+
+def _read_times(table: Table, name: str) -> _Times:
+    found = []
+    for column, per_year in _time_columns(name).items():
+        if column in table:
+            years = table.numbers(column) / per_year
+            table.refuse(years < 0, f"{column} is negative", "Give the time from entry, 0 or more.")
+            table.refuse(
+                years > LONGEST_YEARS,
+                f"{column} is over {LONGEST_YEARS} years",
+                f"Check its unit: the column may be called {', '.join(_time_columns(name))}.",
+            )
+            found.append(_Times(column, years, per_year))
+    first, *others = found
+    for other in others:
+        differ = np.abs(first.years - other.years) > _rounding(first, other)
+        table.refuse(differ, f"{first.column} and {other.column} disagree", "Keep only the one that is right.")
+        np.copyto(first.years, other.years, where=np.isnan(first.years))
+    return first
+
+
+def _read_status(table: Table, name: str) -> Floats:
+    column = _status_column(name)
+    if name in FIRST_EVENTS:
+        meanings = {"0": 0.0, "1": 1.0, "2": 2.0} | STATUS | {w.replace(" ", "_"): s for w, s in STATUS.items()}
+        fix = "Code it 0 for censored, 1 for kidney failure and 2 for death before it."
+    else:
+        vital = {"alive": 0.0, "dead": 1.0, "died": 1.0, "death": 1.0} if name == "death" else {}
+        meanings = YES_NO | {"censored": 0.0, "event": 1.0} | vital
+        fix = "Code it 0 for censored and 1 for the event."
+    codes = table.whole.try_numbers(column)[0]
+    status, unknown = read_coded(table, column, meanings)
+    # A whole cohort with nobody censored is far less likely than one coded as R and Stata code factors.
+    used = set(np.unique(codes[~np.isnan(codes)]))
+    if len(used) > 1 and used <= {1, 2, 3}:
+        table.refuse(~np.isnan(status) | unknown, f"{column} seems to be coded from 1: it is never 0", fix)
+    table.refuse(unknown, f"{column} has an unknown code", fix)
+    return status
+
+
+def _rounding(one: _Times, other: _Times) -> Floats | float:
+    """How far apart, in years, rounding alone could put the same moment in two columns."""
+    steps = _step(one), _step(other)
+    if one.per_year != other.per_year:
+        return max(steps) + CALENDAR_SLACK * one.years
+    return NOISE + (max(steps) / 2 if steps[0] != steps[1] else 0)
+
+
+def _step(times: _Times) -> float:
+    """The last decimal place that the column uses, in years."""
+    given = times.years[~np.isnan(times.years)] * times.per_year
+    places = next((n for n in range(6) if np.allclose(given, given.round(n), rtol=0, atol=1e-9)), 6)
+    return 10.0**-places / times.per_year
+
+
+def _refuse_contradictions(table: Table) -> None:
+    first, status = _read_times(table, "kidney_failure"), _read_status(table, "kidney_failure")
+    last, died = _read_times(table, "death"), _read_status(table, "death")
+    later, rounding = last.years - first.years, _rounding(first, last)
+    contradictions = {
+        f"death comes before the first event ({last.column} is less than {first.column})": (
+            (died == 1) & (later < -rounding)
+        ),
+        "status is 2 (death) but death is 0": (status == 2) & (died == 0),
+        f"status is 2 (death) but {last.column} is later than {first.column}": (status == 2) & (later > rounding),
+        f"status is 0 (censored) but death is 1 by {first.column}": (status == 0) & (died == 1) & (later <= NOISE),
+    }
+    for reason, rows in contradictions.items():
+        table.refuse(
+            rows,
+            f"The outcome columns contradict each other: {reason}",
+            "Correct them: status is the first event, and death is from any cause, also after kidney failure.",
+        )

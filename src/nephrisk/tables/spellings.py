@@ -1,0 +1,68 @@
+"""How people spell headers and values. Words are given as `value_key` leaves them."""
+
+import re
+import unicodedata
+
+# In a category, "none" and "unknown" may be levels; in a number, a date or a yes/no they can only mean missing.
+MISSING_TEXT = frozenset(
+    {
+        "",
+        "na",
+        "n/a",
+        "n.a.",
+        "#n/a",
+        "#na",
+        "<na>",
+        "nan",
+        "nat",
+        "null",
+        "(null)",
+        "\\n",
+        ".",
+        "-",
+        "--",
+        "–",
+        "—",
+        "?",
+    }
+)
+MISSING = MISSING_TEXT | {"none", "missing", "unknown", "not recorded", "not available", "not done"}
+
+YES_NO = {
+    **dict.fromkeys(("1", "yes", "y", "true", "t"), 1.0),
+    **dict.fromkeys(("0", "no", "n", "false", "f"), 0.0),
+}
+SEX = {**dict.fromkeys(("female", "f", "woman"), 0.0), **dict.fromkeys(("male", "m", "man"), 1.0)}
+STATUS = {
+    **dict.fromkeys(("censored", "censor", "censoring", "alive", "no event"), 0.0),
+    **dict.fromkeys(("kidney failure", "renal failure", "eskd", "esrd", "krt", "dialysis", "transplant"), 1.0),
+    **dict.fromkeys(("death", "dead", "died", "death before kidney failure"), 2.0),
+}
+DIPSTICK = {
+    **dict.fromkeys(("negative", "neg", "nil"), "negative"),
+    **dict.fromkeys(("trace", "tr", "+-", "+/-", "±"), "trace"),
+    **{word: f"{n}+" for n in range(1, 5) for word in (f"{n}+", f"{n} +", f"+{n}", "+" * n)},
+}
+
+# A column's dates must all be day first or all month first. A time of day after the date is ignored.
+YEAR_FIRST_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")
+NAMED_MONTH_DATES = ("%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y")
+DAY_FIRST_DATES = ("%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y")
+MONTH_FIRST_DATES = ("%m/%d/%Y", "%m-%d-%Y", "%m.%d.%Y")
+TIME_OF_DAY = r"(?i)[ t:]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?$"
+
+# Text that a spreadsheet would run. It is written behind one more apostrophe, and read back without it.
+FORMULA = r"'*[=+\-@\t\r]"
+
+
+def column_key(text: str) -> str:
+    """A header without its case, spaces and punctuation: "ACR (mg/g)" is acr_mg_g."""
+    plain = unicodedata.normalize("NFKC", text).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
+    key = re.sub(r"[\W_]+", "_", plain).strip("_")
+    key = re.sub(r"^(egfr(?:_2009|_2021)?)_ml_min(?:(?:_per)?_1_?73(?:_?m_?2?)?)?$", r"\1", key)
+    return re.sub(r"^age_(?:in_)?(?:years|yrs|yr|y)$", "age", key)
+
+
+def value_key(text: str) -> str:
+    """A word or a level without its case and spare spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())

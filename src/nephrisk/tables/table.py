@@ -1,0 +1,170 @@
+"""A user's table, whose cells stay as they were given until a column is asked for as text, numbers or dates."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.errors import InputError
+from nephrisk.tables.dates import Dates, parse_dates
+from nephrisk.tables.numbers import Marks, parse_numbers, parse_with_limits
+from nephrisk.tables.spellings import MISSING, MISSING_TEXT, column_key, value_key
+
+Texts: TypeAlias = NDArray[np.object_]
+
+ROWS_NAMED = 3
+
+
+def name_rows(numbers: Ints) -> str:
+    shown = [str(number) for number in numbers[:ROWS_NAMED]]
+    if len(numbers) > ROWS_NAMED:
+        shown.append(f"{len(numbers) - ROWS_NAMED:,} more")
+    if len(shown) < 2:
+        return f"row {shown[0]}" if shown else "no rows"
+    return f"rows {', '.join(shown[:-1])} and {shown[-1]}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Made by `read_table`. A subset shares its table's cells, so the whole column settles how each is read."""
+
+    name: str
+    cells: Mapping[str, pa.Array]
+    row_numbers: Ints
+    digest: Callable[[], str]
+    marks: Marks = field(default_factory=frozenset)
+    one_patient: bool = False
+    chosen: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.row_numbers if self.chosen is None else self.chosen)
+
+    def __contains__(self, name: str) -> bool:
+        return self.find(name) is not None
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name}: {len(self):,} rows, {len(self.cells)} columns>"
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells)
+
+    @property
+    def checksum(self) -> str:
+        """SHA-256 of the file, or of a frame's content."""
+        return self.digest()
+
+    @property
+    def whole(self) -> "Table":
+        """The table that this is a subset of."""
+        return replace(self, chosen=None)
+
+    def find(self, name: str) -> str | None:
+        """The column that `name` means: TimeYears is time_years."""
+        key = column_key(name)
+        if key in self.cells:
+            return key
+        alike = [column for column in self.cells if column.replace("_", "") == key.replace("_", "")]
+        return alike[0] if len(alike) == 1 else None
+
+    def subset(self, rows: ArrayLike) -> "Table":
+        """The rows of a mask, or at some positions. Messages keep their original numbers."""
+        index = np.asarray(rows)
+        positions = self._pick(np.arange(len(self.row_numbers)))
+        return replace(self, chosen=positions[index if index.size else index.astype(int)])
+
+    def rows(self, mask: Bools) -> str:
+        """Such as "rows 3, 17, 20 and 41 more", numbered as a spreadsheet would show the file."""
+        return name_rows(self._pick(self.row_numbers)[mask])
+
+    def refuse(self, mask: Bools, reason: str, fix: str) -> None:
+        """Raise if any row is in `mask`."""
+        if mask.any():
+            place = "" if self.one_patient else f" in {self.rows(mask)} of {self.name}"
+            raise InputError(f"{reason}{place}. {fix}")
+
+    def ids(self) -> Texts | None:
+        """Each row's id as typed (None if blank), or None without an id column."""
+        if "id" not in self:
+            return None
+        column = self._column("id")
+        if pa.types.is_floating(column.type):
+            values = parse_numbers(column).values
+            self.whole.refuse(
+                np.abs(values) >= 2.0**53,
+                "id is stored as a number too long to be exact",
+                "Export the ids again as text.",
+            )
+            if np.all(np.isnan(values) | (values == np.round(values))):
+                column = pa.array(values, from_pandas=True).cast(pa.int64())
+        text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
+        return self._pick(pc.if_else(pc.equal(text, ""), None, text).to_numpy(zero_copy_only=False))
+
+    def words(self, name: str) -> tuple[list[str], Ints]:
+        """The column's distinct cells as `value_key` leaves them, and each row's position among those."""
+        cells, codes = self._distinct(name)
+        return [value_key(cell) for cell in cells], self._pick(codes)
+
+    def text(self, name: str) -> Texts:
+        """Each cell as text, or None. Cells that differ only in case or spaces take their commonest spelling."""
+        cells, codes = self._distinct(name)
+        spelling: dict[str, str | None] = dict.fromkeys(MISSING_TEXT)
+        for _, cell in sorted(zip(-np.bincount(codes, minlength=len(cells)), cells, strict=True)):
+            spelling.setdefault(value_key(cell), cell.strip())
+        return np.array([spelling[value_key(cell)] for cell in cells], dtype=object)[self._pick(codes)]
+
+    def missing(self, name: str) -> Bools:
+        words, codes = self.words(name)
+        return np.array([word in MISSING for word in words], dtype=bool)[codes]
+
+    def try_numbers(self, name: str, *, limits: bool = False) -> tuple[Floats, Bools]:
+        """The numbers, and the rows that hold something else. With `limits`, "<x" is x/2 and ">x" is x."""
+        parsed = (parse_with_limits if limits else parse_numbers)(self._column(name), self.marks)
+        self.whole.refuse(
+            parsed.ambiguous,
+            f"{name} has a comma or point that could mark either decimals or thousands",
+            "Write the numbers with a decimal point and without thousands separators.",
+        )
+        return self._pick(parsed.values), self._pick(parsed.unreadable)
+
+    def numbers(self, name: str) -> Floats:
+        """The numbers, with NaN where missing. Anything else is refused."""
+        values, unreadable = self.try_numbers(name)
+        self.refuse(unreadable, f"{name} is not a number", "Correct those cells, or leave them blank.")
+        return values
+
+    def dates(self, name: str) -> Dates:
+        """The dates, with NaT where missing. Anything else is refused."""
+        words, codes = self.whole.words(name)
+        day_first, month_first = parse_dates(words)
+        by_day, by_month = ~np.isnat(day_first), ~np.isnat(month_first)
+        given = np.array([word not in MISSING for word in words], dtype=bool)
+        fix = "Write the dates as YYYY-MM-DD."
+        self.refuse(self._pick((given & ~by_day & ~by_month)[codes]), f"{name} is not a date with a 4-digit year", fix)
+        if (by_day & ~by_month).any():
+            self.whole.refuse((by_month & ~by_day)[codes], f"{name} has the day first, but the month first", fix)
+            return self._pick(day_first[codes])
+        if not (by_month & ~by_day).any():
+            differ = by_day & (day_first != month_first)
+            self.whole.refuse(differ[codes], f"{name} could have the day first or the month first", fix)
+        return self._pick(month_first[codes])
+
+    def _column(self, name: str) -> pa.Array:
+        key = self.find(name)
+        if key is None:
+            raise InputError(f"There is no column {name} in {self.name}. Add it, or name it: --column {name}=YOURS.")
+        if pa.types.is_nested(self.cells[key].type):
+            raise InputError(f"The column {name} of {self.name} holds lists or records. Give one value a cell.")
+        return self.cells[key]
+
+    def _distinct(self, name: str) -> tuple[list[str], Ints]:
+        encoded = self._column(name).cast(pa.large_string()).fill_null("").dictionary_encode()
+        return encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
+
+    def _pick(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values if self.chosen is None else values[self.chosen]

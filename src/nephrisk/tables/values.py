@@ -1,0 +1,260 @@
+"""A model's inputs, from whichever columns hold them."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nephrisk.arrays import Bools, Floats
+from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
+from nephrisk.clinical.egfr import EQUATIONS, POSSIBLE_CREATININE_MG_DL, Equation, ckd_epi
+from nephrisk.clinical.variables import CONCEPTS, Variable
+from nephrisk.errors import InputError
+from nephrisk.tables.spellings import DIPSTICK, MISSING, SEX, YES_NO, value_key
+from nephrisk.tables.table import Table
+from nephrisk.tables.units import UNITS, unit_columns
+
+log = logging.getLogger(__name__)
+
+POSSIBLE_PCR_MG_G = (0.0, 100_000.0)
+QUANTITIES = {next(iter(unit_columns(name))): name for name in UNITS}  # such as albumin_g_dl: albumin
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Cells that hold something unusable. `reason` is a phrase with no patient's value in it."""
+
+    column: str
+    rows: Bools
+    reason: str
+
+
+@dataclass
+class Values:
+    """Yes/no is 1/0, and a category is its position in `levels`. A NaN is either missing or has a problem."""
+
+    columns: dict[str, Floats] = field(default_factory=dict)
+    missing: dict[str, Bools] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    other_equation: bool = False  # some eGFR is known to be by another equation than the one asked for
+    egfr_equation: Equation | None = None  # the one asked for, if every eGFR is known to be by it
+
+
+def spellings(variable: Variable) -> list[str]:
+    """The columns that can hold a variable, best first."""
+    if variable.name == "sex":
+        return ["sex", "male", "female"]
+    if variable.name == "egfr":
+        return ["egfr", *unit_columns("creatinine")]
+    if variable.name == "acr_mg_g":
+        return [*unit_columns("acr"), *unit_columns("pcr"), "dipstick"]
+    return list(unit_columns(QUANTITIES[variable.name])) if variable.name in QUANTITIES else [variable.name]
+
+
+def has_variable(table: Table, variable: Variable) -> bool:
+    by_equation = [f"egfr_{equation}" for equation in EQUATIONS] if variable.name == "egfr" else []
+    return any(column in table for column in spellings(variable) + by_equation)
+
+
+def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equation = "2009") -> Values:
+    """Each variable as numbers. Bad cells are reported, not refused; an absent column is refused."""
+    if egfr_equation not in EQUATIONS:
+        raise InputError('The eGFR equation must be "2009" or "2021".')
+    values = Values()
+    for variable in variables:
+        reading = _Reading(table)
+        if variable.name == "egfr":
+            reading.egfr(variable, egfr_equation, values)
+        else:
+            reading.read(variable)
+        values.columns[variable.name], values.missing[variable.name] = reading.values, reading.open
+        for problem in reading.problems:
+            _add(values.problems, problem)
+    return values
+
+
+def stated_equations(table: Table) -> dict[str, Bools]:
+    """The rows whose egfr the table puts down to each equation: "2009", "2021" or "other"."""
+    if "egfr_equation" not in table:
+        return {}
+    words, codes = table.words("egfr_equation")
+    names = np.array(["" if w in MISSING else next((e for e in EQUATIONS if e in w), "other") for w in words])
+    stated = {name: (names == name)[codes] for name in (*EQUATIONS, "other")}
+    return {name: rows for name, rows in stated.items() if rows.any()}
+
+
+def read_coded(table: Table, column: str, meanings: Mapping[str, float]) -> tuple[Floats, Bools]:
+    """Each word's meaning, and the rows that hold neither a known word nor a missing value."""
+    words, codes = table.words(column)
+    words = [word if word in meanings else re.sub(r"^(\d+)[.,]0+$", r"\1", word) for word in words]
+    known = np.array([meanings.get(word, np.nan) for word in words], dtype=float)
+    return known[codes], (np.isnan(known) & np.array([word not in MISSING for word in words], dtype=bool))[codes]
+
+
+def _add(problems: list[Problem], new: Problem) -> None:
+    """Age and sex may be read twice, for themselves and for eGFR; each problem is told once."""
+    for position, old in enumerate(problems):
+        if old.reason == new.reason:
+            problems[position] = Problem(old.column, old.rows | new.rows, old.reason)
+            return
+    problems.append(new)
+
+
+class _Reading:
+    """One variable, filled from one column after another. A row takes the first cell it has, good or bad."""
+
+    def __init__(self, table: Table, rows: Bools | None = None) -> None:
+        self.table = table
+        self.values = np.full(len(table), np.nan)
+        self.open = np.ones(len(table), dtype=bool) if rows is None else rows.copy()
+        self.problems: list[Problem] = []
+
+    def read(self, variable: Variable) -> "_Reading":
+        if variable.name == "sex":
+            self.sex(variable)
+        elif variable.name == "acr_mg_g":
+            self.albuminuria(variable)
+        elif variable.name in QUANTITIES:
+            self.quantity(QUANTITIES[variable.name], variable.possible)
+        elif variable.name in self.table and variable.kind == "yes_no":
+            self.coded(variable.name, YES_NO, "is not yes or no")
+        elif variable.name in self.table and variable.kind == "category":
+            self.category(variable)
+        else:
+            self.number(variable.name, variable.possible, variable.unit)
+        self.require(variable.name, spellings(variable))
+        return self
+
+    def require(self, name: str, columns: list[str]) -> None:
+        if any(column in self.table for column in columns):
+            return
+        choices = f"{', '.join(columns[:-1])} or {columns[-1]}" if len(columns) > 1 else name
+        if self.table.one_patient:
+            raise InputError(f"{name} is needed, but was not given. Give {choices}.")
+        raise InputError(
+            f"There is no column for {name} in {self.table.name}. Add {choices}, or name yours: --column {name}=YOURS."
+        )
+
+    def reject(self, column: str, rows: Bools, reason: str) -> None:
+        if (rows := rows & self.open).any():
+            self.problems.append(Problem(column, rows, f"{column} {reason}"))
+            self.open &= ~rows
+
+    def take(self, values: Floats) -> None:
+        rows = self.open & ~np.isnan(values)
+        np.copyto(self.values, values, where=rows)
+        self.open &= ~rows
+
+    def coded(self, column: str, meanings: Mapping[str, float], reason: str) -> None:
+        if column in self.table and self.open.any():
+            values, unknown = read_coded(self.table, column, meanings)
+            self.reject(column, unknown, reason)
+            self.take(values)
+
+    def category(self, variable: Variable) -> None:
+        levels = {value_key(level): float(position) for position, level in enumerate(variable.levels)}
+        self.coded(variable.name, levels, "is a category that the model has not seen")
+
+    def number(self, column: str, possible: tuple[float, float], unit: str, factor: float = 1) -> None:
+        if column not in self.table or not self.open.any():
+            return
+        values, unreadable = self.table.try_numbers(column, limits=column.startswith(("acr_mg_", "pcr_mg_")))
+        self.reject(column, unreadable, "is not a number")
+        low, high = (bound / factor for bound in possible)
+        self.reject(column, (values < low) | (values > high), _impossible(low, high, unit))
+        self.take(values * factor)
+
+    def quantity(self, name: str, possible: tuple[float, float]) -> None:
+        columns = unit_columns(name)
+        if name in self.table and self.open.any() and not any(column in self.table for column in columns):
+            first, second = columns
+            raise InputError(
+                f"The column {name} of {self.table.name} has no unit, which could be {' or '.join(UNITS[name])}. "
+                f"Rename it {first} or {second}, or give --column {first}={name} or --column {second}={name}."
+            )
+        for (column, factor), unit in zip(columns.items(), UNITS[name], strict=True):
+            self.number(column, possible, unit, factor)
+
+    def merge(self, other: "_Reading") -> None:
+        """Take over the problems of something that this variable is worked out from."""
+        for problem in other.problems:
+            self.problems.append(problem)
+            self.open &= ~problem.rows
+
+    def sex(self, variable: Variable) -> None:
+        if "sex" in self.table:
+            words, codes = self.table.words("sex")
+            numeric = np.array([bool(re.fullmatch(r"\d+([.,]0+)?", word)) for word in words])[codes]
+            if numeric.any() and (numeric | self.table.missing("sex")).all():
+                raise InputError(
+                    f"sex is given as a number in {self.table.name}, which could mean either sex. Write female or "
+                    "male; or, for 0 and 1, say which sex is 1: --column male=sex or --column female=sex."
+                )
+        code = [float(variable.levels.index(sex)) if variable.levels else n for n, sex in enumerate(("female", "male"))]
+        self.coded("sex", {word: code[int(male)] for word, male in SEX.items()}, "is not female or male")
+        self.coded("male", {word: code[int(yes)] for word, yes in YES_NO.items()}, "is not yes or no")
+        self.coded("female", {word: code[1 - int(yes)] for word, yes in YES_NO.items()}, "is not yes or no")
+
+    def albuminuria(self, variable: Variable) -> None:
+        self.quantity("acr", variable.possible)
+        pcr = _Reading(self.table, self.open)
+        pcr.quantity("pcr", POSSIBLE_PCR_MG_G)
+        self.merge(pcr)
+        self.derived("acr_mg_g", acr_from_pcr(pcr.values), variable, "PCR")
+        if "dipstick" in self.table:
+            grades = {word: DIPSTICK_ACR_MG_G[grade] for word, grade in DIPSTICK.items()}
+            words = set(self.table.whole.words("dipstick")[0])
+            # A dash is negative on the scale -, +, ++; beside the word "negative" it is a missing value.
+            if words & {"+", "++", "+++"} and not any(DIPSTICK.get(word) == "negative" for word in words):
+                grades["-"] = DIPSTICK_ACR_MG_G["negative"]
+            self.coded("dipstick", grades, "is not negative, trace, 1+, 2+, 3+ or 4+")
+
+    def derived(self, column: str, values: Floats, variable: Variable, origin: str) -> None:
+        low, high = variable.possible
+        self.reject(column, (values < low) | (values > high), f"from {origin} {_impossible(low, high, variable.unit)}")
+        self.take(values)
+
+    def egfr(self, variable: Variable, equation: Equation, result: Values) -> None:
+        stated, nobody = stated_equations(self.table), np.zeros(len(self.table), dtype=bool)
+        same = stated.pop(equation, nobody)
+        other = np.logical_or.reduce([nobody, *stated.values()])
+        self.number(f"egfr_{equation}", variable.possible, variable.unit)
+        reported = _Reading(self.table, self.open & ~other)
+        reported.number("egfr", variable.possible, variable.unit)
+        self.merge(reported)
+        self.take(reported.values)
+        self.from_creatinine(variable, equation)
+        # The last resort is an eGFR by another equation.
+        rest = _Reading(self.table, self.open)
+        for column in ("egfr", *(f"egfr_{name}" for name in EQUATIONS)):
+            rest.number(column, variable.possible, variable.unit)
+        self.merge(rest)
+        self.take(rest.values)
+        if not has_variable(self.table, variable):
+            self.require("egfr", spellings(variable))
+        if not np.isnan(rest.values).all():
+            result.other_equation = True
+            log.warning(
+                "The eGFR in %s is not by CKD-EPI %s, and is used as it stands. Add creatinine to have it worked out.",
+                self.table.name,
+                equation,
+            )
+        elif np.isnan(reported.values[~same]).all():
+            result.egfr_equation = equation
+
+    def from_creatinine(self, variable: Variable, equation: Equation) -> None:
+        creatinine = _Reading(self.table, self.open)
+        creatinine.quantity("creatinine", POSSIBLE_CREATININE_MG_DL)
+        self.merge(creatinine)
+        if (rows := ~np.isnan(creatinine.values)).any():
+            age, sex = (_Reading(self.table, rows).read(CONCEPTS[name]) for name in ("age", "sex"))
+            self.merge(age)
+            self.merge(sex)
+            self.derived("egfr", ckd_epi(creatinine.values, age.values, sex.values, equation), variable, "creatinine")
+
+
+def _impossible(low: float, high: float, unit: str) -> str:
+    bounds = (np.format_float_positional(bound, precision=4, fractional=False, trim="-") for bound in (low, high))
+    return f"is impossible ({' to '.join(bounds)} {unit}".rstrip() + ")"

@@ -1,0 +1,59 @@
+"""What kind of variable a column holds."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from nephrisk.arrays import Ints
+from nephrisk.clinical.variables import CONCEPTS, Variable
+from nephrisk.errors import InputError
+from nephrisk.tables.spellings import MISSING_TEXT, YES_NO, column_key
+from nephrisk.tables.table import Table
+
+MOST_LEVELS = 50
+FEWEST_IN_LEVEL = 5
+ALBUMINURIA_NAMES = ("log_acr", "acr")
+
+
+def describe_variable(table: Table, name: str) -> Variable:
+    """The concept of that name, or else a number, a yes/no or a category, as the column shows."""
+    key = column_key(name)
+    key = "acr_mg_g" if key in ALBUMINURIA_NAMES else key
+    if key in CONCEPTS:
+        return CONCEPTS[key]
+    label = key.replace("_", " ").capitalize()
+    values, unreadable = table.try_numbers(key)
+    numeric = ~np.isnan(values)
+    if not numeric.any() and not unreadable.any():
+        raise InputError(f"The column {key} of {table.name} is empty. Fill it, or leave it out.")
+    zero_or_one = bool(np.isin(values[numeric], (0, 1)).all())
+    if not unreadable.any():
+        return Variable(key, label, "yes_no" if zero_or_one else "number")
+    words, codes = table.words(key)
+    yes_no = np.array([word in YES_NO for word in words])[codes]
+    if zero_or_one and yes_no[unreadable].all():
+        return Variable(key, label, "yes_no")
+    if numeric.sum() > unreadable.sum() and not _are_grades(words, codes[numeric | unreadable]):
+        table.refuse(unreadable, f"{key} is mostly numbers, but is not a number", "Correct those cells, or blank them.")
+    people: Counter[str] = Counter()
+    for word, count in zip(words, np.bincount(codes, minlength=len(words)), strict=True):
+        if count and word not in MISSING_TEXT:
+            people[word] += int(count)
+    if len(people) > MOST_LEVELS:
+        raise InputError(
+            f"{key} in {table.name} has {len(people):,} different values, and a category may have {MOST_LEVELS}. "
+            "Group them, or leave the column out."
+        )
+    table.refuse(
+        np.array([0 < people[word] < FEWEST_IN_LEVEL for word in words])[codes],
+        f"{key} has a category of fewer than {FEWEST_IN_LEVEL} people",
+        "Its name would go into the model file. Correct it if it is a typo, or merge it with another.",
+    )
+    return Variable(key, label, "category", levels=tuple(sorted(people)))
+
+
+def _are_grades(words: list[str], codes: Ints) -> bool:
+    """Whether the cells are labels such as 2, 3a, 3b, 4, rather than measurements with some typos."""
+    used = [words[code] for code in np.unique(codes)]
+    return all(re.fullmatch(r"\d[a-z+]?", word) for word in used)
