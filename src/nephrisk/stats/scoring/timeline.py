@@ -1,0 +1,81 @@
+"""People in order of time, in which a censoring-weighted mean and its influence function take two running sums."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nephrisk.arrays import Floats
+from nephrisk.stats.scoring.estimate import Estimate
+from nephrisk.stats.survival.follow_up import FollowUp, snap
+
+# Where the chance of being uncensored is lower, a few people's weights would decide every score.
+LEAST_UNCENSORED = 0.05
+
+
+class Timeline:
+    """Follow-up sorted by time, with events before censoring. `order` holds each one's position as given.
+
+    Tied censorings are taken one at a time, which changes neither the reverse Kaplan-Meier curve G nor its influence.
+    """
+
+    def __init__(self, follow_up: FollowUp) -> None:
+        # The bits of times that are 0 or more sort as the times do, and the sign's bit makes room for the status.
+        self.order = np.argsort(follow_up.time.view(np.uint64) << 1 | (follow_up.status == 0))
+        self.follow_up = follow_up[self.order]
+        self.at_risk = np.arange(len(follow_up), 0, -1, dtype=float)
+        self.hazard = (self.follow_up.status == 0) / self.at_risk
+        self.uncensored = np.cumprod(np.r_[1.0, 1 - self.hazard])  # G on reaching each person
+
+    @property
+    def longest_horizon(self) -> float:
+        """The last time with someone still followed, and G at or above LEAST_UNCENSORED just before it."""
+        return float(self.follow_up.time[np.count_nonzero(self.uncensored[:-1] >= LEAST_UNCENSORED) - 1])
+
+    def at(self, horizon: float) -> "Outcomes":
+        return Outcomes(self, float(snap(horizon)))
+
+
+class Outcomes:
+    """What is known at a horizon, in the timeline's order.
+
+    `weights` are those of `censoring_weights`. `cases` holds them for those with cause 1 by the horizon, and
+    `controls` for all others, including those with a competing event.
+    """
+
+    def __init__(self, timeline: Timeline, horizon: float) -> None:
+        time, status = timeline.follow_up.time, timeline.follow_up.status
+        self._timeline = timeline
+        self._before = before = int(np.searchsorted(time, horizon))
+        self.people = len(time)
+        self.uncensored = float(timeline.uncensored[before])
+        self.judgeable = before < self.people and self.uncensored >= LEAST_UNCENSORED
+        self.weights = np.empty(self.people)
+        np.divide(status[:before] > 0, timeline.uncensored[:before], out=self.weights[:before])
+        self.weights[before:] = 1 / self.uncensored if before < self.people else 0
+        self.is_case = (status == 1) & (time <= horizon)
+        self.events = int(np.count_nonzero(self.is_case))
+        self.cases = self.weights * self.is_case
+        self.controls = self.weights - self.cases
+
+    def mean(self, weighted: Floats) -> Estimate:
+        """The mean of weight × f, allowing for the estimation of G. `weighted` becomes the influence function.
+
+        That is weight × f - mean + ∫ q(s) dM(s), where M is the person's censoring martingale before the horizon, and
+        q(s) is the mean of weight × f among those followed past s.
+        """
+        before, total = self._before, float(weighted.sum())
+        at_risk, hazard = self._timeline.at_risk[:before], self._timeline.hazard[:before]
+        steps = np.cumsum(weighted[:before])
+        np.subtract(total, steps, out=steps)
+        steps *= hazard
+        steps /= np.maximum(at_risk - 1, 1)  # q × the hazard
+        weighted -= total / self.people
+        weighted[:before] += steps * at_risk
+        weighted[before:] -= steps.sum()
+        weighted[:before] -= np.cumsum(steps, out=steps)
+        return Estimate(total / self.people, weighted, "logit")
+
+    @cached_property
+    def observed(self) -> Estimate:
+        """The Aalen-Johansen risk of cause 1."""
+        return self.mean(self.cases.copy())
