@@ -5,6 +5,7 @@ import pytest
 import nephrisk
 from nephrisk.simulate.hazards import Hazards
 from nephrisk.simulate.people import draw_people
+from nephrisk.tables import read_cohort
 
 YEARS = [1, 2, 3, 4, 5]
 
@@ -78,3 +79,13 @@ def test_the_seed_decides_the_cohort():
 def test_an_impossible_size_is_refused(n):
     with pytest.raises(nephrisk.InputError, match="whole number of people from 1 to"):
         nephrisk.simulate_cohort(n)
+
+
+@pytest.mark.parametrize("name", ["cohort.csv", "cohort.parquet"])
+def test_the_command_writes_a_cohort_that_reads_back_as_simulated(cli, tmp_path, name):
+    assert cli("simulate", "cohort", "--n", 200, "--seed", 5, "--out", tmp_path / name).code == 0
+    read, drawn = read_cohort(tmp_path / name, ["age", "acr_mg_g"]), nephrisk.simulate_cohort(200, seed=5)
+    assert (read.simulated, read.egfr_equation) == (True, "2009")
+    np.testing.assert_array_equal(read.values["age"], drawn.age)
+    np.testing.assert_allclose(read.outcomes["death"].time, drawn.death_time_years, atol=1e-9)
+    assert "--force" in cli("simulate", "cohort", "--out", tmp_path / name).err

@@ -1,24 +1,107 @@
-"""Simulated cohorts and records, and synthetic copies."""
+"""Simulated cohorts and records, and synthetic copies. Each returns its tables, and writes them if given `out`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.errors import InputError
 from nephrisk.simulate.cohort import draw_cohort
+from nephrisk.simulate.records import draw_records
+from nephrisk.simulate.records.histories import draw_histories
+from nephrisk.simulate.records.layouts import LAYOUTS
+from nephrisk.tables import Source, check_output, output_file, output_folder, read_cohort, write_table
 
 MOST_IN_COHORT = 10_000_000
+MOST_IN_RECORDS = 500_000
 
 
-def simulate_cohort(n: int, seed: int = 0, *, linear: bool = False) -> pd.DataFrame:
+def simulate_cohort(
+    n: int, seed: int = 0, out: str | Path | None = None, *, linear: bool = False, force: bool = False
+) -> pd.DataFrame:
     """A cohort table of `n` simulated people, with each one's true risks in columns such as `true_death_5y`.
 
     With `linear`, both cause-specific hazards and death from any cause follow Cox models that are linear in age,
     sex, eGFR and log ACR.
     """
     _check_size(n, MOST_IN_COHORT)
-    return draw_cohort(n, np.random.default_rng(seed), linear)
+    if out is not None:
+        check_output(out, force=force, table=True)
+    return _written(draw_cohort(n, _generator(seed), linear), out, force)
+
+
+def simulate_records(
+    n: int,
+    seed: int = 0,
+    out: str | Path | None = None,
+    *,
+    layout: str = "plain",
+    format: str = "csv",  # noqa: A002
+    force: bool = False,
+) -> dict[str, pd.DataFrame]:
+    """The health records of `n` simulated people, by table name. About 72% of them enter the cohort.
+
+    `layout` is "plain" or "omop", and `format` is "csv" or "parquet". A seed gives the same people in all of them.
+    """
+    _check_size(n, MOST_IN_RECORDS)
+    layout, suffix = _choice(layout, list(LAYOUTS), "--layout"), _choice(format, ["csv", "parquet"], "--format")
+    if out is not None:
+        check_output(out, force=force, folder=True)
+    rng = _generator(seed)
+    tables = LAYOUTS[layout](draw_records(draw_histories(n, rng), rng))
+    if out is not None:
+        with output_folder(out, force=force) as folder:
+            for name, table in tables.items():
+                write_table(table, folder / f"{name}.{suffix}")
+    return tables
+
+
+def synthetic_copy(
+    cohort: Source,
+    out: str | Path | None = None,
+    *,
+    predictors: int | str | Sequence[str] = 4,
+    n: int | None = None,
+    seed: int = 0,
+    columns: Mapping[str, str] | None = None,
+    force: bool = False,
+) -> pd.DataFrame:
+    """New people with the joint distribution of a cohort's predictors, and outcomes drawn at random.
+
+    The cohort's outcomes play no part, and may be absent. `n` defaults to its number of people with every predictor.
+    """
+    from nephrisk.simulate.synthetic import draw_copy  # only this loads scikit-learn
+
+    if n is not None:
+        _check_size(n, MOST_IN_COHORT)
+    if out is not None:
+        check_output(out, force=force, inputs=[cohort], table=True)
+    rng = _generator(seed)
+    real = read_cohort(cohort, predictor_columns(predictors), outcomes=[], columns=columns)
+    return _written(draw_copy(real, n or len(real), rng), out, force)
 
 
 def _check_size(n: int, most: int) -> None:
     if not isinstance(n, int | np.integer) or not 1 <= n <= most:
         raise InputError(f"--n must be a whole number of people from 1 to {most:,}.")
+
+
+def _choice(given: str, choices: list[str], option: str) -> str:
+    if given.lower() not in choices:
+        raise InputError(f"{option} must be {' or '.join(choices)}.")
+    return given.lower()
+
+
+def _generator(seed: int) -> np.random.Generator:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError("--seed must be a whole number, 0 or more.")
+    return np.random.default_rng(seed)
+
+
+def _written(table: pd.DataFrame, out: str | Path | None, force: bool) -> pd.DataFrame:
+    if out is not None:
+        with output_file(out, force=force, table=True) as path:
+            write_table(table, path)
+    return table

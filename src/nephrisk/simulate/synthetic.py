@@ -5,16 +5,19 @@ Trees see only the ranks of numbers; values come from a histogram of groups of p
 """
 
 import logging
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 from nephrisk.arrays import Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.simulate.cohort import STUDY_END_DAY, draw_stay
 from nephrisk.simulate.hazards import Hazards, outcome_columns
+from nephrisk.tables import Cohort
 
 logger = logging.getLogger(__name__)
 
@@ -28,43 +31,53 @@ BLUR = 0.1  # noise on a rank, in standard deviations of its normal score
 KIDNEY_FAILURE_RATE, DEATH_RATE = 0.015, 0.085
 
 
-def draw_copy(predictors: pd.DataFrame, n: int, rng: np.random.Generator) -> pd.DataFrame:
-    """A cohort table of `n` people from a table of predictors with no missing values."""
-    _check_enough(predictors)
-    numbers = [name for name, values in predictors.items() if _is_continuous(values)]
-    categories = [name for name in predictors if name not in numbers]
-    real = _without_rare_levels(predictors, categories)
-    _check_enough(real)
-    # Sorted, so that the order of the rows, which may follow the outcome, plays no part.
-    real = real.sort_values(list(real), ignore_index=True)
-
-    scores, drawn = np.zeros((len(real), 1), np.float32), np.zeros((n, 1), np.float32)
-    columns = {}
-    for name in [*categories, *numbers]:
-        values = real[name]
-        settings = {"min_samples_leaf": SMALLEST_LEAF, "random_state": rng.integers(2**31)}
-        if name in categories:
-            score = pd.factorize(values, sort=True)[0]
-            donors = _donors(DecisionTreeClassifier(**settings).fit(scores, score), scores, drawn, rng)
-            new, columns[name] = score[donors], values.array[donors]
-        else:
-            score = _normal_scores(values.to_numpy(float), rng)
-            # The second target lets the tree follow changes of spread as well as of level.
-            tree = DecisionTreeRegressor(**settings).fit(scores, np.c_[score, score**2 / 2])
-            new = np.sqrt(1 - BLUR**2) * score[_donors(tree, scores, drawn, rng)] + BLUR * rng.standard_normal(n)
-            columns[name] = _quantiles(values.to_numpy(float), ndtr(new))
-        scores, drawn = np.c_[scores, score.astype(np.float32)], np.c_[drawn, new.astype(np.float32)]
-
+def draw_copy(real: Cohort, n: int, rng: np.random.Generator) -> pd.DataFrame:
+    """A cohort table of `n` people."""
+    predictors = _draw_predictors(pd.DataFrame(real.values), {v.name for v in real.variables if v.levels}, n, rng)
+    for variable in real.variables:
+        if variable.levels:
+            predictors[variable.name] = np.array(variable.levels)[predictors[variable.name].astype(np.int64)]
+        elif variable.kind == "yes_no":
+            predictors[variable.name] = predictors[variable.name].astype(np.int64)
     hazards = Hazards(np.full(n, KIDNEY_FAILURE_RATE), np.full(n, DEATH_RATE))
     index_day, leaving_day = draw_stay(n, rng)
     return pd.DataFrame(
         {
             "id": "synthetic-" + pd.RangeIndex(1, n + 1).astype(str),
-            **{name: columns[name] for name in predictors},
+            **{name: predictors[name] for name in real.values},
             **outcome_columns(*hazards.draw_days(rng), np.minimum(leaving_day, STUDY_END_DAY) - index_day),
+            **({"egfr_equation": real.egfr_equation} if real.egfr_equation else {}),
             "simulated": 1,
         }
     )
+
+
+def _draw_predictors(real: pd.DataFrame, coded: set[str], n: int, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
+    _check_enough(real)
+    categories = [name for name in real.columns if name in coded or real[name].nunique() <= MOST_NUMBERS_AS_LEVELS]
+    numbers = [name for name in real.columns if name not in categories]
+    real = _without_rare_levels(real, categories)
+    _check_enough(real)
+    # Sorted, so that the order of the rows, which may follow the outcome, plays no part.
+    real = real.sort_values(list(real.columns))
+
+    scores, drawn = np.zeros((len(real), 1)), np.zeros((n, 1))
+    columns = {}
+    for name in [*categories, *numbers]:
+        values = real[name].to_numpy()
+        tree = DecisionTreeRegressor(min_samples_leaf=SMALLEST_LEAF, random_state=rng.integers(2**31))
+        if name in categories:
+            levels, score = np.unique(values, return_inverse=True)
+            new = score[_donors(tree.fit(scores, np.eye(len(levels))[score]), scores, drawn, rng)]
+            columns[name] = levels[new]
+        else:
+            score = _normal_scores(values, rng)
+            # The second target lets the tree follow changes of spread as well as of level.
+            donors = _donors(tree.fit(scores, np.c_[score, score**2 / 2]), scores, drawn, rng)
+            new = np.sqrt(1 - BLUR**2) * score[donors] + BLUR * rng.standard_normal(n)
+            columns[name] = _quantiles(values, ndtr(new))
+        scores, drawn = np.c_[scores, score], np.c_[drawn, new]
+    return columns
 
 
 def _check_enough(real: pd.DataFrame) -> None:
@@ -73,10 +86,6 @@ def _check_enough(real: pd.DataFrame) -> None:
             f"A synthetic copy needs at least {FEWEST_PEOPLE} people with every predictor, or it would be too like "
             "them. Use a larger cohort, or `nephrisk simulate cohort`."
         )
-
-
-def _is_continuous(values: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(values) and values.nunique() > MOST_NUMBERS_AS_LEVELS
 
 
 def _without_rare_levels(real: pd.DataFrame, categories: list[str]) -> pd.DataFrame:
@@ -101,9 +110,7 @@ def _normal_scores(values: Floats, rng: np.random.Generator) -> Floats:
     return scores
 
 
-def _donors(
-    tree: DecisionTreeClassifier | DecisionTreeRegressor, real: Floats, drawn: Floats, rng: np.random.Generator
-) -> Ints:
+def _donors(tree: DecisionTreeRegressor, real: Floats, drawn: Floats, rng: np.random.Generator) -> Ints:
     """For each drawn person, a real one from the same leaf."""
     leaves, wanted = tree.apply(real), tree.apply(drawn)
     order = np.argsort(leaves, kind="stable")

@@ -1,7 +1,6 @@
 """The same records as plain tables or as OMOP CDM 5.4."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,6 @@ from nephrisk.simulate.cohort import ENTRY_START, STUDY_END_DAY
 from nephrisk.simulate.records.coding import DIAGNOSES, PROCEDURES, Coded
 from nephrisk.simulate.records.histories import LAST_DAY, Histories, joined
 from nephrisk.simulate.records.labs import ASSAYS, SETTINGS, Assay
-
-Layout: TypeAlias = Literal["plain", "omop"]
 
 MALE, FEMALE = 8507, 8532
 EHR = 32817  # the type concept of every row
@@ -121,6 +118,9 @@ def omop_tables(records: Records) -> dict[str, pd.DataFrame]:
         "condition_occurrence": _occurrences(records.diagnoses, diagnosis_visit, "Condition", DIAGNOSES, concepts),
         "procedure_occurrence": _occurrences(records.procedures, procedure_visit, "Procedure", PROCEDURES, concepts),
     }
+
+
+LAYOUTS = {"plain": plain_tables, "omop": omop_tables}
 
 
 def _known_dead(histories: Histories) -> Bools:
