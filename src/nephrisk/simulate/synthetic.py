@@ -67,9 +67,9 @@ def _draw_predictors(real: pd.DataFrame, coded: set[str], n: int, rng: np.random
         values = real[name].to_numpy()
         tree = DecisionTreeRegressor(min_samples_leaf=SMALLEST_LEAF, random_state=rng.integers(2**31))
         if name in categories:
-            levels, score = np.unique(values, return_inverse=True)
-            new = score[_donors(tree.fit(scores, np.eye(len(levels))[score]), scores, drawn, rng)]
-            columns[name] = levels[new]
+            score = values
+            tree.fit(scores, values[:, None] == np.unique(values))
+            new = columns[name] = values[_donors(tree, scores, drawn, rng)]
         else:
             score = _normal_scores(values, rng)
             # The second target lets the tree follow changes of spread as well as of level.
@@ -115,7 +115,7 @@ def _donors(tree: DecisionTreeRegressor, real: Floats, drawn: Floats, rng: np.ra
     leaves, wanted = tree.apply(real), tree.apply(drawn)
     order = np.argsort(leaves, kind="stable")
     first, end = (np.searchsorted(leaves[order], wanted, side) for side in ("left", "right"))
-    return order[rng.integers(first, end)]
+    return np.asarray(order[rng.integers(first, end)])
 
 
 def _quantiles(values: Floats, shares: Floats) -> Floats:

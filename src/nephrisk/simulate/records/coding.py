@@ -101,6 +101,7 @@ def _coded(
     events = joined(*(events for _, events, _ in parts))
     sizes = [len(events.day) for _, events, _ in parts]
     name = np.repeat([list(codes).index(name) for name, _, _ in parts], sizes)
+    setting = np.repeat([SETTINGS.index(setting) for _, _, setting in parts], sizes)
     spellings = pd.DataFrame(
         [
             (label, system, spelling)
@@ -114,6 +115,6 @@ def _coded(
     rows = spellings.take(4 * name + 2 * (events.day >= ICD10_DAY) + rng.integers(2, size=len(name))).assign(
         person=events.person,
         day=events.day,
-        setting=pd.Categorical.from_codes(np.repeat([SETTINGS.index(part[2]) for part in parts], sizes), SETTINGS),
+        setting=pd.Categorical.from_codes(setting, pd.Index(SETTINGS)),
     )
     return rows[histories.on_record(events)].sort_values("day", kind="stable", ignore_index=True)

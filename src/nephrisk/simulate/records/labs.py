@@ -24,7 +24,7 @@ from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 
 class Assay(NamedTuple):
     test: str  # as the plain layout spells it
-    unit: str
+    unit: str | None
     loinc: str
     concept_id: int
     unit_concept_id: int | None
@@ -33,13 +33,13 @@ class Assay(NamedTuple):
 ASSAYS = {
     "creatinine_mg_dl": Assay("2160-0", "mg/dL", "2160-0", 3016723, 8840),
     "creatinine_umol_l": Assay("creatinine", "umol/L", "2160-0", 3016723, 8749),
-    "creatinine_without_unit": Assay("creatinine", "", "2160-0", 3016723, None),
+    "creatinine_without_unit": Assay("creatinine", None, "2160-0", 3016723, None),
     "egfr": Assay("62238-1", "mL/min/1.73m2", "62238-1", 40764999, 720870),
     "acr_mg_g": Assay("9318-7", "mg/g", "9318-7", 3034485, 8723),
     "acr_mg_mmol": Assay("acr", "mg/mmol", "9318-7", 3034485, 44777612),
     "pcr_mg_g": Assay("2890-2", "mg/g", "2890-2", 3001582, 8723),
     "pcr_mg_mmol": Assay("pcr", "mg/mmol", "2890-2", 3001582, 44777612),
-    "dipstick": Assay("dipstick", "", "20454-5", 3014051, None),
+    "dipstick": Assay("dipstick", None, "20454-5", 3014051, None),
     "potassium": Assay("2823-3", "mmol/L", "2823-3", 3023103, 8753),
 }
 SETTINGS = ("outpatient", "inpatient", "emergency")
@@ -71,7 +71,7 @@ def draw_labs(histories: Histories, admissions: Events, rng: np.random.Generator
 
 
 def _rows(events: Events, assay: str, value: Floats | pd.Index | str, setting: str = "outpatient") -> pd.DataFrame:
-    def constant(name: str, among: list[str]) -> pd.Categorical:
+    def constant(name: str, among: list[str]) -> object:
         return pd.Categorical.from_codes(np.full(len(events.day), among.index(name), np.int8), pd.Index(among))
 
     text = pa.array(value).cast(pa.string()).to_pandas() if isinstance(value, np.ndarray) else value
@@ -123,7 +123,8 @@ def _egfr(histories: Histories, tests: Events, rng: np.random.Generator) -> Floa
         (transplanted & (day > failure_day), 52 * noise),
         (day >= failure_day - UNTREATED_RUN_DAYS * untreated, np.minimum(7.5 * noise, 9.5)),
     ]
-    return np.select([phase for phase, _ in phases], [value for _, value in phases], np.maximum(on_course, 10.5))
+    when, then = zip(*phases, strict=True)
+    return np.asarray(np.select(when, then, np.maximum(on_course, 10.5)))
 
 
 def _creatinine(

@@ -134,9 +134,9 @@ def _dates(days: ArrayLike, known: Bools | None = None) -> pd.arrays.ArrowExtens
 
 def _assays(labs: pd.DataFrame) -> pd.DataFrame:
     """Each row's Assay."""
-    assays = pd.DataFrame(list(ASSAYS.values()), columns=list(Assay._fields)).replace({"unit": {"": None}})
+    assays = pd.DataFrame(list(ASSAYS.values()), columns=list(Assay._fields))
     assays = assays.astype({"test": "category", "unit": "category", "loinc": "category", "unit_concept_id": "Int64"})
-    return assays.take(labs["assay"].cat.codes).reset_index(drop=True)
+    return assays.take(labs["assay"].cat.codes.to_numpy()).reset_index(drop=True)
 
 
 def _visits(*tables: pd.DataFrame) -> tuple[pd.DataFrame, list[Ints]]:
@@ -161,6 +161,7 @@ def _visits(*tables: pd.DataFrame) -> tuple[pd.DataFrame, list[Ints]]:
 def _measurements(labs: pd.DataFrame, visit: Ints) -> pd.DataFrame:
     assays = _assays(labs)
     value, distinct = pd.factorize(labs["value"])
+    number = pd.to_numeric(pd.Series(distinct).str.lstrip("<>"), errors="coerce").to_numpy(float)
     operator = pd.array([OPERATOR_CONCEPTS.get(text[0]) for text in distinct], dtype="Int64")
     return pd.DataFrame(
         {
@@ -170,7 +171,7 @@ def _measurements(labs: pd.DataFrame, visit: Ints) -> pd.DataFrame:
             "measurement_date": _dates(labs["day"]),
             "measurement_type_concept_id": EHR,
             "operator_concept_id": operator[value],
-            "value_as_number": pd.to_numeric(distinct.str.lstrip("<>"), errors="coerce").to_numpy(float)[value],
+            "value_as_number": number[value],
             "value_as_concept_id": pd.Series(index=labs.index, dtype="Int64"),
             "unit_concept_id": assays["unit_concept_id"],
             "visit_occurrence_id": visit,
