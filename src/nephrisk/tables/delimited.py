@@ -148,18 +148,23 @@ def read_delimited(path: Path) -> tuple[Layout, list[pa.Array], Ints]:
     first = found.skip + 2
     numbers = np.delete(np.arange(first, first + len(cells[0]) + len(skipped)), np.array(skipped, dtype=int) - first)
     quoted = b'"' in data
+    last_cell = cells[-1][-1].as_py() if len(numbers) else None
+    if last_cell and last_cell.endswith(("\n", "\r")) and not data[-100:].rstrip().endswith(b'"'):
+        raise _unclosed_quote(path, numbers[-1:])
     del data
     columns = []
     while cells:  # one at a time, so that the table is never held twice
         column = cells.pop(0).combine_chunks()
         if quoted and (unclosed := _swallows_rows(column, found)).any():
-            raise InputError(
-                f"{path.name} has an unclosed quote in {name_rows(numbers[unclosed])}. Close or remove it."
-            )
+            raise _unclosed_quote(path, numbers[unclosed])
         if pc.any(pc.starts_with(column, "'")).as_py():
             column = pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
         columns.append(column)
     return found, columns, numbers
+
+
+def _unclosed_quote(path: Path, rows: Ints) -> InputError:
+    return InputError(f"{path.name} has an unclosed quote in {name_rows(rows)}. Close it or remove it.")
 
 
 def _swallows_rows(column: pa.Array, found: Layout) -> Bools:

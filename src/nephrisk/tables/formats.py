@@ -1,10 +1,11 @@
 """One reader for each file format."""
 
 import logging
+import math
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -65,31 +66,48 @@ def _parquet(path: Path) -> Grid:
 
 
 def _excel(path: Path) -> Grid:
+    """The sheet with the most cells, since the others are usually notes or a code book."""
     from python_calamine import CalamineWorkbook
 
+    sheets = []
     with CalamineWorkbook.from_path(path) as book:
         for position in range(len(book.sheet_names)):
-            rows = book.get_sheet_by_index(position).to_python(skip_empty_area=False)
-            at = find_header([[cell_text(cell) for cell in row] for row in rows[:TITLE_ROWS]])
-            if at is None:
-                continue
-            if len(book.sheet_names) > 1:
-                log.warning("%s has %d sheets. Only sheet %d is read.", path.name, len(book.sheet_names), position + 1)
-            columns = [from_cells(cells) for cells in zip(*rows[at + 1 :], strict=True)]
-            header = [cell_text(cell) for cell in rows[at]]
-            return _without_blank_rows(Grid(header, columns, np.arange(at + 2, len(rows) + 1)))
-    raise InputError(f"{path.name} is empty or has no header. Its first row must name the columns.")
+            sheet = book.get_sheet_by_index(position, load_merged_cells=False)
+            rows = sheet.to_python(skip_empty_area=False) if sheet.height else []
+            top = [[cell_text(cell) for cell in row] for row in rows[:TITLE_ROWS]]
+            if (at := find_header(top)) is not None:
+                sheets.append((sheet.height * sheet.width, position + 1, top[at], rows[at + 1 :], at + 2))
+    if not sheets:
+        raise InputError(f"{path.name} is empty or has no header. Its first row must name the columns.")
+    _, number, header, rows, first = max(sheets, key=lambda sheet: sheet[0])
+    if sum(sheet[2] == header for sheet in sheets) > 1:
+        raise InputError(f"{path.name} has several sheets with the same columns. Save the rows to use as one sheet.")
+    if len(sheets) > 1:
+        log.warning("%s has several sheets. Only the largest, sheet %d, is read.", path.name, number)
+    columns = [from_cells(cells) for cells in zip(*rows, strict=True)]
+    return _without_blank_rows(Grid(header, columns, np.arange(first, first + len(rows))))
 
 
 def _stata(path: Path) -> Grid:
     return from_pandas(pd.read_stata(path))
 
 
+def _count_xport_rows(path: Path, reader: Any) -> None:
+    """The format stores no count. pandas ignores a row cut short, and can take a short row's blanks for padding."""
+    records = path.read_bytes()[reader.record_start :]
+    reader.nobs = math.ceil(len(records.rstrip(b" ")) / reader.record_length)
+    if reader.nobs * reader.record_length > len(records):
+        raise EOFError
+
+
 def _sas(path: Path) -> Grid:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
         warnings.filterwarnings("error", "xport file may be corrupted")
-        frame = pd.read_sas(path, encoding=None)
+        with pd.read_sas(path, encoding=None, iterator=True) as reader:
+            if path.suffix.lower() == ".xpt":
+                _count_xport_rows(path, reader)
+            frame = reader.read()
     columns = []
     for _, series in frame.items():
         if series.dtype == object:

@@ -1,0 +1,248 @@
+import gzip
+import hashlib
+import subprocess
+import sys
+import traceback
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+from nephrisk.errors import InputError
+from nephrisk.tables import column_key, read_table
+from nephrisk.tables.delimited import HEAD_BYTES, layout
+
+CLEAN = "id,age,site,acr_mg_g\n007,70.5,Zürich,1234.5\n8,61,Köln,\n9,80,Köln,2500\n"
+GERMAN = "id;age;site;acr_mg_g\n007;70,5;Zürich;1.234,5\n8;61;Köln;\n9;80;Köln;2.500\n"
+FRAME = pd.DataFrame(
+    {
+        "id": ["007", "8", "9"],
+        "age": [70.5, 61, 80],
+        "site": ["Zürich", "Köln", "Köln"],
+        "acr_mg_g": [1234.5, None, 2500],
+    }
+)
+
+
+def assert_clean(table):
+    assert list(table.ids()) == ["007", "8", "9"]
+    assert list(table.text("site")) == ["Zürich", "Köln", "Köln"]
+    assert_array_equal(table.numbers("age"), [70.5, 61, 80])
+    assert_array_equal(table.numbers("acr_mg_g"), [1234.5, np.nan, 2500])
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": GERMAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "title rows": "Renal clinic,,,\nExported,2024-01-02,,\n\n" + CLEAN,
+    "sep line": "sep=;\n" + GERMAN,
+    "blank rows": CLEAN.replace("\n8", "\n\n,,,\n  \n8") + "\n\n",
+    "no last line break": CLEAN.strip(),
+    "spaces": CLEAN.replace(",", " , "),
+    "empty last column": CLEAN.replace("\n", ",\n"),
+    "thousands": CLEAN.replace("1234.5", '"1,234.5"').replace("2500", '"2,500"'),
+    "thousands by spaces": CLEAN.replace("1234.5", "1\N{NO-BREAK SPACE}234.5").replace("2500", "2 500"),
+    "missing word": CLEAN.replace("Köln,\n", "Köln,N/A\n"),
+    "headers": CLEAN.replace("id,age,site,acr_mg_g", 'ID,Age (years), Site ,"ACR\n(mg/g)"'),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_files_as_people_save_them(saved, way):
+    assert_clean(saved(SAVED[way]))
+
+
+def test_gzip(saved):
+    assert_clean(saved(gzip.compress(GERMAN.encode()), "people.csv.gz"))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "write"),
+    [
+        ("parquet", FRAME.to_parquet),
+        ("xlsx", lambda path: FRAME.to_excel(path, index=False, startrow=2, startcol=1)),
+        ("dta", lambda path: FRAME.to_stata(path, write_index=False, version=118)),
+    ],
+)
+def test_typed_files(tmp_path, suffix, write):
+    path = tmp_path / f"people.{suffix}"
+    write(path)
+    assert_clean(read_table(path))
+    assert read_table(path).checksum == hashlib.sha256(path.read_bytes()).hexdigest()
+    path.write_bytes(path.read_bytes()[:-700])
+    with pytest.raises(InputError, match="damaged, cut short"):
+        read_table(path)
+
+
+def test_sas_zeros_are_zeros(shared, tmp_path):
+    path = shared / "data" / "nhanes" / "raw_samples" / "DEMO_C.XPT"
+    table = read_table(path, {"id": "SEQN", "age": "RIDAGEYR"})
+    assert (len(table), table.ids()[0], table.numbers("age").min()) == (10_122, "21005", 0)
+    for cut in (1001, 80 * 1001):
+        (tmp_path / "cut.xpt").write_bytes(path.read_bytes()[:-cut])
+        with pytest.raises(InputError, match="cut short"):
+            read_table(tmp_path / "cut.xpt")
+
+
+def test_frames():
+    for frame in (FRAME, FRAME.set_index("id"), FRAME.astype({"site": "category"}), pl.from_pandas(FRAME)):
+        assert_clean(read_table(frame))
+    assert read_table(FRAME).checksum == read_table(FRAME.copy()).checksum != read_table(FRAME.assign(age=1)).checksum
+
+
+def test_frame_columns_of_odd_types():
+    table = read_table(pd.DataFrame({"x": np.float32([1.1, 2]), "mixed": [1.234, "12,5"], "span": pd.Timedelta("1D")}))
+    assert list(table.numbers("x")) == [1.1, 2]
+    assert list(table.numbers("mixed")) == [1.234, 12.5]
+    with pytest.raises(InputError, match="span is not a number"):
+        table.numbers("span")
+
+
+def test_long_ids_stay_exact(saved):
+    ids = ["9007199254740993", "9007199254740992"]
+    assert list(saved("id,age\n" + "".join(f"{n},1\n" for n in ids)).ids()) == ids
+    assert list(read_table(pd.DataFrame({"id": map(int, ids)})).ids()) == ids
+    assert list(read_table(pd.DataFrame({"id": [1e15, None]})).ids()) == ["1000000000000000", None]
+    with pytest.raises(InputError, match="too long to be exact"):
+        read_table(pd.DataFrame({"id": map(float, ids)})).ids()
+
+
+@pytest.mark.parametrize(
+    ("header", "key"),
+    [
+        ("ACR (mg/g)", "acr_mg_g"),
+        ("eGFR (mL/min/1.73 m²)", "egfr"),
+        ("eGFR, ml/min/1,73m^2", "egfr"),
+        ("eGFR 2021", "egfr_2021"),
+        ("Creatinine [µmol/L]", "creatinine_umol_l"),
+        (" Time  Years ", "time_years"),
+    ],
+)
+def test_column_key(header, key):
+    assert column_key(header) == key
+
+
+def test_mapped_columns_replace_ours_and_lose_their_own_names(saved):
+    table = saved("Age,Age at entry,acr_mg_g\n1,2,3\n", columns={"age": "age at entry", "acr_mg_mmol": "acr_mg_g"})
+    assert {name: table.numbers(name)[0] for name in table.columns} == {"age": 2, "acr_mg_mmol": 3}
+    with pytest.raises(InputError, match="no column years"):
+        read_table(table, {"age": "years"})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty or has no header"),
+        ("1,2\n3,4\n", "no header"),
+        ("id,age\n", "no rows"),
+        ("Age,id, AGE\n1,2,3\n", "Columns 1 and 3 .* both called age"),
+        ("id,age,sex\n1,70,f\nSECRET,7", "more or fewer in row 3"),
+        ("Title\nid,age\n1,70\n\nSECRET,7,5\n3,70\n", "more or fewer in row 5"),
+        ('id,age,note\n1,70,"SECRET\n2,71,b\n', "unclosed quote in row 2"),
+        ('id,age,note\n1,70,a\n2,71,"SECRET', "unclosed quote in row 3"),
+        (b"\0\1\2\3" * 9, "not a text table"),
+    ],
+)
+def test_broken_files_are_refused_without_their_values(saved, content, message):
+    with pytest.raises(InputError, match=message) as raised:
+        saved(content)
+    assert "SECRET" not in "".join(traceback.format_exception(raised.value))
+
+
+def test_rows_are_numbered_as_in_a_spreadsheet(saved):
+    table = saved('Title\nid,note\n1,"two\nlines"\n\n \n2,a\n3,a\n4,a\n5,a\n6,a\n')
+    assert table.rows(np.ones(6, dtype=bool)) == "rows 3, 6, 7 and 3 more"
+    part = table.subset([5, 1, 2]).subset(np.array([True, True, False]))
+    assert (part.rows(np.ones(2, dtype=bool)), list(part.ids())) == ("rows 10 and 6", ["6", "2"])
+
+
+@pytest.mark.parametrize(
+    "content", ['id,x\n1,"1,234"\n2,5\n', "id;x\n1;1.234\n2;5\n", "id;x\n1;1,234\n", "id;x\n1;1.234\n2;0,5\n3;0.5\n"]
+)
+def test_ambiguous_numbers_are_refused(saved, content):
+    with pytest.raises(InputError, match=r"decimals or thousands in row 2 of people\.csv"):
+        saved(content).numbers("x")
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("id,x\n1,1.234\n", 1.234),
+        ("id;x\n1;1,234\n2;0,5\n", 1.234),
+        ("y;x\n0,5;1.234\n", 1234),
+        ('y,x\n0.5,"1,234"\n', 1234),
+        ("id;x\n1;0,123\n", 0.123),
+        ("id;x\n1;−1,5E-3\n", -0.0015),
+    ],
+)
+def test_the_column_or_the_file_settles_a_number(saved, content, expected):
+    assert saved(content).subset([0]).numbers("x")[0] == expected
+
+
+@pytest.mark.parametrize("cell", ["inf", "1e999", "1.2.3", "12 34", "5%", "0x10", "1_000"])
+def test_what_is_not_a_number(cell):
+    with pytest.raises(InputError, match="x is not a number in row 2"):
+        read_table(pd.DataFrame({"x": ["1", cell]})).numbers("x")
+
+
+def dates(*cells):
+    return [str(day) for day in read_table(pd.DataFrame({"day": cells})).dates("day")]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2020-03-25", "2020/3/25", 20200325, "25/03/2020", "3/25/2020 1:05 PM", "25.03.2020", "25MAR2020:00:00:00"),
+        *("25-Mar-2020", "March 25, 2020", "2020-03-25T23:30:00-05:00", pd.Timestamp("2020-03-25 23:00-08:00")),
+    ],
+)
+def test_date_spellings(cell):
+    assert dates(cell, None) == ["2020-03-25", "NaT"]
+
+
+def test_the_column_settles_the_order_of_day_and_month():
+    assert dates("01/02/2020", "13/02/2020")[0] == "2020-02-01"
+    assert dates("01/02/2020", "02/13/2020")[0] == "2020-01-02"
+    with pytest.raises(InputError, match="day first or the month first in row 2"):
+        dates("01/01/2020", "01/02/2020")
+    with pytest.raises(InputError, match="has the day first, but the month first in row 2"):
+        dates("13/01/2020", "01/13/2020")
+
+
+@pytest.mark.parametrize("cell", ["25/03/20", "2020-02-30", "43915", "today", "2020111"])
+def test_what_is_not_a_date(cell):
+    with pytest.raises(InputError, match="not a date"):
+        dates(cell)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_layout_from_the_head_of_a_long_file(tmp_path, encoding):
+    (tmp_path / "labs.csv").write_bytes(("Labs\n\nOrt;Wert\n" + "Köln;1,5\n" * (HEAD_BYTES // 8)).encode(encoding))
+    found = layout(tmp_path / "labs.csv")
+    assert (found.encoding, found.delimiter, found.skip, found.decimal) == (encoding, ";", 2, ",")
+    assert found.header == ("Ort", "Wert")
+
+
+def test_importing_is_light():
+    code = "import sys, nephrisk.tables; print({'numba', 'scipy', 'duckdb', 'charset_normalizer'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_largest_sheet_is_read_unless_rows_are_split_over_sheets(tmp_path, caplog):
+    def book(**sheets):
+        with pd.ExcelWriter(tmp_path / "book.xlsx") as writer:
+            for name, frame in sheets.items():
+                frame.to_excel(writer, sheet_name=name, index=False)
+        return read_table(tmp_path / "book.xlsx")
+
+    assert_clean(book(notes=pd.DataFrame({"About": ["A cohort"]}), empty=pd.DataFrame(), people=FRAME))
+    assert "sheet 3" in caplog.text
+    with pytest.raises(InputError, match="several sheets with the same columns"):
+        book(north=FRAME, south=FRAME.head(1))
