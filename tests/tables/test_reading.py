@@ -246,3 +246,16 @@ def test_the_largest_sheet_is_read_unless_rows_are_split_over_sheets(tmp_path, c
     assert "sheet 3" in caplog.text
     with pytest.raises(InputError, match="several sheets with the same columns"):
         book(north=FRAME, south=FRAME.head(1))
+
+
+def test_excel_text_that_could_be_thousands_is_refused(tmp_path):
+    pd.DataFrame({"text": ["12.345", "980"], "number": [12.345, 980]}).to_excel(tmp_path / "a.xlsx", index=False)
+    table = read_table(tmp_path / "a.xlsx")
+    assert list(table.numbers("number")) == [12.345, 980]
+    with pytest.raises(InputError, match="decimals or thousands in row 2"):
+        table.numbers("text")
+
+
+def test_a_replaced_egfr_loses_its_stated_equation(saved):
+    assert "egfr_equation" not in saved("egfr,egfr_2021,egfr_equation\n30,33,2009\n", columns={"egfr": "egfr_2021"})
+    assert "egfr_equation" in saved("gfr,egfr_equation\n30,2009\n", columns={"egfr": "gfr"})

@@ -23,11 +23,11 @@ EARLIEST, LATEST = np.datetime64("1850-01-01"), np.datetime64("2200-01-01")
 
 def parse_dates(texts: Sequence[str]) -> tuple[Dates, Dates]:
     """The dates if the day comes first, and if the month does. NaT where a text is no such date."""
-    bare = (re.sub(TIME_OF_DAY, "", text) for text in texts)
+    codes, bare = pd.factorize(np.array([re.sub(TIME_OF_DAY, "", text) for text in texts], dtype=object))
     # The parser would take 2020111 for a date, though it could be in January or November.
     days = np.array(["" if text.isdigit() and len(text) != 8 else text for text in bare], dtype=object)
     clear = _fill(np.full(len(days), "NaT", dtype="datetime64[D]"), days, YEAR_FIRST_DATES + NAMED_MONTH_DATES)
-    return _fill(clear.copy(), days, DAY_FIRST_DATES), _fill(clear.copy(), days, MONTH_FIRST_DATES)
+    return _fill(clear.copy(), days, DAY_FIRST_DATES)[codes], _fill(clear.copy(), days, MONTH_FIRST_DATES)[codes]
 
 
 def _fill(dates: Dates, texts: NDArray[np.object_], formats: Sequence[str]) -> Dates:

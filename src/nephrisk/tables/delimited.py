@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from nephrisk.arrays import Bools, Ints
 from nephrisk.errors import InputError
-from nephrisk.tables.numbers import Marks, decimal_marks
+from nephrisk.tables.numbers import IN_DOUBT, Marks, decimal_marks
 from nephrisk.tables.spellings import FORMULA
 from nephrisk.tables.table import name_rows
 
@@ -33,7 +33,7 @@ class Layout:
     skip: int  # lines above the header
     header: tuple[str, ...]  # as typed; see `column_key`
     header_lines: int  # more than 1 if a quoted name has a line break
-    marks: Marks  # both, if the file mixes them or has semicolons and shows neither
+    marks: Marks  # both, if the file mixes them or shows neither and is not comma-separated
 
     @property
     def decimal(self) -> str | None:
@@ -102,8 +102,8 @@ def _layout(head: bytes, encoding: str, name: str) -> Layout:
         raise InputError(f"{name} is empty or has no header. Its first row must name the columns.")
     _, delimiter, rows, start, end = max(candidates, key=lambda candidate: candidate[0])
     marks = decimal_marks(pa.array([cell.strip() for row in rows[1:] for cell in row], pa.string()))
-    if delimiter == ";" and not marks:
-        marks = frozenset(".,")
+    if delimiter != "," and not marks:
+        marks = IN_DOUBT
     return Layout(encoding, delimiter, start, tuple(rows[0]), end - start, marks)
 
 
@@ -160,6 +160,7 @@ def read_delimited(path: Path) -> tuple[Layout, list[pa.Array], Ints]:
         if pc.any(pc.starts_with(column, "'")).as_py():
             column = pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
         columns.append(column)
+    pa.default_memory_pool().release_unused()
     return found, columns, numbers
 
 

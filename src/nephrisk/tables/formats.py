@@ -16,7 +16,7 @@ from nephrisk.arrays import Ints
 from nephrisk.errors import InputError
 from nephrisk.tables.delimited import TITLE_ROWS, encoding_of, find_header, read_delimited
 from nephrisk.tables.frames import cell_text, from_cells, from_series, simplify
-from nephrisk.tables.numbers import Marks
+from nephrisk.tables.numbers import IN_DOUBT, Marks
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,8 @@ def _excel(path: Path) -> Grid:
     if len(sheets) > 1:
         log.warning("%s has several sheets. Only the largest, sheet %d, is read.", path.name, number)
     columns = [from_cells(cells) for cells in zip(*rows, strict=True)]
-    return _without_blank_rows(Grid(header, columns, np.arange(first, first + len(rows))))
+    # Numbers that Excel left as text are often in another country's style.
+    return _without_blank_rows(Grid(header, columns, np.arange(first, first + len(rows)), IN_DOUBT))
 
 
 def _stata(path: Path) -> Grid:

@@ -10,6 +10,7 @@ from nephrisk.arrays import Bools, Floats
 from nephrisk.tables.spellings import MISSING
 
 Marks = frozenset[str]  # the decimal marks that a file or a column is known to use
+IN_DOUBT: Marks = frozenset(".,")
 
 
 class Numbers(NamedTuple):

@@ -39,6 +39,8 @@ def read_table(source: Source, columns: Mapping[str, str] | None = None) -> Tabl
         if name not in table:
             raise InputError(f"There is no column {name} in {table.name}. Check --column {ours}={name} (OURS=THEIRS).")
     kept = {key: cells for key, cells in table.cells.items() if key not in theirs.values()}
+    if "egfr" in kept and "egfr" in theirs:
+        kept.pop("egfr_equation", None)  # it describes the column that is being replaced
     return replace(table, cells=kept | {ours: table.cells[str(key)] for ours, key in theirs.items()})
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from nephrisk.tables.numbers import Marks, parse_numbers, parse_with_limits
 from nephrisk.tables.spellings import MISSING, MISSING_TEXT, column_key, value_key
 
 Texts: TypeAlias = NDArray[np.object_]
+Cell = TypeVar("Cell", bound=np.generic)
 
 ROWS_NAMED = 3
 
@@ -103,7 +104,8 @@ class Table:
             if np.all(np.isnan(values) | (values == np.round(values))):
                 column = pa.array(values, from_pandas=True).cast(pa.int64())
         text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
-        return self._pick(pc.if_else(pc.equal(text, ""), None, text).to_numpy(zero_copy_only=False))
+        ids: Texts = pc.if_else(pc.equal(text, ""), None, text).to_numpy(zero_copy_only=False)
+        return self._pick(ids)
 
     def words(self, name: str) -> tuple[list[str], Ints]:
         """The column's distinct cells as `value_key` leaves them, and each row's position among those."""
@@ -166,5 +168,5 @@ class Table:
         encoded = self._column(name).cast(pa.large_string()).fill_null("").dictionary_encode()
         return encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
 
-    def _pick(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _pick(self, values: NDArray[Cell]) -> NDArray[Cell]:
         return values if self.chosen is None else values[self.chosen]
