@@ -21,6 +21,7 @@ _HOMES = {
     "load_model": "model",
     "models": "api.models",
     "predict": "api.predict",
+    "predict_one": "api.predict",
     "recalibrate": "api.recalibrate",
     "simulate_cohort": "api.simulate",
     "simulate_records": "api.simulate",

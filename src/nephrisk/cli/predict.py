@@ -1,3 +1,99 @@
+"""The commands that use a Model as it is."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from nephrisk.cli import options
+from nephrisk.errors import InputError
+
+if TYPE_CHECKING:
+    from nephrisk.model import Model
+
 app = typer.Typer()
+
+
+@app.command()
+def predict(
+    model: options.Model,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A table with one row a patient.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The table to write: CSV, TSV or Parquet.")] = None,
+    column: options.Columns = None,
+    force: options.Force = False,
+    age: Annotated[str | None, typer.Option(metavar="YEARS")] = None,
+    sex: Annotated[str | None, typer.Option(metavar="female|male")] = None,
+    egfr: Annotated[str | None, typer.Option(metavar="NUMBER", help="In mL/min/1.73 m².")] = None,
+    creatinine: Annotated[str | None, typer.Option(help='In place of eGFR: "2.1 mg/dL" or "186 umol/L".')] = None,
+    acr: Annotated[str | None, typer.Option(help='With its unit: "100 mg/g" or "11 mg/mmol".')] = None,
+    pcr: Annotated[str | None, typer.Option(help="In place of ACR, with its unit.")] = None,
+    dipstick: Annotated[str | None, typer.Option(help="In place of ACR: negative, trace, 1+, 2+, 3+ or 4+.")] = None,
+    diabetes: Annotated[str | None, typer.Option(metavar="yes|no")] = None,
+    cvd: Annotated[str | None, typer.Option(metavar="yes|no", help="Cardiovascular disease.")] = None,
+    hypertension: Annotated[str | None, typer.Option(metavar="yes|no")] = None,
+    other: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any other input. Repeatable.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one patient's result as JSON.")] = False,
+) -> None:
+    """Give the risks for a file of patients, or for one.
+
+    Example: nephrisk predict patients.csv --model results/model.nephrisk --out risks.csv
+
+    Example: nephrisk predict --model kfre-uk --age 80 --sex male --egfr 30 --acr "100 mg/g"
+    """
+    from nephrisk.api import predict as api
+    from nephrisk.model import load_model
+
+    named = {"age": age, "sex": sex, "egfr": egfr, "creatinine": creatinine, "acr": acr, "pcr": pcr}
+    named |= {"dipstick": dipstick, "diabetes": diabetes, "cvd": cvd, "hypertension": hypertension}
+    typed = [f"{name}={value}" for name, value in named.items() if value is not None]
+    patient = options.pairs([*typed, *(other or [])], "--set")
+    if file and out and not (patient or as_json):
+        risks = api.predict(file, model, out, columns=options.pairs(column, "--column"), force=force)
+        typer.echo(f"Wrote {len(risks):,} rows to {out}")
+    elif patient and not (file or out or column):
+        loaded = load_model(model)
+        result = api.predict_one(loaded, **patient)
+        typer.echo(json.dumps(result) if as_json else _one_patient(loaded, result))
+    else:
+        raise InputError("Give either a FILE and --out, or one patient's values (--age and so on, perhaps --json).")
+
+
+def _one_patient(model: "Model", result: dict[str, Any]) -> str:
+    from nephrisk.model import outcome_label, risk_column
+    from nephrisk.model.description import percent
+
+    lines = [f"From {', '.join(each.label for each in model.inputs)}, by {model.name}:"]
+    for outcome in model.outcomes:
+        keys = {horizon: risk_column(outcome, horizon) for horizon in model.horizons}
+        if any(result[key] is None for key in keys.values()):
+            continue
+        lines.append(f"Risk of {outcome_label(outcome)}")
+        for horizon, key in keys.items():
+            line = f"  {horizon:g} year{'s' if horizon != 1 else ' '}  {percent(result[key]):>6}"
+            if f"{key}_lower" in result:
+                line += f"  (95% interval {percent(result[f'{key}_lower'])} to {percent(result[f'{key}_upper'])})"
+            lines.append(line)
+    if result.get("score") is not None:
+        lines.append(f"Score: {result['score']:.1f}" + (f" ({result['tier']})" if "tier" in result else ""))
+    if result["note"]:
+        lines.append(f"Note: {result['note']}.")
+    return "\n".join(lines)
+
+
+@app.command()
+def models(model: Annotated[str | None, typer.Argument(metavar="[M]", help="A model file or name.")] = None) -> None:
+    """List the built-in models, or describe one model.
+
+    Example: nephrisk models results/model.nephrisk
+    """
+    from nephrisk.api import models as api
+    from nephrisk.model import load_model
+
+    if model:
+        typer.echo(load_model(model))
+        return
+    for name, each in api.models().items():
+        typer.echo(f"{name:26} {', '.join(each.outcomes)}; {each.origin.source}")

@@ -55,3 +55,10 @@ def _performance(figures: tuple[Performance, ...]) -> list[str]:
         row = rows.setdefault(f"{outcome_label(figure.outcome)} at {figure.horizon:g} years", [])
         row.append(f"{_METRICS.get(figure.metric, figure.metric)} {figure.estimate:.3g}")
     return [f"  {title}: {', '.join(row)}" for title, row in rows.items()]
+
+
+def percent(risk: float) -> str:
+    """A patient's risk is never shown as 0% or 100%."""
+    if risk < 0.001:
+        return "under 0.1%"
+    return "over 99.9%" if risk > 0.999 else f"{risk:.1%}"

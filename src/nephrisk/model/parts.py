@@ -55,6 +55,7 @@ class Limit(Plain):
 
     input: str
     ranges: tuple[tuple[float | None, float | None], ...] = Field(min_length=1)
+    words: str = ""  # for a category, whose codes would mean nothing to a reader
 
     def excludes(self, values: Floats) -> Bools:
         outside = ~np.isnan(values)
@@ -68,7 +69,7 @@ class Limit(Plain):
                 return "of any value" if low is None else f"{low:g} or over"
             return f"under {high:g}" if low is None else f"{low:g} to under {high:g}"
 
-        return f"{self.input} " + " or ".join(words(*bounds) for bounds in self.ranges)
+        return self.words or f"{self.input} " + " or ".join(words(*bounds) for bounds in self.ranges)
 
 
 class Population(Plain):

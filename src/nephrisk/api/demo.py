@@ -1,0 +1,28 @@
+"""`nephrisk demo`"""
+
+import logging
+import os
+
+from nephrisk.api.cohort import cohort
+from nephrisk.api.simulate import simulate_records
+from nephrisk.api.train import Training, train
+from nephrisk.progress import Progress, silent
+from nephrisk.tables import output_folder
+
+log = logging.getLogger(__name__)
+
+PEOPLE = 12_000
+SPLITS = 100
+
+
+def demo(out: str | os.PathLike[str], *, seed: int = 0, force: bool = False, progress: Progress = silent) -> Training:
+    """The main job on simulated data. `out` gets the records, the cohort, the model file and the report."""
+    with output_folder(out, force=force) as folder:
+        log.info("1. Simulating the health records of %s people.", f"{PEOPLE:,}")
+        simulate_records(PEOPLE, seed, folder / "records")
+        log.info("2. Building the cohort.")
+        cohort(folder / "records", folder / "cohort.csv", progress=progress)
+        log.info("3. Training and testing the super learner. The first run also compiles it.")
+        training = train(folder / "cohort.csv", splits=SPLITS, place="simulated records", seed=seed, progress=progress)
+        training.write_to(folder)
+    return training

@@ -1,0 +1,73 @@
+"""`nephrisk predict`"""
+
+import logging
+import os
+from collections.abc import Mapping
+
+import pandas as pd
+
+from nephrisk.errors import InputError
+from nephrisk.model import ModelSource, load_model
+from nephrisk.model.catalog import model_path
+from nephrisk.tables import (
+    Source,
+    check_output,
+    column_key,
+    has_variable,
+    output_file,
+    quantity,
+    read_table,
+    write_table,
+)
+
+log = logging.getLogger(__name__)
+
+_WITH_UNITS = ("acr", "pcr", "creatinine")
+
+
+def predict(
+    patients: Source,
+    model: ModelSource,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    force: bool = False,
+) -> pd.DataFrame:
+    """A row of risks for each patient, in order. Someone who gets no risk keeps their row, and `note` says why.
+
+    `patients` is a file, or a pandas or Polars frame. `model` is a Model, its file, or a built-in name.
+    """
+    inputs = [patients, model_path(model)]
+    if out is not None:
+        check_output(out, force=force, inputs=inputs, table=True)
+    prediction = load_model(model).score(patients, columns=columns)
+    for note in prediction.refusals + prediction.cautions:
+        log.warning("%s of %s patients: %s.", f"{note.rows.sum():,}", f"{len(note.rows):,}", note.text)
+    risks = prediction.frame()
+    if out is not None:
+        with output_file(out, force=force, inputs=inputs, table=True) as draft:
+            write_table(risks, draft)
+    return risks
+
+
+def predict_one(model: ModelSource, /, **patient: object) -> dict[str, object]:
+    """One patient's row of `predict`, with None where there is no risk.
+
+    Values are named as columns are, or carry their unit: `predict_one(m, age=80, ..., acr="100 mg/g")`.
+    """
+    loaded, values = load_model(model), {}
+    for name, value in patient.items():
+        key = column_key(name)
+        key, value = quantity(key, str(value)) if key in _WITH_UNITS else (key, value)
+        if key in values:
+            raise InputError(f"{key} is given twice. Give it once.")
+        values[key] = value
+    table = read_table(values)
+    if absent := [each.name for each in loaded.inputs if not has_variable(table, each.variable)]:
+        options = {"egfr": "egfr (or creatinine)", "acr_mg_g": "acr (or pcr or dipstick)"}
+        raise InputError(
+            f"This model also needs {', '.join(options.get(name, name) for name in absent)}. "
+            "`nephrisk models M` lists its inputs, and `nephrisk predict --help` says how to give them."
+        )
+    row = loaded.predict(table).iloc[0]
+    return {str(key): None if pd.isna(value) else value for key, value in row.to_dict().items()}

@@ -1,0 +1,71 @@
+"""What the compiled kernels share. Importing this loads Numba, which prediction never does."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from nephrisk.arrays import Bools
+from nephrisk.stats.links import LOG_LIMIT
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorize. NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_LN2 = math.log(2)
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+
+
+def kernel(function: F) -> F:
+    """Compile on first use, cache on disk, and let other threads run meanwhile."""
+    return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+
+
+@kernel
+def exponentiate(values: NDArray[np.float64]) -> None:
+    """`links.bounded_exp` in place, to 1e-13. The compiler can vectorize this, but not a call to `exp`."""
+    for i in range(len(values)):
+        x = min(max(values[i], -LOG_LIMIT), LOG_LIMIT)
+        power = np.floor(x / _LN2 + 0.5)
+        rest = x - power * _LN2
+        series = 0.0
+        for coefficient in _EXP_SERIES:
+            series = series * rest + coefficient
+        # Adding 2^52 leaves the whole number in the low bits, from where a shift makes it the exponent.
+        bits = np.float64(power + (2.0**52 + 1023)).view(np.int64) << 52
+        values[i] = series * np.int64(bits).view(np.float64)
+
+
+@kernel
+def uniform(stream: np.uint64, draw: int) -> float:
+    """Number `draw` of a random stream, from 0 to under 1 (SplitMix64). No state, so no order to keep."""
+    z = stream + np.uint64(draw + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+
+
+@kernel
+def subsample(people: int, size: int, stream: np.uint64) -> Bools:
+    """Exactly `size` of `people`, each such set being equally likely."""
+    chosen = np.empty(people, np.bool_)
+    share, count = size / people, 0
+    for i in range(people):
+        chosen[i] = uniform(stream, i) < share
+        count += chosen[i]
+    draw = people
+    while count != size:
+        i = int(uniform(stream, draw) * people)
+        draw += 1
+        if chosen[i] == (count > size):
+            chosen[i] = not chosen[i]
+            count += 1 if chosen[i] else -1
+    return chosen
+
+
+def streams(seed: int, key: tuple[int, ...], count: int) -> NDArray[np.uint64]:
+    """Independent random streams that depend only on the seed and the key."""
+    return np.random.SeedSequence(seed, spawn_key=key).generate_state(count, np.uint64)

@@ -1,0 +1,119 @@
+"""The terms of a cohort's predictors, each built once and shared by all learners."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nephrisk.arrays import Floats
+from nephrisk.errors import InputError
+from nephrisk.stats.percentiles import rounded_percentiles
+from nephrisk.stats.terms import Cut, Product, Spline, Sum, Term, indicator
+
+# The outer knots' quantiles by number of knots, with the rest evenly between (Harrell, section 2.4.6).
+_OUTER_KNOT = {3: 0.10, 4: 0.05, 5: 0.05, 6: 0.05, 7: 0.025}
+
+
+class FitError(InputError):
+    """One learner can't be fitted to these people. The super learner reports it, and goes on."""
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A column of numbers or, with `levels`, of category codes from 0."""
+
+    name: str
+    levels: tuple[str, ...] = ()
+
+
+class Design:
+    """`groupings` are further ways to stratify: each cuts a predictor into codes from 0."""
+
+    def __init__(
+        self, predictors: Sequence[Predictor], columns: Mapping[str, Floats], groupings: Sequence[Cut] = ()
+    ) -> None:
+        self.predictors = {predictor.name: predictor for predictor in predictors}
+        self.groupings = {cut.name: cut for cut in groupings}
+        self.columns = {name: columns[name] for name in self.predictors}
+        self.terms: dict[str, Term] = {}
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def _add(self, term: Term) -> str:
+        if term.name not in self.columns:
+            self.columns[term.name] = term.apply(*(self.columns[source] for source in term.sources))
+            self.terms[term.name] = term
+        elif self.terms.get(term.name) != term:
+            raise InputError(f"The name {term.name!r} stands for two different terms. Rename that column.")
+        return term.name
+
+    def _predictor(self, name: str) -> Predictor:
+        if name not in self.predictors:
+            raise InputError(f"{name!r} is not a predictor. Add it to the predictors, or use {self._choices()}.")
+        return self.predictors[name]
+
+    def _choices(self) -> str:
+        return "one of: " + ", ".join(self.predictors)
+
+    def linear(self, name: str, *, every_level: bool = False) -> list[str]:
+        """A number itself, or a category's indicators against its first level."""
+        levels = self._predictor(name).levels
+        if len(levels) <= 2:
+            return [name]
+        coded = list(enumerate(levels))[0 if every_level else 1 :]
+        return [self._add(indicator(f"{name}={level}", name, code)) for code, level in coded]
+
+    def spline(self, name: str, knots: int | Sequence[float]) -> list[str]:
+        """The non-linear columns of a restricted cubic spline."""
+        if self._predictor(name).levels:
+            raise InputError(f"{name!r} is a category, so it can't have a spline. Take it out of `splines`.")
+        values = self.columns[name]
+        if isinstance(knots, int):
+            shares = np.linspace(_OUTER_KNOT[knots], 1 - _OUTER_KNOT[knots], knots)
+            knots = np.unique(rounded_percentiles(values, shares)).tolist()
+            if len(knots) < 3:
+                raise FitError(f"{name} has too few distinct values for a spline")
+        elif knots[0] >= values.max() or knots[-1] <= values.min():
+            raise FitError(f"the knots of {name} lie outside its values; give them on its own scale")
+        where = "/".join(f"{knot:.12g}" for knot in knots)
+        return [
+            self._add(Spline(name=f"{name} spline {index + 1} at {where}", of=name, knots=tuple(knots), index=index))
+            for index in range(len(knots) - 2)
+        ]
+
+    def interaction(self, names: Sequence[str]) -> list[str]:
+        """The products of the predictors' linear terms."""
+        choices = [self.linear(name) for name in sorted(names)]
+        return [self._add(Product(name=" × ".join(terms), of=terms)) for terms in itertools.product(*choices)]
+
+    def stratum(self, names: Sequence[str]) -> tuple[str | None, int]:
+        """The column that numbers the combinations of these categories, and how many there are."""
+        sizes = []
+        for name in names:
+            if name in self.groupings:
+                sizes.append(len(set(self.groupings[name].values)))
+                self._add(self.groupings[name])
+            elif self._predictor(name).levels:
+                sizes.append(len(self.predictors[name].levels))
+            else:
+                raise InputError(f"{name!r} is a number, so it can't give strata. Stratify by a category.")
+        if len(names) < 2:
+            return (names[0], sizes[0]) if names else (None, 1)
+        *weights, count = np.cumprod([1.0, *sizes])
+        return self._add(Sum(name=f"stratum of {', '.join(names)}", of=tuple(names), weights=tuple(weights))), int(
+            count
+        )
+
+    def indicators(self, name: str, count: int) -> list[str]:
+        """One for each code of a column but the first."""
+        return [self._add(indicator(f"{name} is {code}", name, code)) for code in range(1, count)]
+
+    def center(self, name: str) -> float:
+        return float(rounded_percentiles(self.columns[name], [0.5])[0])
+
+
+def canonical_order(keys: Sequence[np.ndarray]) -> np.ndarray:
+    """An order of the rows that looks random, but depends only on their contents. Earlier keys count first."""
+    return np.lexsort(keys[::-1])[np.random.default_rng(0).permutation(len(keys[0]))]

@@ -1,0 +1,37 @@
+"""Rounded percentiles: the only summaries of a column's values that a stored model holds."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nephrisk.arrays import Floats
+
+FEWEST_BEYOND = 5  # people on each side of a percentile, so that it is no one's extreme value
+
+
+def _round(values: Floats, spread: float, how: np.ufunc = np.rint) -> Floats:
+    """To a step of 1, 2 or 5 times a power of ten, near a fiftieth of the spread."""
+    if spread <= 0:
+        return np.array([float(f"{value:.2g}") for value in values])
+    power = math.floor(math.log10(spread / 50))
+    step = max(size for size in (1, 2, 5) if size == 1 or size * 10.0**power <= spread / 50) * 10.0**power
+    return np.array([round(float(count * step), -power) + 0.0 for count in how(np.round(values / step, 6))])
+
+
+def _percentiles(values: Floats, shares: ArrayLike) -> tuple[Floats, float]:
+    margin = min(FEWEST_BEYOND / max(len(values) - 1, 1), 0.25)
+    found = np.quantile(values, np.clip(np.r_[0.05, 0.95, 0, 1, shares], margin, 1 - margin))
+    return found[4:], float(found[1] - found[0] or found[3] - found[2])
+
+
+def rounded_percentiles(values: Floats, shares: ArrayLike) -> Floats:
+    return _round(*_percentiles(values, shares))
+
+
+def rounded_range(values: Floats) -> tuple[float, float]:
+    """The 0.1st to the 99.9th percentile, rounded outward."""
+    ends, spread = _percentiles(values, [0.001, 0.999])
+    # On the scale of the whole range, so that the long tail of a skewed column is rounded coarsely too.
+    low, high = _round(ends[:1], spread, np.floor), _round(ends[1:], float(ends[1] - ends[0]), np.ceil)
+    return float(low[0]), float(high[0])

@@ -1,0 +1,104 @@
+"""Running sums that outlive an interruption. They hold each person's losses, so only their owner can read them."""
+
+import hashlib
+import logging
+import os
+import stat
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nephrisk.errors import InputError
+
+log = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_SAVES = 3.0
+SUFFIX = ".checkpoint"
+
+
+@cache
+def _code() -> str:
+    """Sums made by other code must never be added to, so the key covers the source, and not just a version."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources) + np.__version__.encode()).hexdigest()
+
+
+class Ledger:
+    """Named arrays, taken up from an earlier run where there was one. Call `tick` whenever they agree."""
+
+    def __init__(self, path: Path | None, blank: dict[str, NDArray[Any]]) -> None:
+        self._path, self._arrays = path, blank
+        self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
+        self._changed = False
+        if path and path.exists():
+            try:
+                with path.open("rb") as file, np.load(file) as stored:
+                    self._arrays = {name: stored[name] for name in blank}
+                log.info("Going on from a checkpoint.")
+            except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+                log.warning("A checkpoint is damaged, so its part of the work starts again.")
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._arrays[name]
+
+    def tick(self) -> None:
+        self._changed = True
+        if time.monotonic() >= self._due:
+            self.save()
+
+    def save(self) -> None:
+        if self._path is None or not self._changed:
+            return
+        started, draft = time.monotonic(), self._path.with_name(f"{os.getpid()}-draft{SUFFIX}")
+        try:
+            with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                np.savez(file, allow_pickle=False, **self._arrays)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._path)
+        finally:
+            draft.unlink(missing_ok=True)
+        now = time.monotonic()
+        self._due, self._changed = now + max(SECONDS_BETWEEN_SAVES, 100 * (now - started)), False
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """With no folder, nothing is kept."""
+
+    folder: Path | None = None
+
+    def ledger(self, key: tuple[Any, ...], **blank: NDArray[Any]) -> Ledger:
+        """`key` must cover everything that the sums depend on."""
+        name = hashlib.sha256(repr((_code(), key)).encode()).hexdigest()
+        return Ledger(self.folder and self.folder / f"{name}{SUFFIX}", blank)
+
+
+@contextmanager
+def checkpoints_in(folder: Path | None) -> Iterator[Checkpoints]:
+    """The folder is removed once the work has ended well."""
+    if folder is None:
+        yield Checkpoints()
+        return
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if not stat.S_ISDIR(status.st_mode) or (hasattr(os, "getuid") and status.st_uid != os.getuid()):
+        raise InputError(f"{folder} is where checkpoints go, but it is a link or someone else's. Write elsewhere.")
+    folder.chmod(0o700)
+    finished = False
+    try:
+        yield Checkpoints(folder)
+        finished = True
+    finally:
+        for path in folder.glob(f"*{SUFFIX}") if finished else ():
+            path.unlink()
+        if not any(folder.iterdir()):
+            folder.rmdir()

@@ -1,0 +1,37 @@
+"""The subsamples that all learners share. Each follows from the seed and its number, so none is stored."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from nephrisk.arrays import Bools, Ints
+from nephrisk.stats.compiled import streams, subsample
+
+TRAINING_SHARE = 0.632
+
+
+class Split(NamedTuple):
+    train: Bools
+    left_out: Ints
+    seed: int  # for the learner's own randomness
+
+
+def training_size(people: int) -> int:
+    return min(round(TRAINING_SHARE * people), people - 1)
+
+
+def split(people: int, seed: int, number: int) -> Split:
+    stream, learner_seed = streams(seed, (number,), 2)
+    train = subsample(people, training_size(people), stream)
+    return Split(train, np.flatnonzero(~train), int(learner_seed))
+
+
+def times_left_out(people: int, seed: int, lengths: Iterable[int]) -> dict[int, Ints]:
+    """How often the first so many splits leave each person out."""
+    wanted, counts, found = set(lengths), np.zeros(people, np.int32), {}
+    for number in range(max(wanted, default=0)):
+        counts += ~subsample(people, training_size(people), streams(seed, (number,), 1)[0])
+        if number + 1 in wanted:
+            found[number + 1] = counts.copy()
+    return found

@@ -1,0 +1,293 @@
+"""Growing one tree on binned features and a coarse time grid.
+
+A person's outcome is a *cell*: status × (intervals + 1) + the number of intervals in which they were at risk.
+A node's counts by cell give its hazards, and each cell's score. The sum of the scores on one side of a cut is the
+numerator of Gray's statistic, which with one cause is the log-rank statistic; its variance is the permutation one.
+So a histogram needs only counts and summed scores.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nephrisk.arrays import Floats, Ints
+from nephrisk.stats.compiled import kernel, subsample, uniform
+from nephrisk.stats.forms import MAX_TREE_DEPTH
+
+CELL_BITS = 16  # a member of a node is person << CELL_BITS | cell
+CELL_MASK = (1 << CELL_BITS) - 1
+CUTS_TRIED = 8  # for each feature, evenly spaced from a random start: this smooths the forest
+PRIOR_PEOPLE = 15.0  # a node's hazards count its parent's as this many people
+TREE_SHARE = 0.632
+
+Members = NDArray[np.uint64]
+
+
+class Data(NamedTuple):
+    bins: NDArray[np.uint8]  # feature × person
+    bin_counts: Ints
+    uncensored: Floats  # by interval
+    horizon_intervals: Ints  # how many intervals lead to each horizon
+    causes: int
+    targets: int
+    min_leaf: int
+    features_per_split: int
+
+
+class Tree(NamedTuple):
+    """Laid out as in `ForestForm`, but with the first bin on the right for a threshold."""
+
+    feature: NDArray[np.int32]
+    cut: NDArray[np.int32]
+    child: NDArray[np.int32]
+    leaves: NDArray[np.float32]  # leaf × (target, horizon)
+
+
+@kernel
+def _hazards(counts: Floats, prior: Floats, weight: float, at_risk: Floats, hazards: Floats) -> None:
+    """A node's hazards by cause and interval, shrunk toward `prior`."""
+    causes, intervals = hazards.shape
+    total = 0.0
+    for t in range(intervals - 1, -1, -1):
+        for status in range(causes + 1):
+            total += counts[status * (intervals + 1) + t + 1]
+        at_risk[t] = total
+    for k in range(causes):
+        events = counts[(k + 1) * (intervals + 1) + 1 :]
+        for t in range(intervals):
+            hazards[k, t] = (events[t] + weight * prior[k, t]) / (at_risk[t] + weight)
+
+
+@kernel
+def _aalen_johansen(hazards: Floats, data: Data, leaf: NDArray[np.float32]) -> None:
+    horizons = len(data.horizon_intervals)
+    for k in range(data.targets):
+        survival, risk, h = 1.0, 0.0, 0
+        for t in range(hazards.shape[1]):
+            risk += survival * hazards[k, t]
+            leaving = 0.0
+            for cause in range(data.causes):
+                leaving += hazards[cause, t]
+            survival *= max(1 - leaving, 0.0)
+            if t + 1 == data.horizon_intervals[h]:
+                leaf[k * horizons + h] = risk
+                h += 1
+
+
+@kernel
+def _scores(counts: Floats, at_risk: Floats, uncensored: Floats, cause: int, jumps: Floats, scores: Floats) -> bool:
+    """Each cell's observed minus expected events of a cause, scaled to a sum of squares of 1. False if all are 0."""
+    intervals = len(at_risk)
+    width = intervals + 1
+    statuses = len(counts) // width
+    # Those with a competing event stay in the risk set, fading as they would have been censored.
+    stayed, cumulative = 0.0, 0.0
+    scores[0] = 0
+    for t in range(intervals):
+        jumps[t] = counts[cause * width + t + 1] / max(at_risk[t] + stayed * uncensored[t], 1.0)
+        cumulative += jumps[t]
+        scores[t + 1] = -cumulative
+        for status in range(1, statuses):
+            stayed += (status != cause) * counts[status * width + t + 1] / uncensored[t]
+    if cumulative == 0:
+        return False
+    later = 0.0
+    for t in range(intervals - 1, -1, -1):
+        for status in range(1, statuses):
+            scores[status * width + t + 1] = scores[t + 1] + (1.0 if status == cause else -later / uncensored[t])
+        later += jumps[t] * uncensored[t]
+    squares = 0.0
+    for cell in range(len(counts)):
+        squares += counts[cell] * scores[cell] * scores[cell]
+    if squares < 1e-12:
+        return False
+    scale = 1 / np.sqrt(squares)
+    for cell in range(len(counts)):
+        scores[cell] *= scale
+    return True
+
+
+@kernel
+def _histogram(members: Members, bins: NDArray[np.uint8], scores: Floats, sizes: Ints, sums: Floats) -> None:
+    """Running totals by bin: of people in `sizes`, and of each target's scores in `sums`."""
+    used = len(sizes)
+    sizes[:] = 0
+    for k in range(len(scores)):
+        score, total = scores[k], sums[k]
+        total[:used] = 0
+        if k == 0:
+            for member in members:
+                where = bins[member >> np.uint64(CELL_BITS)]
+                sizes[where] += 1
+                total[where] += score[member & np.uint64(CELL_MASK)]
+        else:
+            for member in members:
+                total[bins[member >> np.uint64(CELL_BITS)]] += score[member & np.uint64(CELL_MASK)]
+        running = 0.0
+        for b in range(used):
+            running += total[b]
+            total[b] = running
+    people = 0
+    for b in range(used):
+        people += sizes[b]
+        sizes[b] = people
+
+
+@kernel
+def _best_cut(sizes: Ints, sums: Floats, min_leaf: int, offset: float) -> tuple[float, int]:
+    """The largest statistic among the cuts tried, and the first bin on its right; -1 if no cut is allowed."""
+    people, first, stop = sizes[-1], 0, 0
+    for b in range(len(sizes)):
+        first += sizes[b] < min_leaf
+        stop += sizes[b] <= people - min_leaf
+    best, cut, tried = -1.0, -1, min(CUTS_TRIED, stop - first)
+    for j in range(tried):
+        b = first + int((j + offset) * (stop - first) / tried)
+        statistic = 0.0
+        for k in range(len(sums)):
+            statistic += sums[k, b] * sums[k, b]
+        statistic /= float(sizes[b]) * float(people - sizes[b])
+        if statistic > best:
+            best, cut = statistic, b + 1
+    return best, min(cut, stop)
+
+
+@kernel
+def _partition(members: Members, bins: NDArray[np.uint8], cut: int, spare: Members) -> int:
+    """Put the members below the cut first, keeping their order. No branch depends on the data."""
+    left = right = np.uint64(0)
+    for i in range(len(members)):
+        member = members[i]
+        below = np.uint64(bins[member >> np.uint64(CELL_BITS)] < cut)
+        members[left] = spare[right] = member
+        left += below
+        right += np.uint64(1) - below
+    rest = members[np.int64(left) :]
+    for i in range(len(rest)):
+        rest[i] = spare[i]
+    return int(np.int64(left))
+
+
+@kernel
+def _count(members: Members, counts: Floats) -> None:
+    counts[:] = 0
+    for member in members:
+        counts[member & np.uint64(CELL_MASK)] += 1
+
+
+class _Scratch(NamedTuple):
+    at_risk: Floats
+    jumps: Floats
+    scores: Floats
+    sizes: Ints
+    sums: Floats
+    features: Ints
+
+
+@kernel
+def _best_split(
+    members: Members, counts: Floats, data: Data, scratch: _Scratch, stream: np.uint64, draw: int
+) -> tuple[int, int]:
+    """The feature and cut, or -1. Features that allow no cut don't count toward `features_per_split`."""
+    live = 0
+    for cause in range(1, data.targets + 1):
+        live += _scores(counts, scratch.at_risk, data.uncensored, cause, scratch.jumps, scratch.scores[live])
+    features, best, chosen, tried = scratch.features, -1.0, (-1, -1), 0
+    for j in range(len(features) if live else 0):
+        pick = j + int(uniform(stream, draw + 2 * j) * (len(features) - j))
+        features[j], features[pick] = features[pick], features[j]
+        feature = features[j]
+        sizes = scratch.sizes[: data.bin_counts[feature]]
+        _histogram(members, data.bins[feature], scratch.scores[:live], sizes, scratch.sums)
+        statistic, cut = _best_cut(sizes, scratch.sums[:live], data.min_leaf, uniform(stream, draw + 2 * j + 1))
+        if statistic > best:
+            best, chosen = statistic, (feature, cut)
+        tried += statistic >= 0
+        if tried == data.features_per_split:
+            break
+    return chosen
+
+
+@kernel
+def _draw_members(training: Members, min_leaf: int, stream: np.uint64) -> Members:
+    size = min(max(int(TREE_SHARE * len(training) + 0.5), min_leaf), len(training))
+    chosen, members, taken = subsample(len(training), size, stream), np.empty(size + 1, np.uint64), np.uint64(0)
+    for i in range(len(training)):
+        members[taken] = training[i]
+        taken += np.uint64(chosen[i])
+    return members[:size]
+
+
+@kernel
+def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint64]) -> Tree:
+    """A tree on a subsample of `training`, depth first. `prior` is the hazards of all of `training`."""
+    members = _draw_members(training, data.min_leaf, streams[0])
+    features, intervals = len(data.bins), len(data.uncensored)
+    cells, most = (data.causes + 1) * (intervals + 1), len(members) // data.min_leaf + 1
+    feature, cut, child = np.empty(2 * most, np.int32), np.zeros(2 * most, np.int32), np.empty(2 * most, np.int32)
+    leaves = np.empty((most, data.targets * len(data.horizon_intervals)), np.float32)
+    scores, sums = np.zeros((data.targets, cells)), np.empty((data.targets, 256))
+    at_risk, spare = np.empty(intervals), np.empty(len(members), np.uint64)
+    scratch = _Scratch(at_risk, np.empty(intervals), scores, np.empty(256, np.int64), sums, np.arange(features))
+
+    # Waiting nodes are a stack of (node, first member, end, depth), with their counts beside it.
+    waiting, counts = [(0, 0, len(members), 1)], np.empty((MAX_TREE_DEPTH + 2, cells))
+    hazards = np.empty((MAX_TREE_DEPTH + 2, data.causes, intervals))
+    for k in range(data.causes):
+        for t in range(intervals):
+            hazards[0, k, t] = prior[k, t]
+    _count(members, counts[0])
+    nodes, leaf_count = 1, 0
+    while waiting:
+        node, start, stop, depth = waiting.pop()
+        top, own = len(waiting), members[start:stop]
+        _hazards(counts[top], hazards[depth - 1], PRIOR_PEOPLE, at_risk, hazards[depth])
+        feature[node] = -1
+        if len(own) >= 2 * data.min_leaf and depth <= MAX_TREE_DEPTH:
+            feature[node], cut[node] = _best_split(own, counts[top], data, scratch, streams[1], 2 * features * node)
+        if feature[node] < 0:
+            _aalen_johansen(hazards[depth], data, leaves[leaf_count])
+            child[node], cut[node] = leaf_count, 0
+            leaf_count += 1
+            continue
+        middle = start + _partition(own, data.bins[feature[node]], cut[node], spare)
+        left, right = (nodes, start, middle, depth + 1), (nodes + 1, middle, stop, depth + 1)
+        smaller, larger = (left, right) if middle - start < stop - middle else (right, left)
+        _count(members[smaller[1] : smaller[2]], counts[top + 1])
+        for cell in range(cells):
+            counts[top, cell] -= counts[top + 1, cell]
+        waiting.append(larger)
+        waiting.append(smaller)
+        child[node] = nodes
+        nodes += 2
+    return Tree(feature[:nodes], cut[:nodes], child[:nodes], leaves[:leaf_count])
+
+
+@kernel
+def root_hazards(training: Members, data: Data) -> Floats:
+    intervals = len(data.uncensored)
+    counts, hazards = np.empty((data.causes + 1) * (intervals + 1)), np.zeros((data.causes, intervals))
+    _count(training, counts)
+    _hazards(counts, hazards, 1e-12, np.empty(intervals), hazards)
+    return hazards
+
+
+@kernel
+def add_risks(tree: Tree, bins: NDArray[np.uint8], totals: Floats) -> None:
+    """Add to each person's row of `totals` their leaf's risks. `bins` holds only those people."""
+    people = bins.shape[1]
+    members = np.arange(people).astype(np.uint64) << np.uint64(CELL_BITS)
+    spare, waiting = np.empty(people, np.uint64), [(0, 0, people)]
+    while waiting:
+        node, start, stop = waiting.pop()
+        child = np.int64(tree.child[node])
+        if tree.feature[node] < 0:
+            leaf = tree.leaves[child]
+            for member in members[start:stop]:
+                for j in range(len(leaf)):
+                    totals[member >> np.uint64(CELL_BITS), j] += leaf[j]
+        elif stop > start:
+            middle = start + _partition(members[start:stop], bins[tree.feature[node]], tree.cut[node], spare)
+            waiting.append((child, start, middle))
+            waiting.append((child + 1, middle, stop))

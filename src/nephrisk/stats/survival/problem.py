@@ -1,0 +1,88 @@
+"""What the learners are asked to predict, and the loss that judges them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.errors import InputError
+from nephrisk.stats.compiled import kernel
+from nephrisk.stats.survival.curves import RiskSets, censoring_weights
+from nephrisk.stats.survival.follow_up import FollowUp
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The risks of causes 1 to `targets` at the horizons. Any further causes only compete."""
+
+    follow_up: FollowUp
+    horizons: Floats
+    targets: int = 1
+
+    def check(self, names: Sequence[str], unit: str = "years") -> None:
+        """Refuse horizons at which the targets, called `names`, can't be estimated. Times are given only roughly."""
+        time, status = self.follow_up.time, self.follow_up.status
+        if self.horizons[-1] > time.max():
+            longest = math.floor(time.max() * 4) / 4
+            raise InputError(
+                f"The horizon of {self.horizons[-1]:g} {unit} is beyond the follow-up for {names[0]}. "
+                f"The longest usable horizon is {longest:g} {unit}: give horizons up to that."
+            )
+        for cause, name in enumerate(names, 1):
+            if not (status == cause).any():
+                raise InputError(f"No one has the outcome {name}, so its risk can't be learned. Check how it is coded.")
+            first = time[status == cause].min()
+            if first > self.horizons[0]:
+                raise InputError(
+                    f"No one has {name} by the horizon of {self.horizons[0]:g} {unit}, so everyone's risk would be 0. "
+                    f"Give horizons from {math.ceil(first * 4) / 4:g} {unit} on, or use more people."
+                )
+
+    @cached_property
+    def causes(self) -> int:
+        return max(int(self.follow_up.status.max()), self.targets)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return censoring_weights(self.follow_up, self.horizons)
+
+    @cached_property
+    def observed(self) -> Bools:
+        """By target, horizon and person."""
+        causes = np.arange(1, self.targets + 1)[:, None, None]
+        return np.asarray((self.follow_up.status == causes) & (self.follow_up.time <= self.horizons[:, None]))
+
+    @cached_property
+    def null_brier(self) -> Floats:
+        """Each target's Brier score, over the horizons, when everyone is given the Aalen-Johansen risk."""
+        sets = RiskSets(self.follow_up)
+        risks = np.array([sets.incidence(cause + 1).at(self.horizons) for cause in range(self.targets)])
+        return np.asarray((self.weights * np.square(self.observed - risks[:, :, None])).mean(axis=(1, 2)))
+
+    def criterion(self, brier: Floats) -> Floats:
+        """What the winner minimizes, from Brier scores whose first axis is the target: 1 minus the mean IPA."""
+        return np.tensordot(1 / (self.null_brier * self.targets), brier, axes=1)
+
+    def add_losses(self, risks: Floats, people: Ints, losses: Floats) -> Floats:
+        """Add each person's weighted squared error, averaged over horizons, to `losses`. Gives each target's mean."""
+        return _add_losses(risks, people, self.observed, self.weights, losses)
+
+
+@kernel
+def _add_losses(risks: Floats, people: Ints, observed: Bools, weights: Floats, losses: Floats) -> Floats:
+    targets, horizons, size = risks.shape
+    means = np.empty(targets)
+    for k in range(targets):
+        total = 0.0
+        for i in range(size):
+            person, loss = np.uint64(people[i]), 0.0
+            for h in range(horizons):
+                error = observed[k, h, person] - risks[k, h, i]
+                loss += weights[h, person] * error * error
+            losses[k, person] += loss / horizons
+            total += loss / horizons
+        means[k] = total / size
+    return means

@@ -1,0 +1,99 @@
+"""Absolute risks from cause-specific hazards: `CoxForm.risks`, compiled and vectorized across people."""
+
+import math
+
+import numpy as np
+
+from nephrisk.arrays import Floats, Ints
+from nephrisk.stats.compiled import exponentiate, kernel
+
+BLOCK = 256
+SERIES_LIMIT = 0.1  # up to this hazard in a step, the series below is (1 - exp(-a)) / a to full precision
+_SERIES = tuple((-1) ** power / math.factorial(power + 1) for power in range(8, -1, -1))
+
+
+@kernel
+def absolute_risks(relative: Floats, hazards: Floats, stratum: Ints, horizon_steps: Ints, targets: int) -> Floats:
+    """Risks of the first `targets` causes, by horizon and person.
+
+    `relative` is by cause and person, and `hazards` by cause, stratum and step.
+    """
+    causes, people = relative.shape
+    risks = np.empty((targets, len(horizon_steps), people))
+    if causes == 1:
+        _one_cause(relative[0], hazards[0], stratum, horizon_steps, risks[0])
+        return risks
+    # People wait in a queue for their stratum. Those at extreme risk have their own, which uses `expm1`.
+    strata = hazards.shape[1]
+    largest = np.array([[hazards[k, s].max() for k in range(causes)] for s in range(strata)])
+    queues, waiting = np.empty((2 * strata, BLOCK), np.int64), np.zeros(2 * strata, np.int64)
+    for i in range(people):
+        bound = 0.0
+        for k in range(causes):
+            bound += largest[stratum[i], k] * relative[k, i]
+        queue = 2 * stratum[i] + (bound > SERIES_LIMIT)
+        queues[queue, waiting[queue]] = i
+        waiting[queue] += 1
+        if waiting[queue] == BLOCK:
+            _block(relative, hazards, queue, queues[queue], horizon_steps, risks)
+            waiting[queue] = 0
+    for queue in range(2 * strata):
+        _block(relative, hazards, queue, queues[queue][: waiting[queue]], horizon_steps, risks)
+    return risks
+
+
+@kernel
+def _one_cause(relative: Floats, hazards: Floats, stratum: Ints, horizon_steps: Ints, risks: Floats) -> None:
+    for h in range(len(horizon_steps)):
+        cumulative, risk = hazards[:, : horizon_steps[h]].sum(axis=1), risks[h]
+        for i in range(len(risk)):
+            risk[i] = -cumulative[stratum[i]] * relative[i]
+        exponentiate(risk)
+        for i in range(len(risk)):
+            risk[i] = 1 - risk[i]
+
+
+@kernel
+def _block(relative: Floats, hazards: Floats, queue: int, who: Ints, horizon_steps: Ints, risks: Floats) -> None:
+    causes, targets, size = len(relative), len(risks), len(who)
+    own = np.empty((causes, size))
+    for k in range(causes):
+        for i in range(size):
+            own[k, i] = relative[k, who[i]]
+    survival, work, gained = np.ones(size), np.empty(size), np.zeros((targets, size))
+    horizon = 0
+    for step in range(hazards.shape[2]):
+        baseline = hazards[:, queue >> 1, step]
+        if baseline.sum() > 0:
+            _step(own, baseline, queue & 1, survival, work, gained)
+        if step + 1 == horizon_steps[horizon]:
+            for k in range(targets):
+                for i in range(size):
+                    risks[k, horizon, who[i]] = gained[k, i] * own[k, i]
+            horizon += 1
+
+
+@kernel
+def _step(own: Floats, baseline: Floats, extreme: int, survival: Floats, work: Floats, gained: Floats) -> None:
+    size, first, second = len(work), baseline[0], baseline[1]
+    for i in range(size):
+        work[i] = first * own[0, i] + second * own[1, i]
+    for k in range(2, len(own)):
+        for i in range(size):
+            work[i] += baseline[k] * own[k, i]
+    if extreme:
+        for i in range(size):
+            leaving = -np.expm1(-work[i]) * survival[i]
+            survival[i] -= leaving
+            work[i] = leaving / work[i]
+    else:
+        for i in range(size):
+            total, series = work[i], 0.0
+            for coefficient in _SERIES:
+                series = series * total + coefficient
+            work[i] = survival[i] * series
+            survival[i] -= work[i] * total
+    for k in range(len(gained)):
+        hazard, gain = baseline[k], gained[k]
+        for i in range(size):
+            gain[i] += hazard * work[i]

@@ -1,0 +1,155 @@
+"""One run of the super learner on a cohort: a winner for each outcome, and the Model that they make."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.arrays import Floats
+from nephrisk.model import Model, Origin, Outcome, Part, outcome_label
+from nephrisk.progress import Progress, silent
+from nephrisk.stats.superlearner.checkpoints import Checkpoints
+from nephrisk.stats.superlearner.contest import Contest
+from nephrisk.stats.superlearner.runners import open_runner
+from nephrisk.stats.superlearner.selection import Choice, Protocol, choose
+from nephrisk.stats.survival.problem import Problem
+from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.terms import needed
+from nephrisk.studies.prognosis.libraries import LibrarySource, learners_of
+from nephrisk.studies.prognosis.predictors import design_of, first_terms, inputs_of, population_of
+from nephrisk.tables import Cohort
+
+log = logging.getLogger(__name__)
+
+MODEL_NAME = "super learner"
+EVENTS_PER_TERM = 10
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to learn, which decides the Model, and then where and how to run it, which doesn't."""
+
+    horizons: Floats
+    library: LibrarySource = "default"
+    protocol: Protocol = field(default_factory=Protocol)
+    seed: int = 0
+    jobs: int | None = None
+    scheduler: str | None = None
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    progress: Progress = silent
+
+
+@dataclass(frozen=True)
+class Winner:
+    """The choice for one problem, whose targets are `outcomes`."""
+
+    outcomes: tuple[str, ...]
+    contest: Contest
+    choice: Choice
+
+
+def problems_of(cohort: Cohort, horizons: Floats) -> dict[tuple[str, ...], Problem]:
+    """Refuses horizons that the cohort can't support."""
+    failure = cohort.outcomes["kidney_failure"]
+    problems: dict[tuple[str, ...], Problem]
+    if "death" in cohort.outcomes:
+        problems = {
+            ("kidney_failure",): Problem(failure, horizons),
+            ("death",): Problem(cohort.outcomes["death"], horizons),
+        }
+    else:
+        problems = {("kidney_failure", "death_before_kidney_failure"): Problem(failure, horizons, targets=2)}
+    for outcomes, problem in problems.items():
+        problem.check([outcome_label(name) for name in outcomes])
+    return problems
+
+
+@contextmanager
+def learn(cohort: Cohort, plan: Plan, title: str = "") -> Iterator[list[Winner]]:
+    """The winners. Their contests can run further refits until the block ends."""
+    problems, design = problems_of(cohort, plan.horizons), design_of(cohort)
+    workshop = Workshop(design, list(problems.values()), learners_of(plan.library, design))
+    most = max(_term_counts(workshop))
+    for name, follow_up in cohort.outcomes.items():
+        if (events := int((follow_up.status == 1).sum())) < EVENTS_PER_TERM * most:
+            log.warning(
+                "%sToo few events of %s (%s) for the largest learner's %d terms, at %d events a term. "
+                "Simpler learners are likely to win.",
+                *(title, outcome_label(name), events if events >= 5 else "under 5", most, EVENTS_PER_TERM),
+            )
+    with open_runner(workshop, plan.jobs, plan.scheduler) as runner:
+        winners = []
+        for number, outcomes in enumerate(problems):
+            stage = title + " and ".join(map(outcome_label, outcomes)).capitalize()
+            contest = Contest(runner, number, plan.seed, stage, plan.checkpoints, plan.progress)
+            choice = choose(contest, plan.protocol)
+            for row in choice.leaderboard.query("target == 0 and mean_brier.isna()").itertuples():
+                log.warning("%s: learner %r %s.", stage, row.learner, row.note)
+            winners.append(Winner(outcomes, contest, choice))
+        yield winners
+
+
+def model_of(cohort: Cohort, winners: list[Winner], origin: Origin) -> Model:
+    contest = winners[0].contest
+    parts = tuple(Part(outcomes=each.outcomes, form=each.choice.form, learner=each.choice.name) for each in winners)
+    variances = {
+        name: variance for each in winners for name, variance in zip(each.outcomes, each.choice.variances, strict=True)
+    }
+    used = [name for part in parts for name in part.form.sources]
+    used += [name for variance in variances.values() for name in variance.terms]
+    return Model(
+        name=MODEL_NAME,
+        population=population_of(cohort),
+        inputs=inputs_of(cohort),
+        terms=needed([*first_terms(cohort), *contest.runner.workshop.design.terms.values()], used),
+        horizons=tuple(contest.problem.horizons),
+        parts=parts,
+        outcomes={name: Outcome(variance=variance) for name, variance in variances.items()},
+        origin=origin,
+    )
+
+
+def _term_counts(workshop: Workshop) -> list[int]:
+    """Of each Cox learner or, where there is none, of a linear model."""
+    design = workshop.design
+    linear = sum(len(design.linear(name)) for name in design.predictors)
+    return [len(formula.terms) for formula in workshop.formulas.values()] or [linear]
+
+
+def leaderboard_of(winners: list[Winner]) -> pd.DataFrame:
+    boards = []
+    for each in winners:
+        board = each.choice.leaderboard.rename(columns={"target": "outcome"})
+        boards.append(board.assign(outcome=np.array(each.outcomes)[board["outcome"]]))
+    return pd.concat(boards, ignore_index=True)
+
+
+def selection_of(winners: list[Winner]) -> pd.DataFrame:
+    rows = [
+        (name, null, brier, adjusted, 1 - brier / null, 1 - adjusted / null)
+        for each in winners
+        for name, null, brier, adjusted in zip(
+            each.outcomes, each.contest.problem.null_brier, each.choice.brier, each.choice.adjusted_brier, strict=True
+        )
+    ]
+    return pd.DataFrame(
+        rows, columns=["outcome", "null_brier", "winner_brier", "adjusted_brier", "winner_ipa", "adjusted_ipa"]
+    )
+
+
+def events_per_term_of(cohort: Cohort, winners: list[Winner]) -> pd.DataFrame:
+    rows = []
+    for each in winners:
+        workshop = each.contest.runner.workshop
+        counts = _term_counts(workshop)
+        own = max(
+            (len(workshop.formulas[k].terms) for k in each.choice.weights if k in workshop.formulas), default=None
+        )
+        for name in each.outcomes:
+            events = int((cohort.outcomes[name].status == 1).sum())
+            rows.append((name, events, min(counts), max(counts), own, events < EVENTS_PER_TERM * (own or min(counts))))
+    table = pd.DataFrame(rows, columns=["outcome", "events", "fewest_terms", "most_terms", "winner_terms", "too_few"])
+    return table.astype({"winner_terms": "Int64"})

@@ -1,0 +1,48 @@
+"""The library that `--library` names."""
+
+import math
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+from nephrisk.clinical.predictors import LOG_ACR
+from nephrisk.errors import InputError
+from nephrisk.stats.design import Design
+from nephrisk.stats.superlearner.library import Library, default_library, quick_library
+from nephrisk.stats.survival.learners import CoxLearner, Learner
+from nephrisk.tables import column_key
+from nephrisk.tables.specifications import read_specification
+
+LibrarySource: TypeAlias = str | os.PathLike[str]
+
+SMALLEST_LEAF = 10
+# As the KDpredict group has used them.
+CLINICAL_KNOTS = {
+    "age": (65, 75, 85),
+    "egfr": (25, 35, 40),
+    LOG_ACR: tuple(round(math.log(x), 2) for x in (30, 300, 600)),
+}
+
+
+def learners_of(library: LibrarySource, design: Design) -> list[Learner]:
+    if library == "default":
+        return default_library(design, CLINICAL_KNOTS)
+    if library == "quick":
+        return quick_library(design)
+    if not Path(library).is_file():
+        raise InputError(f"There is no library {library}. Give default, quick, or a TOML file.")
+    found = read_specification(Path(library), Library, "docs/train.md")
+    for forest in found.forest:
+        if forest.min_leaf < SMALLEST_LEAF:
+            raise InputError(
+                f"In {library}, {forest.name!r} has leaves of under {SMALLEST_LEAF} people, which a model file "
+                f"must not hold. Set min_leaf to {SMALLEST_LEAF} or more."
+            )
+    return [*map(_in_our_spelling, found.cox), *found.forest]
+
+
+def _in_our_spelling(learner: CoxLearner) -> CoxLearner:
+    splines = {column_key(name): knots for name, knots in learner.splines.items()}
+    interactions = tuple(tuple(map(column_key, names)) for names in learner.interactions)
+    strata = tuple(dict.fromkeys(map(column_key, learner.strata)))
+    return learner.model_copy(update={"splines": splines, "interactions": interactions, "strata": strata})

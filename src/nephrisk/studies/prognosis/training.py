@@ -1,0 +1,108 @@
+"""From a checked cohort to a fitted Model, with the risks that its tests need."""
+
+import datetime
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import JsonValue
+
+from nephrisk import __version__
+from nephrisk.errors import InputError
+from nephrisk.model import Origin
+from nephrisk.stats.design import canonical_order
+from nephrisk.studies.prognosis.learning import (
+    Plan,
+    events_per_term_of,
+    leaderboard_of,
+    learn,
+    model_of,
+    selection_of,
+)
+from nephrisk.studies.prognosis.results import Fit
+from nephrisk.studies.prognosis.transport import INDEX_DATE, later_entrants, predict_later, predict_sites, site_members
+from nephrisk.tables import Cohort
+
+FEWEST_PEOPLE = 50
+
+
+def in_canonical_order(cohort: Cohort, also: Sequence[str] = ()) -> Cohort:
+    """People who differ in nothing that is used are interchangeable, so the file's order leaves no trace."""
+    keys: list[np.ndarray] = [array for each in cohort.outcomes.values() for array in (each.time, each.status)]
+    keys += cohort.values.values()
+    keys += [pd.factorize(cohort.table.text(name), sort=True)[0] for name in (*also, "id") if name in cohort.table]
+    return cohort.subset(canonical_order(keys))
+
+
+def fit(
+    cohort: Cohort,
+    plan: Plan,
+    *,
+    site: str | None = None,
+    test_from: datetime.date | None = None,
+    by: Sequence[str] = (),
+    place: str = "",
+) -> Fit:
+    if len(cohort) < FEWEST_PEOPLE:
+        raise InputError(f"Training needs at least {FEWEST_PEOPLE} people with complete rows. Use a larger cohort.")
+    cohort = in_canonical_order(cohort, [*filter(None, [site]), *by, INDEX_DATE])
+    # Whatever can be refused is refused before the long work.
+    members = site_members(cohort, site) if site else {}
+    later = later_entrants(cohort, test_from, plan.horizons) if test_from else None
+    settings = _settings(cohort, plan)
+    origin = Origin(
+        study="prognosis",
+        source=place,
+        period=_entry_period(cohort),
+        made=f"{datetime.date.today():%Y-%m}",
+        software=f"nephrisk {__version__}",
+        simulated=cohort.simulated,
+        people=len(cohort),
+        settings=settings,
+    )
+    with learn(cohort, plan) as winners:
+        sites = predict_sites(site, members, winners) if site else None
+    asked: dict[str, JsonValue] = {
+        "site": site,
+        "test-from": test_from and str(test_from),
+        "by": list(by),
+        "place": place,
+    }
+    return Fit(
+        model=model_of(cohort, winners, origin),
+        cohort=cohort,
+        leaderboard=leaderboard_of(winners),
+        out_of_sample={
+            name: risks
+            for each in winners
+            for name, risks in zip(each.outcomes, each.choice.out_of_sample, strict=True)
+        },
+        selection=selection_of(winners),
+        events_per_term=events_per_term_of(cohort, winners),
+        sites=sites,
+        later=predict_later(cohort, later, test_from, plan) if test_from and later is not None else None,
+        settings=settings | {name: value for name, value in asked.items() if value},
+    )
+
+
+def _settings(cohort: Cohort, plan: Plan) -> dict[str, JsonValue]:
+    return {
+        "predictors": ",".join("log_acr" if name == "acr_mg_g" else name for name in cohort.values),
+        "library": Path(plan.library).name,
+        "splits": plan.protocol.splits,
+        "no-race": not plan.protocol.race,
+        "ensemble": plan.protocol.ensemble,
+        "horizons": ",".join(f"{horizon:g}" for horizon in plan.horizons),
+        "seed": plan.seed,
+    }
+
+
+def _entry_period(cohort: Cohort) -> str:
+    """In whole years. Dates that can't be read cost only this description."""
+    try:
+        dates = cohort.table.dates(INDEX_DATE) if INDEX_DATE in cohort.table else np.array([], "datetime64[D]")
+    except InputError:
+        return ""
+    years = np.sort(dates[~np.isnat(dates)]).astype("datetime64[Y]")
+    return f"entered {years[4]} to {years[-5]}" if len(years) >= 10 else ""

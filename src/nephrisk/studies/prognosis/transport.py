@@ -1,0 +1,82 @@
+"""Whether what is learned carries over: to another site, and to people who enter later."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.arrays import Bools, Floats
+from nephrisk.errors import InputError
+from nephrisk.model import Origin, outcome_label
+from nephrisk.stats.superlearner.refits import LearnerFailedError, Weights, mixed_risks
+from nephrisk.stats.survival.problem import Problem
+from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.terms import compute
+from nephrisk.studies.prognosis.learning import Plan, Winner, learn, model_of, problems_of
+from nephrisk.studies.prognosis.results import LaterEntrants, SiteRisks
+from nephrisk.tables import Cohort
+
+INDEX_DATE = "index_date"
+MAX_SITES = 50
+
+
+def site_members(cohort: Cohort, column: str) -> dict[str, Bools]:
+    """Who is at each site."""
+    if column in cohort.values:
+        raise InputError(f"{column} is a predictor, so no site can be predicted from the others. Drop one of the two.")
+    codes, names = pd.factorize(cohort.table.text(column), sort=True)
+    if not 2 <= len(names) <= MAX_SITES:
+        raise InputError(f"--site needs 2 to {MAX_SITES} sites, and {column} has {len(names):,}. Name another column.")
+    return {str(name): codes == code for code, name in enumerate(names)}
+
+
+def _from_the_others(
+    workshop: Workshop, number: int, weights: Weights, seed: int, site: Bools, names: list[str]
+) -> Floats | str:
+    problem = workshop.problems[number]
+    try:
+        Problem(problem.follow_up[~site], problem.horizons, problem.targets).check(names)
+        return mixed_risks(workshop, number, weights, ~site, np.flatnonzero(site), seed)
+    except LearnerFailedError as error:
+        return f"the winner can't be fitted to the other sites: {error.cause}"
+    except InputError:
+        return "the other sites lack the events or the follow-up for these horizons"
+
+
+def predict_sites(column: str, members: dict[str, Bools], winners: list[Winner]) -> SiteRisks:
+    risks, gaps = {}, {}
+    for winner in winners:
+        contest, names = winner.contest, [outcome_label(name) for name in winner.outcomes]
+        found = np.full(contest.problem.observed.shape, np.nan)
+        tasks = [(contest.number, winner.choice.weights, contest.seed, site, names) for site in members.values()]
+        for (name, site), result in zip(members.items(), contest.runner.map(_from_the_others, tasks), strict=True):
+            if isinstance(result, str):
+                gaps[name] = result
+            else:
+                found[:, :, site] = np.minimum(result, 1)
+        risks.update(zip(winner.outcomes, found, strict=True))
+    for name in gaps:
+        for values in risks.values():
+            values[:, members[name]] = np.nan
+    return SiteRisks(column, risks, gaps)
+
+
+def later_entrants(cohort: Cohort, start: datetime.date, horizons: Floats) -> Bools:
+    """Who entered on or after `start`. Refuses a date that leaves too little to train on, or no one to test on."""
+    later = np.asarray(cohort.table.dates(INDEX_DATE) >= np.datetime64(start))
+    if later.all() or not later.any():
+        side = "before" if later.all() else "on or after"
+        raise InputError(f"No one's {INDEX_DATE} is {side} {start}. Give --test-from a date within the entry period.")
+    try:
+        problems_of(cohort.subset(~later), horizons)
+    except InputError as error:
+        raise InputError(f"Among those who entered before {start}: {error} Or give a later --test-from.") from None
+    return later
+
+
+def predict_later(cohort: Cohort, later: Bools, start: datetime.date, plan: Plan) -> LaterEntrants:
+    earlier, tested = cohort.subset(~later), cohort.subset(later)
+    with learn(earlier, plan, "Earlier entrants: ") as winners:
+        model = model_of(earlier, winners, Origin(study="prognosis"))
+    names = {outcome: part.learner for part in model.parts for outcome in part.outcomes}
+    return LaterEntrants(str(start), len(earlier), names, tested, model.risks(compute(model.terms, tested.values)))
