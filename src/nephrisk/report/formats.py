@@ -1,5 +1,6 @@
 """How numbers and names are written in reports."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
@@ -48,3 +49,10 @@ def listed(words: Iterable[str], conjunction: str = "and") -> str:
 def capital(text: str) -> str:
     """Unlike `str.capitalize`, this leaves the other letters alone."""
     return text[:1].upper() + text[1:]
+
+
+def measurement(value: float) -> str:
+    """Three significant figures or the whole number, never with an exponent."""
+    digits = 3 - math.ceil(math.log10(abs(value))) if value else 0
+    text = fixed(max(digits, 0))(value)
+    return text.rstrip("0").rstrip(".") if "." in text else text

@@ -1,0 +1,156 @@
+"""Each model's accuracy, and the differences between models, as tables and in words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.report import formats
+from nephrisk.report.blocks import Facts
+from nephrisk.report.table import Column, Table, missing
+from nephrisk.report.targets import Target, headed, main_targets, rows, targets
+
+METRICS = {
+    "ipa": ("IPA", formats.percent),
+    "auc": ("AUC", formats.decimal),
+    "oe_ratio": ("Observed ÷ predicted", formats.ratio),
+    "brier": ("Brier score", formats.fixed(4)),
+}
+DIFFERENCES = {
+    "ipa": ("IPA, in points", formats.points),
+    "auc": ("AUC", formats.fixed(3, signed=True)),
+    "brier": ("Brier score", formats.fixed(4, signed=True)),
+}
+GLOSSARY = Facts(
+    [
+        (
+            "IPA",
+            "The index of prediction accuracy: how much of the error is removed by using the model, rather than "
+            "giving everyone the average risk. 100% is perfect, 0% is no use, and below 0% is harmful.",
+        ),
+        (
+            "AUC",
+            "The chance that someone who had the event was given a higher risk than someone who did not. 1 is perfect "
+            "and 0.5 is a coin toss. It judges the order of the risks, not their size.",
+        ),
+        ("Observed ÷ predicted", "1 is right on average. Below 1 the risks are too high; above 1 they are too low."),
+        ("Brier score", "The mean squared gap between the risk and what happened. Lower is better."),
+        ("95% interval", "In brackets: the values that fit the data. The fewer the events, the wider it is."),
+    ]
+)
+KEY = (
+    "IPA is overall accuracy: 0% is no better than giving everyone the average risk, and 100% is perfect. AUC is how "
+    "well people are ranked: 0.5 is chance, and 1 is perfect. Observed ÷ predicted should be near 1. Brackets hold "
+    "95% intervals."
+)
+
+
+class Contrast(NamedTuple):
+    """One model's measure minus another's."""
+
+    estimate: float
+    lower: float
+    upper: float
+
+    @property
+    def direction(self) -> int:
+        """1 if the difference is above 0 beyond chance, -1 if below, and 0 if that can't be told."""
+        return int(self.lower > 0) - int(self.upper < 0)
+
+    def __str__(self) -> str:
+        estimate, lower, upper = map(formats.points, self)
+        return f"{estimate} points, 95% interval {lower} to {upper}"
+
+
+def contrast(evaluation: Evaluation, target: Target, model: str, other: str, metric: str = "ipa") -> Contrast | None:
+    """None where the two could not be compared."""
+    found = target.of(evaluation.contrasts, group=EVERYONE, metric=metric).dropna(subset=["estimate", "lower", "upper"])
+    for row in found.to_dict("records"):
+        if (row["model"], row["reference"]) == (model, other):
+            return Contrast(row["estimate"], row["lower"], row["upper"])
+        if (row["model"], row["reference"]) == (other, model):
+            return Contrast(-row["estimate"], -row["upper"], -row["lower"])
+    return None
+
+
+def ranking(evaluation: Evaluation, target: Target) -> dict[str, float]:
+    """The IPA of each model that has one, from the highest."""
+    found = target.of(evaluation.metrics, group=EVERYONE, metric="ipa").dropna(subset="estimate")
+    found = found.sort_values("estimate", ascending=False, kind="stable")
+    return dict(zip(found["model"], found["estimate"], strict=True))
+
+
+def side_by_side(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """A row for each value of `keys`, with columns such as `auc`, `auc_lower`, `auc_upper` and `auc_note`."""
+    lines: dict[tuple[object, ...], dict[str, object]] = {}
+    for row in frame.to_dict("records"):
+        line = lines.setdefault(tuple(row[key] for key in keys), {key: row[key] for key in keys})
+        line[row["metric"]] = row["estimate"]
+        line |= {f"{row['metric']}_{name}": row[name] for name in ("lower", "upper", "note")}
+    names = [metric + ending for metric in METRICS for ending in ("", "_lower", "_upper", "_note")]
+    return pd.DataFrame(list(lines.values()), columns=[*keys, *names])
+
+
+def metric_columns(metrics: dict[str, tuple[str, formats.Format]], *without: str) -> list[Column]:
+    return [
+        Column(name, header, write, interval=(f"{name}_lower", f"{name}_upper"), why=f"{name}_note")
+        for name, (header, write) in metrics.items()
+        if name not in without
+    ]
+
+
+def headline_table(metrics: pd.DataFrame, title: str) -> Table:
+    """A few rows of `Evaluation.metrics`, for a first page."""
+    frame = side_by_side(headed(metrics, main_targets(metrics)), ["target", "model"])
+    frame["target"] = frame["target"].mask(frame["target"].duplicated())
+    columns = [Column("target", "Risk of"), Column("model", "Model"), *metric_columns(METRICS, "brier")]
+    return Table(title, frame, columns, note=KEY)
+
+
+def metrics_table(evaluation: Evaluation, title: str = "Accuracy, with 95% intervals") -> Table:
+    metrics = rows(evaluation.metrics, group=EVERYONE)
+    frame = side_by_side(headed(metrics, targets(metrics)), ["target", "model"])
+    return Table(title, frame, [Column("model", "Model"), *metric_columns(METRICS)], group="target")
+
+
+def group_metrics_table(evaluation: Evaluation, model: str, title: str) -> Table:
+    metrics = rows(evaluation.metrics, model=model)
+    frame = side_by_side(headed(metrics, main_targets(metrics)), ["target", "group"])
+    frame["group"] = frame["group"].map(group_label)
+    return Table(
+        title,
+        frame,
+        [Column("group", "Group"), *metric_columns(METRICS, "oe_ratio")],
+        note="IPA and AUC tend to be lower within a group than overall, because its people are more alike.",
+        group="target",
+    )
+
+
+def contrasts_table(evaluation: Evaluation, model: str | None = None, title: str = "Differences in accuracy") -> Table:
+    """Every pair of models, or only the pairs in which `model` comes first."""
+    contrasts = rows(evaluation.contrasts, group=EVERYONE, **({"model": model} if model else {}))
+    frame = side_by_side(headed(contrasts, targets(contrasts)), ["target", "model", "reference"])
+    words = {1: "better", -1: "worse", 0: "not distinguishable"}
+    frame["verdict"] = [
+        "not judged" if any(map(missing, figures)) else words[Contrast(*figures).direction]
+        for figures in zip(frame["ipa"], frame["ipa_lower"], frame["ipa_upper"], strict=True)
+    ]
+    names = [Column("reference", "Against")]
+    return Table(
+        title,
+        frame,
+        [
+            *([] if model else [Column("model", "Model")]),
+            *names,
+            *metric_columns(DIFFERENCES),
+            Column("verdict", "It is"),
+        ],
+        note=f"Each figure is {model or 'the first model'}’s minus the other’s, on the same people, with its 95% "
+        "interval. “Better” and “worse” mean that the interval for the IPA leaves out 0.",
+        group="target",
+    )
+
+
+def group_label(group: str) -> str:
+    return "Everyone" if group == EVERYONE else formats.capital(group)

@@ -1,0 +1,163 @@
+"""Whether risks are the right size: by tenths, as a curve, and in subgroups."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+
+from nephrisk.evaluation.results import Evaluation
+from nephrisk.model import outcome_label
+from nephrisk.report import formats
+from nephrisk.report.accuracy import group_label, group_metrics_table
+from nephrisk.report.blocks import Block
+from nephrisk.report.drawing import COLORS, GRAY, INK, PALE, drawing, line, marker, percent_axis, short
+from nephrisk.report.panels import panels
+from nephrisk.report.table import Column, Table
+from nephrisk.report.targets import headed, main_targets, rows, targets
+
+PASSED = (
+    "Wherever it could be judged, the observed risk was 0.8 to 1.25 times the predicted risk, or outside that range "
+    "by no more than chance explains. Small groups can hide a failure."
+)
+FAILURES = ("too high", "too low")
+_TOLERATED = (0.8, 1.25)
+_RATIO_AXIS = (1 / 4.6, 4.6)
+_MOST_GROUPS_DRAWN = 32
+
+
+def tenths_figure(evaluation: Evaluation, model: str, title: str = "") -> list[Block]:
+    def draw(axes: Axes, tenths: pd.DataFrame) -> None:
+        first, last = tenths["first_tenth"].to_numpy(float), tenths["last_tenth"].to_numpy(float)
+        middle = (first + last) / 2
+        axes.bar(middle, tenths["predicted"], last - first + 0.8, color="#a9cfe6", label="Predicted")
+        axes.vlines(middle, tenths["lower"], tenths["upper"], color=INK, linewidth=0.9)
+        axes.plot(middle, tenths["observed"], "o", color=INK, clip_on=False, label="Observed, with 95% interval")
+        axes.set_xticks(middle, [f"{a:g}" if a == b else f"{a:g}–{b:g}" for a, b in zip(first, last, strict=True)])
+        axes.set(xlabel="Tenth of predicted risk, from lowest to highest", ylabel="Risk", xlim=(0.4, 10.6), ylim=0)
+        percent_axis(axes.yaxis)
+
+    return panels(
+        rows(evaluation.calibration, model=model),
+        "observed",
+        draw,
+        title or f"Calibration of {model}, by tenths of risk",
+        caption="People are sorted by predicted risk and cut into ten equal groups. Each bar is the risk predicted for "
+        "a group, and its dot is what happened. Dots should sit near the tops of the bars: a dot well below the top "
+        "means that the risks were too high. Groups with very few events are joined.",
+        alt="Bars of predicted risk and dots of observed risk, by tenth of predicted risk",
+    )
+
+
+def smooth_figure(evaluation: Evaluation, title: str = "Calibration curves") -> list[Block]:
+    def draw(axes: Axes, curves: pd.DataFrame) -> None:
+        top = min(1.0, 1.05 * curves[["predicted", "observed"]].max(axis=None))
+        for series, model in enumerate(evaluation.models):
+            curve = rows(curves, model=model)
+            if len(curve):
+                axes.plot(curve["predicted"], curve["observed"], label=f" {model}", **line(series))
+            if len(curve) and model == curves["model"].iloc[0]:
+                band = curve["predicted"], curve["lower"], curve["upper"]
+                axes.fill_between(*band, color=line(series)["color"], alpha=0.15, linewidth=0)
+        axes.plot([0, 1], [0, 1], color=GRAY, linewidth=0.7, zorder=1, label="Perfect")
+        axes.set(xlabel="Predicted risk", ylabel="Observed risk", xlim=(0, top), ylim=(0, top))
+        percent_axis(axes.xaxis, axes.yaxis)
+
+    return panels(
+        evaluation.smooth_calibration,
+        "observed",
+        draw,
+        title,
+        caption="Each curve shows what happened to the people who were given each risk. It should follow the thin "
+        "diagonal. Below the diagonal the model’s risks are too high, and above it they are too low. The shaded band "
+        "is the first curve’s 95% interval, and is wide where people are few.",
+        alt="Curves of observed against predicted risk, beside the diagonal of perfect calibration",
+    )
+
+
+def subgroup_blocks(evaluation: Evaluation, model: str) -> list[Block]:
+    blocks = checks_blocks(evaluation, model, f"Calibration of {model} in subgroups")
+    if evaluation.metrics["group"].nunique() > 1:
+        blocks.append(group_metrics_table(evaluation, model, f"Accuracy of {model} in subgroups"))
+    return blocks
+
+
+def checks_blocks(evaluation: Evaluation, model: str, title: str) -> list[Block]:
+    """A figure and a table of observed over predicted risk in each group, with every failure among them."""
+    checks = rows(evaluation.checks, model=model)
+    if checks.empty:
+        return []
+    main = main_targets(checks)
+    checks = checks.assign(
+        group=checks["group"].map(group_label),
+        failed=checks["result"].isin(FAILURES),
+        main=[target in main for target in zip(checks["outcome"], checks["horizon"], strict=True)],
+    )
+    shown = checks[checks["main"] | checks["failed"]]
+    table = Table(
+        title,
+        headed(shown, targets(shown)).replace({"result": {each: f"fails: risks {each}" for each in FAILURES}}),
+        [
+            Column("group", "Group"),
+            Column("people", "People", formats.count),
+            Column("events", "Events", formats.count),
+            Column("observed", "Observed", formats.percent),
+            Column("expected", "Predicted", formats.percent),
+            Column("oe_ratio", "Observed ÷ predicted", formats.ratio, interval=("lower", "upper")),
+            Column("result", "Result"),
+        ],
+        note="A check fails if the ratio is outside 0.8 to 1.25 and its interval, widened for the number of checks, "
+        "leaves out 1. “Uncertain” means outside that range, but perhaps by chance. A pass with a wide interval is "
+        "weak evidence." + " At other horizons, only failures are listed." * (not checks["main"].all()),
+        group="target",
+        strong="failed",
+        why="note",
+    )
+    return [*_checks_figure(checks[checks["main"]], title), table]
+
+
+def _checks_figure(checks: pd.DataFrame, title: str) -> list[Block]:
+    groups = list(checks["group"].unique())
+    if checks["oe_ratio"].isna().all() or len(groups) > _MOST_GROUPS_DRAWN:
+        return []
+    outcomes, horizons = checks["outcome"].unique(), sorted(checks["horizon"].unique())
+    with drawing(len(outcomes), height=0.8 + 0.24 * len(groups)) as canvas:
+        for panel, (axes, outcome) in enumerate(zip(canvas.axes, outcomes, strict=True)):
+            axes.set_title(short(formats.capital(outcome_label(outcome))))
+            _ratios(axes, rows(checks, outcome=outcome), groups, horizons)
+            axes.set_yticks(range(len(groups)), [short(group) * (panel % 2 == 0) for group in groups])
+        keys: list[tuple[Artist, str]] = [
+            (Line2D([], [], **marker(series) | {"color": COLORS[0]}, mfc="white"), f"At {formats.years(horizon)}")
+            for series, horizon in enumerate(horizons)
+        ]
+        canvas.legend([*keys, (Line2D([], [], color=COLORS[1], linewidth=2.2, marker="o"), "Fails (filled)")])
+        caption = (
+            "Each mark is a group’s observed risk divided by its predicted risk, and the line is its interval. Marks "
+            "should lie in the shaded band. To its left the risks are too high, and to its right too low. A filled "
+            "mark is outside the band by more than chance. A group without a mark could not be judged; anything "
+            "beyond the axis is drawn at its end."
+        )
+        alt = f"Observed over predicted risk in each group. {checks['failed'].sum()} of the checks drawn fail."
+        return [canvas.figure(title, caption=caption, alt=alt)]
+
+
+def _ratios(axes: Axes, checks: pd.DataFrame, groups: Sequence[str], horizons: Sequence[float]) -> None:
+    axes.set(xscale="log", xlim=_RATIO_AXIS, ylim=(len(groups) - 0.5, -0.5))
+    axes.set_xlabel("← risks too high     Observed ÷ predicted     risks too low →", fontsize=7)
+    axes.set_xticks([0.25, 0.5, 1, 2, 4], ["0.25", "0.5", "1", "2", "4"])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.axvspan(*_TOLERATED, color=PALE, linewidth=0)
+    axes.axvline(1, color=GRAY, linewidth=0.6)
+    for (horizon, failed), some in checks.dropna(subset="oe_ratio").groupby(["horizon", "failed"]):
+        series = horizons.index(horizon)
+        y = some["group"].map(groups.index).to_numpy(float) + 0.36 * (series - (len(horizons) - 1) / 2)
+        ratio, lower, upper = np.clip(some[["oe_ratio", "lower", "upper"]].to_numpy(float).T, *_RATIO_AXIS)
+        color = COLORS[bool(failed)]
+        axes.hlines(y, lower, upper, color=color, linewidth=2.2 if failed else 0.9)
+        style = marker(series) | {"color": color, "mfc": color if failed else "white", "ms": 5 if failed else 3.8}
+        axes.plot(ratio, y, clip_on=False, **style)

@@ -1,0 +1,76 @@
+"""What acting on the risks would do: decision curves and thresholds."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from nephrisk.evaluation.results import Evaluation
+from nephrisk.report import formats
+from nephrisk.report.blocks import Block
+from nephrisk.report.drawing import GRAY, INK, line, percent_axis
+from nephrisk.report.panels import panels
+from nephrisk.report.table import Column, Table
+from nephrisk.report.targets import headed, main_targets, rows
+
+
+def decision_figure(evaluation: Evaluation, title: str = "Decision curves") -> list[Block]:
+    def draw(axes: Axes, curves: pd.DataFrame) -> None:
+        for series, model in enumerate(evaluation.models):
+            curve = rows(curves, model=model)
+            if len(curve):
+                style = line(series) | ({"marker": "."} if len(curve) < 10 else {})
+                axes.plot(
+                    curve["threshold"], 100 * curve["net_benefit"], label=f" {model}", zorder=3 - series / 100, **style
+                )
+        everyone = curves.drop_duplicates("threshold").sort_values("threshold")
+        axes.plot(
+            everyone["threshold"], 100 * everyone["treat_all"], color=GRAY, linewidth=0.8, label="Act for everyone"
+        )
+        axes.axhline(0, color=INK, linewidth=0.8, linestyle=(0, (1, 2)), label="Act for no one")
+        top = max(110 * curves[["net_benefit", "treat_all"]].max(axis=None), 0.1)
+        axes.set(
+            xlabel="Risk at which one would act", ylabel="Net benefit per 100 people", xlim=0, ylim=(-top / 5, top)
+        )
+        percent_axis(axes.xaxis)
+
+    return panels(
+        evaluation.decision_curves,
+        "net_benefit",
+        draw,
+        title,
+        caption="Find the risk at which you would act, for example by referring, and read upward: the highest line is "
+        "the best policy. Net benefit counts the true cases found, less a penalty for each false alarm; a threshold of "
+        "10% accepts nine false alarms for one case. A model helps only where it is above both thin lines.",
+        alt="Net benefit against the threshold of risk, for each model and for acting for everyone or no one",
+    )
+
+
+def thresholds_table(evaluation: Evaluation, models: Sequence[str]) -> list[Block]:
+    frame = evaluation.thresholds[evaluation.thresholds["model"].isin(models)]
+    if frame.empty:
+        return []
+    share = formats.percent
+    return [
+        Table(
+            "Who is flagged at each threshold, and how many cases are caught",
+            headed(frame.sort_values("threshold", kind="stable"), main_targets(frame)),
+            [
+                Column("threshold", "Risk of at least", formats.threshold),
+                *[Column("model", "Model")] * (len(models) > 1),
+                Column("referred", "People flagged", formats.count),
+                Column("referred_share", "Share flagged", share),
+                Column("cases_caught", "Cases caught", formats.count),
+                Column("sensitivity", "Sensitivity", share),
+                Column("specificity", "Specificity", share),
+                Column("ppv", "PPV", share),
+                Column("npv", "NPV", share),
+            ],
+            note="Flagged people are those who would be referred. Sensitivity is the share of cases who are flagged, "
+            "and specificity the share of the others who are not. PPV is the share of those flagged who have the "
+            "event, and NPV the share of the rest who don’t. These four allow for follow-up that ended early, so "
+            "they differ a little from the counts.",
+            group="target",
+            why="note",
+        )
+    ]

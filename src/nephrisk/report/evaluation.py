@@ -1,0 +1,150 @@
+"""The report of any models, or any tool's risks, tested on a cohort."""
+
+from collections.abc import Sequence
+
+from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.model import Model, outcome_label
+from nephrisk.report import accuracy, calibration, decisions, formats, risks
+from nephrisk.report.blocks import Block, Bullets, Facts, Page, Paragraph, Section
+from nephrisk.report.html import render
+from nephrisk.report.people import people_blocks
+from nephrisk.report.summary import first_page, purpose, settings_facts
+from nephrisk.report.targets import Target, main_targets, rows
+
+_HEADLINE_ROWS = 8
+
+
+def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> str:
+    """`models` are those of the evaluation that are Models; the rest are risks from other tools."""
+    names = evaluation.models
+    outcomes = formats.listed(outcome_label(name) for name in evaluation.metrics["outcome"].unique())
+    tested = f"{formats.listed(names)}, as {'a predictor' if len(names) == 1 else 'predictors'} of {outcomes}"
+    left_out = " Others were left out: see “The people”." * (not evaluation.left_out.empty)
+    opening: list[Block] = [
+        Paragraph(
+            f"{tested}, on {'the same ' * (len(names) > 1)}{evaluation.people:,} people.{left_out} If a model was "
+            "trained on any of them, these results flatter it.",
+            lead="What was tested.",
+        ),
+        Paragraph("", lead="How accurate it is." if len(names) == 1 else "How they compare."),
+        Bullets([verdict(evaluation, target) for target in main_targets(evaluation.metrics)]),
+    ]
+    headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy")
+    opening += [headline] * (len(headline.frame) <= _HEADLINE_ROWS)
+    summary, findings = first_page(opening, failures(evaluation), gaps(evaluation, names), passed=calibration.PASSED)
+    page = Page(
+        f"Test of {'a risk model' if len(names) == 1 else f'{len(names)} risk models'}",
+        simulated=evaluation.simulated or any(model.origin.simulated for model in models),
+        subtitle=f"{formats.capital(outcomes)} in {evaluation.people:,} people",
+        summary=summary,
+        sections=[
+            findings,
+            Section("The models", _descriptions(names, models)),
+            *evaluation_sections(evaluation),
+            Section("How to repeat this test", [settings_facts(evaluation.settings)]),
+        ],
+    )
+    return render(page)
+
+
+def evaluation_sections(evaluation: Evaluation) -> list[Section]:
+    names = evaluation.models
+    pairs = evaluation.agreement[["model", "reference"]].drop_duplicates("reference").to_numpy()
+    return [
+        Section("The people", people_blocks(evaluation)),
+        Section(
+            "Accuracy",
+            [
+                accuracy.GLOSSARY,
+                accuracy.metrics_table(evaluation),
+                *([] if evaluation.contrasts.empty else [accuracy.contrasts_table(evaluation)]),
+            ],
+        ),
+        Section(
+            "Are the risks the right size?",
+            [
+                *calibration.smooth_figure(evaluation),
+                *(block for name in names for block in calibration.tenths_figure(evaluation, name)),
+            ],
+        ),
+        Section(
+            "Would acting on the risks help?",
+            [*decisions.decision_figure(evaluation), *decisions.thresholds_table(evaluation, names)],
+        ),
+        Section(
+            "Model against model",
+            [
+                *(
+                    block
+                    for model, reference in pairs
+                    for block in risks.agreement_figure(evaluation, model, reference)
+                ),
+                *risks.agreement_table(evaluation.agreement),
+            ],
+        ),
+        Section(
+            "One risk against the other", [block for name in names for block in risks.joint_blocks(evaluation, name)]
+        ),
+        Section(
+            "Risks by stage, albuminuria and age",
+            [block for name in names for block in risks.stage_figure(evaluation, name)],
+        ),
+        Section("Subgroups", [block for name in names for block in calibration.subgroup_blocks(evaluation, name)]),
+    ]
+
+
+def verdict(evaluation: Evaluation, target: Target) -> Paragraph:
+    """Which model is the most accurate, and whether beyond chance."""
+    ranked = accuracy.ranking(evaluation, target)
+    if not ranked:
+        return Paragraph("could not be judged.", lead=f"{target}:")
+    best, *others = ranked
+    text = f"{best} has {'the highest IPA,' if others else 'an IPA of'} {formats.percent(ranked[best])}."
+    if not target.of(evaluation.metrics, model=best, group=EVERYONE, metric="ipa")["lower"].iloc[0] > 0:
+        text += " That is not clearly better than giving everyone the average risk."
+    contrasts = {other: accuracy.contrast(evaluation, target, best, other) for other in others}
+    beaten = [other for other, contrast in contrasts.items() if contrast and contrast.direction > 0]
+    level = [other for other in others if other not in beaten]
+    clauses = [f"is more accurate than {formats.listed(beaten)}"] * bool(beaten)
+    clauses += [f"can’t be told apart from {formats.listed(level, 'or')}"] * bool(level)
+    return Paragraph(text + f" It {', but '.join(clauses)}." * bool(others), lead=f"{target}:")
+
+
+def failures(evaluation: Evaluation) -> list[str]:
+    """Each model's first failure, then each one's second, so that a first page that is cut short names them all."""
+    several = len(evaluation.models) > 1
+    found = [
+        (position, f"{model}: " * several + sentence)
+        for model, sentences in evaluation.failures.items()
+        for position, sentence in enumerate(sentences)
+    ]
+    return [sentence for _, sentence in sorted(found, key=lambda each: each[0])]
+
+
+def gaps(evaluation: Evaluation, models: Sequence[str]) -> list[str]:
+    """What could not be judged for these models, in sentences."""
+    metrics = rows(evaluation.metrics, group=EVERYONE, metric="ipa")
+    unknown = metrics[metrics["model"].isin(models) & metrics["estimate"].isna()]
+    found = [
+        f"{Target(row['outcome'], row['horizon'])} could not be judged: {row['note']}."
+        for row in unknown.to_dict("records")
+    ]
+    checks = evaluation.checks[evaluation.checks["model"].isin(models) & (evaluation.checks["group"] != EVERYONE)]
+    for outcome, some in checks.groupby("outcome", sort=False):
+        unjudged = (some["result"] == "not judged").groupby(some["group"], sort=False).all()
+        if groups := list(unjudged.index[unjudged]):
+            named = "any subgroup" if unjudged.all() else "; ".join(groups)
+            found.append(f"Calibration for {outcome_label(str(outcome))} could not be judged in {named}.")
+    return list(dict.fromkeys(found))
+
+
+def _descriptions(names: Sequence[str], models: Sequence[Model]) -> list[Block]:
+    known = {model.name: model for model in models}
+    other_tool = "Risks read from a file. Nothing is known here about how they were made, or for whom."
+    return [Facts([(name, describe(known[name]) if name in known else other_tool) for name in names])]
+
+
+def describe(model: Model) -> str:
+    source = f" Source: {model.origin.source.rstrip('.')}." * bool(model.origin.source)
+    simulated = " It was trained on SIMULATED data." * model.origin.simulated
+    return f"{model.population.description.rstrip('.')}. {purpose(model)}{source}{simulated}"

@@ -1,0 +1,67 @@
+"""Who is in a cohort, who was left out, and what happened to them."""
+
+from typing import Any
+
+import pandas as pd
+
+from nephrisk.evaluation.results import Evaluation
+from nephrisk.model import outcome_label
+from nephrisk.report import formats
+from nephrisk.report.blocks import Block, Paragraph
+from nephrisk.report.table import Column, Table, missing
+
+
+def people_blocks(evaluation: Evaluation) -> list[Block]:
+    return [*left_out(evaluation), baseline_table(evaluation.baseline), observed_table(evaluation)]
+
+
+def left_out(evaluation: Evaluation) -> list[Block]:
+    tested = f"The results are for {evaluation.people:,} people."
+    if evaluation.left_out.empty:
+        return [Paragraph(tested, lead="No one in the file was left out.")]
+    frame = evaluation.left_out.assign(reason=evaluation.left_out["reason"].map(formats.capital))
+    return [
+        f"{tested} Others in the file were left out. If they differ from the rest, the results may not hold for them.",
+        Table(
+            "Who was left out",
+            frame,
+            [Column("reason", "Reason"), Column("people", "People", formats.count)],
+            note="Someone may be counted under several reasons.",
+            why="note",
+        ),
+    ]
+
+
+def baseline_table(baseline: pd.DataFrame, title: str = "The people at entry") -> Table:
+    """`baseline` has the columns of `Evaluation.baseline`."""
+    lines = [_baseline_line(row) for row in baseline.to_dict("records")]
+    frame = pd.DataFrame(lines, columns=["characteristic", "level", "value", "note"])
+    frame["characteristic"] = frame["characteristic"].mask(frame["characteristic"].duplicated())
+    columns = [Column("characteristic", "Characteristic"), Column("level", "")]
+    return Table(title, frame, [*columns, Column("value", "People (%), or median (quartiles)", str)], why="note")
+
+
+def _baseline_line(row: dict[Any, Any]) -> tuple[str, str, str | None, str]:
+    value = None
+    if not missing(row["median"]):
+        median, q1, q3 = (formats.measurement(row[name]) for name in ("median", "q1", "q3"))
+        value = f"{median} ({q1} to {q3})"
+    elif not missing(row["people"]):
+        value = formats.count(row["people"]) + ("" if missing(row["percent"]) else f" ({row['percent']:.1f}%)")
+    return formats.capital(row["characteristic"]), row["level"], value, row["note"]
+
+
+def observed_table(evaluation: Evaluation, title: str = "What happened to them") -> Table:
+    observed = evaluation.observed
+    return Table(
+        title,
+        observed.assign(outcome=[formats.capital(outcome_label(name)) for name in observed["outcome"]]),
+        [
+            Column("horizon", "Within", formats.years),
+            Column("events", "Events", formats.count),
+            Column("observed", "Observed risk (95% interval)", formats.percent, interval=("lower", "upper")),
+        ],
+        note="Observed risks allow for people whose follow-up ended early, and for competing events (Aalen-Johansen).",
+        group="outcome",
+        why="note",
+    )

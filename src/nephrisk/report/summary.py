@@ -1,0 +1,98 @@
+"""A first page that fits one sheet and ends with a place to sign, and the facts that end a report."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+
+from pydantic import JsonValue
+
+from nephrisk import __version__
+from nephrisk.model import Model, outcome_label
+from nephrisk.report import formats
+from nephrisk.report.blocks import Block, Bullets, Callout, Facts, Paragraph, Section, Signature
+from nephrisk.report.table import Table
+
+# What a Letter sheet holds beside the title, a banner, the boxes' titles and the signature. A test prints it.
+_LINES, _LETTERS = 35, 118
+_LONGEST = 3 * _LETTERS
+FINDINGS = "Every failure and gap"
+
+
+def first_page(
+    opening: Sequence[Block], failures: Sequence[str], gaps: Sequence[str], *, passed: str
+) -> tuple[list[Block], Section]:
+    """The summary, and a section that holds the findings in full. It is empty if the summary could.
+
+    `passed` is what to say if there are no failures.
+    """
+    room = _LINES - sum(map(_height, opening))
+    some_gaps = _first(gaps, room - min(_height(Bullets(failures or [passed])), room * 2 / 3))
+    some_failures = _first(failures, room - _height(Bullets(some_gaps)))
+    summary = [
+        *opening,
+        Callout("Where it fails", some_failures, "warning") if failures else Callout("No failure was found", [passed]),
+        *[Callout("What was not checked", some_gaps)] * bool(gaps),
+        Signature(),
+    ]
+    whole: list[Block] = []
+    if (some_failures, some_gaps) != (list(failures), list(gaps)):
+        whole += [Paragraph("", lead="Where it fails"), Bullets(failures)] * bool(failures)
+        whole += [Paragraph("", lead="What was not checked"), Bullets(gaps)] * bool(gaps)
+    return summary, Section(FINDINGS, whole)
+
+
+def _first(sentences: Sequence[str], room: float) -> list[str]:
+    """As many as fit, and at least one."""
+    cut = [each if len(each) <= _LONGEST else f"{each[:_LONGEST]}…" for each in sentences]
+    for kept in range(len(cut), 0, -1):
+        more = len(cut) - kept
+        shown = cut[:kept] + [f"And {more} more: read “{FINDINGS}” before signing."] * bool(more)
+        if kept == 1 or _height(Bullets(shown)) <= room:
+            return shown
+    return []
+
+
+def _height(block: Block) -> float:
+    """Roughly how many printed lines a block takes."""
+    match block:
+        case str():
+            return math.ceil(len(block) / _LETTERS) + 0.2
+        case Paragraph():
+            return _height(f"{block.lead} {block.text}") + 0.2
+        case Bullets():
+            return sum(map(_height, block.items))
+        case Table():
+            return 3.5 + 1.25 * len(block.frame) + _height(block.note + " Not shown: ".join(block.layout()[1]))
+        case _:
+            raise TypeError(f"A first page opens with text and tables, not a {type(block).__name__}.")
+
+
+def purpose(model: Model) -> str:
+    """What a Model predicts, and from what."""
+    outcomes = formats.listed((outcome_label(name) for name in model.outcomes), "and of")
+    *earlier, last = model.horizons
+    horizons = formats.listed([*(f"{horizon:g}" for horizon in earlier), formats.years(last)])
+    inputs = [each.label.lower() if each.concept and each.label[1].islower() else each.label for each in model.inputs]
+    inputs = inputs if len(inputs) <= 10 else [*inputs[:8], f"{len(inputs) - 8} other inputs"]
+    return f"It gives the risk of {outcomes} within {horizons}, from {formats.listed(inputs)}."
+
+
+def settings_facts(settings: Mapping[str, JsonValue], *first: tuple[str, str]) -> Facts:
+    named = [(formats.capital(name.replace("_", " ")), _setting(value)) for name, value in settings.items()]
+    return Facts([("Software", f"nephrisk {__version__}"), *first, *named])
+
+
+def _setting(value: JsonValue) -> str:
+    match value:
+        case None | [] | "":
+            return "none"
+        case bool():
+            return "yes" if value else "no"
+        case list() if not any(isinstance(each, list | dict) for each in value):
+            return ", ".join(map(_setting, value))
+        case dict() if not any(isinstance(each, list | dict) for each in value.values()):
+            return "; ".join(f"{name}: {_setting(each)}" for name, each in value.items()) or "none"
+        case list() | dict():
+            return json.dumps(value, ensure_ascii=False)
+        case _:
+            return str(value)

@@ -1,0 +1,50 @@
+"""The TRIPOD+AI checklist, filled in as far as a run can. Its numbers are the statement's, and its wording is ours."""
+
+from importlib.resources import files
+
+import pandas as pd
+
+from nephrisk import __version__
+from nephrisk.model import outcome_label
+from nephrisk.report import Block, Column, Table, formats
+from nephrisk.report.summary import purpose
+from nephrisk.studies.prognosis.results import Fit
+from nephrisk.studies.prognosis.testing import Assessment
+
+
+def checklist_blocks(fit: Fit, assessment: Assessment) -> list[Block]:
+    with (files(__package__) / "checklist.csv").open("rb") as file:
+        items = pd.read_csv(file, dtype=str, keep_default_na=False)
+    facts = _facts(fit, assessment)
+    for column in ("run", "authors"):
+        items[column] = [text.format_map(facts) for text in items[column]]
+    columns = [
+        Column("item", "Item"),
+        Column("topic", "Topic"),
+        Column("run", "From this run"),
+        Column("authors", "Authors must add"),
+    ]
+    return [
+        f"A run can’t know everything: {(items['authors'] != '').sum()} of these {len(items)} items need something "
+        "from the authors. The numbers follow the TRIPOD+AI statement (Collins et al., BMJ 2024;385:e078378), and the "
+        "topics are shortened. Send a journal the official form.",
+        Table("TRIPOD+AI checklist", items, columns, group="part"),
+    ]
+
+
+def _facts(fit: Fit, assessment: Assessment) -> dict[str, str]:
+    model, sites, later = fit.model, assessment.sites, assessment.later
+    held_out = ["sites"] * bool(sites) + ["later entrants"] * bool(later)
+    return {
+        "outcomes": formats.listed(map(outcome_label, model.outcomes)),
+        "comparator": "The KFRE is the comparator." * bool(assessment.against_kfre),
+        "population": model.population.description,
+        "people": f"{assessment.out_of_sample.people:,} {'simulated ' * fit.cohort.simulated}people",
+        "entry": f"Entry: {model.origin.period}." * bool(model.origin.period),
+        "purpose": purpose(model),
+        "later": "The search was repeated on earlier entrants, and tested on later ones." * bool(later),
+        "sites": f"{'Each' if sites else 'No'} site was predicted from the others.",
+        "site_results": "See “Other sites”." if sites else "No site was predicted from the others.",
+        "held_out": f"How the {formats.listed(held_out)} that were held out differ." * bool(held_out),
+        "version": __version__,
+    }

@@ -1,0 +1,99 @@
+"""How the Model was chosen: the leaderboard, the price of choosing, and events against terms."""
+
+import pandas as pd
+
+from nephrisk.model import outcome_label
+from nephrisk.report import Block, Column, Table, formats
+from nephrisk.studies.prognosis.results import Fit
+
+_LEADERS = 10
+_BRIER = formats.fixed(5)
+
+
+def learner_blocks(fit: Fit) -> list[Block]:
+    board = _labelled(fit.leaderboard)
+    failed = board["mean_brier"].isna()
+    shared = " Both risks come from one learner, chosen by the mean of its two IPAs." * (len(fit.model.parts) == 1)
+    return [
+        f"The library held {_learners(board['learner'].nunique())}: candidate ways to turn the predictors into risks. "
+        "Each was fitted on random subsamples of 63.2% of the people, and scored on the rest. The winner, with the "
+        f"lowest error over the horizons, was then fitted on everyone.{shared}",
+        _leaderboard(board[~failed]),
+        *_failed(board[failed]),
+        Table(
+            "Accuracy after allowing for the choice of the winner",
+            _labelled(fit.selection),
+            [
+                Column("outcome", "Outcome"),
+                Column("winner_brier", "Brier score, as on the leaderboard", _BRIER),
+                Column("adjusted_brier", "Brier score, after allowing", _BRIER),
+                Column("winner_ipa", "IPA, as on the leaderboard", formats.percent),
+                Column("adjusted_ipa", "IPA, after allowing", formats.percent),
+            ],
+            note="Means over the horizons. The best of many learners is partly the luckiest, so its own score flatters "
+            "it. The figures after allowing for that are the fairer guide. Other tables don’t make this allowance.",
+        ),
+        _events(fit),
+    ]
+
+
+def _learners(number: int) -> str:
+    return f"{number:,} learner{'s' * (number != 1)}"
+
+
+def _labelled(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(outcome=[formats.capital(outcome_label(name)) for name in frame["outcome"]])
+
+
+def _leaderboard(board: pd.DataFrame) -> Table:
+    rank = board.groupby("outcome").cumcount() + 1
+    shown = board.assign(rank=rank)[(rank <= _LEADERS) | board["selected"]]
+    mixed = board["weight"].between(0, 1, inclusive="neither").any()
+    return Table(
+        "Leaderboard",
+        shown,
+        [
+            Column("rank", "Place", formats.count),
+            Column("learner", "Learner"),
+            Column("splits", "Subsamples", formats.count),
+            Column("mean_brier", "Mean Brier score", _BRIER),
+            *[Column("weight", "Weight", formats.percent)] * bool(mixed),
+            *[Column("note", "Note")] * bool(shown["note"].any()),
+        ],
+        note="Lower is better, and the Model is in bold. A learner with fewer subsamples was dropped once it was far "
+        "behind." + f" The first {_LEADERS} are shown; leaderboard.csv has all." * (len(shown) < len(board)),
+        group="outcome",
+        strong="selected",
+    )
+
+
+def _failed(board: pd.DataFrame) -> list[Block]:
+    if board.empty:
+        return ["No learner failed."]
+    causes = board.groupby(["outcome", "note"], sort=False)["learner"].agg(", ".join).reset_index()
+    columns = [Column("learner", "Learners"), Column("note", "Why")]
+    return [Table("Learners that failed, and so could not win", causes, columns, group="outcome")]
+
+
+def _events(fit: Fit) -> Table:
+    """The counts of events stay out: beside the other tables' counts, they could give away a small difference."""
+    frame = _labelled(fit.events_per_term)
+    spans = [
+        f"{low:g}" if low == high else f"{low:g} to {high:g}"
+        for low, high in frame[["fewest_terms", "most_terms"]].to_numpy(float)
+    ]
+    return Table(
+        "Were there enough events?",
+        frame.assign(
+            span=spans, enough=["too few" if few else "enough" for few in frame["too_few"]], why="a forest has no terms"
+        ),
+        [
+            Column("outcome", "Outcome"),
+            Column("span", "Terms in the library’s learners", str),
+            Column("winner_terms", "Terms in the winner", formats.count),
+            Column("enough", "Events"),
+        ],
+        note="Each term is one number to estimate. With too few events for its terms, a model follows chance patterns.",
+        strong="too_few",
+        why="why",
+    )

@@ -1,0 +1,216 @@
+"""The training report's sections, in order."""
+
+from nephrisk.evaluation.results import Evaluation
+from nephrisk.model import Input, Model, outcome_label
+from nephrisk.report import (
+    Block,
+    Bullets,
+    Facts,
+    Page,
+    Paragraph,
+    Section,
+    accuracy,
+    calibration,
+    decisions,
+    formats,
+    render,
+    risks,
+)
+from nephrisk.report.people import observed_table, people_blocks
+from nephrisk.report.summary import purpose, settings_facts
+from nephrisk.report.targets import rows
+from nephrisk.studies.prognosis.report.checklist import checklist_blocks
+from nephrisk.studies.prognosis.report.learners import learner_blocks
+from nephrisk.studies.prognosis.report.summary import best_kfre, kfre_targets, summary
+from nephrisk.studies.prognosis.results import Fit
+from nephrisk.studies.prognosis.testing import Assessment
+
+
+def training_report(fit: Fit, assessment: Assessment) -> str:
+    model, tested = fit.model, assessment.out_of_sample
+    name, compared = tested.models[0], assessment.against_kfre
+    rival = _rival(compared)
+    # The KFREs' counts may be shown only if they are of everyone.
+    beside = [rival] if rival and compared is tested else []
+    first_page, findings = summary(fit, assessment)
+    sections = [
+        findings,
+        Section("The people", people_blocks(tested)),
+        Section("The Model", _model(model)),
+        Section("How the Model was chosen", learner_blocks(fit)),
+        Section("Accuracy", _accuracy(assessment)),
+        Section(
+            "Are the risks the right size?",
+            [
+                *(block for each in (name, *beside) for block in calibration.tenths_figure(tested, each)),
+                *calibration.smooth_figure(tested),
+            ],
+        ),
+        Section(
+            "Would acting on the risks help?",
+            [*decisions.decision_figure(tested), *decisions.thresholds_table(tested, [name, *beside])],
+        ),
+        Section("The Model against the KFRE", _against_kfre(assessment, rival)),
+        Section("One risk against the other", risks.joint_blocks(tested, name)),
+        Section("Risks by stage, albuminuria and age", risks.stage_figure(tested, name)),
+        Section("Subgroups", calibration.subgroup_blocks(tested, name)),
+        Section("Other sites", _sites(fit, assessment.sites)),
+        Section("Later entrants", _later(fit, assessment.later)),
+        Section("What the results leave out", _limits(model)),
+        Section("TRIPOD+AI checklist", checklist_blocks(fit, assessment)),
+        Section("How to repeat this run", _repeat(fit)),
+    ]
+    facts = [
+        f"Model “{name}”",
+        f"trained on {tested.people:,} people",
+        f"entry {model.origin.period}" * bool(model.origin.period),
+    ]
+    page = Page(
+        f"A risk model for {formats.listed(map(outcome_label, model.outcomes))}",
+        simulated=tested.simulated or model.origin.simulated,
+        subtitle=" · ".join(filter(None, [*facts, f"input checksum {fit.cohort.table.checksum[:12]}"])),
+        summary=first_page,
+        sections=sections,
+    )
+    return render(page)
+
+
+def _rival(compared: Evaluation | None) -> str | None:
+    """The best KFRE at the longest horizon where there is one."""
+    if compared is None:
+        return None
+    return next(filter(None, (best_kfre(compared, target) for target in reversed(kfre_targets(compared)))), None)
+
+
+def _model(model: Model) -> list[Block]:
+    winners = [
+        (f"Learner for {formats.listed(map(outcome_label, part.outcomes))}", part.learner) for part in model.parts
+    ]
+    limits = "; ".join(map(str, model.population.limits))
+    return [
+        purpose(model) + f" It gives a risk only for: {limits}." * bool(limits),
+        Facts([*((each.label, _values(each)) for each in model.inputs), *winners]),
+    ]
+
+
+def _values(each: Input) -> str:
+    if each.kind != "number":
+        return formats.listed(each.levels or ("yes", "no"), "or")
+    trained = " to ".join(map(formats.measurement, each.trained or ()))
+    return "; ".join(filter(None, [each.unit or "a number", f"the training range is {trained}" * bool(trained)]))
+
+
+def _accuracy(assessment: Assessment) -> list[Block]:
+    return [
+        "From here on, each person’s risks come from fits that had not seen that person.",
+        accuracy.GLOSSARY,
+        accuracy.metrics_table(assessment.out_of_sample),
+    ]
+
+
+def _against_kfre(assessment: Assessment, rival: str | None) -> list[Block]:
+    compared = assessment.against_kfre
+    if compared is None or not kfre_targets(compared):
+        return [assessment.kfre_note or "The KFRE gives no risk at this Model’s horizons."]
+    name = compared.models[0]
+    blocks: list[Block] = [
+        "The KFRE was made elsewhere and is used here as published, while this Model learned from these people. It "
+        "also takes no account of people who die first, so it tends to overstate the risk of the old and frail. "
+        f"Recalibrating it locally may close some of any gap. {assessment.kfre_note}",
+        accuracy.contrasts_table(compared, name, "The Model’s accuracy minus each KFRE’s"),
+    ]
+    if compared is not assessment.out_of_sample:
+        among = "among those for whom the KFRE gives a risk"
+        blocks += [
+            accuracy.metrics_table(compared, f"Accuracy {among}"),
+            *calibration.smooth_figure(compared, f"Calibration curves {among}"),
+            *decisions.decision_figure(compared, f"Decision curves {among}"),
+        ]
+    return [
+        *blocks,
+        *(risks.agreement_figure(compared, name, rival) if rival else []),
+        *risks.agreement_table(rows(compared.agreement, model=name)),
+    ]
+
+
+def _sites(fit: Fit, sites: Evaluation | None) -> list[Block]:
+    if fit.sites is None:
+        return ["Not tested. To predict each site from the others, name the column of sites with --site."]
+    gaps = [f"{site} could not be predicted: {why.rstrip('.')}." for site, why in fit.sites.gaps.items()]
+    blocks: list[Block] = [
+        f"For each value of “{fit.sites.column}”, the winning learner was fitted on the other sites alone, and then "
+        "predicted that site. This is the best guide here to how the Model would do somewhere new.",
+        *[Bullets(gaps)] * bool(gaps),
+    ]
+    if sites is None:
+        return blocks
+    name = sites.models[0]
+    return [
+        *blocks,
+        *calibration.checks_blocks(sites, name, "Calibration at each site, predicted from the others"),
+        accuracy.group_metrics_table(sites, name, "Accuracy at each site, predicted from the others"),
+    ]
+
+
+def _later(fit: Fit, later: Evaluation | None) -> list[Block]:
+    if fit.later is None:
+        return ["Not tested. To train on earlier entrants and test on later ones, give a date with --test-from."]
+    winners = formats.listed(f"{learner} for {outcome_label(name)}" for name, learner in fit.later.winners.items())
+    opening = f"The whole search was run again on those who entered before {fit.later.start}, and chose {winners}."
+    if later is None:
+        return [f"{opening} It could not be tested on the rest: see the first page."]
+    name = later.models[0]
+    return [
+        f"{opening} That model was tested on the {later.people:,} who entered later. It shows how well the method "
+        "holds up over time; the Model itself learned from both.",
+        observed_table(later, "What happened to later entrants"),
+        accuracy.metrics_table(later, "Accuracy in later entrants"),
+        *(
+            [accuracy.contrasts_table(later, name, "The Model’s accuracy minus each KFRE’s, in later entrants")]
+            if kfre_targets(later)
+            else []
+        ),
+        *calibration.tenths_figure(later, name, "Calibration in later entrants, by tenths of risk"),
+        *calibration.checks_blocks(later, name, "Calibration in subgroups of later entrants"),
+    ]
+
+
+def _limits(model: Model) -> list[Block]:
+    without = [outcome_label(name) for name, outcome in model.outcomes.items() if not outcome.variance]
+    intervals = (
+        "The 95% interval beside a patient’s risk shows only the chance error from learning on this many people. It "
+        "leaves out differences between sites, and error in the model’s form, so the true uncertainty is wider. "
+    ) * (len(without) < len(model.outcomes)) + f"The Model gives none for {formats.listed(without, 'or')}." * bool(
+        without
+    )
+    return [
+        Bullets(
+            [
+                Paragraph(intervals, lead="Patients’ intervals."),
+                Paragraph(
+                    "Every test here uses one cohort. Test again before use elsewhere, and as care changes.",
+                    lead="Other places and times.",
+                ),
+                Paragraph(
+                    "The risks hold under the care that these people had. They don’t say what a treatment would do.",
+                    lead="Treatment.",
+                ),
+                Paragraph(
+                    "People whose follow-up ended early are assumed to have fared like those who stayed.",
+                    lead="Follow-up.",
+                ),
+                Paragraph(
+                    "Counts of 1 to 4 are hidden, with any figure that would give one away. A dash marks each gap.",
+                    lead="Small counts.",
+                ),
+            ]
+        )
+    ]
+
+
+def _repeat(fit: Fit) -> list[Block]:
+    return [
+        "Run “nephrisk train” with this version, these settings and a file that has this checksum. The tables stand "
+        "beside this report as CSV files, with every horizon and more digits.",
+        settings_facts(fit.settings, ("Input checksum (SHA-256)", fit.cohort.table.checksum)),
+    ]
