@@ -1,0 +1,82 @@
+"""Lists of diagnosis and procedure codes, each matched within its own code system."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from nephrisk.errors import InputError
+
+PREFIX_SYSTEMS = ("icd10", "icd9", "icd10pcs", "icd9proc", "atc")
+SYSTEMS = (*PREFIX_SYSTEMS, "cpt", "snomed", "omop")  # HCPCS goes with CPT: their codes never collide
+_SYSTEM_SPELLINGS = {
+    **{system: system for system in SYSTEMS},
+    **dict.fromkeys(["icd10cm", "icd10ca", "icd10am", "icd10gm", "icd10who"], "icd10"),
+    **dict.fromkeys(["cpt4", "hcpcs"], "cpt"),
+    "icd9cm": "icd9",
+    "icd9pcs": "icd9proc",
+    "snomedct": "snomed",
+}
+
+
+def system_of(spelling: str) -> str | None:
+    """Our name for a code system spelled as in "ICD-10-CM"."""
+    return _SYSTEM_SPELLINGS.get(re.sub(r"[\W_]", "", spelling).lower())
+
+
+def bare(code: str) -> str:
+    """A code in capitals, without its dot or padding."""
+    return "".join(code.split()).replace(".", "").upper()
+
+
+@dataclass(frozen=True)
+class CodeList:
+    """`codes` and `exceptions` hold bare codes, by system."""
+
+    source: str
+    codes: Mapping[str, tuple[str, ...]]
+    exceptions: Mapping[str, tuple[str, ...]]
+
+    def matches(self, system: str, code: str) -> bool:
+        text = bare(code)
+        found = text.startswith if system in PREFIX_SYSTEMS else lambda codes: text in codes
+        return found(self.codes.get(system, ())) and not found(self.exceptions.get(system, ()))
+
+    @classmethod
+    def read(cls, name: str, entry: Mapping[str, Any]) -> "CodeList":
+        """From one section of a TOML file."""
+        codes = {key: value for key, value in entry.items() if key not in ("source", "except")}
+        return cls(str(entry.get("source", "")), _by_system(name, codes), _by_system(name, entry.get("except", {})))
+
+
+@cache
+def code_lists() -> Mapping[str, CodeList]:
+    text = files("nephrisk.clinical").joinpath("data/code_lists.toml").read_text(encoding="utf-8")
+    return {name: CodeList.read(name, entry) for name, entry in tomllib.loads(text).items()}
+
+
+def _by_system(name: str, entry: object) -> dict[str, tuple[str, ...]]:
+    if not isinstance(entry, Mapping):
+        raise InputError(f'In the code list {name!r}, give exceptions by system: except = {{ icd10 = ["G45.4"] }}.')
+    for system, codes in entry.items():
+        if not (isinstance(codes, list) and all(isinstance(code, str) and bare(code) for code in codes)):
+            raise InputError(
+                f'In the code list {name!r}, write {system} as codes in quotes, none blank: {system} = ["E10", "E11"].'
+            )
+    return {
+        system_of(system) or system.lower(): tuple(code for text in codes for code in _expanded(name, bare(text)))
+        for system, codes in entry.items()
+    }
+
+
+def _expanded(name: str, text: str) -> Iterator[str]:
+    if "-" not in text:
+        yield text
+        return
+    ends = re.fullmatch(r"(\w*?)(\d{1,5})-\1(\d{1,5})", text)
+    if not ends or len(ends[2]) != len(ends[3]) or ends[2] > ends[3]:
+        raise InputError(f'The code list {name!r} has the range {text}. Its ends must be alike, as in "J40-J47".')
+    yield from (f"{ends[1]}{number:0{len(ends[2])}}" for number in range(int(ends[2]), int(ends[3]) + 1))

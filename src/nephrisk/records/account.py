@@ -1,0 +1,89 @@
+"""What became of every row, and the stop when too many are of no use."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from nephrisk.errors import InputError
+from nephrisk.stats.disclosure import SMALLEST, count_text
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Fate:
+    """Rows are left out by a rule, and unusable by a fault. `mend` tells the user what to do about the fault."""
+
+    use: Literal["used", "left out", "unusable"]
+    reason: str
+    mend: str = ""
+
+
+USED = Fate("used", "as recorded")
+IGNORED = Fate("left out", "ignored by the map")
+NO_PERSON = Fate(
+    "unusable",
+    "id not among the persons",
+    "Export every table with the same ids, as text, so that none loses its leading zeros or its last digits.",
+)
+NO_DATE = Fate("unusable", "no readable date", "Write dates as YYYY-MM-DD, with all four digits of the year.")
+
+
+class Account:
+    def __init__(self, max_unusable: float) -> None:
+        self._max_unusable = max_unusable
+        self._counts: dict[tuple[str, str], Mapping[Fate, int]] = {}
+
+    def enter(self, table: str, item: str, counts: Mapping[Fate, int]) -> None:
+        self._counts[table, item] = counts
+
+    def is_too_many(self, counts: Mapping[Fate, int]) -> bool:
+        used, unusable = (sum(n for fate, n in counts.items() if fate.use == use) for use in ("used", "unusable"))
+        return unusable > self._max_unusable * (used + unusable)
+
+    def check(self, what: str, counts: Mapping[Fate, int], mends: Mapping[Fate, str] | None = None) -> None:
+        """Stop if too large a share of `what` is unusable. `mends` adds to the advice for a fate."""
+        faults = Counter({fate: rows for fate, rows in counts.items() if fate.use == "unusable" and rows})
+        if not faults:
+            return
+        if not self.is_too_many(counts):
+            log.warning("Some %s are unusable and left out: %s.", what, "; ".join(sorted(f.reason for f in faults)))
+            return
+        lines = [f"More than {self._max_unusable * 100:g}% of the {what} are unusable."]
+        for fate, rows in faults.most_common():
+            lines.append(f"- {fate.reason[0].upper()}{fate.reason[1:]}: {count_text(rows)}. {fate.mend}")
+            lines.extend(f"    {line}" for line in (mends or {}).get(fate, "").splitlines())
+        lines.append("To go on without these rows, raise --max-unusable, a share from 0 to 1.")
+        raise InputError("\n".join(lines))
+
+    def frame(self) -> pd.DataFrame:
+        order = ["used", "left out", "unusable"]
+        rows = [
+            (table, item, fate.use, fate.reason, counts[fate])
+            for (table, item), counts in self._counts.items()
+            for fate in sorted(counts, key=lambda fate: (order.index(fate.use), fate.reason))
+            if counts[fate]
+        ]
+        return pd.DataFrame(rows, columns=["table", "item", "use", "reason", "rows"])
+
+
+def commonest(spellings: Mapping[str, int], most: int = 6) -> list[str]:
+    """Spellings that are safe to show. A rare one with digits could be an id or a value in the wrong column."""
+    return [
+        spelling
+        for spelling, rows in Counter(spellings).most_common()
+        if spelling.isprintable()
+        and len(spelling) <= 60
+        and (rows >= SMALLEST or (len(spelling) <= 20 and not any(map(str.isdigit, spelling))))
+    ][:most]
+
+
+def map_lines(section: str, spellings: Mapping[str, int], choices: str) -> str:
+    """The lines of a map file that would give these spellings a meaning."""
+    escaped = [text.replace("\\", "\\\\").replace('"', '\\"') for text in commonest(spellings)]
+    lines = [f'"{text}" = "..."' for text in escaped or ["your spelling"]]
+    return "\n".join([f"[{section}]  # {choices} or ignore", *lines])

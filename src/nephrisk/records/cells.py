@@ -1,0 +1,128 @@
+"""Columns of any type as days, numbers, ids and text, in expressions that every engine evaluates alike.
+
+No cast here can fail on a bad value: an engine's error would end the run, and quote the value in its log.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
+from typing import Any
+
+import ibis
+
+from nephrisk.records.source import Column, Table
+
+EPOCH = date(1970, 1, 1)
+NEVER = 1_000_000  # a day after all others, which also stands for placeholders such as 9999-12-31
+UNREADABLE = -NEVER
+DAYS_PER_YEAR = 365.25
+
+_POINT = (
+    r"^[+-]?([1-9][0-9]{0,2}([, '’][0-9]{3}){1,5}(\.[0-9]*)?|([0-9]{1,20}\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?)$"
+)
+_COMMA = r"^[+-]?([1-9][0-9]{0,2}([. '’][0-9]{3}){1,5}(,[0-9]*)?|[0-9]{0,20},[0-9]+)$"
+_PLAIN = r"^[+-]?[0-9]{1,20}(\.[0-9]{0,30})?$"
+SIGN = r"^\s*[<>≤≥]=?"
+
+
+def as_day(when: date) -> int:
+    return (when - EPOCH).days
+
+
+def as_date(day: int) -> date:
+    return EPOCH + timedelta(days=int(day))
+
+
+def day(column: Column) -> Column:
+    """Days since 1970; null if blank, UNREADABLE if no date or before 1850, and NEVER after 2899."""
+    if column.type().is_temporal():
+        dates = column.cast("date")
+    else:
+        text = column.cast("string")
+        iso = text.re_search(r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])")
+        dates = ibis.cases((iso, text.substr(0, 10).cast("date")), (text != "", ibis.literal(date(1800, 1, 1))))
+    return ibis.cases(
+        (dates < date(1850, 1, 1), UNREADABLE),
+        (dates > date(2899, 12, 31), NEVER),
+        else_=dates.delta(ibis.literal(EPOCH), unit="day"),
+    ).cast("int32")
+
+
+def is_dated(days: Column) -> Column:
+    """Whether something can have happened on that day. 1900 is where many systems put a missing date."""
+    return days.between(as_day(date(1901, 1, 1)), NEVER - 1).fill_null(False)
+
+
+def text(column: Column) -> Column:
+    """Blank where missing, and without the ".0" of a code that was stored as a number."""
+    spelled = column.cast("string")
+    return (spelled.re_replace(r"\.0$", "") if column.type().is_floating() else spelled).fill_null("")
+
+
+def optional(table: Table, name: str, kind: str = "string") -> Column:
+    return table[name] if name in table.columns else ibis.null(kind)
+
+
+def shows_decimal_comma(column: Column) -> Column:
+    return ibis.ifelse(column.contains(","), column.re_search(_COMMA) & ~column.re_search(_POINT), False)
+
+
+def number(column: Column, engine: str, mark: str | None = ".") -> Column:
+    """Null if no number. A sign such as "<" is passed over. With no decimal `mark` known, 1,234 and 1.234 are null."""
+    if not column.type().is_string():
+        value = column.cast("float64")
+        return ibis.ifelse(value.isnan(), ibis.null("float64"), value) if column.type().is_floating() else value
+    body = column.re_replace(rf"{SIGN}\s*|^\s+|\s+$", "").re_replace("[\u00a0\u202f]", " ")
+    point, comma = body.re_search(_POINT), body.re_search(_COMMA)
+    by_point = (point, body.re_replace("[, '’]", "").cast("float64"))
+    by_comma = (comma, body.re_replace("[. '’]", "").replace(",", ".").cast("float64"))
+    unsure = (point & comma & body.re_search("[.,]"), ibis.null("float64"))
+    careful = ibis.cases(
+        *{".": (by_point, by_comma), ",": (by_comma, by_point), None: (unsure, by_point, by_comma)}[mark]
+    )
+
+    # Nearly every value is plain, and a cast costs a fraction of the patterns above.
+    plain = column.replace(",", ".") if mark == "," else column
+    if engine == "DuckDB":
+        quick = plain.try_cast("float64")
+    else:
+        quick = ibis.ifelse(plain.re_search(_PLAIN), plain.cast("float64"), ibis.null("float64"))
+    if mark != ".":
+        quick = ibis.ifelse(column.contains("."), ibis.null("float64"), quick)
+    return ibis.cases((quick.notnull(), quick), else_=careful)
+
+
+def integer(column: Column, engine: str) -> Column:
+    """For concept ids and parts of dates, which are far below the 53 bits that a float holds."""
+    if column.type().is_integer():
+        return column.cast("int64")
+    value = number(column, engine)
+    return ibis.ifelse(value.abs() < 2.0**53, value.cast("int64"), ibis.null("int64"))
+
+
+def same_id(left: Column, right: Column) -> Column:
+    """Ids are compared as whole numbers if both are stored so, and otherwise as text."""
+    if left.type().is_integer() and right.type().is_integer():
+        return left == right
+    return left.cast("string") == right.cast("string")
+
+
+def one_of(column: Column, values: Iterable[Any]) -> Column:
+    chosen = sorted(set(values))
+    if len(chosen) > 4:
+        return column.isin(chosen)
+    return ibis.or_(*(column == value for value in chosen)) if chosen else ibis.literal(False)
+
+
+def lookup(column: Column, meanings: Mapping[Any, Any], kind: str, otherwise: Any = None) -> Column:
+    """Each value's meaning. Spellings are few, so they are read once in Python, not once a row in the engine."""
+    groups: dict[Any, list[Any]] = {}
+    for spelling, meaning in meanings.items():
+        if meaning is not None:
+            groups.setdefault(meaning, []).append(spelling)
+    return first([(one_of(column, spellings), meaning) for meaning, spellings in groups.items()], kind, otherwise)
+
+
+def first(branches: Sequence[tuple[Column, Any]], kind: str, otherwise: Any = None) -> Column:
+    """The result of the first condition that holds."""
+    rest = otherwise if isinstance(otherwise, ibis.Expr) else ibis.literal(otherwise, type=kind)
+    return (ibis.cases(*branches, else_=rest) if branches else rest).cast(kind)

@@ -1,0 +1,119 @@
+"""Diagnoses and procedures, as a yes or no for each code list.
+
+As with labs, the distinct codes are matched here, and the engine is given the spellings that it is to look for.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cache
+
+import ibis
+from ibis import _
+
+from nephrisk.clinical.codes import PREFIX_SYSTEMS, SYSTEMS, CodeList, bare
+from nephrisk.records import cells
+from nephrisk.records.account import NO_DATE, NO_PERSON, Account, Fate, map_lines
+from nephrisk.records.layouts import SETTINGS, Layout, setting_of
+from nephrisk.records.persons import with_persons
+from nephrisk.records.site_map import IGNORE, key
+from nephrisk.records.source import Source, Table
+from nephrisk.tables.spellings import MISSING
+
+_LISTED = Fate("used", "in a code list")
+_UNPLACED = Fate("used", "in a code list, with no known setting")
+_UNLISTED = Fate("used", "in no code list")
+_NO_CODE = Fate("left out", "blank code")
+_IGNORED = Fate("left out", "setting ignored by the map")
+_NO_SYSTEM = Fate("unusable", "unknown code system", "Say what each system is, in a --map file:")
+_ODD_SETTING = Fate("unusable", "unknown setting", "Say what each setting means, in a --map file:")
+
+
+def read_events(
+    source: Source,
+    layout: Layout,
+    account: Account,
+    persons: Table,
+    tables: Mapping[str, Table],
+    lists: Mapping[str, CodeList],
+) -> Table:
+    """The rows that are in any list: person_id, day, `inpatient`, and a column for each list."""
+    concepts = layout.concepts(lists)
+    parts = [
+        _listed(source, layout, account, name, with_persons(source, table, name, persons), lists, concepts)
+        for name, table in tables.items()
+    ]
+    if not parts:
+        flags = dict.fromkeys(["inpatient", *lists], False)
+        return persons.select("person_id", day="birth_day").mutate(**flags).filter(ibis.literal(False))
+    return source.keep(ibis.union(*parts))
+
+
+def _listed(
+    source: Source,
+    layout: Layout,
+    account: Account,
+    name: str,
+    t: Table,
+    lists: Mapping[str, CodeList],
+    concepts: Mapping[str, set[int]],
+) -> Table:
+    @cache
+    def lists_of(spelling: str, code: str) -> list[str] | None:
+        if (system := layout.system(name, spelling, code)) is None:
+            return None
+        code = code if system in PREFIX_SYSTEMS else code.removesuffix(".0")  # a number, to a spreadsheet
+        return [label for label, each in lists.items() if each.matches(system, code)]
+
+    known, dated = t.person_id.notnull(), cells.is_dated(t.day)
+    groups = source.rows(t.group_by("system", "code", "concept", "setting", known=known, dated=dated).agg(n=_.count()))
+    settings = {text: setting_of(text, source.site_map) for text in {group["setting"] for group in groups}}
+    listed_concepts = {concept for family in concepts.values() for concept in family}
+    codes: dict[str, dict[str, set[str]]] = {label: {} for label in lists}
+    counts, systems, odd_settings = Counter[Fate](), Counter[str](), Counter[str]()
+    for group in groups:
+        labels = lists_of(group["system"], group["code"])
+        for label in labels or ():
+            codes[label].setdefault(group["system"], set()).add(group["code"])
+        is_listed = bool(labels) or group["concept"] in listed_concepts
+        fates = {
+            _IGNORED: settings[group["setting"]] == IGNORE,
+            _NO_CODE: not group["concept"] and (key(group["code"]) in MISSING or not bare(group["code"])),
+            NO_PERSON: not group["known"],
+            NO_DATE: not group["dated"],
+            _NO_SYSTEM: labels is None,
+            _UNPLACED: is_listed and not settings[group["setting"]],
+            _LISTED: is_listed,
+        }
+        fate = next((fate for fate, holds in fates.items() if holds), _UNLISTED)
+        counts[fate] += group["n"]
+        systems[group["system"]] += group["n"] * (fate == _NO_SYSTEM)
+        # A blank setting is simply not inpatient, but a word that we don't know may well mean inpatient.
+        odd_settings[group["setting"]] += group["n"] * (
+            fate == _UNPLACED and key(group["setting"]) not in {*MISSING, "0"}
+        )
+    account.enter(name, "all", counts)
+    account.check(f"rows of {name}", counts, {_NO_SYSTEM: map_lines("systems", +systems, ", ".join(SYSTEMS[:-1]))})
+    placed = {_ODD_SETTING: odd_settings.total(), _LISTED: counts[_LISTED] + counts[_UNPLACED] - odd_settings.total()}
+    if account.is_too_many(placed):
+        account.check(
+            f"settings in {name}", placed, {_ODD_SETTING: map_lines("settings", +odd_settings, ", ".join(SETTINGS))}
+        )
+
+    present = {group["concept"] for group in groups}
+    any_code = {code for by_system in codes.values() for spellings in by_system.values() for code in spellings}
+    ignored = [text for text, setting in settings.items() if setting == IGNORE]
+    wanted = cells.one_of(t.code, any_code) | cells.one_of(t.concept, listed_concepts & present)
+    t = t.filter(known & dated & wanted & ~cells.one_of(t.setting, ignored))
+    flags = {
+        label: ibis.or_(
+            cells.one_of(t.concept, concepts[label] & present),
+            *(
+                (t.system == system) & cells.one_of(t.code, spellings)
+                for system, spellings in sorted(codes[label].items())
+            ),
+        )
+        for label in lists
+    }
+    inpatient = cells.one_of(t.setting, (text for text, setting in settings.items() if setting == "inpatient"))
+    t = t.select("person_id", "day", inpatient=inpatient, **flags)
+    return t.filter(ibis.or_(*(t[label] for label in lists)))

@@ -1,0 +1,300 @@
+"""Laboratory results, each in its test's own unit, or set aside for a counted reason.
+
+The engine reads the table twice: for its few spellings of test, unit and setting, which are made sense of here, and
+then to convert every row.
+"""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ibis
+from ibis import _
+
+from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, TESTS, lab_test
+from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
+from nephrisk.records import cells
+from nephrisk.records.account import IGNORED, NO_DATE, NO_PERSON, USED, Account, Fate, commonest, map_lines
+from nephrisk.records.layouts import SETTINGS, Layout, setting_of
+from nephrisk.records.persons import with_persons
+from nephrisk.records.site_map import IGNORE, SiteMap, key
+from nephrisk.records.source import Column, Source, Table
+from nephrisk.stats.disclosure import SMALLEST
+from nephrisk.tables.spellings import DIPSTICK, MISSING
+
+log = logging.getLogger(__name__)
+
+_IN_MAP = "in a --map file:"
+CONVERTED = Fate("used", "converted from another unit")
+BELOW = Fate("used", "given as less than a limit")
+ABOVE = Fate("used", "given as more than a limit")
+OTHER_SETTING = Fate("left out", "in another setting")
+OTHER_TEST = Fate("left out", "not needed")
+UNUSABLE_PERSON = Fate("left out", "the person's birth date, sex or death date is unusable")
+NOT_ADULT = Fate("left out", "not at age 18 to 120")
+NO_SETTING = Fate("unusable", "no known setting", f"Say what each setting means, {_IN_MAP}")
+NO_VALUE = Fate("unusable", "no value", f"If these tests were never done, say so {_IN_MAP}")
+TEXT = Fate("unusable", "text for a number", f"Say what each text means, {_IN_MAP}")
+NO_UNIT = Fate("unusable", "no unit", f"If they are all in one unit, say which, {_IN_MAP}")
+UNKNOWN_UNIT = Fate("unusable", "unknown unit", f"Say what each unit means, {_IN_MAP}")
+IMPOSSIBLE = Fate("unusable", "impossible value", f"If the unit is wrong, give the right one {_IN_MAP}")
+VAGUE = Fate("unusable", "a limit that leaves the stage open", f"Give each a value, or ignore it, {_IN_MAP}")
+_USABLE = (USED, CONVERTED, BELOW, ABOVE)
+_FATES = (
+    *_USABLE,
+    *(IGNORED, OTHER_SETTING, UNUSABLE_PERSON, NOT_ADULT),
+    *(NO_SETTING, NO_PERSON, NO_DATE, NO_VALUE, TEXT, NO_UNIT, UNKNOWN_UNIT, IMPOSSIBLE, VAGUE),
+)
+_NAMES = list(TESTS)
+# In place of a unit's factor, and of a setting's position.
+_IGNORED, _BLANK = -1, -2
+_STRAY_SHARE, _STRAY_GAP_DAYS = 0.001, 730
+
+
+@dataclass(frozen=True)
+class Labs:
+    """`table` holds usable results of adults: person_id, day, test, value, setting, birth_day and male.
+
+    `test` and `setting` are positions in TESTS and SETTINGS, and a dipstick's value is one in DIPSTICK_MG_DL.
+    `days` are the first and last of the feed, if it has any test that nephrisk knows.
+    """
+
+    table: Table
+    days: tuple[int, int] | None
+    found: frozenset[str]  # the tests asked for that have rows, usable or not
+    unknown_tests: Mapping[str, int]
+
+    @staticmethod
+    def is_test(*names: str) -> Column:
+        return ibis.or_(*(_.test == _NAMES.index(name) for name in names))
+
+
+def read_labs(
+    source: Source, layout: Layout, account: Account, persons: Table, tests: Sequence[str], settings: Sequence[str]
+) -> Labs:
+    name, raw = layout.names["labs"], layout.labs()
+    spellings = _spellings(source, raw)
+    for row in spellings:
+        row["name"] = _test_of(row["test"], source.site_map)
+    wanted = [row for row in spellings if row["name"] in tests]
+    unknown = _totals([row for row in spellings if row["name"] is None], "test")
+    if likely := commonest({text: n for text, n in unknown.items() if re.search("creat|gfr|acr|pcr", text, re.I)}):
+        log.warning("These tests are not read. If they should be, name them in a --map file: %s.", ", ".join(likely))
+
+    rows = with_persons(
+        source,
+        raw.filter(cells.one_of(raw.test, (row["test"] for row in wanted))),
+        name,
+        persons,
+        "birth_day",
+        "male",
+        "usable",
+    )
+    judged = _judged(_read(rows, wanted, source), settings)
+    results = source.keep(judged.select("person_id", "day", "test", "value", "setting", "birth_day", "male", "fate"))
+    groups = source.rows(results.group_by("test", "fate").agg(n=_.count()))
+    for test in tests:
+        counts = {_FATES[group["fate"]]: group["n"] for group in groups if _NAMES[group["test"]] == test}
+        account.enter(name, test, counts)
+        own = [row for row in wanted if row["name"] == test]
+        texts = _texts(source, judged, test) if TEXT in counts and account.is_too_many(counts) else {}
+        account.check(f"{test} results", counts, _mends(test, own, texts, source.site_map))
+    account.enter(name, "other tests", {OTHER_TEST: sum(row["n"] for row in spellings if row["name"] not in tests)})
+    return Labs(
+        results.filter(results.fate < len(_USABLE)).drop("fate"),
+        _feed_days([row for row in spellings if row["name"] in TESTS and row["year"] is not None]),
+        frozenset(row["name"] for row in wanted),
+        unknown,
+    )
+
+
+def _spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
+    marks = {}
+    if raw.value.type().is_string():
+        marks["commas"] = _.count(where=cells.shows_decimal_comma(raw.value))
+        marks["points"] = _.count(where=raw.value.contains(".") & ~raw.value.contains(","))
+    year = cells.first([(cells.is_dated(raw.day), raw.day // 365)], "int32")
+    groups = raw.group_by("test", "unit", "setting", year=year)
+    return source.rows(groups.agg(n=_.count(), first=_.day.min(), last=_.day.max(), **marks))
+
+
+def _test_of(spelling: str, site_map: SiteMap) -> str | None:
+    test = lab_test(spelling)
+    return site_map.tests.get(key(spelling), test.name if test else None)
+
+
+def _factor(test: str, spelling: str, site_map: SiteMap) -> float | None:
+    mapped: Mapping[str, str] = site_map.units.get(test, {})
+    blank = key(spelling) in MISSING
+    unit = mapped.get(key(spelling), mapped.get("", spelling) if blank else spelling)
+    if unit == IGNORE:
+        return _IGNORED
+    known = TESTS[test].known_unit(unit)
+    return TESTS[test].units[known] if known else _BLANK if blank else None
+
+
+def _totals(rows: Sequence[Mapping[str, Any]], column: str) -> Counter[str]:
+    totals = Counter[str]()
+    for row in rows:
+        totals[row[column]] += row["n"]
+    return totals
+
+
+def _decimal_mark(spellings: Sequence[Mapping[str, Any]]) -> str | None:
+    """None if the column has neither mark, or both. A few points among commas are thousands separators."""
+    commas, points = (sum(row.get(mark, 0) for row in spellings) for mark in ("commas", "points"))
+    return "." if points > 100 * commas else "," if commas > 10 * points else None
+
+
+def _read(t: Table, spellings: Sequence[Mapping[str, Any]], source: Source) -> Table:
+    """Each row's test, setting, unit factor, number, limit sign and dipstick grade."""
+    site_map = source.site_map
+    places = {IGNORE: _IGNORED} | {setting: position for position, setting in enumerate(SETTINGS)}
+    settings = {text: places.get(setting_of(text, site_map) or "") for text in _totals(spellings, "setting")}
+    t = t.mutate(
+        test=cells.lookup(t.test, {row["test"]: _NAMES.index(row["name"]) for row in spellings}, "int8"),
+        setting=cells.lookup(t.setting, settings, "int8"),
+    )
+    factors = []
+    for test in sorted({row["name"] for row in spellings}):
+        units = {row["unit"] for row in spellings if row["name"] == test}
+        meanings = {unit: _factor(test, unit, site_map) for unit in sorted(units)}
+        factors.append((t.test == _NAMES.index(test), cells.lookup(t.unit, meanings, "float64")))
+    t = t.mutate(factor=cells.first(factors, "float64"), value=_mapped_value(t, site_map))
+    t = t.mutate(number=cells.number(t.value, source.engine, _decimal_mark(spellings)))
+    if not t.value.type().is_string():
+        return t.mutate(sign=0, grade=ibis.null("int8"), blank=t.number.isnull(), ignored=False)
+    word = t.value.lower().re_replace(r"^urine protein test|\((finding|qualifier value)\)|[\s.*='>]", "")
+    t = t.mutate(word=cells.first([(t.test == _NAMES.index("dipstick"), word)], "string"))
+    grades = {text.replace(" ", ""): list(DIPSTICK_MG_DL).index(grade) for text, grade in DIPSTICK.items()}
+    start = t.value.re_replace(r"^\s+", "").substr(0, 1)
+    signs = [
+        (t.value.substr(0, 1).isin(list("0123456789")), 0),
+        (start.isin(["<", "≤"]), -1),
+        (start.isin([">", "≥"]), 1),
+    ]
+    return t.mutate(
+        sign=cells.first(signs, "int8", 0),
+        grade=cells.first([(t.word.notnull(), cells.lookup(t.word, grades, "int8"))], "int8"),
+        blank=ibis.ifelse(t.number.isnull(), cells.one_of(_value_key(t.value), MISSING), False),
+        ignored=(t.value == IGNORE).fill_null(False) if site_map.values else False,
+    )
+
+
+def _value_key(value: Column) -> Column:
+    return cells.text(value).lower().re_replace(r"^\s+|\s+$", "")
+
+
+def _mapped_value(t: Table, site_map: SiteMap) -> Column:
+    if not site_map.values:
+        return t.value
+    branches = [
+        (
+            (t.test == _NAMES.index(test))
+            & cells.one_of(_value_key(t.value), [key(theirs)] if key(theirs) else MISSING),
+            ours,
+        )
+        for test, meanings in site_map.values.items()
+        for theirs, ours in meanings.items()
+    ]
+    return cells.first(branches, "string", t.value.cast("string"))
+
+
+def _judged(t: Table, settings: Sequence[str]) -> Table:
+    """Each row's `fate`, a position in _FATES, and its `value` in the test's unit."""
+
+    def by_test(values: Sequence[float]) -> Column:
+        return cells.lookup(
+            t.test,
+            {at: float(value) for at, value in enumerate(values[1:], 1) if value != values[0]},
+            "float64",
+            float(values[0]),
+        )
+
+    tests = TESTS.values()
+    is_dipstick = t.test == _NAMES.index("dipstick")
+    t = t.mutate(
+        text=t.value,
+        scaled=t.number * t.factor,
+        grade=cells.first([(is_dipstick & (t.number == 0) & (t.sign == 0), 0)], "int8", t.grade),
+    )
+    t = t.mutate(value=t.scaled * ibis.ifelse(t.sign < 0, by_test([test.below for test in tests]), 1.0))
+    low, high = (by_test([test.possible[end] for test in tests]) for end in (0, 1))
+    vague = [
+        (t.test == at)
+        & (((t.sign < 0) & (t.scaled > test.highest_below)) | ((t.sign > 0) & (t.scaled < test.lowest_above)))
+        for at, test in enumerate(tests)
+        if test.highest_below < test.possible[1]
+    ]
+    age = (t.day - t.birth_day).cast("float64") / cells.DAYS_PER_YEAR
+    fates = [
+        (t.setting == _IGNORED, IGNORED),
+        (t.setting.notnull() & ~cells.one_of(t.setting, map(SETTINGS.index, settings)), OTHER_SETTING),
+        (t.ignored | (t.factor == _IGNORED), IGNORED),
+        (t.setting.isnull(), NO_SETTING),
+        (t.person_id.isnull(), NO_PERSON),
+        (~t.usable, UNUSABLE_PERSON),
+        (~cells.is_dated(t.day), NO_DATE),
+        (~age.between(ADULT_AGE, CONCEPTS["age"].possible[1]), NOT_ADULT),
+        (t.grade.notnull(), USED),
+        (t.blank, NO_VALUE),
+        (t.number.isnull(), TEXT),
+        (t.factor == _BLANK, NO_UNIT),
+        (t.factor.isnull(), UNKNOWN_UNIT),
+        (~t.value.between(low, high), IMPOSSIBLE),
+        (ibis.or_(*vague), VAGUE),
+        (t.sign < 0, BELOW),
+        (t.sign > 0, ABOVE),
+        ((t.factor != 1) | (t.test == _NAMES.index("dipstick")), CONVERTED),
+    ]
+    steps = reversed(list(enumerate(DIPSTICK_MG_DL.values())))
+    grade = ibis.coalesce(t.grade, cells.first([(t.value >= least, grade) for grade, least in steps], "int8"))
+    return t.mutate(
+        fate=cells.first([(holds, _FATES.index(fate)) for holds, fate in fates], "int8", _FATES.index(USED)),
+        value=ibis.ifelse(t.test == _NAMES.index("dipstick"), grade.cast("float64"), t.value),
+    )
+
+
+def _texts(source: Source, judged: Table, test: str) -> dict[str, int]:
+    """Texts given for a number to so many people that they are the laboratory's stock phrases."""
+    rows = judged.filter(Labs.is_test(test) & (_.fate == _FATES.index(TEXT)))
+    texts = rows.group_by("text").agg(n=_.person_id.nunique()).filter(_.n >= SMALLEST)
+    return {row["text"]: row["n"] for row in source.rows(texts.order_by(_.n.desc()).limit(20))}
+
+
+def _mends(
+    test: str, rows: Sequence[Mapping[str, Any]], texts: Mapping[str, int], site_map: SiteMap
+) -> dict[Fate, str]:
+    units, choices = _totals(rows, "unit"), ", ".join(TESTS[test].units)
+    factors = {unit: _factor(test, unit, site_map) for unit in units}
+    settings = {text: n for text, n in _totals(rows, "setting").items() if not setting_of(text, site_map)}
+    results = ", ".join(DIPSTICK_MG_DL) if test == "dipstick" else "a number in quotes"
+    return {
+        NO_SETTING: map_lines("settings", settings, ", ".join(SETTINGS)),
+        NO_VALUE: f'[values.{test}]\n"" = "ignore"',
+        TEXT: map_lines(f"values.{test}", texts, results),
+        VAGUE: map_lines(f"values.{test}", {}, results),
+        NO_UNIT: map_lines(f"units.{test}", {"": 1}, choices),
+        UNKNOWN_UNIT: map_lines(f"units.{test}", {u: n for u, n in units.items() if factors[u] is None}, choices),
+        IMPOSSIBLE: map_lines(f"units.{test}", {u: n for u, n in units.items() if (factors[u] or 0) > 0}, choices),
+    }
+
+
+def _feed_days(years: Sequence[Mapping[str, Any]]) -> tuple[int, int] | None:
+    """A few results years away from all others are slips of the hand, and don't show when the feed began or ended."""
+    if not years:
+        return None
+    ordered = sorted(years, key=lambda row: row["first"])
+    total, passed = sum(row["n"] for row in ordered), 0
+    first, last = ordered[0]["first"], ordered[0]["last"]
+    for row in ordered:
+        if row["first"] - last > _STRAY_GAP_DAYS:
+            if total - passed < _STRAY_SHARE * total:
+                break
+            if passed < _STRAY_SHARE * total:
+                first = row["first"]
+        passed, last = passed + row["n"], max(last, row["last"])
+    return int(first), int(last)

@@ -1,0 +1,131 @@
+"""What a layout of records must give, and the plain layout.
+
+A layout renames and joins. It judges no value: that is done once, for all layouts, by the modules that take its tables.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import ibis
+
+from nephrisk.clinical.codes import CodeList, bare, system_of
+from nephrisk.errors import InputError
+from nephrisk.records import cells
+from nephrisk.records.site_map import IGNORE, SiteMap, key
+from nephrisk.records.source import Source, Table
+from nephrisk.tables.spellings import MISSING
+
+SETTINGS = ("outpatient", "inpatient", "emergency")
+_SETTING_SPELLINGS = {
+    **dict.fromkeys(["outpatient", "out-patient", "ambulatory", "amb", "op"], "outpatient"),
+    **dict.fromkeys(["inpatient", "in-patient", "imp", "ip"], "inpatient"),
+    **dict.fromkeys(["emergency", "emer", "er", "ed"], "emergency"),
+}
+
+
+def setting_of(spelling: str, site_map: SiteMap) -> str | None:
+    """One of SETTINGS, or "ignore"; None if unknown."""
+    return site_map.settings.get(key(spelling), _SETTING_SPELLINGS.get(key(spelling)))
+
+
+class Layout(Protocol):
+    """Every table has `person_id`. Codes and words are text, never null."""
+
+    name: str
+    names: Mapping[str, str]  # the layout's own names for "persons" and "labs"
+
+    def persons(self, extra: Sequence[str]) -> Table:
+        """birth_day, sex, death_day, end_day, simulated, and the `extra` columns."""
+
+    def departures(self, persons: Table) -> Table:
+        """day: each last day on which someone was observed."""
+
+    def labs(self) -> Table:
+        """day, test, value, unit, setting."""
+
+    def coded(self) -> Mapping[str, Table]:
+        """By table: day, system, code, concept, setting."""
+
+    def system(self, table: str, spelling: str, code: str) -> str | None:
+        """The code system of a row, or "ignore"; None if unknown."""
+
+    def concepts(self, lists: Mapping[str, CodeList]) -> Mapping[str, set[int]]:
+        """The standard concepts in each list."""
+
+    def dated(self, name: str) -> Table | None:
+        """One of the other plain tables, with days for dates; None if the records lack it."""
+
+
+class Plain:
+    name = "plain"
+    _COLUMNS: Mapping[str, tuple[list[str], list[str]]] = {
+        "kidney_replacement": (["date", "kind"], []),
+        "dispensings": (["date", "drug"], ["daily_dose_mg", "days_supply"]),
+        "enrollment": (["start_date", "end_date"], []),
+        "visits": (["date", "setting"], []),
+    }
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.names: Mapping[str, str] = {"persons": "persons", "labs": "labs"}
+
+    def persons(self, extra: Sequence[str]) -> Table:
+        required = ["person_id", "birth_date", "sex", "death_date", *extra]
+        t = self._source.table("persons", required, ["end_date", "simulated"])
+        return t.select(
+            "person_id",
+            *extra,
+            birth_day=cells.day(t.birth_date),
+            sex=cells.text(t.sex),
+            death_day=cells.day(t.death_date),
+            end_day=cells.day(t.end_date) if "end_date" in t.columns else ibis.null("int32"),
+            simulated=~cells.text(cells.optional(t, "simulated")).lower().isin(["", "0", "no", "n", "false", "f"]),
+        )
+
+    def departures(self, persons: Table) -> Table:
+        return persons.filter(persons.end_day.notnull()).select("person_id", day="end_day")
+
+    def labs(self) -> Table:
+        if "labs" not in self._source:
+            raise InputError(
+                "The records have no table labs, and so no laboratory results. Add it, with the columns person_id, "
+                "date, test, value, unit and setting."
+            )
+        # A site whose results are all from one setting may say so in its map.
+        setting = ["setting"] if "" not in self._source.site_map.settings else []
+        t = self._source.table("labs", ["person_id", "date", "test", "value", "unit", *setting], ["setting"])
+        words = {name: cells.text(cells.optional(t, name)) for name in ("test", "unit", "setting")}
+        return t.select("person_id", "value", day=cells.day(t.date), **words)
+
+    def coded(self) -> Mapping[str, Table]:
+        tables = {}
+        for name in ("diagnoses", "procedures"):
+            if name in self._source:
+                t = self._source.table(name, ["person_id", "date", "code", "system"], ["setting"])
+                words = {word: cells.text(cells.optional(t, word)) for word in ("system", "code", "setting")}
+                tables[name] = t.select("person_id", day=cells.day(t.date), **words).mutate(concept=0)
+        return tables
+
+    def system(self, table: str, spelling: str, code: str) -> str | None:
+        mapped = self._source.site_map.systems.get(key(spelling))
+        system = system_of(mapped or spelling) or (mapped and key(mapped))
+        if system is None and any(key(spelling) in own.codes for own in self._source.site_map.code_lists().values()):
+            system = key(spelling)
+        if table == "procedures" and system == "icd9" and not bare(code).startswith("V"):
+            return "icd9proc"
+        if table == "procedures" and system == "icd10" and len(bare(code)) == 7 and "." not in code:
+            return "icd10pcs"
+        return IGNORE if system in MISSING else system
+
+    def concepts(self, lists: Mapping[str, CodeList]) -> Mapping[str, set[int]]:
+        return {name: set() for name in lists}
+
+    def dated(self, name: str) -> Table | None:
+        if name not in self._source:
+            return None
+        required, optional = self._COLUMNS[name]
+        t = self._source.table(name, ["person_id", *required], optional)
+        days = {column.replace("date", "day"): cells.day(t[column]) for column in required if column.endswith("date")}
+        words = {column: cells.text(t[column]) for column in required if not column.endswith("date")}
+        numbers = {column: cells.number(cells.optional(t, column), self._source.engine) for column in optional}
+        return t.select("person_id", **days, **words, **numbers)

@@ -1,0 +1,260 @@
+"""OMOP CDM 5.3 and 5.4, as the plain tables."""
+
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib.resources import files
+
+import ibis
+from ibis import _
+
+from nephrisk.clinical.codes import CodeList, bare, system_of
+from nephrisk.clinical.lab_tests import TESTS, lab_test
+from nephrisk.errors import InputError
+from nephrisk.records import cells
+from nephrisk.records.site_map import IGNORE, key
+from nephrisk.records.source import Column, Source, Table
+from nephrisk.records.vocabulary import Vocabulary
+from nephrisk.stats.disclosure import SMALLEST
+
+_KNOWN = tomllib.loads(files("nephrisk.clinical").joinpath("data/omop_concepts.toml").read_text(encoding="utf-8"))
+_CODED = {
+    "condition_occurrence": ("condition", "condition_start_date"),
+    "procedure_occurrence": ("procedure", "procedure_date"),
+    "observation": ("observation", "observation_date"),  # where OMOP files "history of", and monthly dialysis care
+}
+# A source code with no vocabulary is read only where its shape leaves one system. E8791 could be ICD-9 or ICD-10.
+_ICD10 = r"(?!E[89]\d\d\.?\d)[A-UW-Z]\d[\dA-Z](\.?[\dA-Z]{1,4})?"
+_SHAPES = {
+    "condition_occurrence": {"icd10": _ICD10, "icd9": r"\d{3}(\.?\d\d?)?", "snomed": r"\d{6,18}"},
+    "procedure_occurrence": {
+        "cpt": r"[\dA-Z]\d{4}",
+        "icd9proc": r"\d\d\.?\d\d?",
+        "icd10pcs": r"\d[\dA-Z]*[A-Z][\dA-Z]*",
+        "snomed": r"\d{6,18}",
+    },
+    "observation": {"icd10": r"Z\d\d\.\w{1,4}"},
+}
+_MOST_DEATHS_UNOBSERVED = 0.1
+
+
+def _ids(section: str) -> dict[int, str]:
+    return {int(concept): meaning for concept, meaning in _KNOWN[section].items()}
+
+
+class Omop:
+    name = "OMOP"
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._vocabulary = Vocabulary(source)
+        self.names: Mapping[str, str] = {"persons": "person", "labs": "measurement"}
+
+    def _integer(self, table: Table, name: str) -> Column:
+        return cells.integer(cells.optional(table, name, "int64"), self._source.engine)
+
+    def persons(self, extra: Sequence[str]) -> Table:
+        if "death" not in self._source:
+            raise InputError("These OMOP records have no table death. Add it: without it nobody would ever die.")
+        parts = ["month_of_birth", "day_of_birth", "birth_datetime"]
+        t = self._source.table("person", ["person_id", "gender_concept_id", "year_of_birth", *extra], parts)
+        year, month, day = (self._integer(t, f"{part}_of_birth") for part in ("year", "month", "day"))
+        has_month = month.between(1, 12).fill_null(False)
+        # What is unknown is put in the middle, so that age is never more than half a year off.
+        first = cells.day(ibis.date(year.clip(1800, 2900).fill_null(1800), ibis.ifelse(has_month, month, 7), 1))
+        built = first + cells.first([(has_month & day.between(1, 31), day - 1), (has_month, 14)], "int32", 0)
+        stamp = cells.day(cells.optional(t, "birth_datetime", "date"))
+        gender = self._integer(t, "gender_concept_id")
+        persons = t.select(
+            "person_id",
+            *extra,
+            birth_day=ibis.ifelse(~has_month & ((stamp - built).abs() < 185).fill_null(False), stamp, built),
+            sex=cells.lookup(gender, _ids("sexes"), "string", cells.text(gender)),
+        )
+        d = self._source.table("death", ["person_id", "death_date"])
+        deaths = d.group_by(dead=d.person_id).agg(death_day=cells.day(d.death_date).fill_null(cells.UNREADABLE).min())
+        joined = persons.left_join(deaths, cells.same_id(persons.person_id, deaths.dead)).drop("dead")
+        return joined.mutate(end_day=ibis.null("int32"), simulated=self._is_simulated())
+
+    def _is_simulated(self) -> bool:
+        if "cdm_source" not in self._source:
+            return False
+        names = self._source.rows(self._source.table("cdm_source", ["cdm_source_name"]))
+        return any("simulated by nephrisk" in key(row["cdm_source_name"]) for row in names)
+
+    def _periods(self, name: str) -> Table:
+        t = self._source.table(name, ["person_id", f"{name}_start_date", f"{name}_end_date"])
+        return t.select(
+            "person_id", start_day=cells.day(t[f"{name}_start_date"]), end_day=cells.day(t[f"{name}_end_date"])
+        )
+
+    def departures(self, persons: Table) -> Table:
+        choice = self._source.site_map.observation_periods
+        if choice == IGNORE or "observation_period" not in self._source:
+            return persons.select("person_id", day="end_day").filter(ibis.literal(False))
+        periods = self._periods("observation_period")
+        periods = periods.join(
+            people := persons.select("death_day", person=persons.person_id),
+            cells.same_id(periods.person_id, people.person),
+        )
+        periods = periods.mutate(end_day=ibis.ifelse(cells.is_dated(_.end_day), _.end_day, cells.NEVER))
+        order = {"group_by": "person", "order_by": ["start_day", "end_day"]}
+        periods = periods.mutate(
+            day=_.end_day.max().over(ibis.cumulative_window(**order)),
+            next_start=_.start_day.lead().over(ibis.window(**order)),
+        )
+        ends = self._source.keep(periods.filter(_.next_start.isnull() | (_.next_start > _.day + 1)))
+        if choice is None:
+            last = ends.filter(ends.next_start.isnull() & (ends.death_day < cells.NEVER))
+            (deaths,) = self._source.rows(last.aggregate(all=last.count(), late=last.count(where=_.death_day > _.day)))
+            if deaths["late"] >= max(SMALLEST, _MOST_DEATHS_UNOBSERVED * deaths["all"]):
+                raise InputError(
+                    f"More than {_MOST_DEATHS_UNOBSERVED:.0%} of deaths come after the person's last observation "
+                    "period, and would not be counted. If periods end at the last visit, and deaths come from a "
+                    'register, put observation_periods = "ignore" in a --map file. If periods end when people leave, '
+                    'put observation_periods = "use".'
+                )
+        return ends.select(person_id="person", day="day")
+
+    @cached_property
+    def _visits(self) -> Table | None:
+        if "visit_occurrence" not in self._source:
+            return None
+        t = self._source.table(
+            "visit_occurrence", ["person_id", "visit_occurrence_id", "visit_concept_id", "visit_start_date"]
+        )
+        known: dict[int, str] = {}
+        below = self._vocabulary.descendants([each for ids in _KNOWN["settings"].values() for each in ids])
+        for setting, concepts in reversed(_KNOWN["settings"].items()):
+            known |= {descendant: setting for concept in concepts for descendant in below[concept]}
+        known |= {concept: setting for setting, concepts in _KNOWN["settings"].items() for concept in concepts}
+        known = {concept: name for concept, name in known.items() if str(concept) not in self._source.site_map.settings}
+        concept = self._integer(t, "visit_concept_id")
+        return t.select(
+            "person_id",
+            visit=_visit_id(t),
+            day=cells.day(t.visit_start_date),
+            setting=cells.lookup(concept, known, "string", cells.text(concept)),
+        )
+
+    def _with_setting(self, table: Table) -> Table:
+        if self._visits is None or "visit_occurrence_id" not in table.columns:
+            return table.mutate(setting=ibis.literal(""))
+        visits = self._visits.select("visit", "setting")
+        joined = table.left_join(visits, cells.same_id(_visit_id(table), visits.visit))
+        return joined.mutate(setting=_.setting.fill_null(""))
+
+    def labs(self) -> Table:
+        if "measurement" not in self._source:
+            raise InputError(
+                "These OMOP records have no table measurement, and so no laboratory results. The cohort needs "
+                "creatinine or eGFR, and albuminuria. Export measurement too."
+            )
+        optional = ["operator_concept_id", "value_as_concept_id", "unit_concept_id", "visit_occurrence_id"]
+        optional += ["measurement_source_value", "unit_source_value", "value_source_value"]
+        required = ["person_id", "measurement_concept_id", "measurement_date", "value_as_number"]
+        t = self._with_setting(self._source.table("measurement", required, optional))
+        t = self._vocabulary.described(t, self._integer(t, "value_as_concept_id"), "concept_name")
+        unit, spelled = self._integer(t, "unit_concept_id"), cells.text(cells.optional(t, "unit_source_value"))
+        return t.select(
+            "person_id",
+            "setting",
+            day=cells.day(t.measurement_date),
+            test=self._test(t),
+            value=self._value(t),
+            unit=cells.lookup(
+                unit, _ids("units"), "string", ibis.ifelse(spelled == "", cells.text(unit.nullif(0)), spelled)
+            ),
+        )
+
+    def _test(self, t: Table) -> Column:
+        """A source value counts if it is a LOINC code or in the map. A mere "creatinine" could be in urine."""
+        mapped = self._source.site_map.tests
+        codes = [code for test in TESTS.values() for code in test.loinc]
+        known = {concept: test.name for test in TESTS.values() for concept in test.omop}
+        for concept, (_system, code) in self._vocabulary.find({"loinc": codes}).items():
+            known[concept] = code if code in mapped or not (test := lab_test(code)) else test.name
+        known |= {int(spelling): spelling for spelling in mapped if spelling.isdecimal() and len(spelling) < 16}
+        concept = self._integer(t, "measurement_concept_id").fill_null(0)
+        spelled = cells.text(cells.optional(t, "measurement_source_value"))
+        unknown = ibis.ifelse(concept == 0, ibis.literal("source value ").concat(spelled), cells.text(concept))
+        by_concept = cells.lookup(concept, known, "string", ibis.ifelse(spelled.isin(codes), spelled, unknown))
+        return ibis.ifelse(cells.one_of(spelled.lower(), mapped), spelled, by_concept)
+
+    def _value(self, t: Table) -> Column:
+        number, spelled = cells.text(t.value_as_number), cells.text(cells.optional(t, "value_source_value"))
+        signs = [(spelled.startswith(sign), ours) for sign, ours in zip("<≤>≥", "<<>>", strict=True)]
+        sign = cells.lookup(
+            self._integer(t, "operator_concept_id"), _ids("operators"), "string", cells.first(signs, "string", "")
+        )
+        has_number = ~number.lower().isin(["", "na", "nan", "null"])
+        return ibis.cases((has_number, sign.concat(number)), else_=ibis.coalesce(t.concept_name, spelled))
+
+    def coded(self) -> Mapping[str, Table]:
+        tables = {}
+        for name, (prefix, date) in _CODED.items():
+            if name not in self._source:
+                continue
+            optional = [f"{prefix}_source_value", f"{prefix}_source_concept_id", "visit_occurrence_id"]
+            t = self._with_setting(self._source.table(name, ["person_id", f"{prefix}_concept_id", date], optional))
+            t = self._vocabulary.described(t, self._integer(t, optional[1]), "vocabulary_id", "concept_code")
+            tables[name] = t.select(
+                "person_id",
+                "setting",
+                day=cells.day(t[date]),
+                system=cells.text(t.vocabulary_id),
+                code=ibis.coalesce(t.concept_code, cells.text(cells.optional(t, optional[0]))),
+                concept=self._integer(t, f"{prefix}_concept_id").fill_null(0),
+            )
+        return tables
+
+    def system(self, table: str, spelling: str, code: str) -> str | None:
+        spelling = self._source.site_map.systems.get(key(spelling), spelling)
+        if spelling:
+            return system_of(spelling) or key(spelling)
+        text = code.strip().upper()
+        shaped = next((system for system, shape in _SHAPES[table].items() if re.fullmatch(shape, text)), None)
+        # ICD-10-CM's V codes have letters further on, and the WHO's are for traffic accidents, which few sites code.
+        if table != "procedure_occurrence" and re.fullmatch(r"V\d{2,4}", bare(code)):
+            return "icd9"
+        return shaped or IGNORE
+
+    def concepts(self, lists: Mapping[str, CodeList]) -> Mapping[str, set[int]]:
+        return self._vocabulary.members(lists)
+
+    def dated(self, name: str) -> Table | None:
+        if name == "visits" and self._visits is not None:
+            return self._visits.drop("visit")
+        if name == "enrollment":
+            found = [table for table in ("payer_plan_period", "observation_period") if table in self._source]
+            return self._periods(found[0]) if found else None
+        return self._dispensings() if name == "dispensings" and "drug_exposure" in self._source else None
+
+    def _dispensings(self) -> Table:
+        """One row for each ingredient, where the vocabulary gives them."""
+        required = ["person_id", "drug_concept_id", "drug_exposure_start_date"]
+        t = self._source.table("drug_exposure", required, ["days_supply", "quantity", "drug_source_value"])
+        t = self._vocabulary.with_ingredients(t, self._integer(t, "drug_concept_id"))
+        days, quantity = (
+            cells.number(cells.optional(t, name), self._source.engine) for name in ("days_supply", "quantity")
+        )
+        return t.select(
+            "person_id",
+            day=cells.day(t.drug_exposure_start_date),
+            drug=ibis.coalesce(t.concept_name, cells.text(cells.optional(t, "drug_source_value"))),
+            daily_dose_mg=t.strength_mg * quantity.nullif(0) / days.nullif(0),
+            days_supply=days,
+        )
+
+
+def _visit_id(table: Table) -> Column:
+    """A column of whole numbers with gaps is often saved as floats."""
+    visit = table.visit_occurrence_id
+    if visit.type().is_string():
+        return ibis.ifelse(visit.endswith(".0"), visit.substr(0, visit.length() - 2), visit)
+    return (
+        ibis.ifelse(visit.abs() < 2.0**53, visit.cast("int64"), ibis.null("int64"))
+        if visit.type().is_floating()
+        else visit
+    )

@@ -1,0 +1,121 @@
+"""The people in the records, and the tie from every other table to them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ibis import _
+
+from nephrisk.errors import InputError
+from nephrisk.records import cells
+from nephrisk.records.account import USED, Account, Fate, map_lines
+from nephrisk.records.layouts import Layout
+from nephrisk.records.site_map import key
+from nephrisk.records.source import Source, Table
+from nephrisk.stats.disclosure import count_text
+from nephrisk.tables.spellings import SEX
+
+_NO_ID = Fate("unusable", "no id", "Give every row its person_id.")
+_NO_BIRTH = Fate("unusable", "no readable birth date", "Write it as YYYY-MM-DD; for a year alone, use 1 July.")
+_NO_SEX = Fate("unusable", "sex is not female or male", "eGFR needs it. Say what your codes mean, in a --map file:")
+_OTHER_SEX = Fate("left out", "sex ignored by the map")
+_BAD_END = Fate(
+    "unusable",
+    "unreadable, or before birth",
+    "Write death_date and end_date as YYYY-MM-DD, and leave them blank for those who are alive and still there.",
+)
+
+
+@dataclass(frozen=True)
+class Persons:
+    """`table` has person_id, birth_day, male, death_day and end_day (NEVER and null if none), and `usable`."""
+
+    table: Table
+    simulated: bool
+    last_death_day: int | None
+
+
+def read_persons(source: Source, layout: Layout, account: Account, extra: Sequence[str]) -> Persons:
+    name = layout.names["persons"]
+    t = source.keep(_whole_ids(source, layout.persons(extra), name).distinct())
+    born = t.birth_day.between(cells.UNREADABLE // 2, cells.NEVER // 2).fill_null(False)
+
+    def is_bad(day: str) -> Table:
+        readable = (cells.is_dated(t[day]) | (t[day] == cells.NEVER)) & (~born | (t[day] >= t.birth_day - 183))
+        return t[day].notnull() & ~readable
+
+    t = t.mutate(born=born, bad_death=is_bad("death_day"), bad_end=is_bad("end_day"), has_id=t.person_id.notnull())
+    dead, left = t.death_day.notnull() & (t.death_day < cells.NEVER), t.end_day.notnull()
+    groups = source.rows(
+        t.group_by("sex", "born", "bad_death", "bad_end", "has_id", "simulated", dead=dead, left=left).agg(
+            n=_.count(), last_death=_.death_day.max()
+        )
+    )
+    if not groups:
+        raise InputError(f"The table {name} has no rows. Export it again.")
+    _refuse_repeats(source, t, name)
+
+    meanings = {word: ["female", "male"][int(code)] for word, code in SEX.items()} | dict(source.site_map.sexes)
+    sexes = {group["sex"]: meanings.get(key(group["sex"])) for group in groups}
+    people, deaths, ends, unknown = Counter[Fate](), Counter[Fate](), Counter[Fate](), Counter[str]()
+    for group in groups:
+        sex = sexes[group["sex"]]
+        faults = {
+            _NO_ID: not group["has_id"],
+            _NO_BIRTH: not group["born"],
+            _NO_SEX: not sex,
+            _OTHER_SEX: sex == "ignore",
+        }
+        people[next((fate for fate, holds in faults.items() if holds), USED)] += group["n"]
+        deaths[_BAD_END if group["bad_death"] else USED] += group["n"] * group["dead"]
+        ends[_BAD_END if group["bad_end"] else USED] += group["n"] * group["left"]
+        unknown[group["sex"]] += group["n"] * (not sex)
+    account.check("persons", people, {_NO_SEX: map_lines("sexes", +unknown, "female, male")})
+    account.check("dates of death", deaths)
+    account.check("end dates", ends)
+    # Why some are left out is for a study's flow chart to count, which knows what else it shows.
+    account.enter(name, "all", {Fate("used", "distinct rows"): people.total()})
+
+    male = cells.lookup(
+        t.sex, {spelling: {"female": False, "male": True}.get(sex or "") for spelling, sex in sexes.items()}, "boolean"
+    )
+    table = t.select(
+        "person_id",
+        *extra,
+        "end_day",
+        birth_day=t.birth_day.cast("int32"),
+        male=male,
+        death_day=t.death_day.fill_null(cells.NEVER),
+        usable=t.has_id & t.born & male.notnull() & ~t.bad_death & ~t.bad_end,
+    )
+    last = [int(group["last_death"]) for group in groups if group["dead"] and not group["bad_death"]]
+    return Persons(table, any(group["simulated"] for group in groups), max(last, default=None))
+
+
+def _refuse_repeats(source: Source, persons: Table, name: str) -> None:
+    (ids,) = source.rows(persons.aggregate(extra=persons.person_id.count() - persons.person_id.nunique()))
+    if ids["extra"]:
+        raise InputError(
+            f"The table {name} gives different details for the same person_id ({count_text(ids['extra'])} extra rows). "
+            "Keep one row a person. A spreadsheet does this to long ids by rounding them: export those as text."
+        )
+
+
+def _whole_ids(source: Source, table: Table, name: str) -> Table:
+    if not table.person_id.type().is_floating():
+        return table
+    ids = cells.number(table.person_id, source.engine)
+    exact = 2.0 ** (24 if table.person_id.type().nbytes == 4 else 53)
+    if source.rows(table.aggregate(n=table.count(where=(ids.abs() >= exact) | (ids != ids.floor()))))[0]["n"]:
+        raise InputError(
+            f"In {name}, person_id is stored as floating-point numbers, which have lost digits. Export it as text."
+        )
+    return table.mutate(person_id=ids.cast("int64"))
+
+
+def with_persons(source: Source, table: Table, name: str, persons: Table, *columns: str) -> Table:
+    """`table`, with these columns of `persons`, and person_id as it is there: null for an id that is not."""
+    left = _whole_ids(source, table, name).rename(their_id="person_id")
+    right = persons.select("person_id", *columns)
+    joined = left.left_join(right, cells.same_id(left.their_id, right.person_id))
+    return joined.drop("their_id")

@@ -1,0 +1,137 @@
+"""The tables that a study can ask for."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from ibis import _
+
+from nephrisk.errors import InputError
+from nephrisk.records import cells
+from nephrisk.records.account import IGNORED, NO_DATE, NO_PERSON, USED, Account, Fate, map_lines
+from nephrisk.records.database import open_source
+from nephrisk.records.events import read_events
+from nephrisk.records.labs import Labs, read_labs
+from nephrisk.records.layouts import SETTINGS, Layout, Plain, setting_of
+from nephrisk.records.omop import Omop
+from nephrisk.records.persons import Persons, read_persons, with_persons
+from nephrisk.records.site_map import IGNORE, SiteMap, key
+from nephrisk.records.source import Source, Table
+from nephrisk.records.workspace import MEMORY_GB
+
+_KINDS = {
+    **dict.fromkeys(["dialysis", "hemodialysis", "haemodialysis", "peritoneal dialysis", "hd", "pd"], "dialysis"),
+    **dict.fromkeys(["transplant", "transplantation", "kidney transplant"], "transplant"),
+}
+_UNKNOWN_WORD = Fate("unusable", "unknown word", "Say what each means, in a --map file:")
+
+
+class Records:
+    """Each table is checked and entered in `account` when it is asked for, and holds only its usable rows."""
+
+    def __init__(self, source: Source, person_columns: Sequence[str] = ()) -> None:
+        if "persons" not in source and "person" not in source:
+            raise InputError(
+                "These records have neither a table persons (the plain layout) nor a table person (OMOP). "
+                "Check the folder, or, for a database, --schema."
+            )
+        self.source = source
+        self.layout: Layout = Plain(source) if "persons" in source else Omop(source)
+        self.account = Account(source.site_map.max_unusable)
+        self._person_columns = person_columns
+
+    @cached_property
+    def persons(self) -> Persons:
+        return read_persons(self.source, self.layout, self.account, self._person_columns)
+
+    def departures(self) -> Table:
+        """person_id and `day`, a last day of observation. Someone who came back may have several."""
+        return self.layout.departures(self.persons.table)
+
+    def labs(self, tests: Sequence[str], settings: Sequence[str] = SETTINGS) -> Labs:
+        return read_labs(self.source, self.layout, self.account, self.persons.table, tests, settings)
+
+    @cached_property
+    def _coded(self) -> Mapping[str, Table]:
+        return self.layout.coded()
+
+    @property
+    def has_diagnoses(self) -> bool:
+        return "diagnoses" in self._coded or "condition_occurrence" in self._coded
+
+    @property
+    def has_procedures(self) -> bool:
+        return "procedures" in self._coded or "procedure_occurrence" in self._coded
+
+    def events(self, lists: Sequence[str]) -> Table:
+        """Diagnoses and procedures in these code lists: person_id, day, `inpatient`, and a yes or no for each."""
+        known = self.source.site_map.code_lists()
+        chosen = {name: known[name] for name in lists}
+        return read_events(self.source, self.layout, self.account, self.persons.table, self._coded, chosen)
+
+    def kidney_replacement(self) -> Table | None:
+        """person_id, day and kind. Like the tables below, None if the records lack it or it has no rows."""
+        return self._dated("kidney_replacement", "day", "kind")
+
+    def visits(self) -> Table | None:
+        """person_id, day and setting."""
+        return self._dated("visits", "day", "setting")
+
+    def dispensings(self) -> Table | None:
+        """person_id, day, drug (as recorded), daily_dose_mg and days_supply."""
+        return self._dated("dispensings", "day")
+
+    def enrollment(self) -> Table | None:
+        """person_id, start_day and end_day, which is NEVER for an open span. Spans may overlap."""
+        t = self._dated("enrollment", "start_day")
+        return None if t is None else t.mutate(end_day=t.end_day.fill_null(cells.NEVER))
+
+    def _dated(self, name: str, day: str, word: str = "") -> Table | None:
+        if (raw := self.layout.dated(name)) is None:
+            return None
+        t = with_persons(self.source, raw, name, self.persons.table)
+        known, dated = t.person_id.notnull(), cells.is_dated(t[day])
+        if "end_day" in t.columns:
+            dated &= (t.end_day >= t[day]).fill_null(True)
+        groups = self.source.rows(t.group_by(*filter(None, [word]), known=known, dated=dated).agg(n=_.count()))
+        if not groups:
+            return None
+        meanings = {text: self._meaning(word, text) for text in {group.get(word, "") for group in groups}}
+        counts, unknown = Counter[Fate](), Counter[str]()
+        for group in groups:
+            meaning = meanings[group.get(word, "")]
+            fates = {
+                IGNORED: meaning == IGNORE,
+                NO_PERSON: not group["known"],
+                NO_DATE: not group["dated"],
+                _UNKNOWN_WORD: not meaning,
+            }
+            counts[next((fate for fate, holds in fates.items() if holds), USED)] += group["n"]
+            unknown[group.get(word, "")] += group["n"] * (not meaning)
+        self.account.enter(name, "all", counts)
+        choices = "dialysis, transplant" if word == "kind" else ", ".join(SETTINGS)
+        self.account.check(f"rows of {name}", counts, {_UNKNOWN_WORD: map_lines(f"{word}s", +unknown, choices)})
+        t = t.filter(known & dated)
+        return t.mutate(**{word: cells.lookup(t[word], meanings, "string")}).filter(_[word] != IGNORE) if word else t
+
+    def _meaning(self, word: str, text: str) -> str | None:
+        site_map = self.source.site_map
+        if word == "kind":
+            return site_map.kinds.get(key(text), _KINDS.get(key(text)))
+        return setting_of(text, site_map) if word else "any"
+
+
+@contextmanager
+def open_records(
+    place: Any,
+    site_map: SiteMap | None = None,
+    *,
+    schemas: Sequence[str] = (),
+    memory_gb: float | None = None,
+    person_columns: Sequence[str] = (),
+) -> Iterator[Records]:
+    """`place` is a folder, a DuckDB file, a URL or an Ibis connection. `person_columns` are read from persons too."""
+    with open_source(place, site_map or SiteMap(), schemas, MEMORY_GB if memory_gb is None else memory_gb) as source:
+        yield Records(source, person_columns)

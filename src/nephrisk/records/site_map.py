@@ -1,0 +1,91 @@
+"""A site's own spellings and codes, from its map file."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+
+from nephrisk.clinical.codes import CodeList, code_lists
+from nephrisk.clinical.lab_tests import TESTS
+from nephrisk.errors import InputError
+
+IGNORE = "ignore"
+
+
+def key(spelling: object) -> str:
+    """Letter case and outer spaces don't matter, and a missing value is blank."""
+    return "" if spelling is None else str(spelling).strip().lower()
+
+
+class SiteMap(BaseModel):
+    """Each table goes from the site's spelling to ours, or to "ignore"."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    dates: Literal["day-first", "month-first"] | None = None
+    max_unusable: float = Field(0.05, ge=0, le=1)
+    observation_periods: Literal["use", "ignore"] | None = None
+    columns: dict[str, dict[str, str]] = {}
+    tests: dict[str, str] = {}
+    units: dict[str, dict[str, str]] = {}
+    values: dict[str, dict[str, str]] = {}
+    settings: dict[str, Literal["outpatient", "inpatient", "emergency", "ignore"]] = {}
+    sexes: dict[str, Literal["female", "male", "ignore"]] = {}
+    kinds: dict[str, Literal["dialysis", "transplant", "ignore"]] = {}
+    systems: dict[str, str] = {}
+    codes: dict[str, dict[str, Any]] = {}
+
+    @field_validator("tests", "settings", "sexes", "kinds", "systems")
+    @classmethod
+    def _keyed(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return {key(theirs): ours for theirs, ours in table.items()}
+
+    @field_validator("tests", "units", "values")
+    @classmethod
+    def _known_tests(cls, table: dict[str, Any], field: ValidationInfo) -> dict[str, Any]:
+        for name in set(table.values()) - {IGNORE} if field.field_name == "tests" else table:
+            if name not in TESTS:
+                raise ValueError(f"{name!r} is not one of the tests {', '.join(TESTS)}")
+        return table
+
+    @field_validator("units")
+    @classmethod
+    def _known_units(cls, units: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+        for name, table in units.items():
+            for ours in table.values():
+                if ours != IGNORE and not TESTS[name].known_unit(ours):
+                    raise ValueError(f"{ours!r} is no unit of {name}; use one of {', '.join(TESTS[name].units)}")
+        return {name: cls._keyed(table) for name, table in units.items()}
+
+    @model_validator(mode="after")
+    def _known_lists(self) -> Self:
+        for name in self.codes:
+            if name not in code_lists():
+                raise ValueError(f"there is no code list {name!r} to replace; they are {', '.join(code_lists())}")
+        self.code_lists()
+        return self
+
+    def code_lists(self) -> dict[str, CodeList]:
+        return {**code_lists(), **{name: CodeList.read(name, entry) for name, entry in self.codes.items()}}
+
+
+def read_site_map(source: str | Path | Mapping[str, Any] | None, **overrides: Any) -> SiteMap:
+    """From a TOML file or its contents, with any `overrides` that are not None."""
+    if isinstance(source, str | Path):
+        try:
+            source = tomllib.loads(Path(source).read_text(encoding="utf-8-sig"))
+        except FileNotFoundError:
+            raise InputError(f"There is no map file {source}. Check the path.") from None
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"The map file {source} is not TOML in UTF-8: {error}.") from None
+    try:
+        return SiteMap(**{**(source or {}), **{name: value for name, value in overrides.items() if value is not None}})
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"][:2])) or "codes"
+        problem = first["msg"].removeprefix("Value error, ").rstrip(".")
+        if first["type"] == "extra_forbidden":
+            problem = f"unknown name; use {', '.join(SiteMap.model_fields)}"
+        raise InputError(f"In the map, at {place}: {problem}.") from None

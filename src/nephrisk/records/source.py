@@ -1,0 +1,103 @@
+"""Where the tables are, and the engine that runs queries on them. The only way by which anything comes back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from nephrisk.errors import InputError
+from nephrisk.records.site_map import SiteMap
+from nephrisk.tables import column_key
+
+# Ibis expressions. Their columns are known only when the program runs.
+Table: TypeAlias = Any
+Column: TypeAlias = Any
+
+_CAUSES = {
+    (
+        "permission denied",
+        "insufficient_permissions",
+    ): "The account may not read one of the tables. Ask for SELECT on it.",
+    ("no space left", "max_temp_directory_size", "disk quota", "temp_file_limit"): (
+        "There is no room for its working files. Free some space; for files, TMPDIR names the place."
+    ),
+    ("out of memory", "outofmemory"): "It ran out of memory. For files, raise --memory.",
+    ("timeout",): "The server's time limit stopped it. Ask for a longer statement timeout.",
+    ("date/time field", "cast_invalid_input", "date field"): "A text column holds a date that doesn't exist. Mend it.",
+    ("parquet", "magic bytes"): "A Parquet file is damaged or cut short. Export it again.",
+    ("connection",): "The connection was lost. Run the command again.",
+}
+
+
+@contextmanager
+def discreet(engine: str) -> Iterator[None]:
+    """Replace an engine's errors, whose text can quote a patient's row or a password."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        for stop in (error.__cause__, error.__context__):
+            if isinstance(stop, KeyboardInterrupt | SystemExit):  # DuckDB reports these as errors of its own
+                raise stop from None
+        said = f"{type(error).__name__} {error}".lower()
+        advice = next(
+            (advice for signs, advice in _CAUSES.items() if any(sign in said for sign in signs)),
+            "Its message is withheld, as it may quote a patient's data. Check the types of the tables' columns.",
+        )
+        raise InputError(f"{engine} could not run a query ({type(error).__name__}). {advice}") from None
+
+
+class Source(ABC):
+    """Tables by their names in lower case."""
+
+    def __init__(self, backend: Any, site_map: SiteMap) -> None:
+        self.backend = backend
+        self.site_map = site_map
+        self.engine: str = {"duckdb": "DuckDB", "postgres": "PostgreSQL", "pyspark": "Spark"}.get(
+            backend.name, backend.name
+        )
+
+    @abstractmethod
+    def __contains__(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def _header(self, name: str) -> Sequence[str]: ...
+
+    @abstractmethod
+    def _select(self, name: str, columns: Mapping[str, str]) -> Table:
+        """The table's `columns`, given as ours: theirs."""
+
+    @abstractmethod
+    def keep(self, table: Table) -> Table:
+        """The same table, worked out once for several queries where the engine can do that."""
+
+    def table(self, name: str, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+        """These columns alone, under these names."""
+        renamed = self.site_map.columns.get(name, {})
+        with discreet(self.engine):
+            header = self._header(name)
+            columns = {}
+            for ours in (*required, *optional):
+                found = [theirs for theirs in header if column_key(theirs) == column_key(renamed.get(ours, ours))]
+                if len(found) > 1:
+                    raise InputError(f"The table {name} has two columns named {ours}. Remove one.")
+                if found:
+                    columns[ours] = found[0]
+                elif ours in required or ours in renamed:
+                    raise InputError(
+                        f"The table {name} has no column {renamed.get(ours, ours)}; it needs {', '.join(required)}. "
+                        f'If yours has another name, give it in a --map file:\n[columns.{name}]\n{ours} = "yours"'
+                    )
+            return self._select(name, columns)
+
+    def fetch(self, table: Table) -> pd.DataFrame:
+        with discreet(self.engine):
+            frame: pd.DataFrame = self.backend.to_pyarrow(table).to_pandas()
+        return frame
+
+    def rows(self, table: Table) -> list[dict[str, Any]]:
+        with discreet(self.engine):
+            return list(self.backend.to_pyarrow(table).to_pylist())

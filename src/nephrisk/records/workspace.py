@@ -1,0 +1,78 @@
+"""A DuckDB that stays off the network, and keeps what doesn't fit in memory in a private folder."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from glob import escape
+from itertools import count
+from pathlib import Path
+
+import duckdb
+import ibis
+
+from nephrisk.errors import InputError
+from nephrisk.records.source import Table, discreet
+
+MEMORY_GB = 2.5
+_GB_PER_THREAD = 0.3  # with less, joins and sorts can fail where they should spill
+
+
+def quoted(text: str, mark: str = "'") -> str:
+    return mark + text.replace(mark, mark * 2) + mark
+
+
+def file_list(paths: list[Path]) -> str:
+    return "[" + ", ".join(quoted(escape(str(path))) for path in paths) + "]"
+
+
+class Workspace:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+        self.connection = connection
+        self.backend = ibis.duckdb.from_connection(connection)
+        self._folder = folder
+        self._numbers = count()
+
+    def new_file(self, suffix: str) -> Path:
+        return self._folder / f"{next(self._numbers)}{suffix}"
+
+    def stored(self, query: str) -> str:
+        """Run a query into a file, and give the SQL that reads it back."""
+        path = self.new_file(".parquet")
+        self.connection.execute(f"COPY ({query}) TO {quoted(str(path))} (FORMAT parquet, WRITE_BLOOM_FILTER false)")
+        return f"read_parquet({file_list([path])}, hive_partitioning = false)"
+
+    def view(self, query: str) -> Table:
+        name = f"nephrisk_{next(self._numbers)}"
+        self.connection.execute(f"CREATE TEMP VIEW {name} AS {query}")
+        return self.backend.table(name)
+
+    def keep(self, table: Table) -> Table:
+        with discreet("DuckDB"):
+            return self.view(f"FROM {self.stored(self.backend.compile(table))}")
+
+
+@contextmanager
+def workspace(memory_gb: float, database: Path | None = None) -> Iterator[Workspace]:
+    """With `database`, that file is opened for reading only."""
+    if not 0.1 <= memory_gb <= 1e5:
+        raise InputError("--memory is in gigabytes, from 0.1 up, such as --memory 8.")
+    with tempfile.TemporaryDirectory(prefix="nephrisk-") as folder:
+        settings: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "memory_limit": f"{memory_gb:.3f}GB",
+            "threads": max(1, min(os.cpu_count() or 1, int(memory_gb / _GB_PER_THREAD))),
+            "temp_directory": str(Path(folder, "spill")),
+            "preserve_insertion_order": False,
+        }
+        try:
+            connection = duckdb.connect(database or ":memory:", read_only=bool(database), config=settings)
+        except duckdb.Error:
+            raise InputError(
+                f"{database} can't be opened as a DuckDB database. If it is one, close what else has it open. "
+                "If it is one table, give the folder that holds all the tables."
+            ) from None
+        with closing(connection):
+            connection.execute("SET enable_progress_bar = false")
+            yield Workspace(connection, Path(folder))

@@ -1,0 +1,199 @@
+"""Run the rules where the records are, and bring back the cohort and the counts."""
+
+import logging
+from dataclasses import dataclass
+from datetime import date
+
+import ibis
+import numpy as np
+import pandas as pd
+from ibis import _
+
+from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
+from nephrisk.clinical.egfr import EQUATIONS, Equation
+from nephrisk.errors import InputError
+from nephrisk.progress import Progress
+from nephrisk.records import NEVER, Labs, Records, as_date, as_day
+from nephrisk.records.account import map_lines
+from nephrisk.records.cells import DAYS_PER_YEAR
+from nephrisk.records.source import Table
+from nephrisk.studies.prognosis.cohort import rules
+
+log = logging.getLogger(__name__)
+
+_STAGE = "Building the cohort"
+_DECIMALS = 9  # engines add in different orders, and differ beyond this
+
+
+@dataclass(frozen=True)
+class BuiltCohort:
+    """`flow` and `account` hold exact counts. In the files that `cohort` writes, small ones are hidden."""
+
+    table: pd.DataFrame
+    flow: pd.DataFrame
+    account: pd.DataFrame
+    egfr_equation: Equation
+    entry_start: date
+    study_end: date
+    simulated: bool
+    dialysis_from: str
+    cautions: tuple[str, ...]
+
+
+def build_cohort(
+    records: Records, equation: Equation, entry_start: date | None, study_end: date | None, progress: Progress
+) -> BuiltCohort:
+    progress(_STAGE, 0, 10)
+    persons = records.persons
+    progress(_STAGE, 1, 10)
+    labs = records.labs([*rules.EGFR_TESTS, *rules.ALBUMINURIA_TESTS], ["outpatient"])
+    entry_start, study_end = _study_period(records, labs, entry_start, study_end)
+    progress(_STAGE, 5, 10)
+    events, registry = records.events(rules.CODE_LISTS), records.kidney_replacement()
+    progress(_STAGE, 6, 10)
+    people = _people(records, labs, events, registry, equation)
+    progress(_STAGE, 9, 10)
+    people = records.source.keep(
+        people.select(
+            "index_day",
+            "male",
+            "albuminuria",
+            "source",
+            *(f"egfr_{name}" for name in EQUATIONS),
+            id=people.person_id.cast("string"),
+            step=rules.exclusion(people, as_day(entry_start), as_day(study_end)),
+            **rules.baseline_and_outcomes(people, as_day(study_end)),
+        )
+    )
+    # One query, since a server that keeps nothing would work everything out again for a second.
+    entered = people.filter(people.step == len(rules.EXCLUSIONS)).mutate(n=ibis.literal(1).cast("int64"))
+    left_out = people.filter(people.step < len(rules.EXCLUSIONS)).group_by("step").agg(n=_.count())
+    left_out = left_out.mutate(
+        **{name: ibis.null().cast(kind) for name, kind in people.schema().items() if name != "step"}
+    )
+    found = records.source.fetch(ibis.union(entered, left_out.select(*entered.columns)))
+    progress(_STAGE, 10, 10)
+
+    counts = found.groupby("step")["n"].sum().reindex(range(len(rules.EXCLUSIONS) + 1), fill_value=0).to_numpy()
+    table = _table(found[found["step"] == len(rules.EXCLUSIONS)], equation)
+    if not records.has_diagnoses:
+        table[["diabetes", *rules.CONDITIONS]] = np.nan
+    cautions = _cautions(records, labs, registry is not None, len(table))
+    for caution in cautions:
+        log.warning(caution)
+    return BuiltCohort(
+        table.assign(simulated=1) if persons.simulated else table,
+        _flow(counts),
+        records.account.frame(),
+        equation,
+        entry_start,
+        study_end,
+        persons.simulated,
+        "diagnosis and procedure codes" if registry is None else "the kidney_replacement table",
+        cautions,
+    )
+
+
+def _study_period(records: Records, labs: Labs, entry_start: date | None, study_end: date | None) -> tuple[date, date]:
+    if labs.days is None or labs.found.isdisjoint(rules.EGFR_TESTS):
+        tests = {text.removeprefix("source value "): rows for text, rows in labs.unknown_tests.items()}
+        raise InputError(
+            f"The table {records.layout.names['labs']} has no dated creatinine or eGFR results. If they are there "
+            "under your own codes, name those in a --map file:\n"
+            + map_lines("tests", tests, ", ".join([*rules.EGFR_TESTS, *rules.ALBUMINURIA_TESTS]))
+        )
+    first_lab, last_lab = map(as_date, labs.days)
+    last_death = records.persons.last_death_day
+    start_why = end_why = ""
+    if entry_start is None:
+        entry_start = (pd.Timestamp(first_lab) + pd.DateOffset(years=2)).date()
+        start_why = " (two years after the first lab result)"
+    if study_end is None:
+        study_end = last_lab if last_death is None else min(last_lab, as_date(last_death))
+        end_why = f" (where the {'lab results' if study_end == last_lab else 'deaths'} end)"
+    period = f"Entry starts on {entry_start}{start_why}, and the study ends on {study_end}{end_why}"
+    if entry_start > study_end:
+        raise InputError(f"{period}, so nobody can enter. Give an earlier --entry-start, or a later --study-end.")
+    log.info("%s.", period)
+    if study_end > last_lab:
+        log.warning("The lab results end on %s. Kidney failure after that day may go unseen.", last_lab)
+    return entry_start, study_end
+
+
+def _people(records: Records, labs: Labs, events: Table, registry: Table | None, equation: Equation) -> Table:
+    """Everyone in the records, with all that the rules find out about them."""
+    keep = records.source.keep
+    tested = keep(rules.low_spans(labs.table, equation))
+    candidates = labs.table.semi_join(tested.filter(tested.may_enter), "person_id")
+    indexed = keep(rules.runs(rules.daily_egfr(candidates, equation)))
+
+    def with_index(table: Table) -> Table:
+        return table.join(indexed.select("person_id", "index_day"), "person_id").select(*table.columns, "index_day")
+
+    needed = (_.day == _.index_day) | Labs.is_test(*rules.ALBUMINURIA_TESTS)
+    results, events = keep(with_index(labs.table).filter(needed)), with_index(events)
+    on_index_day = results.filter(results.day == results.index_day)
+    parts = [
+        tested.select("person_id", tested=True),
+        indexed,
+        *(rules.daily_egfr(on_index_day, name).select("person_id", **{f"egfr_{name}": "egfr"}) for name in EQUATIONS),
+        rules.albuminuria(results),
+        rules.diabetes(events),
+        rules.first_codes(events),
+        rules.coded_dialysis(events) if registry is None else rules.registered_replacement(registry),
+        rules.departure(with_index(records.departures())),
+    ]
+    people = records.persons.table.drop("end_day")
+    for at, part in enumerate(parts):
+        people = people.left_join(part.rename({f"key_{at}": "person_id"}), [("person_id", f"key_{at}")])
+    days = [name for name in people.columns if name.endswith("_day")]
+    return people.mutate(**{name: _[name].fill_null(NEVER) for name in days})
+
+
+def _table(found: pd.DataFrame, equation: Equation) -> pd.DataFrame:
+    t = found.sort_values("id", ignore_index=True)
+    source, value = t["source"].to_numpy(int), t["albuminuria"].to_numpy(float)
+    acr = value.copy()
+    pcr, dipstick = (source == rules.ALBUMINURIA_TESTS.index(name) for name in ("pcr", "dipstick"))
+    acr[pcr] = acr_from_pcr(value[pcr])
+    acr[dipstick] = np.array(list(DIPSTICK_ACR_MG_G.values()))[value[dipstick].astype(int)]
+    (other,) = set(EQUATIONS) - {equation}
+    return pd.DataFrame(
+        {
+            "id": t["id"].astype(str),
+            "age": t["age_days"] / DAYS_PER_YEAR,
+            "sex": np.where(t["male"].to_numpy(bool), "male", "female"),
+            "egfr": t[f"egfr_{equation}"].round(_DECIMALS),
+            "acr_mg_g": acr.round(_DECIMALS),
+            **{name: t[name].astype(int) for name in ("diabetes", "cvd")},
+            "time_years": t["days"] / DAYS_PER_YEAR,
+            "status": t["status"].astype(int),
+            "death_time_years": t["death_days"] / DAYS_PER_YEAR,
+            "death": t["death"].astype(int),
+            "index_date": pd.array(t["index_day"].to_numpy(int).astype("datetime64[D]").tolist(), "date32[pyarrow]"),
+            "egfr_equation": equation,
+            f"egfr_{other}": t[f"egfr_{other}"].round(_DECIMALS),
+            "acr_source": np.array(rules.ALBUMINURIA_TESTS)[source],
+            **{name: t[name].astype(int) for name in ("lung_disease", "cancer")},
+        }
+    )
+
+
+def _flow(counts: np.ndarray) -> pd.DataFrame:
+    """From the numbers left out at each step, and last the number who entered."""
+    left_out = np.array([0, *counts[:-1]])
+    steps = ["People in the records", *rules.EXCLUSIONS]
+    return pd.DataFrame({"step": steps, "excluded": left_out, "remaining": counts.sum() - left_out.cumsum()})
+
+
+def _cautions(records: Records, labs: Labs, has_registry: bool, entered: int) -> tuple[str, ...]:
+    cautions = {
+        "The records have no deaths, so everyone looks alive to the end.": records.persons.last_death_day is None,
+        "The records have no diagnoses, so the columns for diseases are blank.": not records.has_diagnoses,
+        "The records have neither procedures nor a kidney replacement registry, so dialysis and transplants may be "
+        "missed, and the risk of kidney failure understated.": not (has_registry or records.has_procedures),
+        "The records have no ACR, PCR or dipstick results. If they are there under your own codes, name those under "
+        "[tests] in a --map file.": labs.found.isdisjoint(rules.ALBUMINURIA_TESTS),
+        "Nobody entered the cohort. The flow chart shows why.": not entered,
+    }
+    return tuple(caution for caution, holds in cautions.items() if holds)
