@@ -25,10 +25,10 @@ class Evaluation:
     # For each model, where it is miscalibrated, in plain sentences that don't name it. Empty if nowhere.
     failures: dict[str, tuple[str, ...]]
 
-    # model, outcome, horizon, group, metric, estimate, lower, upper, note. Metrics: brier, ipa, auc, oe_ratio.
+    # model, outcome, horizon, group, metric, estimate, lower, upper, se, note. Metrics: brier, ipa, auc, oe_ratio.
     metrics: pd.DataFrame
-    # model, reference, outcome, horizon, group, metric, estimate, lower, upper, p_value, note: model minus reference,
-    # for brier, ipa and auc. Each pair comes once, and `model` is the one that is earlier in `models`.
+    # model, reference, outcome, horizon, group, metric, estimate, lower, upper, se, p_value, note: model minus
+    # reference, for brier, ipa and auc. Each pair comes once, and `model` is the earlier in `models`.
     contrasts: pd.DataFrame
     # outcome, horizon, events, observed, lower, upper, note: everyone's Aalen-Johansen risk.
     observed: pd.DataFrame

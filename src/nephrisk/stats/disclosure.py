@@ -1,7 +1,5 @@
 """Which counts may be published. Those of 1 to 4 may not, nor any others that would give them away."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -38,17 +36,17 @@ def hide(counts: ArrayLike, already: ArrayLike = False) -> Bools:
     return hidden
 
 
-def spaced(totals: ArrayLike, order: Iterable[int] | None = None) -> Bools:
+def spaced(totals: ArrayLike, known: ArrayLike) -> Bools:
     """Which running totals may be shown, so that no two of them differ by 1 to 4.
 
     `totals` has a row for each point, such as a horizon or a threshold, and may have a column for each thing counted.
-    Points are taken in `order`, by default as they stand: put first those that are known anyway, such as 0.
+    Earlier rows are preferred. `known` has rows for the totals that are public anyway, such as none and everyone.
     """
-    points = np.asarray(totals).reshape(len(np.asarray(totals)), -1)
-    shown = np.zeros(len(points), bool)
-    for position in range(len(points)) if order is None else order:
+    points = np.concatenate([known, totals])
+    shown = np.arange(len(points)) < len(np.asarray(known))
+    for position in np.flatnonzero(~shown):
         shown[position] = not is_small(points[shown] - points[position]).any()
-    return shown
+    return shown[len(np.asarray(known)) :]
 
 
 def rounded(counts: ArrayLike) -> Ints:

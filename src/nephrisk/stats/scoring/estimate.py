@@ -27,6 +27,7 @@ class Estimate:
     value: float
     influence: Floats
     scale: Literal["plain", "log", "logit", "log_complement"] = "plain"
+    least_se: float = 0.0  # for the interval, where a small sample's own standard error can't be trusted
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The paired contrast of two estimates from the same people."""
@@ -48,7 +49,7 @@ class Estimate:
         value = self.value
         if self.se < 1e-12:
             return Interval(value, math.nan, math.nan)
-        margin = stdtrit(self._degrees_of_freedom, 0.975) * self.se * np.array([-1, 1])
+        margin = stdtrit(self._degrees_of_freedom, 0.975) * max(self.se, self.least_se) * np.array([-1, 1])
         if self.scale == "logit":
             limits = expit(logit(value) + margin / (value * (1 - value)))
         elif self.scale == "log":

@@ -1,6 +1,7 @@
 """Brier score, index of prediction accuracy (IPA), area under the ROC curve (AUC), and observed over expected."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,8 +33,8 @@ def brier_score(time: ArrayLike, status: ArrayLike, risks: ArrayLike, horizons: 
     if cause not in follow_up.status[follow_up.status > 0]:
         raise InputError(f"No one has cause {cause}. Code censoring 0, and give the status to score as the cause.")
     timeline = Timeline(follow_up.for_cause(cause))
-    if times[-1] > timeline.longest_horizon:
-        longest = math.floor(timeline.longest_horizon * 10) / 10
+    if not timeline.reaches(times[-1]):
+        longest = timeline.longest_horizon
         raise InputError(f"Too few people are followed to {times[-1]:g}. The longest usable horizon is {longest:g}.")
     return np.array([_losses(timeline.at(t), values[timeline.order, at]).mean() for at, t in enumerate(times)])
 
@@ -71,7 +72,12 @@ def auc(outcomes: Outcomes, risks: Floats) -> Estimate:
     value = float(np.clip(cases @ controls_below, 0, 1))
     weighted = np.empty(outcomes.people)
     weighted[order] = (cases * (controls_below - value) + controls * (cases_above - value)) * outcomes.people
-    return Estimate(value, outcomes.mean(weighted).influence, "logit")
+    found = Estimate(value, outcomes.mean(weighted).influence, "logit")
+    # A few cases often include none that is ranked low, and then look more precise than they are. So the variance
+    # gets the weight of four more people with that of Hanley and McNeil's model (Radiology 1982;143:29).
+    counts = outcomes.events, np.count_nonzero(outcomes.controls)
+    modeled = value * (1 - value) * (value / (1 + value) / counts[0] + (1 - value) / (2 - value) / counts[1])
+    return replace(found, least_se=math.sqrt((min(counts) * found.se**2 + 4 * modeled) / (min(counts) + 4)))
 
 
 def _share_below(shares: Floats, ranked: Floats) -> Floats:

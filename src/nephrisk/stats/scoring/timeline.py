@@ -1,5 +1,6 @@
 """People in order of time, in which a censoring-weighted mean and its influence function take two running sums."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -25,11 +26,16 @@ class Timeline:
         self.at_risk = np.arange(len(follow_up), 0, -1, dtype=float)
         self.hazard = (self.follow_up.status == 0) / self.at_risk
         self.uncensored = np.cumprod(np.r_[1.0, 1 - self.hazard])  # G on reaching each person
+        self._reach = float(self.follow_up.time[np.count_nonzero(self.uncensored[:-1] >= LEAST_UNCENSORED) - 1])
+
+    def reaches(self, horizon: float) -> bool:
+        """Whether someone is still followed then, with G at or above LEAST_UNCENSORED just before it."""
+        return float(snap(horizon)) <= self._reach
 
     @property
     def longest_horizon(self) -> float:
-        """The last time with someone still followed, and G at or above LEAST_UNCENSORED just before it."""
-        return float(self.follow_up.time[np.count_nonzero(self.uncensored[:-1] >= LEAST_UNCENSORED) - 1])
+        """The last that it reaches, rounded down so as not to be a patient's exact time."""
+        return math.floor(self._reach * 10) / 10
 
     def at(self, horizon: float) -> "Outcomes":
         return Outcomes(self, float(snap(horizon)))
@@ -48,7 +54,7 @@ class Outcomes:
         self._before = before = int(np.searchsorted(time, horizon))
         self.people = len(time)
         self.uncensored = float(timeline.uncensored[before])
-        self.judgeable = before < self.people and self.uncensored >= LEAST_UNCENSORED
+        self.reached = timeline.reaches(horizon)
         self.weights = np.empty(self.people)
         np.divide(status[:before] > 0, timeline.uncensored[:before], out=self.weights[:before])
         self.weights[before:] = 1 / self.uncensored if before < self.people else 0

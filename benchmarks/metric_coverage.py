@@ -1,0 +1,68 @@
+"""How often the metrics' 95% intervals hold the truth, in small simulated cohorts."""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+import nephrisk
+from nephrisk.stats.scoring import Timeline, score
+from nephrisk.stats.survival.follow_up import FollowUp
+
+OUTCOMES = {"kidney_failure": ("time_years", "status"), "death": ("death_time_years", "death")}
+HORIZONS = (2, 5)
+CONTRASTS = ("brier", "ipa", "auc")
+
+
+def two_models(cohort, outcome, horizon):
+    """The true risks, and a miscalibrated score from age and ACR alone."""
+    age, log_acr = cohort.age.to_numpy() - 75, np.log(cohort.acr_mg_g.to_numpy() / 30)
+    crude = 0.45 * log_acr - 0.02 * age - 4.9 if outcome == "kidney_failure" else 0.04 * age - 2.4
+    return cohort[f"true_{outcome}_{horizon}y"].to_numpy(), -np.expm1(-horizon * np.exp(crude))
+
+
+def true_metrics(truth, risks):
+    """From the true risks of very many people: no outcome is drawn, and none is censored."""
+    brier, mean = np.mean(truth * (1 - risks) ** 2 + (1 - truth) * risks**2), truth.mean()
+    auc = roc_auc_score(np.repeat([1, 0], len(risks)), np.tile(risks, 2), sample_weight=np.r_[truth, 1 - truth])
+    return {"brier": brier, "ipa": 1 - brier / (mean * (1 - mean)), "auc": auc, "oe_ratio": mean / risks.mean()}
+
+
+def with_contrasts(first, second):
+    named = {f"{name}, true model": value for name, value in first.items()}
+    named |= {f"{name}, crude model": value for name, value in second.items()}
+    return named | {f"{name}, contrast": first[name] - second[name] for name in CONTRASTS}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cohorts", type=int, default=1000)
+    parser.add_argument("--people", type=int, default=1000)
+    options = parser.parse_args()
+
+    everyone = nephrisk.simulate_cohort(2_000_000, seed=1)
+    rng = np.random.default_rng(2)
+    columns = {}
+    for outcome, (time, status) in OUTCOMES.items():
+        follow_up = FollowUp.checked(everyone[time], everyone[status])
+        for horizon in HORIZONS:
+            models = two_models(everyone, outcome, horizon)
+            truth = with_contrasts(*(true_metrics(models[0], risks) for risks in models))
+            covered, events = [], []
+            for _ in range(options.cohorts):
+                people = rng.integers(len(everyone), size=options.people)
+                timeline = Timeline(follow_up[people])
+                outcomes = timeline.at(horizon)
+                if outcomes.events >= 5:  # with fewer, evaluate shows no figure
+                    found = with_contrasts(*(score(outcomes, risks[people[timeline.order]]) for risks in models))
+                    intervals = {name: estimate.interval() for name, estimate in found.items()}
+                    covered.append({name: each.lower <= truth[name] <= each.upper for name, each in intervals.items()})
+                    events.append(outcomes.events)
+            columns[f"{outcome} {horizon}y"] = {"mean events": np.mean(events), **100 * pd.DataFrame(covered).mean()}
+    print(f"Coverage, %, over {options.cohorts:,} simulated cohorts of {options.people:,} people")
+    print(pd.DataFrame(columns).round(1).to_string())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""`nephrisk evaluate`"""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+from pydantic import JsonValue
+
+from nephrisk.errors import InputError
+from nephrisk.evaluation.compare import compare
+from nephrisk.evaluation.results import Evaluation
+from nephrisk.evaluation.sample import common_sample, file_risks, model_risks, refuse_unreached
+from nephrisk.model import Model, ModelSource, load_model
+from nephrisk.model.catalog import model_path
+from nephrisk.model.file import FILE_NAME, model_bytes
+from nephrisk.progress import Progress, silent
+from nephrisk.stats.survival.follow_up import check_horizons
+from nephrisk.tables import Source, Table, check_output, output_folder, read_table, write_table
+
+RiskSources: TypeAlias = Source | Sequence[Source] | Mapping[str, Source]
+
+
+def evaluate(
+    cohort: Source,
+    models: ModelSource | Sequence[ModelSource] = (),
+    risks: RiskSources = (),
+    *,
+    by: str | Sequence[str] = (),
+    horizons: Sequence[float] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Test Models, and ready-made risks from any tool, on the same people.
+
+    `risks` are files or frames laid out as `predict` writes them, or a mapping from names to those. Without
+    `horizons`, each model is tested at all of its own. With `out`, the report and its tables are written there.
+    """
+    sources = [models] if isinstance(models, Model | str | os.PathLike) else list(models)
+    files = _named_risks(risks)
+    if not sources and not files:
+        raise InputError("There is nothing to test. Give --model (such as kfre-uk), --risks FILE, or several of each.")
+    wanted = None if horizons is None else check_horizons(horizons).tolist()
+    groups = [by] if isinstance(by, str) else list(by)
+    inputs = [cohort, *map(model_path, sources), *(source for _, source in files)]
+    if out is not None:
+        check_output(out, force=force, inputs=inputs, folder=True)
+
+    originals = [load_model(source) for source in sources]
+    names = _distinct([*_model_names(sources, originals), *(name for name, _ in files)])
+    loaded = [model.replace(name=name) for model, name in zip(originals, names, strict=False)]
+    table, tables = read_table(cohort, columns), [read_table(source) for _, source in files]
+    candidates = [*(model_risks(model, table) for model in loaded), *(file_risks(each, table) for each in tables)]
+    sample = common_sample(table, dict(zip(names, candidates, strict=True)), groups, wanted)
+    del candidates  # their risks may be copies of the sample's
+    refuse_unreached(sample, every=wanted is not None)
+    evaluation = compare(sample.people, sample.predictions, untested=sample.untested, progress=progress)
+    if out is not None:
+        from nephrisk.report import evaluation_report
+
+        settings = run_settings(table, originals, groups, columns)
+        settings |= {"risks": [_identity(each) for each in tables], "horizons": wanted or "each model's own"}
+        evaluation = replace(evaluation, settings=settings)
+        with output_folder(out, force=force, inputs=inputs) as folder:
+            write_results(folder, evaluation.tables(), evaluation_report(evaluation, loaded))
+    return evaluation
+
+
+def run_settings(
+    cohort: Table, models: Sequence[Model], by: Sequence[str], columns: Mapping[str, str] | None
+) -> dict[str, JsonValue]:
+    """What is needed to repeat a run on a cohort."""
+    return {
+        "cohort": _identity(cohort),
+        "model": [f"{each.name} (SHA-256 {hashlib.sha256(model_bytes(each)).hexdigest()})" for each in models],
+        "by": list(by),
+        "column": [f"{ours}={theirs}" for ours, theirs in (columns or {}).items()],
+    }
+
+
+def write_results(folder: Path, tables: Mapping[str, pd.DataFrame], report: str) -> None:
+    (folder / "report.html").write_text(report, encoding="utf-8")
+    for stem, table in tables.items():
+        write_table(table, folder / f"{stem}.csv")
+
+
+def _identity(table: Table) -> str:
+    return f"{table.name} (SHA-256 {table.checksum})"
+
+
+def _named_risks(risks: RiskSources) -> list[tuple[str, Source]]:
+    if isinstance(risks, Mapping):
+        return list(risks.items())
+    sources = risks if isinstance(risks, Sequence) and not isinstance(risks, str) else [risks]
+    return [(Path(each).stem if isinstance(each, str | os.PathLike) else "risks", each) for each in sources]
+
+
+def _model_names(sources: Sequence[ModelSource], models: Sequence[Model]) -> list[str]:
+    """Models that share a name are told apart by their files' names, or their folders'."""
+    names = [model.name for model in models]
+    for at, source in enumerate(sources):
+        if (path := model_path(source)) and sum(model.name == names[at] for model in models) > 1:
+            names[at] = path.absolute().parent.name if path.name == FILE_NAME else path.stem
+    return names
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    found: list[str] = []
+    for name in names:
+        choices = (name, *(f"{name} ({number})" for number in range(2, len(names) + 1)))
+        found.append(next(choice for choice in choices if choice not in found))
+    return found

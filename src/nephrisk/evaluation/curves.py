@@ -1,0 +1,114 @@
+"""One model's risks for everyone at one horizon, cut at thresholds: calibration, referrals and net benefit."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from nephrisk.arrays import Bools, Floats
+from nephrisk.evaluation.rows import Row, Rows, Target
+from nephrisk.stats.disclosure import HIDDEN, spaced
+from nephrisk.stats.scoring import LEAST_UNCENSORED, Outcomes, Timeline
+from nephrisk.stats.scoring.calibration import Share, smooth_calibration
+from nephrisk.stats.survival.follow_up import FollowUp, snap
+
+# Where two thresholds together would give away a small count, the earlier one here is kept.
+THRESHOLDS = {
+    "kidney_failure": (0.05, 0.1, 0.4, 0.2, 0.03),
+    "death": (0.2, 0.4, 0.3),
+    "death_before_kidney_failure": (0.2, 0.4, 0.3),
+}
+OTHER_THRESHOLDS = (0.1, 0.2, 0.05, 0.4, 0.3)
+DECISION_THRESHOLDS = np.arange(1, 61) / 100
+FEWEST_EVENTS_FOR_CURVE = 20
+CURVE_POINTS = 50
+
+
+def add_curves(
+    rows: Rows, model: str, target: Target, follow_up: FollowUp, outcomes: Outcomes, risks: Floats, later: list[float]
+) -> None:
+    """`follow_up` and `risks` are in the order of `outcomes`. `later` holds the longer horizons that are reported.
+
+    All three tables cut the same ranking, so their cuts are chosen together, to leave no small count between any two.
+    """
+    key = {"model": model, **target._asdict()}
+    listed = np.array(THRESHOLDS.get(target.outcome, OTHER_THRESHOLDS))
+    tenths = _tenths(risks, follow_up, outcomes, later)
+    cuts = np.r_[0, np.inf, listed, list(tenths.values()), DECISION_THRESHOLDS]
+    seen_cases, seen_others, cases, controls = _at_or_above(
+        cuts, risks, outcomes.is_case, ~outcomes.is_case, outcomes.cases, outcomes.controls
+    )
+    seen = np.c_[seen_cases, seen_others]
+    shown = np.r_[True, True, spaced(seen[2:], known=seen[:2])]
+    first_tenth, first_decision = 2 + len(listed), 2 + len(listed) + len(tenths)
+
+    for at in 2 + np.argsort(listed):
+        cells: Row = {"note": HIDDEN}
+        if shown[at]:
+            referred = seen_cases[at] + seen_others[at]
+            cells = {"referred": referred, "referred_share": referred / len(risks), "cases_caught": seen_cases[at]}
+            cells |= _accuracy(cases[at], controls[at], cases[0] - cases[at], controls[0] - controls[at])
+        rows.add("thresholds", key, threshold=cuts[at], **cells)
+    for at in first_decision + np.flatnonzero(shown[first_decision:]):
+        benefit = (cases - controls * cuts[at] / (1 - cuts[at])) / len(risks)
+        rows.add("decision_curves", key, threshold=cuts[at], net_benefit=benefit[at], treat_all=benefit[0])
+    kept = [tenth for tenth, keep in zip(tenths.items(), shown[first_tenth:first_decision], strict=True) if keep]
+    for (below, low), (last, high) in pairwise([(0, 0.0), *sorted(kept), (10, np.inf)]):
+        inside = (risks >= low) & (risks < high)
+        cells = {"people": inside.sum(), "predicted": risks[inside].mean(), **_observed(follow_up[inside], target)}
+        rows.add("calibration", key, first_tenth=below + 1, last_tenth=last, **cells)
+    _add_smooth(rows, key, outcomes, risks)
+
+
+def _tenths(risks: Floats, follow_up: FollowUp, outcomes: Outcomes, later: list[float]) -> dict[int, float]:
+    """The risks at which bins start, by the number of tenths below, from the top. Equal risks stay together.
+
+    A tenth holds much the same people at every horizon, so its events between horizons must not be few either.
+    """
+    ranked = np.sort(risks)
+    starts = {float(ranked[len(risks) * below // 10]): below for below in range(9, 0, -1)}
+    starts.pop(float(ranked[0]), None)
+    afterwards = [(follow_up.status == 1) & (follow_up.time <= horizon) & ~outcomes.is_case for horizon in snap(later)]
+    totals = np.transpose(_at_or_above(np.r_[0, np.inf, list(starts)], risks, outcomes.is_case, *afterwards))
+    shown = spaced(totals[2:], known=totals[:2])
+    return {below: start for (start, below), keep in zip(starts.items(), shown, strict=True) if keep}
+
+
+def _at_or_above(cuts: Floats, risks: Floats, *amounts: Floats | Bools) -> list[Floats]:
+    """The sum of each amount over those whose risk is at or above each cut. The first cut is 0."""
+    edges, position = np.unique(cuts, return_inverse=True)
+    bins = np.searchsorted(edges, risks, side="right") - 1
+    return [np.cumsum(np.bincount(bins, amount, len(edges))[::-1])[::-1][position] for amount in amounts]
+
+
+def _accuracy(true_yes: float, false_yes: float, false_no: float, true_no: float) -> Row:
+    cells: Row = {"sensitivity": true_yes / (true_yes + false_no), "specificity": true_no / (true_no + false_yes)}
+    for name, right, wrong, who in (("ppv", true_yes, false_yes, "at or above"), ("npv", true_no, false_no, "below")):
+        if right + wrong:
+            cells[name] = right / (right + wrong)
+        else:
+            cells["note"] = f"no one with a known outcome is {who} this threshold"
+    return cells
+
+
+def _observed(follow_up: FollowUp, target: Target) -> Row:
+    outcomes = Timeline(follow_up).at(target.horizon)
+    # Where everyone has had an event of some kind, the risk is known although no one is left.
+    if outcomes.uncensored < LEAST_UNCENSORED:
+        return {"note": "too few people are followed this long"}
+    return dict(zip(("observed", "lower", "upper"), Share.observed(outcomes).interval(), strict=True))
+
+
+def _add_smooth(rows: Rows, key: Row, outcomes: Outcomes, risks: Floats) -> None:
+    if min(outcomes.events, np.count_nonzero(outcomes.controls)) < FEWEST_EVENTS_FOR_CURVE:
+        note = f"a curve needs {FEWEST_EVENTS_FOR_CURVE} people with the event, and as many without"
+        rows.add("smooth_calibration", key, note=note)
+        return
+    tail = max(0.005, 10 / len(risks))
+    low, high = (float(f"{end:.2g}") for end in np.quantile(risks, (tail, 1 - tail)))
+    grid = np.linspace(low, high, CURVE_POINTS)
+    curve = smooth_calibration(outcomes, risks, grid) if low < high else None
+    if curve is None:
+        rows.add("smooth_calibration", key, note="no curve fits: the risks hardly vary, or separate the outcomes")
+        return
+    for predicted, observed, lower, upper in zip(grid, *curve, strict=True):
+        rows.add("smooth_calibration", key, predicted=predicted, observed=observed, lower=lower, upper=upper)

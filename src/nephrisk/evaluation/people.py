@@ -1,0 +1,152 @@
+"""Who is tested: their outcomes, their characteristics, and the groups that they fall into."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.clinical.stages import ALBUMINURIA_CATEGORIES, STAGES, albuminuria_category, stage
+from nephrisk.clinical.variables import CONCEPTS, Variable
+from nephrisk.errors import InputError
+from nephrisk.stats.disclosure import is_small
+from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.tables import Table, column_key, has_variable, is_simulated, read_values
+from nephrisk.tables.outcomes import outcome_columns
+from nephrisk.tables.values import stated_equations
+
+log = logging.getLogger(__name__)
+
+DESCRIBED = ("age", "sex", "egfr", "acr_mg_g", "diabetes", "cvd")
+AGE_CUTS = (65, 75, 85)
+AGE_BANDS = ("under 65", "65 to 74", "75 to 84", "85 or over")
+MOST_GROUPS = 100
+ALWAYS_CHECKED = ("sex", "age", "stage")
+# Columns of numbers that stand for their usual bands.
+_BANDS = {"egfr": "stage", "ckd_stage": "stage", "acr_mg_g": "albuminuria", "log_acr": "albuminuria"}
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A division of everyone into groups. `codes` holds each person's position in `levels`."""
+
+    name: str
+    levels: tuple[str, ...]
+    codes: Ints
+
+    @classmethod
+    def of(cls, name: str, levels: Sequence[str], codes: Floats | Ints, missing: Bools) -> "Grouping":
+        return cls(name, (*levels, "(missing)"), np.where(missing, len(levels), codes).astype(np.int16))
+
+    def groups(self) -> dict[str, Bools]:
+        """Who is in each group that has anyone, by the group's name in the tables."""
+        return {f"{self.name}: {self.levels[code]}": self.codes == code for code in np.unique(self.codes)}
+
+
+@dataclass(frozen=True, repr=False)
+class People:
+    """`values` may hold NaN. `left_out` counts those who are not among them, by reason."""
+
+    outcomes: dict[str, FollowUp]
+    values: dict[Variable, Floats]
+    bands: dict[str, Grouping]  # of age, stage and albuminuria, where known
+    groupings: list[Grouping]  # those to check
+    left_out: dict[str, int]
+    simulated: bool
+
+    def __len__(self) -> int:
+        return len(next(iter(self.outcomes.values())))
+
+    def subset(self, keep: Bools, reason: str) -> "People":
+        return replace(
+            self,
+            outcomes={name: follow_up[keep] for name, follow_up in self.outcomes.items()},
+            values={variable: column[keep] for variable, column in self.values.items()},
+            bands={name: replace(each, codes=each.codes[keep]) for name, each in self.bands.items()},
+            groupings=[replace(each, codes=each.codes[keep]) for each in self.groupings],
+            left_out=self.left_out | ({} if keep.all() else {reason: int((~keep).sum())}),
+        )
+
+
+def describe_people(
+    table: Table,
+    outcomes: dict[str, FollowUp],
+    inputs: Mapping[Variable, Floats],
+    by: Sequence[str],
+    left_out: dict[str, int],
+) -> People:
+    """The table's people, grouped by sex, age band, stage and site where it shows them, and by each column in `by`."""
+    values = _characteristics(table, inputs)
+    columns = {variable.name: column for variable, column in values.items()}
+    bands = _bands(columns)
+    known = bands | {
+        variable.name: Grouping.of(variable.name, variable.levels or ("no", "yes"), column, np.isnan(column))
+        for variable, column in values.items()
+        if variable.kind != "number"
+    }
+    usual = [known[name] for name in ALWAYS_CHECKED if name in known]
+    if "site" in table:
+        try:
+            usual.append(column_grouping(table, "site"))
+        except InputError as error:
+            log.warning("Sites are not checked. %s", error)
+    groupings = {each.name: each for each in usual if each.codes.min() < each.codes.max()}
+    for name in map(column_key, by):
+        ours = known.get(_BANDS.get(name, name))
+        grouping = ours if ours and (name not in table or table.find(name) in columns) else column_grouping(table, name)
+        groupings[grouping.name] = grouping
+    return People(outcomes, values, bands, list(groupings.values()), left_out, is_simulated(table))
+
+
+def column_grouping(table: Table, name: str) -> Grouping:
+    """A group for each of a column's values. Rare values are pooled, since one could name a patient."""
+    codes, found = pd.factorize(table.text(name))
+    name = str(table.find(name))
+    if name == "id" or any(name in map(table.find, columns) for columns in outcome_columns(table).values()):
+        raise InputError(f"{name} is an outcome or an id, so it can't define groups. Use something known at entry.")
+    if len(found) > MOST_GROUPS:
+        raise InputError(
+            f"{name} in {table.name} has {len(found):,} different values, and a column of groups may have "
+            f"{MOST_GROUPS}. Put them into bands or larger groups first."
+        )
+    rare = is_small(np.bincount(codes[codes >= 0], minlength=len(found)))
+    levels = sorted(found[~rare], key=_natural_order)
+    positions = [len(levels) if is_rare else levels.index(level) for level, is_rare in zip(found, rare, strict=True)]
+    return Grouping.of(name, [*levels, "(rare values)"], np.array([*positions, 0])[codes], codes < 0)
+
+
+def _natural_order(text: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text.casefold())
+
+
+def _characteristics(table: Table, inputs: Mapping[Variable, Floats]) -> dict[Variable, Floats]:
+    """The usual characteristics and then the models' other inputs. A column that no model uses stops nothing."""
+    named = {variable.name: (variable, column) for variable, column in inputs.items()}
+    usual = {}
+    for variable in (CONCEPTS[name] for name in DESCRIBED):
+        if variable.name in named:
+            usual[variable.name] = named[variable.name]
+        elif has_variable(table, variable):
+            try:
+                read = read_values(table, [variable], "2021" if [*stated_equations(table)] == ["2021"] else "2009")
+            except InputError as error:
+                log.warning("%s is not described or checked. %s", variable.label, error)
+                continue
+            for problem in read.problems:
+                log.warning("%s in %s, and counts as missing.", problem.reason, table.rows(problem.rows))
+            usual[variable.name] = variable, read.columns[variable.name]
+    return dict((usual | named).values())
+
+
+def _bands(columns: Mapping[str, Floats]) -> dict[str, Grouping]:
+    bands = []
+    if (age := columns.get("age")) is not None:
+        bands.append(Grouping.of("age", AGE_BANDS, np.searchsorted(AGE_CUTS, age, side="right"), np.isnan(age)))
+    if (egfr := columns.get("egfr")) is not None:
+        bands.append(Grouping.of("stage", STAGES[::-1], len(STAGES) - 1 - stage(egfr), np.isnan(egfr)))
+    if (acr := columns.get("acr_mg_g")) is not None:
+        bands.append(Grouping.of("albuminuria", ALBUMINURIA_CATEGORIES, albuminuria_category(acr), np.isnan(acr)))
+    return {each.name: each for each in bands}

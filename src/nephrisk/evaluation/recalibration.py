@@ -1,0 +1,188 @@
+"""A new Model from any Model and a local cohort, and what it gains over keeping the Model as it is."""
+
+import logging
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from nephrisk import __version__
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.errors import InputError
+from nephrisk.evaluation.compare import compare, performance
+from nephrisk.evaluation.people import People
+from nephrisk.evaluation.results import EVERYONE, Evaluation, Recalibrated
+from nephrisk.evaluation.rows import Target
+from nephrisk.evaluation.sample import by_target, common_sample, model_risks, refuse_unreached
+from nephrisk.model import Model, Outcome, Recalibration, Testing, outcome_label
+from nephrisk.progress import Progress, silent
+from nephrisk.stats.disclosure import SMALLEST
+from nephrisk.stats.links import cloglog
+from nephrisk.stats.logistic.fit import fit_binary
+from nephrisk.stats.scoring import Timeline
+from nephrisk.stats.scoring.calibration import Pooled
+from nephrisk.stats.survival.follow_up import FollowUp, snap
+from nephrisk.tables import Table, read_outcome
+
+log = logging.getLogger(__name__)
+
+FOLDS = 10
+FEWEST_EVENTS = 10
+EVENTS_FOR_SLOPE = 100
+LEAST_SLOPE = 0.05
+DIGITS = 6
+
+
+def recalibrate(model: Model, cohort: Table, by: Sequence[str], progress: Progress = silent) -> Recalibrated:
+    for name in model.outcomes:
+        read_outcome(cohort, name)  # a Model with only some risks made local would pass for a local one
+    # Fitting starts from the forms' own risks, so that a second recalibration can be stored as one.
+    bare = model.replace(outcomes=dict.fromkeys(model.outcomes, Outcome()))
+    sample = common_sample(cohort, {model.name: model_risks(bare, cohort)}, by)
+    refuse_unreached(sample, every=True)
+    people, found = sample.people, sample.predictions[model.name]
+    raw = {name: np.array([found[Target(name, t)] for t in model.horizons]) for name in model.outcomes}
+    _refuse_few_events(people, model.horizons[-1])
+
+    fitted, notes = _fitted(model, people, raw, np.ones(len(people), bool))
+    folds = _folds(people, raw)
+    held_out = {name: np.empty_like(risks) for name, risks in raw.items()}
+    for fold in range(FOLDS):
+        inside = folds == fold
+        own = _applied(_fitted(model, people, raw, ~inside)[0], {name: risks[:, inside] for name, risks in raw.items()})
+        for name, risks in own.items():
+            held_out[name][:, inside] = risks
+        progress("Cross-validating", fold + 1, FOLDS)
+
+    new_name = f"{model.name}-recalibrated"
+    both = {new_name: held_out, model.name: _applied(model, raw)}
+    evaluation = compare(
+        people, {key: by_target(each, model.horizons) for key, each in both.items()}, progress=progress
+    )
+    if any(each.variance for each in model.outcomes.values()):
+        log.warning("The recalibrated model has no intervals: the original's don't hold for the new risks.")
+    gain = _gain(evaluation)
+    verdicts = tuple(_verdict(name, gain[gain.outcome == name]) for name in model.outcomes)
+    return Recalibrated(_described(fitted, evaluation), model, _coefficients(fitted, notes), gain, evaluation, verdicts)
+
+
+def _refuse_few_events(people: People, horizon: float) -> None:
+    for name, follow_up in people.outcomes.items():
+        outcomes = Timeline(follow_up).at(horizon)
+        if min(outcomes.events, np.count_nonzero(outcomes.controls)) < FEWEST_EVENTS:
+            raise InputError(
+                f"Recalibrating needs at least {FEWEST_EVENTS} people with {outcome_label(name)} by {horizon:g} years, "
+                "and as many without; this cohort has too few. Use a larger one, or keep the model as it is."
+            )
+
+
+def _folds(people: People, raw: dict[str, Floats]) -> Ints:
+    """Random folds that don't depend on the order of the rows."""
+    keys = [risks[-1] for risks in raw.values()]
+    keys += [column for follow_up in people.outcomes.values() for column in (follow_up.status, follow_up.time)]
+    folds = np.empty(len(people), np.int64)
+    folds[np.lexsort(keys)] = np.random.default_rng(0).permutation(len(people)) % FOLDS
+    return folds
+
+
+def _applied(model: Model, raw: dict[str, Floats]) -> dict[str, Floats]:
+    risks: dict[str, Floats] = {}
+    for part in model.parts:
+        changed = model.recalibrated(part, np.array([raw[name] for name in part.outcomes]))
+        risks.update(zip(part.outcomes, changed, strict=True))
+    return {name: risks[name] for name in model.outcomes}
+
+
+def _fitted(model: Model, people: People, raw: dict[str, Floats], rows: Bools) -> tuple[Model, dict[str, list[str]]]:
+    outcomes, notes = {}, {}
+    for name, outcome in model.outcomes.items():
+        old = outcome.recalibration or Recalibration(slope=1, intercepts=(0,) * len(model.horizons))
+        x = np.array(old.intercepts)[:, None] + old.slope * cloglog(raw[name][:, rows])
+        slope, shifts, notes[name] = _fit(name, people.outcomes[name][rows], x, model.horizons)
+        intercepts = tuple(np.round(shifts + slope * np.array(old.intercepts), DIGITS))
+        new = Recalibration(slope=float(f"{slope * old.slope:.{DIGITS}g}"), intercepts=intercepts)
+        outcomes[name] = Outcome(recalibration=new)
+    return model.replace(outcomes=outcomes), notes
+
+
+def _fit(name: str, follow_up: FollowUp, x: Floats, horizons: Sequence[float]) -> tuple[float, Floats, list[str]]:
+    """The slope, each horizon's intercept and its note, for cloglog(risk) = intercept + slope × x."""
+    timeline = Timeline(follow_up)
+    pools = [Pooled.of(timeline.at(horizon), x[at, timeline.order]) for at, horizon in enumerate(horizons)]
+    events = [np.count_nonzero((follow_up.status == 1) & (follow_up.time <= horizon)) for horizon in snap(horizons)]
+    # Horizons with too few events share the intercept of the first that has enough.
+    early = min(int(np.sum(np.less(events, SMALLEST))), len(horizons) - 1)
+    own = np.maximum(np.arange(len(horizons)) - early, 0)
+    pooled = Pooled(*map(np.concatenate, zip(*pools, strict=True)))
+    design = np.eye(own[-1] + 1)[np.repeat(own, [len(pool.x) for pool in pools])]
+
+    slope, note = 1.0, f"fewer than {EVENTS_FOR_SLOPE} events, so the slope is kept"
+    if events[-1] >= EVENTS_FOR_SLOPE:
+        free = fit_binary(np.c_[design, pooled.x], pooled.outcome, pooled.weights, link="cloglog")
+        slope, note = float(free.coefficients[-1]), ""
+        if not free.converged:
+            slope, note = 1.0, "the risks hardly vary or separate the outcomes, so the slope is kept"
+        elif slope < LEAST_SLOPE:
+            slope, note = LEAST_SLOPE, "the model ranks these people no better than chance, so the slope is the least"
+    fit = fit_binary(design, pooled.outcome, pooled.weights, offset=slope * pooled.x, link="cloglog")
+    if not fit.converged:
+        raise InputError(f"The risk of {outcome_label(name)} can't be fitted to this cohort. Use a larger one.")
+    shared = f"too few events, so it shares the intercept at {horizons[early]:g} years"
+    notes = ["; ".join(filter(None, [note, shared * (at < early)])) for at in range(len(horizons))]
+    return slope, fit.coefficients[own], notes
+
+
+def _described(fitted: Model, evaluation: Evaluation) -> Model:
+    """The fitted Model under its new name, with where it came from and how it tested."""
+    name, old = evaluation.models[0], fitted.origin
+    origin = old.replace(
+        study="recalibration",
+        source=f"recalibrated from {fitted.name}" + f" ({old.source})" * bool(old.source),
+        period="",
+        made=f"{date.today():%Y-%m}",
+        software=f"nephrisk {__version__}",
+        simulated=old.simulated or evaluation.simulated,
+        people=evaluation.people,
+        settings={"model": fitted.name, "original": old.model_dump(mode="json")},
+    )
+    method = f"{FOLDS}-fold cross-validation of the recalibration, on {evaluation.people:,} people"
+    testing = Testing(method=method, performance=performance(evaluation), failures=evaluation.failures[name])
+    return fitted.replace(name=name, origin=origin, testing=testing)
+
+
+def _coefficients(model: Model, notes: dict[str, list[str]]) -> pd.DataFrame:
+    rows = [
+        (name, float(horizon), change.slope, intercept, note)
+        for name, outcome in model.outcomes.items()
+        if (change := outcome.recalibration)
+        for horizon, intercept, note in zip(model.horizons, change.intercepts, notes[name], strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["outcome", "horizon", "slope", "intercept", "note"])
+
+
+def _gain(evaluation: Evaluation) -> pd.DataFrame:
+    keys = ["outcome", "horizon", "metric"]
+    metrics, contrasts = (t[t.group == EVERYONE].set_index(keys) for t in (evaluation.metrics, evaluation.contrasts))
+    new, old = (metrics[metrics.model == name] for name in evaluation.models)
+    gain = pd.DataFrame({"kept": old.estimate, "recalibrated": new.estimate})
+    gain = gain.assign(difference=contrasts.estimate, lower=contrasts.lower, upper=contrasts.upper, note=contrasts.note)
+    gain["note"] = gain.note.fillna(old.note.where(old.estimate.isna(), "a ratio is judged by its nearness to 1"))
+    return gain.reset_index()
+
+
+def _verdict(outcome: str, gain: pd.DataFrame) -> str:
+    ipa = gain[(gain.metric == "ipa") & gain.difference.notna()]
+    if ipa.empty:
+        return f"For {outcome_label(outcome)}, there are too few people to tell whether recalibrating helps."
+    better, worse = ipa[ipa.lower > 0], ipa[ipa.upper < 0]
+    verdict, shown = "makes no clear difference", ipa
+    if len(better):
+        verdict, shown = "helps at some horizons and harms at others" if len(worse) else "helps", better
+    elif len(worse):
+        verdict, shown = "does harm, so keep the model as it is", worse
+    last = shown.iloc[-1]
+    return (
+        f"For {outcome_label(outcome)}, recalibrating {verdict}: the cross-validated {last.horizon:g}-year IPA is "
+        f"{last.recalibrated:.1%}, against {last.kept:.1%} for the model as it is."
+    )

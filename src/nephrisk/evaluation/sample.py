@@ -1,0 +1,177 @@
+"""From a user's cohort, Models and files of risks to the people on whom all of them can be tested."""
+
+import logging
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.clinical.variables import Variable
+from nephrisk.errors import InputError
+from nephrisk.evaluation.people import People, describe_people
+from nephrisk.evaluation.rows import Predictions, Target
+from nephrisk.model import Model, outcome_label
+from nephrisk.stats.disclosure import count_text
+from nephrisk.stats.scoring import Timeline
+from nephrisk.tables import Table, check_ids, column_key, read_outcome, refuse_problems
+from nephrisk.tables.outcomes import outcome_columns
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, repr=False)
+class Candidate:
+    """One model's risks for every row of a cohort, with the inputs behind them and why some rows have none."""
+
+    risks: dict[Target, Floats]
+    inputs: dict[Variable, Floats] = field(default_factory=dict)
+    refusals: dict[str, Bools] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, repr=False)
+class Sample:
+    people: People
+    predictions: Predictions
+    untested: dict[tuple[str, Target], str]
+
+
+def by_target(risks: Mapping[str, Floats], horizons: Sequence[float]) -> dict[Target, Floats]:
+    """From each outcome's risks by horizon and person."""
+    return {Target(name, float(t)): own[at] for name, own in risks.items() for at, t in enumerate(horizons)}
+
+
+def model_risks(model: Model, cohort: Table) -> Candidate:
+    prediction = model.score(cohort)
+    refuse_problems(cohort, prediction.values)
+    return Candidate(
+        by_target(prediction.risks, model.horizons),
+        {each.variable: prediction.values.columns[each.name] for each in model.inputs},
+        {note.text.removeprefix("no risk: "): note.rows for note in prediction.refusals},
+    )
+
+
+def file_risks(risks: Table, cohort: Table) -> Candidate:
+    """Ready-made risks, in columns such as kidney_failure_5y."""
+    outcomes = outcome_columns(cohort)
+    columns = {target: name for name in risks.columns if (target := _target(name, outcomes))}
+    if not columns:
+        raise InputError(f"{risks.name} has no risks. Name each column by its outcome and horizon: kidney_failure_5y.")
+    rows, found = _join(risks, cohort), {}
+    for target, name in columns.items():
+        values = risks.numbers(name)
+        risks.refuse((values < 0) | (values > 1), f"{name} is outside 0 to 1", "Give probabilities, not percentages.")
+        found[target] = values[rows]
+    return Candidate(found)
+
+
+def _target(column: str, outcomes: Collection[str]) -> Target | None:
+    # A header's decimal point has become "_", so the cohort's outcomes settle where the name ends.
+    for name in (*map(re.escape, outcomes), ".+?"):
+        if match := re.fullmatch(rf"({name})_(\d+(?:_\d+)?)y", column):
+            horizon = float(match[2].replace("_", "."))
+            return Target(match[1], horizon) if horizon else None
+    return None
+
+
+def _join(risks: Table, cohort: Table) -> Ints:
+    """Each person's row in `risks`."""
+    ours, theirs = cohort.ids(), risks.ids()
+    if ours is None and theirs is None and len(risks) == len(cohort):
+        log.warning("Neither %s nor %s has an id, so their rows are matched in order.", cohort.name, risks.name)
+        return np.arange(len(cohort))
+    if ours is None or theirs is None:
+        lacking = cohort if ours is None else risks
+        raise InputError(f"There is no column id in {lacking.name}. Add it: risks are joined to people by their id.")
+    for table, ids in ((cohort, ours), (risks, theirs)):
+        check_ids(table)
+        table.refuse(pd.isna(ids), "id is blank", "Give every row an id: risks are joined to people by it.")
+    rows = pd.Index(theirs, dtype=object).get_indexer(pd.Index(ours, dtype=object))
+    cohort.refuse(
+        rows < 0,
+        f"id has no match in {risks.name}",
+        "Write the ids alike in both (007 is not 7), and give everyone a row; blank risks leave a person out.",
+    )
+    if extra := len(risks) - len(cohort):
+        log.warning("%s rows of %s have an id that the cohort lacks, and are not used.", f"{extra:,}", risks.name)
+    return rows
+
+
+def common_sample(
+    cohort: Table, candidates: Mapping[str, Candidate], by: Sequence[str], horizons: Sequence[float] | None = None
+) -> Sample:
+    """Those with every outcome and a risk from every model. The rest are counted, on screen and in the result."""
+    check_ids(cohort)
+    predictions, untested = _testable(cohort, candidates, horizons)
+    names = dict.fromkeys(target.outcome for risks in predictions.values() for target in risks)
+    outcomes = {name: read_outcome(cohort, name) for name in names}
+
+    reasons: dict[str, Bools] = {}
+    for outcome in outcomes.values():
+        if (unknown := np.isnan(outcome.time)).any():
+            reasons |= {f"{column} is missing": unknown & cohort.missing(column) for column in outcome.columns}
+    for model, risks in predictions.items():
+        blank = np.any([np.isnan(each) for each in risks.values()], axis=0)
+        refusals = candidates[model].refusals or {"its file leaves a risk blank": blank}
+        reasons |= {f"no risk from {model}: {reason}": rows for reason, rows in refusals.items()}
+    keep = ~np.any(list(reasons.values()), axis=0)
+    left_out = {reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()}
+    counts = "; ".join(f"{reason} ({count_text(count)})" for reason, count in left_out.items())
+    if not keep.any():
+        raise InputError(f"No one in {cohort.name} can be tested: {counts}. Use a model that is for these people.")
+    if left_out:
+        log.warning(
+            "Left out %s of %s people, for every model: %s.", count_text((~keep).sum()), f"{len(keep):,}", counts
+        )
+        predictions = {model: {t: each[keep] for t, each in risks.items()} for model, risks in predictions.items()}
+
+    inputs = {variable: column[keep] for each in candidates.values() for variable, column in each.inputs.items()}
+    follow_up = {name: outcome.follow_up(keep) for name, outcome in outcomes.items()}
+    return Sample(describe_people(cohort.subset(keep), follow_up, inputs, by, left_out), predictions, untested)
+
+
+def refuse_unreached(sample: Sample, *, every: bool) -> None:
+    """Raise unless the follow-up reaches `every` horizon, or else at least one."""
+    timelines = {name: Timeline(follow_up) for name, follow_up in sample.people.outcomes.items()}
+    targets = dict.fromkeys(target for risks in sample.predictions.values() for target in risks)
+    beyond = [target for target in targets if not timelines[target.outcome].reaches(target.horizon)]
+    if len(beyond) >= (1 if every else len(targets)):
+        outcome, horizon = beyond[0]
+        raise InputError(
+            f"Too few people are followed for {outcome_label(outcome)} to {horizon:g} years. The longest usable "
+            f"horizon is {timelines[outcome].longest_horizon:g} years. Use a shorter one, or a longer follow-up."
+        )
+
+
+def _testable(
+    cohort: Table, candidates: Mapping[str, Candidate], horizons: Sequence[float] | None
+) -> tuple[Predictions, dict[tuple[str, Target], str]]:
+    """The risks that the cohort can test, and why it can't test the others."""
+    offered = sorted({target.horizon for each in candidates.values() for target in each.risks})
+    if lacking := [horizon for horizon in horizons or () if horizon not in offered]:
+        choices = ",".join(f"{horizon:g}" for horizon in offered)
+        raise InputError(f"No model gives risks at {lacking[0]:g} years. Choose among --horizons {choices}.")
+    present = outcome_columns(cohort)
+    predictions: Predictions = {}
+    untested = {}
+    for model, candidate in candidates.items():
+        names = list(dict.fromkeys(target.outcome for target in candidate.risks))
+        if not any(column_key(name) in present for name in names):
+            read_outcome(cohort, names[0])  # raises, naming the columns that it needs
+        predictions[model] = {}
+        for name in names:
+            if absent := column_key(name) not in present:
+                log.warning("%s has no columns for %s, so that risk is not tested.", cohort.name, outcome_label(name))
+            for horizon in horizons or sorted(target.horizon for target in candidate.risks if target.outcome == name):
+                target = Target(name, horizon)
+                if absent:
+                    untested[model, target] = f"the cohort has no columns for {outcome_label(name)}"
+                elif target not in candidate.risks:
+                    untested[model, target] = "the model gives no risk at this horizon"
+                else:
+                    predictions[model][target] = candidate.risks[target]
+        if not predictions[model]:
+            raise InputError(f"{model} gives no risk at any of those horizons. Leave it out, or change --horizons.")
+    return predictions, untested

@@ -1,0 +1,93 @@
+"""How predicted risks are spread: between models, between the two outcomes, and over the KDIGO categories."""
+
+from itertools import combinations
+
+import numpy as np
+
+from nephrisk.arrays import Floats
+from nephrisk.evaluation.baseline import quartiles
+from nephrisk.evaluation.people import People
+from nephrisk.evaluation.rows import Predictions, Row, Rows, Target
+from nephrisk.stats.disclosure import HIDDEN, is_small, rounded, spaced
+
+DIFFERENT = 0.1
+BINS = 20
+# By horizon, the risks of kidney failure and of death at which care changes.
+REFERRAL = {2.0: (0.1, 0.2), 5.0: (0.05, 0.4)}
+MORTALITY = (0.2, 0.3, 0.4)
+DEATHS = ("death", "death_before_kidney_failure")
+PAST = ("neither", "kidney failure only", "death only", "both")
+
+
+def add_agreement(rows: Rows, predictions: Predictions) -> None:
+    for (model, ours), (reference, theirs) in combinations(predictions.items(), 2):
+        for target in (target for target in ours if target in theirs):
+            key = {"model": model, "reference": reference, **target._asdict()}
+            gap = np.round(ours[target] - theirs[target], 12)  # 0.4 - 0.3 is not more than 10 points
+            higher, lower = np.count_nonzero(gap > DIFFERENT), np.count_nonzero(gap < -DIFFERENT)
+            cells: Row = {"note": HIDDEN}
+            if not is_small([higher + lower, len(gap) - higher - lower]).any():
+                cells["share_differing"] = (higher + lower) / len(gap)
+                if not is_small([higher, lower]).any():
+                    cells |= {"share_higher": higher / len(gap), "share_lower": lower / len(gap), "note": ""}
+            rows.add("agreement", key, **cells)
+            _add_bins(rows, "agreement_bins", key, model=ours[target], reference=theirs[target])
+
+
+def add_joint_risks(rows: Rows, model: str, risks: dict[Target, Floats]) -> None:
+    for horizon, (referral, high_mortality) in REFERRAL.items():
+        failure = risks.get(Target("kidney_failure", horizon))
+        outcome = next((name for name in DEATHS if Target(name, horizon) in risks), None)
+        if failure is None or outcome is None:
+            continue
+        death, referred = risks[Target(outcome, horizon)], failure >= referral
+        key = {"model": model, "death_outcome": outcome, "horizon": horizon}
+        _add_bins(rows, "joint_risk_bins", key, kidney_failure=failure, death=death)
+        key["kidney_failure_threshold"] = referral
+        counts = np.bincount(referred + 2 * (death >= high_mortality), minlength=4)
+        # The threshold table gives this table's margins, so any one cell would give the other three.
+        hidden = is_small(counts).any()
+        for past, count in zip(PAST, counts, strict=True):
+            cells = {"note": HIDDEN} if hidden else {"people": count, "share": count / len(death)}
+            rows.add("joint_risks", key, death_threshold=high_mortality, past=past, **cells)
+
+        total = referred.sum()
+        above = [np.count_nonzero(death[referred] >= level) for level in MORTALITY]
+        shown = spaced(above, known=[0, total, counts[3]]) & ~is_small([total, len(death) - total]).any()
+        for level, count, show in zip(MORTALITY, above, shown, strict=True):
+            cells = {"note": HIDDEN if total else "no one is referred"}
+            if total and show and not (hidden and count == counts[3]):
+                cells = {"people": count, "share": count / total}
+            rows.add("referred_mortality", key, death_risk_above=level, **cells)
+
+
+def add_risks_by_stage(rows: Rows, people: People, predictions: Predictions) -> None:
+    names = ("stage", "albuminuria", "age")
+    if not people.bands.keys() >= set(names):
+        return
+    bands = [people.bands[name] for name in names]
+    shape = [len(each.levels) for each in bands]
+    cells = np.ravel_multi_index([each.codes for each in bands], shape)
+    members = {cell: np.flatnonzero(cells == cell) for cell in np.unique(cells)}
+    for model, risks in predictions.items():
+        for target, risk in risks.items():
+            for cell, inside in members.items():
+                levels = {
+                    each.name: each.levels[at] for each, at in zip(bands, np.unravel_index(cell, shape), strict=True)
+                }
+                found = quartiles(risk[inside]) | _count(len(inside))
+                rows.add("risks_by_stage", {"model": model, **target._asdict(), **levels}, **found)
+
+
+def _add_bins(rows: Rows, table: str, key: Row, **axes: Floats) -> None:
+    first, second = (np.minimum(risks * BINS, BINS - 1).astype(np.int16) for risks in axes.values())
+    counts = np.bincount(first * BINS + second)
+    for cell in np.flatnonzero(counts):
+        edges = {}
+        for name, at in zip(axes, divmod(cell, BINS), strict=True):
+            edges |= {f"{name}_from": at / BINS, f"{name}_to": (at + 1) / BINS}
+        rows.add(table, key, **edges, **_count(counts[cell]))
+
+
+def _count(people: int) -> Row:
+    return {"note": HIDDEN} if is_small(people) else {"people": int(rounded(people))}
