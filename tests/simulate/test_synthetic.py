@@ -120,3 +120,12 @@ def test_what_could_identify_people_or_unblind_is_refused(real, size, predictors
     people = real[:size].assign(clinic=[f"clinic {row % 25}" for row in range(size)])
     with pytest.raises(nephrisk.InputError, match=message):
         nephrisk.synthetic_copy(people, predictors=predictors)
+
+
+@pytest.mark.slow
+def test_a_model_can_be_trained_on_it(cli, real, tmp_path):
+    nephrisk.synthetic_copy(real[:1000], tmp_path / "copy.csv", predictors=6)
+    options = ["--predictors", 6, "--library", "quick", "--splits", 3, "--jobs", 1]
+    trained = cli("train", tmp_path / "copy.csv", *options, "--out", tmp_path / "draft")
+    assert trained.code == 0, trained.err
+    assert "simulated" in cli("models", tmp_path / "draft" / "model.nephrisk").out.lower()

@@ -11,7 +11,7 @@ from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 ALBUMINURIA_SOURCES = {"acr": 0.502, "pcr": 0.048, "dipstick": 0.45}
 DIPSTICK_GRADES = ("negative", "trace", "1+", "2+", "3+")
 _DIPSTICK_ACR = np.array([DIPSTICK_ACR_MG_G[grade] for grade in DIPSTICK_GRADES])
-_DIPSTICK_CUTS_MG_G = (27, 45, 200, 800)
+_DIPSTICK_CUTS_MG_G = (27, 45, 200, 800)  # the true ACRs at which a strip changes grade
 _LOWEST_PCR_MG_G = 20
 
 # Shares of people at or below each value. Table 1 gives the middle points; the tails are ours.
@@ -40,8 +40,8 @@ class People:
 
 
 def dipstick_grade(acr_mg_g: Floats) -> Ints:
-    """The position in DIPSTICK_GRADES that each ACR shows."""
-    return np.searchsorted(_DIPSTICK_CUTS_MG_G, acr_mg_g)
+    """The position in DIPSTICK_GRADES of the grade that converts to the nearest ACR."""
+    return np.searchsorted(np.sqrt(_DIPSTICK_ACR[1:] * _DIPSTICK_ACR[:-1]), acr_mg_g)
 
 
 def draw_people(n: int, rng: np.random.Generator) -> People:
@@ -53,7 +53,8 @@ def draw_people(n: int, rng: np.random.Generator) -> People:
     male = having(-0.16 - 0.15 * older + 0.3 * leakier)
     source = rng.choice(len(ALBUMINURIA_SOURCES), n, p=list(ALBUMINURIA_SOURCES.values()))
     acr = np.exp(np.interp(leakier, ndtri(list(_ACR)), np.log(list(_ACR.values()))))
-    as_measured = [acr, np.maximum(acr, acr_from_pcr(_LOWEST_PCR_MG_G)), _DIPSTICK_ACR[dipstick_grade(acr)]]
+    by_dipstick = _DIPSTICK_ACR[np.searchsorted(_DIPSTICK_CUTS_MG_G, acr)]
+    as_measured = [acr, np.maximum(acr, acr_from_pcr(_LOWEST_PCR_MG_G)), by_dipstick]
     diabetes = having(-0.22 - 0.15 * older + 0.55 * leakier)
     return People(
         age=np.interp(older, ndtri(list(_AGE)), list(_AGE.values())).round(1),
