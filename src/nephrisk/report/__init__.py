@@ -1,7 +1,7 @@
 """The one way to write a report: describe a `Page`, and `render` it.
 
 with drawing(2) as canvas:
-    canvas.axes[0].plot(x, y, label=short(name), **line(0))
+    canvas.axes[0].plot(x, y, **line(0, name))
     canvas.legend()
     figure = canvas.figure("Title", caption="How to read it.", alt="What it shows.")
 table = Table("Title", frame, [Column("model", "Model"), Column("auc", "AUC", formats.decimal)], why="note")

@@ -1,15 +1,16 @@
 """Each model's accuracy, and the differences between models, as tables and in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
 from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.blocks import Facts
-from nephrisk.report.table import Column, Table, missing
-from nephrisk.report.targets import Target, headed, main_targets, rows, targets
+from nephrisk.report.table import Column, Table
+from nephrisk.report.targets import Target, headed, labelled, main_targets, rows, targets
 
 METRICS = {
     "ipa": ("IPA", formats.percent),
@@ -60,7 +61,7 @@ class Contrast(NamedTuple):
 
     def __str__(self) -> str:
         estimate, lower, upper = map(formats.points, self)
-        return f"{estimate} points, 95% interval {lower} to {upper}"
+        return f"{estimate} points; 95% interval {lower} to {upper}"
 
 
 def contrast(evaluation: Evaluation, target: Target, model: str, other: str, metric: str = "ipa") -> Contrast | None:
@@ -74,6 +75,17 @@ def contrast(evaluation: Evaluation, target: Target, model: str, other: str, met
     return None
 
 
+def direction(evaluation: Evaluation, target: Target, model: str, other: str) -> int | None:
+    """1 if `model` is the more accurate beyond chance, -1 if `other` is, 0 if that can't be told, None if untested.
+
+    The IPA and the Brier score must agree. With few events they may not, and neither interval can then be trusted.
+    """
+    ipa, brier = (contrast(evaluation, target, model, other, metric) for metric in ("ipa", "brier"))
+    if ipa is None or brier is None:
+        return None
+    return ipa.direction if ipa.direction == -brier.direction else 0
+
+
 def ranking(evaluation: Evaluation, target: Target) -> dict[str, float]:
     """The IPA of each model that has one, from the highest."""
     found = target.of(evaluation.metrics, group=EVERYONE, metric="ipa").dropna(subset="estimate")
@@ -81,73 +93,67 @@ def ranking(evaluation: Evaluation, target: Target) -> dict[str, float]:
     return dict(zip(found["model"], found["estimate"], strict=True))
 
 
-def side_by_side(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+def _side_by_side(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """A row for each value of `keys`, with columns such as `auc`, `auc_lower`, `auc_upper` and `auc_note`."""
     lines: dict[tuple[object, ...], dict[str, object]] = {}
     for row in frame.to_dict("records"):
         line = lines.setdefault(tuple(row[key] for key in keys), {key: row[key] for key in keys})
         line[row["metric"]] = row["estimate"]
         line |= {f"{row['metric']}_{name}": row[name] for name in ("lower", "upper", "note")}
-    names = [metric + ending for metric in METRICS for ending in ("", "_lower", "_upper", "_note")]
-    return pd.DataFrame(list(lines.values()), columns=[*keys, *names])
+    return pd.DataFrame(list(lines.values()))
 
 
-def metric_columns(metrics: dict[str, tuple[str, formats.Format]], *without: str) -> list[Column]:
+def _columns(metrics: Mapping[str, tuple[str, formats.Format]], names: Iterable[str]) -> list[Column]:
     return [
-        Column(name, header, write, interval=(f"{name}_lower", f"{name}_upper"), why=f"{name}_note")
-        for name, (header, write) in metrics.items()
-        if name not in without
+        Column(name, *metrics[name], interval=(f"{name}_lower", f"{name}_upper"), why=f"{name}_note") for name in names
     ]
 
 
 def headline_table(metrics: pd.DataFrame, title: str) -> Table:
     """A few rows of `Evaluation.metrics`, for a first page."""
-    frame = side_by_side(headed(metrics, main_targets(metrics)), ["target", "model"])
+    frame = _side_by_side(headed(metrics, main_targets(metrics, "estimate")), ["target", "model"])
     frame["target"] = frame["target"].mask(frame["target"].duplicated())
-    columns = [Column("target", "Risk of"), Column("model", "Model"), *metric_columns(METRICS, "brier")]
+    columns = [Column("target", "Risk of"), Column("model", "Model"), *_columns(METRICS, ["ipa", "auc", "oe_ratio"])]
     return Table(title, frame, columns, note=KEY)
 
 
 def metrics_table(evaluation: Evaluation, title: str = "Accuracy, with 95% intervals") -> Table:
     metrics = rows(evaluation.metrics, group=EVERYONE)
-    frame = side_by_side(headed(metrics, targets(metrics)), ["target", "model"])
-    return Table(title, frame, [Column("model", "Model"), *metric_columns(METRICS)], group="target")
+    frame = _side_by_side(labelled(headed(metrics, targets(metrics))), ["outcome", "horizon", "model"])
+    frame["horizon"] = frame["horizon"].map("{:g}".format).mask(frame.duplicated(["outcome", "horizon"]))
+    columns = [Column("horizon", "Years"), Column("model", "Model"), *_columns(METRICS, METRICS)]
+    return Table(title, frame, columns, group="outcome")
 
 
-def group_metrics_table(evaluation: Evaluation, model: str, title: str) -> Table:
+def group_metrics_tables(evaluation: Evaluation, model: str, title: str) -> list[Table]:
+    """For each outcome, its main horizons side by side."""
     metrics = rows(evaluation.metrics, model=model)
-    frame = side_by_side(headed(metrics, main_targets(metrics)), ["target", "group"])
-    frame["group"] = frame["group"].map(group_label)
-    return Table(
-        title,
-        frame,
-        [Column("group", "Group"), *metric_columns(METRICS, "oe_ratio")],
-        note="IPA and AUC tend to be lower within a group than overall, because its people are more alike.",
-        group="target",
-    )
+    metrics = headed(metrics, main_targets(metrics.dropna(subset="estimate")))
+    note = "IPA and AUC tend to be lower within a group than overall, because its people are more alike."
+    tables = []
+    for outcome, some in metrics[metrics["metric"].isin(["ipa", "auc"])].groupby("outcome", sort=False):
+        names = [f"{METRICS[row['metric']][0]} at {formats.years(row['horizon'])}" for row in some.to_dict("records")]
+        headers = {name: (name, METRICS[metric][1]) for name, metric in zip(names, some["metric"], strict=True)}
+        frame = _side_by_side(some.assign(metric=names, group=some["group"].map(group_label)), ["group"])
+        columns = [Column("group", "Group"), *_columns(headers, headers)]
+        tables.append(Table(f"{title}: {outcome_label(str(outcome))}", frame, columns, note=note))
+    return tables
 
 
 def contrasts_table(evaluation: Evaluation, model: str | None = None, title: str = "Differences in accuracy") -> Table:
     """Every pair of models, or only the pairs in which `model` comes first."""
     contrasts = rows(evaluation.contrasts, group=EVERYONE, **({"model": model} if model else {}))
-    frame = side_by_side(headed(contrasts, targets(contrasts)), ["target", "model", "reference"])
-    words = {1: "better", -1: "worse", 0: "not distinguishable"}
-    frame["verdict"] = [
-        "not judged" if any(map(missing, figures)) else words[Contrast(*figures).direction]
-        for figures in zip(frame["ipa"], frame["ipa_lower"], frame["ipa_upper"], strict=True)
-    ]
-    names = [Column("reference", "Against")]
+    keys = ["outcome", "horizon", "model", "reference"]
+    frame = _side_by_side(headed(contrasts, targets(contrasts)), [*keys, "target"])
+    words = {1: "better", -1: "worse", 0: "not distinguishable", None: "not judged"}
+    frame["verdict"] = [words[direction(evaluation, Target(*row[:2]), *row[2:])] for row in frame[keys].to_numpy()]
+    names = [*[Column("model", "Model")] * (model is None), Column("reference", "Against")]
     return Table(
         title,
         frame,
-        [
-            *([] if model else [Column("model", "Model")]),
-            *names,
-            *metric_columns(DIFFERENCES),
-            Column("verdict", "It is"),
-        ],
-        note=f"Each figure is {model or 'the first model'}’s minus the other’s, on the same people, with its 95% "
-        "interval. “Better” and “worse” mean that the interval for the IPA leaves out 0.",
+        [*names, *_columns(DIFFERENCES, DIFFERENCES), Column("verdict", "Verdict")],
+        note="Each figure is the model’s minus the other’s, on the same people, with its 95% interval. It is “better” "
+        "or “worse” only if the intervals for both the IPA and the Brier score leave out 0.",
         group="target",
     )
 

@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
+from nephrisk.evaluation.checks import ACCEPTABLE, FAILURES
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
-from nephrisk.report.accuracy import group_label, group_metrics_table
+from nephrisk.report.accuracy import group_label, group_metrics_tables
 from nephrisk.report.blocks import Block
 from nephrisk.report.drawing import COLORS, GRAY, INK, PALE, drawing, line, marker, percent_axis, short
 from nephrisk.report.panels import panels
@@ -23,8 +24,6 @@ PASSED = (
     "Wherever it could be judged, the observed risk was 0.8 to 1.25 times the predicted risk, or outside that range "
     "by no more than chance explains. Small groups can hide a failure."
 )
-FAILURES = ("too high", "too low")
-_TOLERATED = (0.8, 1.25)
 _RATIO_AXIS = (1 / 4.6, 4.6)
 _MOST_GROUPS_DRAWN = 32
 
@@ -54,11 +53,11 @@ def tenths_figure(evaluation: Evaluation, model: str, title: str = "") -> list[B
 
 def smooth_figure(evaluation: Evaluation, title: str = "Calibration curves") -> list[Block]:
     def draw(axes: Axes, curves: pd.DataFrame) -> None:
-        top = min(1.0, 1.05 * curves[["predicted", "observed"]].max(axis=None))
+        top = min(1.0, 1.05 * curves[["predicted", "observed"]].to_numpy().max())
         for series, model in enumerate(evaluation.models):
             curve = rows(curves, model=model)
             if len(curve):
-                axes.plot(curve["predicted"], curve["observed"], label=f" {model}", **line(series))
+                axes.plot(curve["predicted"], curve["observed"], **line(series, model))
             if len(curve) and model == curves["model"].iloc[0]:
                 band = curve["predicted"], curve["lower"], curve["upper"]
                 axes.fill_between(*band, color=line(series)["color"], alpha=0.15, linewidth=0)
@@ -81,7 +80,7 @@ def smooth_figure(evaluation: Evaluation, title: str = "Calibration curves") -> 
 def subgroup_blocks(evaluation: Evaluation, model: str) -> list[Block]:
     blocks = checks_blocks(evaluation, model, f"Calibration of {model} in subgroups")
     if evaluation.metrics["group"].nunique() > 1:
-        blocks.append(group_metrics_table(evaluation, model, f"Accuracy of {model} in subgroups"))
+        blocks += group_metrics_tables(evaluation, model, f"Accuracy of {model} in subgroups")
     return blocks
 
 
@@ -90,13 +89,14 @@ def checks_blocks(evaluation: Evaluation, model: str, title: str) -> list[Block]
     checks = rows(evaluation.checks, model=model)
     if checks.empty:
         return []
-    main = main_targets(checks)
+    main = main_targets(checks, "oe_ratio")
     checks = checks.assign(
         group=checks["group"].map(group_label),
         failed=checks["result"].isin(FAILURES),
         main=[target in main for target in zip(checks["outcome"], checks["horizon"], strict=True)],
     )
-    shown = checks[checks["main"] | checks["failed"]]
+    told = (checks["main"] & checks["failed"]).groupby([checks["outcome"], checks["group"]]).transform("any")
+    shown = checks[checks["main"] | (checks["failed"] & ~told)]
     table = Table(
         title,
         headed(shown, targets(shown)).replace({"result": {each: f"fails: risks {each}" for each in FAILURES}}),
@@ -111,12 +111,14 @@ def checks_blocks(evaluation: Evaluation, model: str, title: str) -> list[Block]
         ],
         note="A check fails if the ratio is outside 0.8 to 1.25 and its interval, widened for the number of checks, "
         "leaves out 1. “Uncertain” means outside that range, but perhaps by chance. A pass with a wide interval is "
-        "weak evidence." + " At other horizons, only failures are listed." * (not checks["main"].all()),
+        "weak evidence."
+        + " Other horizons are listed only for a group that fails only there."
+        * (not checks["main"].all()),
         group="target",
         strong="failed",
         why="note",
     )
-    return [*_checks_figure(checks[checks["main"]], title), table]
+    return [*_checks_figure(shown, title), table]
 
 
 def _checks_figure(checks: pd.DataFrame, title: str) -> list[Block]:
@@ -124,13 +126,13 @@ def _checks_figure(checks: pd.DataFrame, title: str) -> list[Block]:
     if checks["oe_ratio"].isna().all() or len(groups) > _MOST_GROUPS_DRAWN:
         return []
     outcomes, horizons = checks["outcome"].unique(), sorted(checks["horizon"].unique())
-    with drawing(len(outcomes), height=0.8 + 0.24 * len(groups)) as canvas:
+    with drawing(len(outcomes), height=0.95 + 0.24 * len(groups)) as canvas:
         for panel, (axes, outcome) in enumerate(zip(canvas.axes, outcomes, strict=True)):
-            axes.set_title(short(formats.capital(outcome_label(outcome))))
+            axes.set_title(short(formats.capital(outcome_label(outcome))), pad=14)
             _ratios(axes, rows(checks, outcome=outcome), groups, horizons)
             axes.set_yticks(range(len(groups)), [short(group) * (panel % 2 == 0) for group in groups])
         keys: list[tuple[Artist, str]] = [
-            (Line2D([], [], **marker(series) | {"color": COLORS[0]}, mfc="white"), f"At {formats.years(horizon)}")
+            (Line2D([], [], **marker(series, color=COLORS[0], mfc="white")), f"At {formats.years(horizon)}")
             for series, horizon in enumerate(horizons)
         ]
         canvas.legend([*keys, (Line2D([], [], color=COLORS[1], linewidth=2.2, marker="o"), "Fails (filled)")])
@@ -146,18 +148,20 @@ def _checks_figure(checks: pd.DataFrame, title: str) -> list[Block]:
 
 def _ratios(axes: Axes, checks: pd.DataFrame, groups: Sequence[str], horizons: Sequence[float]) -> None:
     axes.set(xscale="log", xlim=_RATIO_AXIS, ylim=(len(groups) - 0.5, -0.5))
-    axes.set_xlabel("← risks too high     Observed ÷ predicted     risks too low →", fontsize=7)
+    axes.set_xlabel("Observed ÷ predicted")
+    for x, side, words in ((0, "left", "← risks too high"), (1, "right", "risks too low →")):
+        axes.text(x, 1, words, ha=side, va="bottom", color=GRAY, fontsize=7, transform=axes.transAxes)
     axes.set_xticks([0.25, 0.5, 1, 2, 4], ["0.25", "0.5", "1", "2", "4"])
     axes.xaxis.set_minor_locator(NullLocator())
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    axes.axvspan(*_TOLERATED, color=PALE, linewidth=0)
+    axes.axvspan(*ACCEPTABLE, color=PALE, linewidth=0)
     axes.axvline(1, color=GRAY, linewidth=0.6)
     for (horizon, failed), some in checks.dropna(subset="oe_ratio").groupby(["horizon", "failed"]):
         series = horizons.index(horizon)
-        y = some["group"].map(groups.index).to_numpy(float) + 0.36 * (series - (len(horizons) - 1) / 2)
+        y = some["group"].map(groups.index).to_numpy(float) + (series - (len(horizons) - 1) / 2) * 0.75 / len(horizons)
         ratio, lower, upper = np.clip(some[["oe_ratio", "lower", "upper"]].to_numpy(float).T, *_RATIO_AXIS)
         color = COLORS[bool(failed)]
         axes.hlines(y, lower, upper, color=color, linewidth=2.2 if failed else 0.9)
-        style = marker(series) | {"color": color, "mfc": color if failed else "white", "ms": 5 if failed else 3.8}
+        style = marker(series, color=color, mfc=color if failed else "white", ms=5 if failed else 3.8)
         axes.plot(ratio, y, clip_on=False, **style)

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.report import formats
 from nephrisk.report.blocks import Block
-from nephrisk.report.drawing import GRAY, INK, line, percent_axis
+from nephrisk.report.drawing import GRAY, INK, line, marker, percent_axis
 from nephrisk.report.panels import panels
 from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import headed, main_targets, rows
+
+_WIDEST_STEP = 0.105
 
 
 def decision_figure(evaluation: Evaluation, title: str = "Decision curves") -> list[Block]:
@@ -19,19 +22,20 @@ def decision_figure(evaluation: Evaluation, title: str = "Decision curves") -> l
         for series, model in enumerate(evaluation.models):
             curve = rows(curves, model=model)
             if len(curve):
-                style = line(series) | ({"marker": "."} if len(curve) < 10 else {})
-                axes.plot(
-                    curve["threshold"], 100 * curve["net_benefit"], label=f" {model}", zorder=3 - series / 100, **style
-                )
+                x, y = curve["threshold"].to_numpy(), 100 * curve["net_benefit"].to_numpy()
+                # A straight line across many hidden thresholds would be made up.
+                breaks = 1 + np.flatnonzero(np.diff(x) > _WIDEST_STEP)
+                lone = [run[0] for run in np.split(np.arange(len(x)), breaks) if len(run) == 1]
+                style = line(series, model, zorder=3 - series / 100)
+                axes.plot(np.insert(x, breaks, np.nan), np.insert(y, breaks, np.nan), **style)
+                axes.plot(x[lone], y[lone], **marker(series, ms=2.5))
         everyone = curves.drop_duplicates("threshold").sort_values("threshold")
         axes.plot(
             everyone["threshold"], 100 * everyone["treat_all"], color=GRAY, linewidth=0.8, label="Act for everyone"
         )
         axes.axhline(0, color=INK, linewidth=0.8, linestyle=(0, (1, 2)), label="Act for no one")
-        top = max(110 * curves[["net_benefit", "treat_all"]].max(axis=None), 0.1)
-        axes.set(
-            xlabel="Risk at which one would act", ylabel="Net benefit per 100 people", xlim=0, ylim=(-top / 5, top)
-        )
+        top = max(110 * curves[["net_benefit", "treat_all"]].to_numpy().max(), 0.1)
+        axes.set(xlabel="Risk at which one would act", ylabel="Net benefit per 100", xlim=0, ylim=(-top / 5, top))
         percent_axis(axes.xaxis)
 
     return panels(
@@ -41,12 +45,18 @@ def decision_figure(evaluation: Evaluation, title: str = "Decision curves") -> l
         title,
         caption="Find the risk at which you would act, for example by referring, and read upward: the highest line is "
         "the best policy. Net benefit counts the true cases found, less a penalty for each false alarm; a threshold of "
-        "10% accepts nine false alarms for one case. A model helps only where it is above both thin lines.",
+        "10% accepts nine false alarms for one case. A model helps only where it is above both thin lines. Breaks "
+        "in a line protect small counts.",
         alt="Net benefit against the threshold of risk, for each model and for acting for everyone or no one",
     )
 
 
-def thresholds_table(evaluation: Evaluation, models: Sequence[str]) -> list[Block]:
+def decision_blocks(evaluation: Evaluation, models: Sequence[str]) -> list[Block]:
+    """The thresholds of these models, and the curves of all."""
+    return [*_thresholds_table(evaluation, models), *decision_figure(evaluation)]
+
+
+def _thresholds_table(evaluation: Evaluation, models: Sequence[str]) -> list[Block]:
     frame = evaluation.thresholds[evaluation.thresholds["model"].isin(models)]
     if frame.empty:
         return []

@@ -39,6 +39,8 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.hspace": 0.07,
+    "figure.constrained_layout.wspace": 0.05,
     "grid.color": PALE,
     "grid.linewidth": 0.6,
     **{f"{axis}tick.{key}": value for axis in "xy" for key, value in [("color", GRAY), ("labelcolor", INK)]},
@@ -62,7 +64,7 @@ class Canvas:
         """One legend under all panels: of these artists and names, or else of everything that has a label."""
         found = {name: each for axes in self.axes for each, name in zip(*axes.get_legend_handles_labels(), strict=True)}
         handles, names = zip(*(entries or [(each, name) for name, each in found.items()]), strict=True)
-        names = tuple(short(name, 48) for name in names)
+        names = tuple(short(name.strip(), 48) for name in names)
         across = max(1, min(len(names), 112 // (max(map(len, names)) + 8)))
         rows = -(-len(names) // across)
         self.sheet.set_figheight(self.sheet.get_figheight() + 0.17 * rows + 0.1)
@@ -89,14 +91,19 @@ def drawing(panels: int = 1, *, across: int = 2, height: float = 2.4, width: flo
         yield Canvas(sheet, [sheet.add_subplot(grid[divmod(panel, across)]) for panel in range(panels)])
 
 
-def line(series: int) -> dict[str, Any]:
-    """The colour and dashes of a series, as keywords for `plot`."""
-    return {"color": COLORS[series % len(COLORS)], "linestyle": _DASHES[series % len(_DASHES)]}
+def line(series: int, name: str = "", **changes: Any) -> dict[str, Any]:
+    """The colour and dashes of a series, and its name in the legend, as keywords for `plot`."""
+    return _series(series, name) | {"linestyle": _DASHES[series % len(_DASHES)]} | changes
 
 
-def marker(series: int) -> dict[str, Any]:
-    """The colour and marker of a series, as keywords for `plot` or `errorbar`."""
-    return {"color": COLORS[series % len(COLORS)], "marker": _MARKERS[series % len(_MARKERS)], "linestyle": "none"}
+def marker(series: int, name: str = "", **changes: Any) -> dict[str, Any]:
+    """As `line`, but with a marker and no line."""
+    return _series(series, name) | {"marker": _MARKERS[series % len(_MARKERS)], "linestyle": "none"} | changes
+
+
+def _series(series: int, name: str) -> dict[str, Any]:
+    # Without the space, Matplotlib would leave a name that starts with "_" out of the legend.
+    return {"color": COLORS[series % len(COLORS)]} | ({"label": f" {name}"} if name else {})
 
 
 def percent_axis(*axes: Axis) -> None:
@@ -104,12 +111,6 @@ def percent_axis(*axes: Axis) -> None:
     for axis in axes:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(share * 100, 6) + 0:g}%".replace("-", "−")))
-
-
-def blank(axes: Axes, reason: str) -> None:
-    """Mark a panel that has nothing to show."""
-    axes.set_axis_off()
-    axes.text(0.5, 0.5, reason, ha="center", va="center", color=GRAY, transform=axes.transAxes)
 
 
 def short(name: str, width: int = 32) -> str:

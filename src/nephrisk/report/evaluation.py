@@ -6,12 +6,11 @@ from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.model import Model, outcome_label
 from nephrisk.report import accuracy, calibration, decisions, formats, risks
 from nephrisk.report.blocks import Block, Bullets, Facts, Page, Paragraph, Section
+from nephrisk.report.findings import unscored, useless, weak_checks
 from nephrisk.report.html import render
 from nephrisk.report.people import people_blocks
 from nephrisk.report.summary import first_page, purpose, settings_facts
 from nephrisk.report.targets import Target, main_targets, rows
-
-_HEADLINE_ROWS = 8
 
 
 def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> str:
@@ -27,11 +26,11 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> str:
             lead="What was tested.",
         ),
         Paragraph("", lead="How accurate it is." if len(names) == 1 else "How they compare."),
-        Bullets([verdict(evaluation, target) for target in main_targets(evaluation.metrics)]),
+        Bullets([_verdict(evaluation, target) for target in main_targets(evaluation.metrics, "estimate")]),
     ]
     headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy")
-    opening += [headline] * (len(headline.frame) <= _HEADLINE_ROWS)
-    summary, findings = first_page(opening, failures(evaluation), gaps(evaluation, names), passed=calibration.PASSED)
+    unknown = [*unscored(evaluation), *weak_checks(evaluation)]
+    summary, findings = first_page(opening, headline, _failures(evaluation), unknown, passed=calibration.PASSED)
     page = Page(
         f"Test of {'a risk model' if len(names) == 1 else f'{len(names)} risk models'}",
         simulated=evaluation.simulated or any(model.origin.simulated for model in models),
@@ -69,7 +68,7 @@ def evaluation_sections(evaluation: Evaluation) -> list[Section]:
         ),
         Section(
             "Would acting on the risks help?",
-            [*decisions.decision_figure(evaluation), *decisions.thresholds_table(evaluation, names)],
+            decisions.decision_blocks(evaluation, names),
         ),
         Section(
             "Model against model",
@@ -93,49 +92,29 @@ def evaluation_sections(evaluation: Evaluation) -> list[Section]:
     ]
 
 
-def verdict(evaluation: Evaluation, target: Target) -> Paragraph:
+def _verdict(evaluation: Evaluation, target: Target) -> Paragraph:
     """Which model is the most accurate, and whether beyond chance."""
     ranked = accuracy.ranking(evaluation, target)
     if not ranked:
         return Paragraph("could not be judged.", lead=f"{target}:")
     best, *others = ranked
-    text = f"{best} has {'the highest IPA,' if others else 'an IPA of'} {formats.percent(ranked[best])}."
-    if not target.of(evaluation.metrics, model=best, group=EVERYONE, metric="ipa")["lower"].iloc[0] > 0:
-        text += " That is not clearly better than giving everyone the average risk."
-    contrasts = {other: accuracy.contrast(evaluation, target, best, other) for other in others}
-    beaten = [other for other, contrast in contrasts.items() if contrast and contrast.direction > 0]
+    text = f"{best} has {'the highest' if others else 'an'} accuracy (IPA){',' if others else ' of'} "
+    text += f"{formats.percent(ranked[best])}."
+    beaten = [other for other in others if accuracy.direction(evaluation, target, best, other) == 1]
     level = [other for other in others if other not in beaten]
     clauses = [f"is more accurate than {formats.listed(beaten)}"] * bool(beaten)
-    clauses += [f"can’t be told apart from {formats.listed(level, 'or')}"] * bool(level)
+    clauses += [f"is not distinguishable from {formats.listed(level, 'or')}"] * bool(level)
     return Paragraph(text + f" It {', but '.join(clauses)}." * bool(others), lead=f"{target}:")
 
 
-def failures(evaluation: Evaluation) -> list[str]:
+def _failures(evaluation: Evaluation) -> list[str]:
     """Each model's first failure, then each one's second, so that a first page that is cut short names them all."""
-    several = len(evaluation.models) > 1
     found = [
-        (position, f"{model}: " * several + sentence)
-        for model, sentences in evaluation.failures.items()
-        for position, sentence in enumerate(sentences)
+        (position, f"{model}: {sentence}")
+        for model in evaluation.models
+        for position, sentence in enumerate([*evaluation.failures[model], *useless(evaluation, model)])
     ]
     return [sentence for _, sentence in sorted(found, key=lambda each: each[0])]
-
-
-def gaps(evaluation: Evaluation, models: Sequence[str]) -> list[str]:
-    """What could not be judged for these models, in sentences."""
-    metrics = rows(evaluation.metrics, group=EVERYONE, metric="ipa")
-    unknown = metrics[metrics["model"].isin(models) & metrics["estimate"].isna()]
-    found = [
-        f"{Target(row['outcome'], row['horizon'])} could not be judged: {row['note']}."
-        for row in unknown.to_dict("records")
-    ]
-    checks = evaluation.checks[evaluation.checks["model"].isin(models) & (evaluation.checks["group"] != EVERYONE)]
-    for outcome, some in checks.groupby("outcome", sort=False):
-        unjudged = (some["result"] == "not judged").groupby(some["group"], sort=False).all()
-        if groups := list(unjudged.index[unjudged]):
-            named = "any subgroup" if unjudged.all() else "; ".join(groups)
-            found.append(f"Calibration for {outcome_label(str(outcome))} could not be judged in {named}.")
-    return list(dict.fromkeys(found))
 
 
 def _descriptions(names: Sequence[str], models: Sequence[Model]) -> list[Block]:

@@ -41,14 +41,20 @@ def years(horizon: float) -> str:
     return f"{horizon:g} year{'s' * bool(horizon != 1)}"
 
 
+def horizons(values: Iterable[float]) -> str:
+    """Such as "1, 2 and 5 years"."""
+    *earlier, last = values
+    return listed([*(f"{horizon:g}" for horizon in earlier), years(last)])
+
+
 def listed(words: Iterable[str], conjunction: str = "and") -> str:
     *others, last = list(words) or [""]
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def capital(text: str) -> str:
-    """Unlike `str.capitalize`, this leaves the other letters alone."""
-    return text[:1].upper() + text[1:]
+    """With a capital first letter, except in a word such as eGFR."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
 
 
 def measurement(value: float) -> str:

@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nephrisk import __version__
 from nephrisk.report.blocks import Page
+from nephrisk.report.formats import capital
 
 _TEMPLATES = Environment(
     loader=PackageLoader("nephrisk.report"),
@@ -14,6 +15,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.filters["capital"] = capital
 _TEMPLATES.filters["kind"] = lambda block: type(block).__name__
 _TEMPLATES.filters["base64"] = lambda data: b64encode(data).decode()
 # Footnotes are lettered, as a digit beside a number would pass for a power.

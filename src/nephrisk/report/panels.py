@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from nephrisk.report.blocks import Block, Paragraph
-from nephrisk.report.drawing import blank, drawing, short
+from nephrisk.report.drawing import WIDTH, drawing, short
 from nephrisk.report.formats import listed
 from nephrisk.report.targets import main_targets
 
@@ -17,21 +17,21 @@ def panels(
     """`draw` gets each panel's rows that have a `value`. With none at all, a sentence says why instead."""
     if frame.empty:
         return []
-    chosen = main_targets(frame)
-    known = [target.of(frame).dropna(subset=value) for target in chosen]
-    reasons = [
-        reason for target, some in zip(chosen, known, strict=True) if some.empty for reason in target.of(frame)["note"]
-    ]
-    why = f"{'; '.join(dict.fromkeys(filter(None, reasons))) or 'too few events'}."
-    if all(some.empty for some in known):
-        return [Paragraph(f"Not drawn: {why}", lead=f"{title}.")]
-    with drawing(len(chosen), height=2.25, width=7 if len(chosen) > 1 else 4.6) as canvas:
-        for axes, target, some in zip(canvas.axes, chosen, known, strict=True):
+    wanted = {target: target.of(frame) for target in main_targets(frame, value)}
+    known = {target: some.dropna(subset=value) for target, some in wanted.items() if some[value].notna().any()}
+    lacking = [target for target in wanted if target not in known]
+    reasons = "; ".join(dict.fromkeys(reason for target in lacking for reason in wanted[target]["note"]))
+    if not known:
+        return [Paragraph(f"Not drawn: {reasons}.", lead=f"{title}.")]
+    with drawing(len(known), height=2.15, width=width_for(len(known))) as canvas:
+        for axes, (target, some) in zip(canvas.axes, known.items(), strict=True):
             axes.set_title(short(str(target), 44))
-            if some.empty:
-                blank(axes, "Not drawn")
-            else:
-                draw(axes, some)
+            draw(axes, some)
         canvas.legend()
-        caption += f" Not drawn: {why}" * any(some.empty for some in known)
-        return [canvas.figure(title, caption=caption, alt=f"{alt}. Panels: {listed(map(str, chosen))}.")]
+        caption += f" No panel for {listed(str(target).lower() for target in lacking)}: {reasons}." * bool(lacking)
+        return [canvas.figure(title, caption=caption, alt=f"{alt}. Panels: {listed(map(str, known))}.")]
+
+
+def width_for(panels: int) -> float:
+    """A lone panel would be too flat across the whole page."""
+    return WIDTH if panels > 1 else 0.65 * WIDTH

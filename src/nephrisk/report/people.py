@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 
 from nephrisk.evaluation.results import Evaluation
-from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.blocks import Block, Paragraph
 from nephrisk.report.table import Column, Table, missing
+from nephrisk.report.targets import labelled
 
 
 def people_blocks(evaluation: Evaluation) -> list[Block]:
@@ -19,12 +19,11 @@ def left_out(evaluation: Evaluation) -> list[Block]:
     tested = f"The results are for {evaluation.people:,} people."
     if evaluation.left_out.empty:
         return [Paragraph(tested, lead="No one in the file was left out.")]
-    frame = evaluation.left_out.assign(reason=evaluation.left_out["reason"].map(formats.capital))
     return [
         f"{tested} Others in the file were left out. If they differ from the rest, the results may not hold for them.",
         Table(
             "Who was left out",
-            frame,
+            evaluation.left_out,
             [Column("reason", "Reason"), Column("people", "People", formats.count)],
             note="Someone may be counted under several reasons.",
             why="note",
@@ -48,14 +47,13 @@ def _baseline_line(row: dict[Any, Any]) -> tuple[str, str, str | None, str]:
         value = f"{median} ({q1} to {q3})"
     elif not missing(row["people"]):
         value = formats.count(row["people"]) + ("" if missing(row["percent"]) else f" ({row['percent']:.1f}%)")
-    return formats.capital(row["characteristic"]), row["level"], value, row["note"]
+    return row["characteristic"], row["level"], value, row["note"]
 
 
 def observed_table(evaluation: Evaluation, title: str = "What happened to them") -> Table:
-    observed = evaluation.observed
     return Table(
         title,
-        observed.assign(outcome=[formats.capital(outcome_label(name)) for name in observed["outcome"]]),
+        labelled(evaluation.observed),
         [
             Column("horizon", "Within", formats.years),
             Column("events", "Events", formats.count),

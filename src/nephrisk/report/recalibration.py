@@ -1,14 +1,14 @@
 """The report of a Model recalibrated to a local cohort."""
 
 from nephrisk.evaluation.results import EVERYONE, Recalibrated
-from nephrisk.model import outcome_label
 from nephrisk.report import accuracy, calibration, formats
 from nephrisk.report.blocks import Block, Bullets, Facts, Page, Paragraph, Section
-from nephrisk.report.evaluation import describe, evaluation_sections, gaps
+from nephrisk.report.evaluation import describe, evaluation_sections
+from nephrisk.report.findings import unscored, useless, weak_checks
 from nephrisk.report.html import render
 from nephrisk.report.summary import first_page, purpose, settings_facts
 from nephrisk.report.table import Column, Table
-from nephrisk.report.targets import headed, rows, targets
+from nephrisk.report.targets import headed, labelled, rows, targets
 
 
 def recalibration_report(result: Recalibrated) -> str:
@@ -21,10 +21,11 @@ def recalibration_report(result: Recalibrated) -> str:
         ),
         Paragraph("", lead="Does it help?"),
         Bullets(result.verdicts),
-        accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy after and before recalibration"),
     ]
-    failures = evaluation.failures[model.name]
-    summary, findings = first_page(opening, failures, gaps(evaluation, [model.name]), passed=calibration.PASSED)
+    headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy after and before")
+    failures = [*evaluation.failures[model.name], *useless(evaluation, model.name)]
+    gaps = [*unscored(evaluation), *weak_checks(evaluation)]
+    summary, findings = first_page(opening, headline, failures, gaps, passed=calibration.PASSED)
     page = Page(
         "Recalibration of a risk model",
         simulated=evaluation.simulated or model.origin.simulated or original.origin.simulated,
@@ -41,21 +42,15 @@ def recalibration_report(result: Recalibrated) -> str:
 
 
 def _changes(result: Recalibrated) -> list[Block]:
-    coefficients = result.coefficients
     gain = rows(result.gain, metric="ipa")
-    intervals = any(outcome.variance for outcome in result.model.outcomes.values())
     return [
         Facts([(result.original.name, describe(result.original))]),
         "Recalibration changes the size of the risks. It can’t correct a model that puts people in the wrong order, or "
         "that is too high in one group and too low in another. "
-        + (
-            "Patients’ 95% intervals were recomputed."
-            if intervals
-            else "The new Model gives no intervals for patients."
-        ),
+        "The new model gives no intervals for patients: the original’s would not hold for the new risks.",
         Table(
             "The rescaling",
-            coefficients.assign(outcome=[formats.capital(outcome_label(name)) for name in coefficients["outcome"]]),
+            labelled(result.coefficients),
             [
                 Column("horizon", "Horizon", formats.years),
                 Column("intercept", "Intercept", formats.decimal),

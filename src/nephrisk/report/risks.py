@@ -11,6 +11,7 @@ from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.blocks import Block
 from nephrisk.report.drawing import COLORS, GRAY, Canvas, drawing, marker, percent_axis, short
+from nephrisk.report.panels import width_for
 from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import Target, headed, main_targets, rows, targets
 
@@ -27,7 +28,7 @@ def agreement_figure(evaluation: Evaluation, model: str, reference: str) -> list
     if bins.empty:
         return []
     chosen = main_targets(bins)
-    with drawing(len(chosen), height=3, width=7 if len(chosen) > 1 else 4.6) as canvas:
+    with drawing(len(chosen), height=3, width=width_for(len(chosen))) as canvas:
         for axes, target in zip(canvas.axes, chosen, strict=True):
             some = target.of(bins)
             top = some[["model_to", "reference_to"]].max(axis=None)
@@ -83,7 +84,7 @@ def joint_blocks(evaluation: Evaluation, model: str) -> list[Block]:
         f"At {formats.years(horizon)}: of those whose risk of kidney failure is {formats.threshold(limit)} or more"
         for horizon, limit in zip(referred["horizon"], referred["kidney_failure_threshold"], strict=True)
     ]
-    above = [f"Above {formats.threshold(limit)}" for limit in referred["death_risk_above"]]
+    above = [f"{formats.threshold(limit)} or more" for limit in referred["death_risk_above"]]
     counts = [Column("people", "People", formats.count), Column("share", "Share", formats.percent)]
     return [
         *_joint_figure(rows(evaluation.joint_risk_bins, model=model).dropna(subset="people"), shares, model, death),
@@ -108,7 +109,7 @@ def _joint_figure(bins: pd.DataFrame, shares: pd.DataFrame, model: str, death: s
     if bins.empty:
         return []
     horizons = bins["horizon"].unique()
-    with drawing(len(horizons), height=3, width=7 if len(horizons) > 1 else 4.6) as canvas:
+    with drawing(len(horizons), height=3, width=width_for(len(horizons))) as canvas:
         for axes, horizon in zip(canvas.axes, horizons, strict=True):
             some, limits = rows(bins, horizon=horizon), rows(shares, horizon=horizon).iloc[0]
             across, up = limits["kidney_failure_threshold"], limits["death_threshold"]
@@ -141,20 +142,20 @@ def _shades_legend(canvas: Canvas) -> None:
 
 
 def stage_figure(evaluation: Evaluation, model: str) -> list[Block]:
-    """Each outcome's risks at its longest main horizon."""
-    cells = rows(evaluation.risks_by_stage, model=model)
-    if cells["median"].isna().all():
+    cells = rows(evaluation.risks_by_stage, model=model).dropna(subset="median")
+    if cells.empty:
         return []
     chosen = [Target(*each) for each in dict(main_targets(cells)).items()]
-    stages, ages, grades = (list(cells[name].unique()) for name in ("stage", "age", "albuminuria"))
+    stages, grades = cells["stage"].unique(), sorted(cells["albuminuria"].unique())
+    ages = sorted(cells["age"].unique(), key=lambda band: (not band.startswith("under"), band))
     places = {(stage, age): s * (len(ages) + 0.5) + a for s, stage in enumerate(stages) for a, age in enumerate(ages)}
-    with drawing(len(chosen), across=1, height=2.2) as canvas:
+    with drawing(len(chosen), across=1, height=2.15) as canvas:
         for axes, target in zip(canvas.axes, chosen, strict=True):
-            for series, grade in enumerate(sorted(grades)):
-                some = target.of(cells, albuminuria=grade).dropna(subset="median")
-                x = [places[cell] + 0.22 * (series - 1) for cell in zip(some["stage"], some["age"], strict=True)]
+            for series, grade in enumerate(grades):
+                some, shift = target.of(cells, albuminuria=grade), 0.22 * (series - (len(grades) - 1) / 2)
+                x = [places[cell] + shift for cell in zip(some["stage"], some["age"], strict=True)]
                 axes.vlines(x, some["q1"], some["q3"], color=marker(series)["color"], linewidth=1.2)
-                axes.plot(x, some["median"], label=f"Albuminuria {grade}", ms=4.5, clip_on=False, **marker(series))
+                axes.plot(x, some["median"], **marker(series, f"Albuminuria {grade}", ms=4.5, clip_on=False))
             axes.set_xticks(list(places.values()), [age for _, age in places], rotation=90 * (len(places) > 12))
             axes.set(title=short(str(target), 60), xlabel="Age in years", ylabel="Predicted risk")
             axes.set(xlim=(-0.7, max(places.values()) + 0.7), ylim=(0, 1.12 * axes.get_ylim()[1]))

@@ -13,21 +13,25 @@ from nephrisk.report.blocks import Block, Bullets, Callout, Facts, Paragraph, Se
 from nephrisk.report.table import Table
 
 # What a Letter sheet holds beside the title, a banner, the boxes' titles and the signature. A test prints it.
-_LINES, _LETTERS = 35, 118
+_LINES, _LETTERS = 39, 112
 _LONGEST = 3 * _LETTERS
 FINDINGS = "Every failure and gap"
 
 
 def first_page(
-    opening: Sequence[Block], failures: Sequence[str], gaps: Sequence[str], *, passed: str
+    opening: Sequence[Block], table: Table, failures: Sequence[str], gaps: Sequence[str], *, passed: str
 ) -> tuple[list[Block], Section]:
     """The summary, and a section that holds the findings in full. It is empty if the summary could.
 
-    `passed` is what to say if there are no failures.
+    `table` gives way if it would push a failure off the page. `passed` is what to say if there are no failures.
     """
+    needed = _height(Bullets(failures or [passed]))
+    least_for_gaps = _height(Bullets(_first(gaps, 0)))
+    if sum(map(_height, [*opening, table])) + needed + least_for_gaps <= _LINES:
+        opening = [*opening, table]
     room = _LINES - sum(map(_height, opening))
-    some_gaps = _first(gaps, room - min(_height(Bullets(failures or [passed])), room * 2 / 3))
-    some_failures = _first(failures, room - _height(Bullets(some_gaps)))
+    some_failures = _first(failures, room - least_for_gaps)
+    some_gaps = _first(gaps, room - _height(Bullets(some_failures or [passed])))
     summary = [
         *opening,
         Callout("Where it fails", some_failures, "warning") if failures else Callout("No failure was found", [passed]),
@@ -62,7 +66,10 @@ def _height(block: Block) -> float:
         case Bullets():
             return sum(map(_height, block.items))
         case Table():
-            return 3.5 + 1.25 * len(block.frame) + _height(block.note + " Not shown: ".join(block.layout()[1]))
+            rows, reasons = block.layout()
+            texts = [[len(cell.text + cell.interval) + 3 for cell in row.cells] for row in rows]
+            wraps = sum(map(max, zip(*texts, strict=True))) / (1.2 * _LETTERS)
+            return 3.5 + (0.2 + math.ceil(wraps)) * len(rows) + _height(" ".join([block.note, *reasons]))
         case _:
             raise TypeError(f"A first page opens with text and tables, not a {type(block).__name__}.")
 
@@ -70,11 +77,9 @@ def _height(block: Block) -> float:
 def purpose(model: Model) -> str:
     """What a Model predicts, and from what."""
     outcomes = formats.listed((outcome_label(name) for name in model.outcomes), "and of")
-    *earlier, last = model.horizons
-    horizons = formats.listed([*(f"{horizon:g}" for horizon in earlier), formats.years(last)])
     inputs = [each.label.lower() if each.concept and each.label[1].islower() else each.label for each in model.inputs]
     inputs = inputs if len(inputs) <= 10 else [*inputs[:8], f"{len(inputs) - 8} other inputs"]
-    return f"It gives the risk of {outcomes} within {horizons}, from {formats.listed(inputs)}."
+    return f"It gives the risk of {outcomes} within {formats.horizons(model.horizons)}, from {formats.listed(inputs)}."
 
 
 def settings_facts(settings: Mapping[str, JsonValue], *first: tuple[str, str]) -> Facts:

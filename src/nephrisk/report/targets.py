@@ -1,18 +1,16 @@
 """Which outcomes and horizons a report dwells on, and what it calls them."""
 
-from typing import NamedTuple
-
 import pandas as pd
 
+from nephrisk.evaluation.rows import Target as Key
 from nephrisk.model import outcome_label
 from nephrisk.report.formats import capital, years
 
 _GUIDELINE_HORIZONS = (2, 5)
 
 
-class Target(NamedTuple):
-    outcome: str
-    horizon: float
+class Target(Key):
+    """An outcome at a horizon, which can name itself and find its rows."""
 
     def __str__(self) -> str:
         return f"{capital(outcome_label(self.outcome))} at {years(self.horizon)}"
@@ -38,15 +36,16 @@ def targets(frame: pd.DataFrame) -> list[Target]:
     ]
 
 
-def main_targets(frame: pd.DataFrame) -> list[Target]:
-    """Two horizons an outcome: those of the referral guidelines if the table has them, or else its longest."""
-    every = targets(frame)
+def main_targets(frame: pd.DataFrame, value: str = "horizon") -> list[Target]:
+    """Two horizons an outcome: among those with a `value` if possible, the referral guidelines', else the longest."""
+    every, known = targets(frame), targets(frame.dropna(subset=value))
+    ranked = sorted(every, key=lambda each: (each not in known, each.horizon not in _GUIDELINE_HORIZONS, -each.horizon))
+    return [target for target in every if target in [each for each in ranked if each.outcome == target.outcome][:2]]
 
-    def first_two(outcome: str) -> list[Target]:
-        own = [target for target in every if target.outcome == outcome]
-        return sorted(own, key=lambda each: (each.horizon not in _GUIDELINE_HORIZONS, -each.horizon))[:2]
 
-    return [target for target in every if target in first_two(target.outcome)]
+def labelled(frame: pd.DataFrame) -> pd.DataFrame:
+    """With each `outcome` in words."""
+    return frame.assign(outcome=[capital(outcome_label(name)) for name in frame["outcome"]])
 
 
 def headed(frame: pd.DataFrame, chosen: list[Target]) -> pd.DataFrame:

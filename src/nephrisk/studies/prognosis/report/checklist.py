@@ -40,7 +40,7 @@ def _facts(fit: Fit, assessment: Assessment) -> dict[str, str]:
         "comparator": "The KFRE is the comparator." * bool(assessment.against_kfre),
         "population": model.population.description,
         "people": f"{assessment.out_of_sample.people:,} {'simulated ' * fit.cohort.simulated}people",
-        "entry": f"Entry: {model.origin.period}." * bool(model.origin.period),
+        "entry": f"People {model.origin.period}." * bool(model.origin.period),
         "purpose": purpose(model),
         "later": "The search was repeated on earlier entrants, and tested on later ones." * bool(later),
         "sites": f"{'Each' if sites else 'No'} site was predicted from the others.",

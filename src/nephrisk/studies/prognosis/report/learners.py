@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from nephrisk.model import outcome_label
 from nephrisk.report import Block, Column, Table, formats
+from nephrisk.report.targets import labelled
+from nephrisk.studies.prognosis.learning import EVENTS_PER_TERM
 from nephrisk.studies.prognosis.results import Fit
 
 _LEADERS = 10
@@ -11,7 +12,7 @@ _BRIER = formats.fixed(5)
 
 
 def learner_blocks(fit: Fit) -> list[Block]:
-    board = _labelled(fit.leaderboard)
+    board = labelled(fit.leaderboard)
     failed = board["mean_brier"].isna()
     shared = " Both risks come from one learner, chosen by the mean of its two IPAs." * (len(fit.model.parts) == 1)
     return [
@@ -22,7 +23,7 @@ def learner_blocks(fit: Fit) -> list[Block]:
         *_failed(board[failed]),
         Table(
             "Accuracy after allowing for the choice of the winner",
-            _labelled(fit.selection),
+            labelled(fit.selection),
             [
                 Column("outcome", "Outcome"),
                 Column("winner_brier", "Brier score, as on the leaderboard", _BRIER),
@@ -41,13 +42,9 @@ def _learners(number: int) -> str:
     return f"{number:,} learner{'s' * (number != 1)}"
 
 
-def _labelled(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.assign(outcome=[formats.capital(outcome_label(name)) for name in frame["outcome"]])
-
-
 def _leaderboard(board: pd.DataFrame) -> Table:
     rank = board.groupby("outcome").cumcount() + 1
-    shown = board.assign(rank=rank)[(rank <= _LEADERS) | board["selected"]]
+    shown = board.assign(rank=rank)[(rank <= _LEADERS) | board["selected"] | (board["weight"] > 0)]
     mixed = board["weight"].between(0, 1, inclusive="neither").any()
     return Table(
         "Leaderboard",
@@ -58,9 +55,8 @@ def _leaderboard(board: pd.DataFrame) -> Table:
             Column("splits", "Subsamples", formats.count),
             Column("mean_brier", "Mean Brier score", _BRIER),
             *[Column("weight", "Weight", formats.percent)] * bool(mixed),
-            *[Column("note", "Note")] * bool(shown["note"].any()),
         ],
-        note="Lower is better, and the Model is in bold. A learner with fewer subsamples was dropped once it was far "
+        note="Lower is better, and the model is in bold. A learner with fewer subsamples was dropped once it was far "
         "behind." + f" The first {_LEADERS} are shown; leaderboard.csv has all." * (len(shown) < len(board)),
         group="outcome",
         strong="selected",
@@ -70,6 +66,7 @@ def _leaderboard(board: pd.DataFrame) -> Table:
 def _failed(board: pd.DataFrame) -> list[Block]:
     if board.empty:
         return ["No learner failed."]
+    board = board.assign(note=board["note"].str.removeprefix("failed: "))
     causes = board.groupby(["outcome", "note"], sort=False)["learner"].agg(", ".join).reset_index()
     columns = [Column("learner", "Learners"), Column("note", "Why")]
     return [Table("Learners that failed, and so could not win", causes, columns, group="outcome")]
@@ -77,7 +74,7 @@ def _failed(board: pd.DataFrame) -> list[Block]:
 
 def _events(fit: Fit) -> Table:
     """The counts of events stay out: beside the other tables' counts, they could give away a small difference."""
-    frame = _labelled(fit.events_per_term)
+    frame = labelled(fit.events_per_term)
     spans = [
         f"{low:g}" if low == high else f"{low:g} to {high:g}"
         for low, high in frame[["fewest_terms", "most_terms"]].to_numpy(float)
@@ -93,7 +90,8 @@ def _events(fit: Fit) -> Table:
             Column("winner_terms", "Terms in the winner", formats.count),
             Column("enough", "Events"),
         ],
-        note="Each term is one number to estimate. With too few events for its terms, a model follows chance patterns.",
+        note=f"Each term is one number to estimate. With under {EVENTS_PER_TERM} events a term, a model tends to "
+        "follow chance patterns. A forest is held to the simplest learner’s terms.",
         strong="too_few",
         why="why",
     )

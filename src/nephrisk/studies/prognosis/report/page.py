@@ -1,10 +1,16 @@
 """The training report's sections, in order."""
 
+import shlex
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.model import Input, Model, outcome_label
 from nephrisk.report import (
     Block,
     Bullets,
+    Code,
     Facts,
     Page,
     Paragraph,
@@ -36,8 +42,8 @@ def training_report(fit: Fit, assessment: Assessment) -> str:
     sections = [
         findings,
         Section("The people", people_blocks(tested)),
-        Section("The Model", _model(model)),
-        Section("How the Model was chosen", learner_blocks(fit)),
+        Section("The model", _model(model)),
+        Section("How the model was chosen", learner_blocks(fit)),
         Section("Accuracy", _accuracy(assessment)),
         Section(
             "Are the risks the right size?",
@@ -48,9 +54,9 @@ def training_report(fit: Fit, assessment: Assessment) -> str:
         ),
         Section(
             "Would acting on the risks help?",
-            [*decisions.decision_figure(tested), *decisions.thresholds_table(tested, [name, *beside])],
+            decisions.decision_blocks(tested, [name, *beside]),
         ),
-        Section("The Model against the KFRE", _against_kfre(assessment, rival)),
+        Section("The model against the KFRE", _against_kfre(assessment, rival)),
         Section("One risk against the other", risks.joint_blocks(tested, name)),
         Section("Risks by stage, albuminuria and age", risks.stage_figure(tested, name)),
         Section("Subgroups", calibration.subgroup_blocks(tested, name)),
@@ -63,7 +69,8 @@ def training_report(fit: Fit, assessment: Assessment) -> str:
     facts = [
         f"Model “{name}”",
         f"trained on {tested.people:,} people",
-        f"entry {model.origin.period}" * bool(model.origin.period),
+        model.origin.period,
+        model.origin.source,
     ]
     page = Page(
         f"A risk model for {formats.listed(map(outcome_label, model.outcomes))}",
@@ -86,9 +93,9 @@ def _model(model: Model) -> list[Block]:
     winners = [
         (f"Learner for {formats.listed(map(outcome_label, part.outcomes))}", part.learner) for part in model.parts
     ]
-    limits = "; ".join(map(str, model.population.limits))
+    equation = model.population.egfr_equation
     return [
-        purpose(model) + f" It gives a risk only for: {limits}." * bool(limits),
+        purpose(model) + f" It expects eGFR by the CKD-EPI {equation} equation." * bool(equation),
         Facts([*((each.label, _values(each)) for each in model.inputs), *winners]),
     ]
 
@@ -102,7 +109,8 @@ def _values(each: Input) -> str:
 
 def _accuracy(assessment: Assessment) -> list[Block]:
     return [
-        "From here on, each person’s risks come from fits that had not seen that person.",
+        f"From here on, the model is called “{assessment.out_of_sample.models[0]}”, and each person’s risks come from "
+        "fits that had not seen that person.",
         accuracy.GLOSSARY,
         accuracy.metrics_table(assessment.out_of_sample),
     ]
@@ -110,14 +118,14 @@ def _accuracy(assessment: Assessment) -> list[Block]:
 
 def _against_kfre(assessment: Assessment, rival: str | None) -> list[Block]:
     compared = assessment.against_kfre
-    if compared is None or not kfre_targets(compared):
-        return [assessment.kfre_note or "The KFRE gives no risk at this Model’s horizons."]
+    if compared is None:
+        return [assessment.kfre_note]
     name = compared.models[0]
     blocks: list[Block] = [
-        "The KFRE was made elsewhere and is used here as published, while this Model learned from these people. It "
+        "The KFRE was made elsewhere and is used here as published, while this model learned from these people. It "
         "also takes no account of people who die first, so it tends to overstate the risk of the old and frail. "
         f"Recalibrating it locally may close some of any gap. {assessment.kfre_note}",
-        accuracy.contrasts_table(compared, name, "The Model’s accuracy minus each KFRE’s"),
+        accuracy.contrasts_table(compared, name, "The model’s accuracy minus each KFRE’s"),
     ]
     if compared is not assessment.out_of_sample:
         among = "among those for whom the KFRE gives a risk"
@@ -139,7 +147,7 @@ def _sites(fit: Fit, sites: Evaluation | None) -> list[Block]:
     gaps = [f"{site} could not be predicted: {why.rstrip('.')}." for site, why in fit.sites.gaps.items()]
     blocks: list[Block] = [
         f"For each value of “{fit.sites.column}”, the winning learner was fitted on the other sites alone, and then "
-        "predicted that site. This is the best guide here to how the Model would do somewhere new.",
+        "predicted that site. This is the best guide here to how the model would do somewhere new.",
         *[Bullets(gaps)] * bool(gaps),
     ]
     if sites is None:
@@ -148,7 +156,7 @@ def _sites(fit: Fit, sites: Evaluation | None) -> list[Block]:
     return [
         *blocks,
         *calibration.checks_blocks(sites, name, "Calibration at each site, predicted from the others"),
-        accuracy.group_metrics_table(sites, name, "Accuracy at each site, predicted from the others"),
+        *accuracy.group_metrics_tables(sites, name, "Accuracy at each site, predicted from the others"),
     ]
 
 
@@ -162,11 +170,11 @@ def _later(fit: Fit, later: Evaluation | None) -> list[Block]:
     name = later.models[0]
     return [
         f"{opening} That model was tested on the {later.people:,} who entered later. It shows how well the method "
-        "holds up over time; the Model itself learned from both.",
+        "holds up over time; the model itself learned from both.",
         observed_table(later, "What happened to later entrants"),
         accuracy.metrics_table(later, "Accuracy in later entrants"),
         *(
-            [accuracy.contrasts_table(later, name, "The Model’s accuracy minus each KFRE’s, in later entrants")]
+            [accuracy.contrasts_table(later, name, "The model’s accuracy minus each KFRE’s, in later entrants")]
             if kfre_targets(later)
             else []
         ),
@@ -180,7 +188,7 @@ def _limits(model: Model) -> list[Block]:
     intervals = (
         "The 95% interval beside a patient’s risk shows only the chance error from learning on this many people. It "
         "leaves out differences between sites, and error in the model’s form, so the true uncertainty is wider. "
-    ) * (len(without) < len(model.outcomes)) + f"The Model gives none for {formats.listed(without, 'or')}." * bool(
+    ) * (len(without) < len(model.outcomes)) + f"The model gives none for {formats.listed(without, 'or')}." * bool(
         without
     )
     return [
@@ -210,7 +218,17 @@ def _limits(model: Model) -> list[Block]:
 
 def _repeat(fit: Fit) -> list[Block]:
     return [
-        "Run “nephrisk train” with this version, these settings and a file that has this checksum. The tables stand "
-        "beside this report as CSV files, with every horizon and more digits.",
+        "Run this command with the version below, on a file that has the same checksum. The tables stand beside this "
+        "report as CSV files, with every horizon and more digits.",
+        Code(shlex.join(["nephrisk", "train", "COHORT", "--out", "DIR", *_options(fit.settings)])),
         settings_facts(fit.settings, ("Input checksum (SHA-256)", fit.cohort.table.checksum)),
     ]
+
+
+def _options(settings: dict[str, JsonValue]) -> Iterator[str]:
+    for name, value in settings.items():
+        for each in value if isinstance(value, list) else [value]:
+            if each is True:
+                yield f"--{name}"
+            elif each is not False and each is not None:
+                yield from (f"--{name}", str(each))

@@ -3,26 +3,47 @@
 import pandas as pd
 
 from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.model import outcome_label
 from nephrisk.report import Block, Bullets, Paragraph, Section, accuracy, calibration, formats
+from nephrisk.report.findings import useless, weak_checks
 from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.targets import Target, main_targets, rows
 from nephrisk.studies.prognosis.results import Fit
-from nephrisk.studies.prognosis.testing import Assessment
+from nephrisk.studies.prognosis.testing import Assessment, site_failures
 
 _VERDICTS = {1: "more accurate than", -1: "less accurate than", 0: "not distinguishable from"}
+_REFERRAL = Target("kidney_failure", 5.0), 0.05
 
 
 def summary(fit: Fit, assessment: Assessment) -> tuple[list[Block], Section]:
     model = fit.model
-    who = f"{model.population.description.rstrip('.')}. {purpose(model)}"
+    limits = "; ".join(str(limit).replace("egfr", "eGFR") for limit in model.population.limits)
+    who = f"{model.population.description.rstrip('.')}{f' ({limits})' * bool(limits)}. {purpose(model)}"
     if "death_before_kidney_failure" in model.outcomes:
         who += " Deaths after kidney failure are not in these records, and are not predicted."
-    opening: list[Block] = [
-        Paragraph(who, lead="Who it is for."),
-        *_comparison(fit, assessment),
-        accuracy.headline_table(_headline(assessment), "Accuracy in people whom each fit had not seen"),
-    ]
-    return first_page(opening, assessment.failures, assessment.gaps, passed=calibration.PASSED)
+    opening = [Paragraph(who, lead="Who it is for."), *_comparison(fit, assessment)]
+    table = accuracy.headline_table(
+        _headline(assessment), "Accuracy, tested on people who were held out of the fitting"
+    )
+    return first_page(opening, table, _failures(fit, assessment), _gaps(fit, assessment), passed=calibration.PASSED)
+
+
+def _failures(fit: Fit, assessment: Assessment) -> list[str]:
+    """The gravest first, in case the page can't hold them all."""
+    tested, compared = assessment.out_of_sample, assessment.against_kfre
+    found = site_failures(assessment.sites) if assessment.sites else []
+    if worse := compared and _horizons_by_verdict(compared).get(-1):
+        found.append(f"At {formats.horizons(worse)}, the KFRE predicts kidney failure better than this model does.")
+    if few := [outcome_label(name) for name in rows(fit.events_per_term, too_few=True)["outcome"]]:
+        found.append(f"There were too few events of {formats.listed(few, 'and of')} to learn a reliable model.")
+    return list(dict.fromkeys([*found, *useless(tested, tested.models[0]), *assessment.failures]))
+
+
+def _gaps(fit: Fit, assessment: Assessment) -> list[str]:
+    untried = ["at a site that it had not learned from"] * (fit.sites is None)
+    untried += ["on people who entered later"] * (fit.later is None)
+    never = [f"The model was not tested {formats.listed(untried, 'or')}."] * bool(untried)
+    return [*weak_checks(assessment.out_of_sample), *assessment.gaps, *never]
 
 
 def kfre_targets(evaluation: Evaluation) -> list[Target]:
@@ -35,45 +56,75 @@ def best_kfre(evaluation: Evaluation, target: Target) -> str | None:
 
 
 def _comparison(fit: Fit, assessment: Assessment) -> list[Block]:
-    lead, compared = "How it compares with the Kidney Failure Risk Equation (KFRE).", assessment.against_kfre
-    if compared is None or not kfre_targets(compared):
-        return [Paragraph(assessment.kfre_note or "The KFRE gives no risk at this Model’s horizons.", lead=lead)]
+    heading = Paragraph(assessment.kfre_note, lead="How it compares with the Kidney Failure Risk Equation (KFRE).")
+    compared = assessment.against_kfre
+    if compared is None:
+        return [heading]
     selection = rows(fit.selection, outcome="kidney_failure")
     optimism = (selection["winner_ipa"] - selection["adjusted_ipa"]).max()
     verdicts = [kfre_verdict(compared, target, optimism) for target in kfre_targets(compared)]
-    if assessment.later and (later := _later_verdict(assessment.later)):
-        verdicts.append(Paragraph(later, lead="In later entrants:"))
-    return [Paragraph(assessment.kfre_note, lead=lead), Bullets(verdicts)]
+    if later := assessment.later and _horizons_by_verdict(assessment.later):
+        found = [f"{_VERDICTS[verdict]} the best KFRE at {formats.horizons(at)}" for verdict, at in later.items()]
+        verdicts.append(Paragraph(f"{'; '.join(found)}.", lead="In later entrants:"))
+    return [heading, Bullets([*verdicts, *_referrals(assessment.out_of_sample)])]
 
 
 def kfre_verdict(evaluation: Evaluation, target: Target, optimism: float) -> Paragraph:
     """`optimism` is the IPA that the Model may owe to having been chosen on the same people."""
     ours, lead = evaluation.models[0], f"At {formats.years(target.horizon)}"
-    best = best_kfre(evaluation, target)
-    gap = accuracy.contrast(evaluation, target, ours, best) if best else None
-    if best is None or gap is None:
+    ipa = accuracy.ranking(evaluation, target)
+    verdicts = {name: accuracy.direction(evaluation, target, ours, name) for name in ipa if name != ours}
+    best = next(iter(verdicts), "")
+    verdict, gap = verdicts.get(best), accuracy.contrast(evaluation, target, ours, best)
+    if verdict is None or gap is None:
         return Paragraph("There are too few events, or too few people followed that long.", lead=f"{lead}: not judged.")
-    kfres = [name for name in accuracy.ranking(evaluation, target) if name != ours]
-    text = f"Its IPA differs from that of {best}, the best of {len(kfres)} versions here, by {gap}."
-    if gap.direction > 0 and gap.lower <= optimism:
+    text = (
+        f"Its accuracy (IPA) for kidney failure is {formats.percent(ipa[ours])}, against {formats.percent(ipa[best])} "
+        f"for {best}, the best of {len(verdicts)} versions here ({gap})."
+    )
+    if verdict != gap.direction:
+        text += " A second measure, the Brier score, does not confirm that gap."
+    if verdict > 0 and gap.lower <= optimism:
         text += " The lead is slight, and may be luck in choosing the winning learner."
-    contrasts = {name: accuracy.contrast(evaluation, target, ours, name) for name in kfres}
-    beaten = [name for name, each in contrasts.items() if each and each.direction > 0]
-    if gap.direction <= 0 and beaten:
-        text += f" It is more accurate than {formats.listed(beaten)}."
+    for other, words in ((1, "more"), (-1, "less")):
+        if other != verdict and (names := [name for name, each in verdicts.items() if each == other]):
+            text += f" It is {words} accurate than {formats.listed(names)}."
     order = accuracy.contrast(evaluation, target, ours, best, "auc")
-    if order and order.direction < 0 <= gap.direction:
+    if order and order.direction < 0 <= verdict:
         text += f" But {best} ranks people better (AUC)."
-    return Paragraph(text, lead=f"{lead}: {_VERDICTS[gap.direction]} the best KFRE.")
+    # A model that may well be worse must not be signed as an equal.
+    words = f"perhaps {_VERDICTS[-1]}" if gap.direction < 0 == verdict else _VERDICTS[verdict]
+    return Paragraph(text, lead=f"{lead}: {words} the best KFRE.")
 
 
-def _later_verdict(later: Evaluation) -> str:
-    horizons: dict[int, list[str]] = {}
-    for target in kfre_targets(later):
-        if (best := best_kfre(later, target)) and (gap := accuracy.contrast(later, target, later.models[0], best)):
-            horizons.setdefault(gap.direction, []).append(formats.years(target.horizon))
-    found = [f"{_VERDICTS[direction]} the best KFRE at {formats.listed(at)}" for direction, at in horizons.items()]
-    return f"{'; '.join(found)}." * bool(found)
+def _horizons_by_verdict(evaluation: Evaluation) -> dict[int, list[float]]:
+    horizons: dict[int, list[float]] = {}
+    for target in kfre_targets(evaluation):
+        best = best_kfre(evaluation, target)
+        if best and (verdict := accuracy.direction(evaluation, target, evaluation.models[0], best)) is not None:
+            horizons.setdefault(verdict, []).append(target.horizon)
+    return horizons
+
+
+def _referrals(evaluation: Evaluation) -> list[Paragraph]:
+    """What the guideline's threshold would do with the Model and with the best KFRE, if both may be shown."""
+    target, threshold = _REFERRAL
+    best = best_kfre(evaluation, target)
+    known = target.of(evaluation.thresholds, threshold=threshold).dropna(subset="sensitivity").set_index("model")
+    if best not in known.index or evaluation.models[0] not in known.index:
+        return []
+    ours, theirs = (
+        [formats.percent(known[column][name]) for column in ("referred_share", "sensitivity")]
+        for name in (evaluation.models[0], best)
+    )
+    return [
+        Paragraph(
+            f"referring at a {target.horizon:g}-year risk of {formats.threshold(threshold)}, this model would refer "
+            f"{ours[0]} of people and catch {ours[1]} of kidney failures; {best} would refer {theirs[0]} and catch "
+            f"{theirs[1]}.",
+            lead="In practice:",
+        )
+    ]
 
 
 def _headline(assessment: Assessment) -> pd.DataFrame:

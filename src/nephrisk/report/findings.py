@@ -1,0 +1,51 @@
+"""What an evaluation's tables show beyond its own failures, in sentences for a first page."""
+
+from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.model import outcome_label
+from nephrisk.report import formats
+from nephrisk.report.targets import rows
+
+ENOUGH_EVENTS = 100  # the usual minimum for testing a model
+_GROUPS_NAMED = 4
+
+
+def useless(evaluation: Evaluation, model: str) -> list[str]:
+    """The outcomes at none of whose horizons the model clearly beats the average risk."""
+    ipa = rows(evaluation.metrics, model=model, group=EVERYONE, metric="ipa").dropna(subset="estimate")
+    return [
+        f"The risk of {outcome_label(str(outcome))} is {'less' if (some['upper'] < 0).all() else 'not clearly more'} "
+        "accurate than giving everyone the average risk."
+        for outcome, some in ipa.groupby("outcome", sort=False)
+        if not (some["lower"] > 0).any()
+    ]
+
+
+def unscored(evaluation: Evaluation) -> list[str]:
+    brier = rows(evaluation.metrics, group=EVERYONE, metric="brier")
+    return [
+        f"The risk of {outcome_label(str(outcome))} from {formats.listed(some['model'].unique())} was not tested at "
+        f"{formats.horizons(some['horizon'].unique())}: {note}."
+        for (outcome, note), some in brier[brier["estimate"].isna()].groupby(["outcome", "note"], sort=False)
+    ]
+
+
+def weak_checks(evaluation: Evaluation) -> list[str]:
+    """Where there were too few events to find a failure: overall, or in a group at every horizon."""
+    found = []
+    for row in evaluation.observed.drop_duplicates("outcome", keep="last").dropna(subset="events").to_dict("records"):
+        if 0 < row["events"] < ENOUGH_EVENTS:
+            found.append(
+                f"With only {row['events']} events of {outcome_label(row['outcome'])} within "
+                f"{formats.years(row['horizon'])}, its results are rough and may miss a failure. A sound test needs "
+                f"about {ENOUGH_EVENTS}."
+            )
+    checks = evaluation.checks[evaluation.checks["group"] != EVERYONE]
+    for outcome, some in checks.groupby("outcome", sort=False):
+        unjudged = (some["result"] == "not judged").groupby(some["group"], sort=False).all()
+        if groups := [group.replace(": ", " ", 1) for group in unjudged.index[unjudged]]:
+            named = formats.listed(groups, "or") if len(groups) <= _GROUPS_NAMED else f"{len(groups)} subgroups"
+            found.append(
+                f"The risk of {outcome_label(str(outcome))} could not be checked for "
+                f"{'any subgroup' if unjudged.all() else named}: too few people or events."
+            )
+    return found
