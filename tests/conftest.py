@@ -1,5 +1,7 @@
 import os
+import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -35,3 +37,14 @@ def cli(monkeypatch, capsys):
         return SimpleNamespace(code=stopped.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """The system's Chromium, driven by Playwright. Not for the session: its event loop would block other tests'."""
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    need(path and find_spec("playwright"), "Playwright, and Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
+        yield browser

@@ -14,6 +14,7 @@ _HOMES = {
     "SuperLearner": "stats.superlearner.estimator",
     "aalen_johansen": "stats.survival.curves",
     "brier_score": "stats.scoring",
+    "calculator": "api.calculator",
     "cohort": "api.cohort",
     "demo": "api.demo",
     "evaluate": "api.evaluate",

@@ -3,6 +3,7 @@
 import logging
 import os
 
+from nephrisk.api.calculator import calculator
 from nephrisk.api.cohort import cohort
 from nephrisk.api.simulate import simulate_records
 from nephrisk.api.train import Training, train
@@ -16,7 +17,7 @@ SPLITS = 100
 
 
 def demo(out: str | os.PathLike[str], *, seed: int = 0, force: bool = False, progress: Progress = silent) -> Training:
-    """The main job on simulated data. `out` gets the records, the cohort, the model file and the report."""
+    """The main job on simulated data. `out` gets the records, the cohort, the model, its report and calculator."""
     with output_folder(out, force=force) as folder:
         log.info("1. Simulating the health records of %s people.", f"{PEOPLE:,}")
         simulate_records(PEOPLE, seed, folder / "records")
@@ -25,4 +26,5 @@ def demo(out: str | os.PathLike[str], *, seed: int = 0, force: bool = False, pro
         log.info("3. Training and testing the super learner. The first run also compiles it.")
         training = train(folder / "cohort.csv", splits=SPLITS, place="simulated records", seed=seed, progress=progress)
         training.write_to(folder)
+        calculator(training.model, folder / "calculator.html")
     return training

@@ -16,7 +16,7 @@ app = typer.Typer()
 
 @app.command()
 def demo(out: options.OutFolder, seed: options.Seed = 0, force: options.Force = False) -> None:
-    """Run the main job on simulated records: cohort, model and report.
+    """Run the main job on simulated records: cohort, model, report and calculator.
 
     Example: nephrisk demo --out demo
     """
@@ -25,6 +25,7 @@ def demo(out: options.OutFolder, seed: options.Seed = 0, force: options.Force = 
     with progress_display() as progress:
         training = api.demo(out, seed=seed, force=force, progress=progress)
     _summarize(training, out)
+    typer.echo(f"Calculator: {out / 'calculator.html'}")
     typer.echo(
         f'Try:    nephrisk predict --model {out / "model.nephrisk"} --age 80 --sex male --egfr 30 --acr "100 mg/g"'
     )

@@ -1,9 +1,62 @@
 """The page, put together."""
 
-from html import escape
+import hashlib
+from base64 import b64encode
+from importlib.resources import files
 
-from nephrisk.model import Model
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from nephrisk import __version__
+from nephrisk.model import Model, Performance, outcome_label
+from nephrisk.web.calculator.data import death_outcome, kfres_beside, page_data, thresholds_of
+from nephrisk.web.calculator.fields import capital, fields_of
+
+# They are joined into one script, in this order, because a page on a shared drive can import nothing.
+SCRIPTS = ("data.js", "risks.js", "display.js", "patient.js", "picture.js", "results.js", "form.js")
+METRICS = {"auc": "AUC", "oe_ratio": "Observed ÷ expected", "brier": "Brier score", "ipa": "IPA"}
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, "assets"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "capital": capital,
+    "outcome": outcome_label,
+    "plain": "{:g}".format,
+    "years": lambda horizon: f"{horizon:g} year{'s' * (horizon != 1)}",
+    "digest": lambda text: b64encode(hashlib.sha256(text.encode()).digest()).decode(),
+}
 
 
 def calculator_page(model: Model) -> str:
-    return f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Model</title><pre>{escape(str(model))}</pre>'
+    """One HTML file that asks the network for nothing. The same Model always gives the same text; save it as UTF-8."""
+    fields = fields_of(model)
+    performance = _performance(model)
+    return _TEMPLATES.get_template("page.html").render(
+        model=model,
+        fields=fields,
+        death=death_outcome(model),
+        thresholds=thresholds_of(model),
+        kfres=list(kfres_beside(model)),
+        performance=performance,
+        metrics={name: title for name, title in METRICS.items() if any(name in row for row in performance.values())},
+        data=page_data(model, fields),
+        style=_asset("page.css"),
+        script="\n".join(map(_asset, SCRIPTS)),
+        version=__version__,
+    )
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _performance(model: Model) -> dict[tuple[str, float], dict[str, Performance]]:
+    rows: dict[tuple[str, float], dict[str, Performance]] = {}
+    for figure in model.testing.performance if model.testing else ():
+        if figure.metric in METRICS:
+            rows.setdefault((figure.outcome, figure.horizon), {})[figure.metric] = figure
+    return rows

@@ -1,0 +1,26 @@
+"""The command that writes the calculator page."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nephrisk.cli import options
+
+app = typer.Typer()
+
+
+@app.command()
+def calculator(
+    model: options.Model,
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    force: options.Force = False,
+) -> None:
+    """Write a model's calculator: one HTML file that works with no network.
+
+    Example: nephrisk calculator --model results/model.nephrisk --out calculator.html
+    """
+    from nephrisk.api import calculator as api
+
+    api.calculator(model, out, force=force)
+    typer.echo(f"Wrote {out} (open it in a browser)")

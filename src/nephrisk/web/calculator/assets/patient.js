@@ -1,0 +1,108 @@
+// From what was typed to a Model's inputs, or to the reasons why there is no risk.
+
+/** {value}, or {problem}. Either mark may be the decimal one, so 1,200 and 1.200 are both in doubt. */
+function parseNumber(text) {
+  const typed = text.replace("−", "-");
+  if (/^[+-]?[1-9]\d{0,2}[.,]\d{3}$/.test(typed)) {
+    const decimal = typed.endsWith("0") ? typed.replace(/[.,]?0{1,3}$/, "") : `${typed}0`;
+    return { problem: `${text} can be read in two ways. Type ${typed.replace(/[.,]/, "")} or ${decimal}.` };
+  }
+  if (/^[+-]?(\d+[.,]?\d*|[.,]\d+)$/.test(typed)) return { value: Number(typed.replace(",", ".")) };
+  return { problem: "Type just a number, with no unit or thousands separator." };
+}
+
+function impossible(value, [low, high], unit) {
+  if (value >= low && value <= high) return null;
+  return `It must be from ${withUnit(`${plain(low)} to ${plain(high)}`, unit)}.`;
+}
+
+/** An entry's {value, given}, {problem} or {missing}. `text` is as typed, or a choice's position. */
+function readEntry({ entry, text, unit }) {
+  if (!text) return { missing: true };
+  if (entry.choices.length) return { given: entry.choices[text][0], value: entry.choices[text][1] };
+  const [, side, number] = (entry.detection_limits && text.match(/^([<>≤≥])=?\s*(.*)$/)) || [text, "", text];
+  const parsed = parseNumber(number);
+  if (parsed.problem) return parsed;
+  if (!unit) return { problem: `Choose the unit: ${entry.units.map(([name]) => name).join(" or ")}.` };
+  const [name, factor] = unit;
+  const value = /[<≤]/.test(side) ? parsed.value / 2 : parsed.value;
+  const range = impossible(value, entry.possible.map((bound) => bound / factor), name);
+  if (range) return { problem: `That value is impossible. ${range}` };
+  return { value: value * factor, given: withUnit(text, name) + (side ? `, taken as ${plain(value)}` : "") };
+}
+
+function ckdEpi(creatinine, age, male, equation) {
+  const terms = data.egfr.equations[equation];
+  const ratio = creatinine / (male ? data.egfr.kappa.male : data.egfr.kappa.female);
+  const exponent = ratio >= 1 ? terms.exponent_above_kappa : male ? terms.alpha_male : terms.alpha_female;
+  return terms.constant * ratio ** exponent * terms.per_year ** age * (male ? 1 : terms.female_factor);
+}
+
+function acrFromPcr(pcr) {
+  const { constant, slopes, knots: [low, high] } = data.pcr;
+  const pieces = [Math.min(pcr / low, 1), clip(pcr / high, low / high, 1), Math.max(pcr / high, 1)];
+  return pieces.reduce((acr, piece, at) => acr * piece ** slopes[at], Math.exp(constant));
+}
+
+const excludes = ({ ranges }, x) => ranges.every(([low, high]) => x < (low ?? -Infinity) || x >= (high ?? Infinity));
+const readingOf = (readings, name) => readings.find(({ field }) => field.input.name === name);
+const isMale = (readings) => readingOf(readings, "sex").given.toLowerCase() === "male";
+
+/** Replace a creatinine, PCR or dipstick by the input that it stands for. */
+function derive(reading, readings, equation) {
+  const { entry, field } = reading;
+  if (entry.via === "pcr") reading.value = acrFromPcr(reading.value);
+  if (entry.via === "creatinine") {
+    const [age, sex] = ["age", "sex"].map((name) => Object.assign(readingOf(readings, name), { needed: true }));
+    const known = age.value !== undefined && sex.value !== undefined;
+    reading.value = known ? ckdEpi(reading.value, age.value, isMale(readings), equation) : undefined;
+    if (!known) return;
+  }
+  const { label, unit, possible } = field.input;
+  const edges = [possible[0], ...field.limits.flatMap(({ ranges }) => ranges.flat())].filter((edge) => edge !== null);
+  const by = entry.via === "creatinine" ? ` by CKD-EPI ${equation}` : "";
+  reading.derived = `${label} ${withUnit(onItsSide(reading.value, edges), unit)}${by}`;
+  const range = impossible(reading.value, possible, unit);
+  if (range) reading.problem = `This gives ${reading.derived}, which is impossible. ${range}`;
+}
+
+function checkScope(reading) {
+  const { field, entry, unit, value, derived } = reading;
+  const limit = field.limits.find((each) => excludes(each, value));
+  if (limit) reading.problem = `${derived ? `This gives ${derived}. ` : ""}The model is only for ${limit.words}.`;
+  const { label, trained } = field.input;
+  if (trained && (value < trained[0] || value > trained[1])) {
+    const [name, factor] = entry.via || !unit ? [field.input.unit, 1] : unit;
+    const range = withUnit(trained.map((bound) => plain(bound / factor)).join(" to "), name);
+    reading.caution = `${label} is beyond the range that the model was trained on (${range}), so the result is less certain.`;
+  }
+}
+
+/** Each answer with its `value`, or with why it has none. eGFR from creatinine is by `equation`. */
+function readPatient(answers, equation) {
+  const readings = answers.map((answer) => ({ ...answer, needed: !answer.field.optional, ...readEntry(answer) }));
+  const usable = () => readings.filter(({ value, problem }) => value !== undefined && !problem);
+  for (const reading of usable()) if (reading.entry.via) derive(reading, readings, equation);
+  usable().forEach(checkScope);
+  return readings;
+}
+
+const inputsOf = (readings) =>
+  new Map(readings.filter(({ value }) => value !== undefined).map(({ field, value }) => [field.input.name, value]));
+
+/** A KFRE's {horizons, risks, note} for a patient whom the Model accepts. It has its own scope and eGFR equation. */
+function kfreFor(kfre, answers) {
+  const readings = readPatient(answers, kfre.equation);
+  const inputs = inputsOf(readings).set("sex", Number(isMale(readings)));
+  const { derived } = readingOf(readings, "egfr");
+  const notes = [];
+  if (kfre.equation !== data.model.equation) {
+    notes.push(derived ? `It uses ${derived}.` : `It expects CKD-EPI ${kfre.equation}, but has the eGFR as typed.`);
+  }
+  const limit = kfre.limits.find((each) => excludes(each, inputs.get(each.input)));
+  if (limit) {
+    return { horizons: [], risks: [], note: [...notes, `It is only for ${limit.words}, so is not shown.`].join(" ") };
+  }
+  const [{ risks }] = predict(kfre, inputs).outcomes.values();
+  return { horizons: kfre.horizons, risks, note: notes.join(" ") };
+}

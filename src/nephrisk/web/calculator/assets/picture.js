@@ -1,0 +1,130 @@
+// The two risks against each other, after Figure 4 of the KDpredict paper.
+
+const MARGIN = { left: 58, right: 18, top: 26, bottom: 46 };
+
+/** An axis from 0 to a round number past `most`, between two positions on the page. */
+function axis(most, from, to) {
+  const step = [2, 5, 10, 20].find((each) => most * 105 <= each * 6) ?? 20;
+  const end = Math.min(Math.ceil((most * 105) / step) * step, 100);
+  return {
+    ticks: times(end / step + 1, (at) => (at * step) / 100),
+    at: (risk) => from + ((to - from) * risk * 100) / end,
+  };
+}
+
+const overlap = (a, b) =>
+  Math.max(Math.min(a.right, b.right) - Math.max(a.left, b.left), 0) *
+  Math.max(Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top), 0);
+const box = (x, y, halfWidth, halfHeight) => ({
+  left: x - halfWidth, right: x + halfWidth, top: y - halfHeight, bottom: y + halfHeight,
+});
+
+/** The spot near a point where its label is inside the frame and covers the least. It is added to `taken`. */
+function freeSpot(point, halfWidth, frame, taken) {
+  const spots = [5, 12, 20, 30, 42, 56, 72].flatMap((gap) =>
+    [0, 4, 7, 3, 1, 5, 2, 6].map((eighth) => {
+      const [right, up] = [Math.cos, Math.sin].map((part) => part((eighth * Math.PI) / 4));
+      const start = { x: point.x + right * gap, y: point.y - up * gap };
+      const [x, y] = [start.x + Math.round(right) * halfWidth, start.y - Math.round(up) * 7];
+      const area = box(x, y, halfWidth, 7);
+      const outside = overlap(area, area) - overlap(area, frame);
+      return { x, y, start, area, cost: gap + outside + sum(taken.map((other) => overlap(area, other))) };
+    }),
+  );
+  const best = spots.reduce((a, b) => (b.cost < a.cost - 1e-6 ? b : a));
+  taken.push(best.area);
+  return best;
+}
+
+function picture(outcomes, kfre, width) {
+  const { thresholds } = data.picture;
+  const { horizons } = data.model;
+  const [across, up] = [data.picture.across, data.picture.up].map((name) => {
+    const { risks, lower = risks, upper = risks } = outcomes.get(name);
+    return { risks, lower, upper, title: data.outcomes.find((outcome) => outcome.name === name).title };
+  });
+  const height = Math.max(Math.round(width * 0.62), 360);
+  const frame = { left: MARGIN.left, right: width - MARGIN.right, top: MARGIN.top, bottom: height - MARGIN.bottom };
+  const most = (risks, lines) => Math.max(...risks, ...lines.map(([, risk]) => risk * 1.15), 0.05);
+  const x = axis(most([...across.upper, ...kfre.risks], thresholds.across), frame.left, frame.right);
+  const y = axis(most(up.upper, thresholds.up), frame.bottom, frame.top);
+
+  // A year that has thresholds shares their color.
+  const tone = (horizon) => `tone-${thresholds.across.findIndex(([year]) => year === horizon) + 1}`;
+  const line = (x1, y1, x2, y2, kind) => svg("line", { x1, y1, x2, y2, class: kind });
+  const text = (words, left, top, anchor, kind = "") =>
+    svg("text", { x: left, y: top, "text-anchor": anchor, class: kind }, words);
+  const share = (risk) => `${plain(risk * 100)}%`;
+  const taken = [];
+  const label = (words, left, top, anchor, kind) => {
+    const half = words.length * 3.3;
+    taken.push(box(left + { start: half, middle: 0, end: -half }[anchor], top - 4, half, 8));
+    return text(words, left, top, anchor, `halo ${kind}`);
+  };
+
+  const grid = [
+    ...x.ticks.flatMap((tick) => [
+      line(x.at(tick), frame.top, x.at(tick), frame.bottom, tick ? "grid" : "axis"),
+      text(share(tick), x.at(tick), frame.bottom + 18, "middle"),
+    ]),
+    ...y.ticks.flatMap((tick) => [
+      line(frame.left, y.at(tick), frame.right, y.at(tick), tick ? "grid" : "axis"),
+      text(share(tick), frame.left - 6, y.at(tick) + 4, "end"),
+    ]),
+    text(across.title, (frame.left + frame.right) / 2, height - 6, "middle", "title"),
+    svg("g", { transform: `translate(12 ${(frame.top + frame.bottom) / 2}) rotate(-90)` },
+      text(up.title, 0, 0, "middle", "title")),
+  ];
+
+  const named = (horizon, risk) => `${share(risk)} at ${years(horizon)}`;
+  const lines = [
+    // The line that is further left reaches higher, so that its label passes above the other's.
+    ...[...thresholds.across].sort((a, b) => b[1] - a[1]).flatMap(([horizon, risk], at) => {
+      const top = frame.top - 14 * at;
+      const fits = x.at(risk) + 95 < width;
+      return [
+        line(x.at(risk), top - 11, x.at(risk), frame.bottom, `threshold ${tone(horizon)}`),
+        label(named(horizon, risk), x.at(risk) + (fits ? 4 : -4), top - 2, fits ? "start" : "end", tone(horizon)),
+      ];
+    }),
+    ...thresholds.up.flatMap(([horizon, risk]) => [
+      line(frame.left, y.at(risk), frame.right, y.at(risk), `threshold ${tone(horizon)}`),
+      label(named(horizon, risk), frame.right - 3, y.at(risk) - 5, "end", tone(horizon)),
+    ]),
+  ];
+
+  let previous = -Infinity;
+  const arrows = kfre.risks.flatMap((risk, at) => {
+    const left = x.at(risk);
+    const middle = clip(left, frame.left + 30, width - 30);
+    const length = middle - previous < 62 ? 34 : 19;
+    previous = middle;
+    return [
+      svg("path", { d: `M${left} ${frame.bottom}l-4 -9h3.3v${9 - length}h1.4v${length - 9}h3.3z`, class: "arrow" }),
+      label(`KFRE ${plain(kfre.horizons[at])} y`, middle, frame.bottom - length - 4, "middle", "kfre"),
+    ];
+  });
+
+  const points = horizons.map((horizon, at) => ({ horizon, x: x.at(across.risks[at]), y: y.at(up.risks[at]) }));
+  const diamonds = points.map((point, at) => {
+    const [left, right] = [across.lower[at], across.upper[at]].map(x.at);
+    const [bottom, top] = [up.lower[at], up.upper[at]].map(y.at);
+    taken.push(box(point.x, point.y, 5, 5));
+    const corners = [left, point.y, point.x, top, right, point.y, point.x, bottom];
+    return svg("polygon", { points: corners.join(" "), class: `diamond ${tone(point.horizon)}` });
+  });
+  const marks = points.map((point) => {
+    const words = `Year ${plain(point.horizon)}`;
+    const spot = freeSpot(point, 3.6 * words.length, frame, taken);
+    return svg("g", { class: `mark ${tone(point.horizon)}` },
+      line(point.x, point.y, spot.start.x, spot.start.y, "leader"),
+      text(words, spot.x, spot.y + 4.3, "middle", "halo"),
+      svg("circle", { cx: point.x, cy: point.y, r: 3.2 }));
+  });
+  const path = svg("polyline", { points: points.flatMap((point) => [point.x, point.y]).join(" "), class: "path" });
+
+  const [failure, death] = [across, up].map(({ title, risks }) => `${title.toLowerCase()} ${percent(risks.at(-1))}`);
+  const description = `By ${years(horizons.at(-1))}: ${failure}, ${death}. The table gives every number.`;
+  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": description },
+    grid, diamonds, lines, path, arrows, marks);
+}

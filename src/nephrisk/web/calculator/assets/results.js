@@ -1,0 +1,105 @@
+// What the page shows for one patient.
+
+const NO_KFRE = { horizons: [], risks: [], note: "" };
+
+function outOf100(risk) {
+  const count = Math.round(risk * 100);
+  if (count === 0) return { count, words: "Fewer than 1" };
+  return { count, words: count === 100 ? "More than 99" : `About ${count}` };
+}
+
+const expected = ({ verb }, horizon) => `are expected to ${verb} within ${years(horizon)}.`;
+
+function peopleCard(outcome, risk, horizon) {
+  const { count, words } = outOf100(risk);
+  const icons = times(100, (at) =>
+    svg("path", {
+      d: `M${(at % 20) * 14 + 7} ${Math.floor(at / 20) * 19 + 1}a3.2 3.2 0 1 0 .01 0zm-5 16v-4.5a5 5 0 0 1 10 0v4.5z`,
+      class: at < count ? "affected" : "spared",
+    }),
+  );
+  return html("div", { class: "card" },
+    html("h4", {}, outcome.title),
+    html("p", {}, html("strong", {}, `${words} in 100`), ` ${expected(outcome, horizon)}`),
+    svg("svg", { viewBox: "0 0 280 95", "aria-hidden": "true" }, icons));
+}
+
+const figure = (name, risk) => html("data", { value: risk, "data-name": name }, percent(risk));
+
+function riskCell(name, horizons, { risks, lower, upper }, horizon) {
+  const at = horizons.indexOf(horizon);
+  if (at < 0) return html("td", {}, html("span", { "aria-hidden": "true" }, "–"), html("span", { class: "unseen" }, "none"));
+  const key = `${name}_${horizon}y`;
+  const interval = lower && ["(", figure(`${key}_lower`, lower[at]), " to ", figure(`${key}_upper`, upper[at]), ")"];
+  return html("td", {}, figure(key, risks[at]), interval && [" ", html("span", { class: "interval" }, interval)]);
+}
+
+function riskTable(outcomes, kfre) {
+  const columns = data.outcomes.map(({ name, title }) => [title, name, data.model.horizons, outcomes.get(name)]);
+  if (kfre.risks.length) columns.push(["Kidney failure by the KFRE", "kfre", kfre.horizons, kfre]);
+  const horizons = [...new Set([...data.model.horizons, ...kfre.horizons])].sort((a, b) => a - b);
+  const titles = ["Within", ...columns.map(([title]) => title)];
+  return html("table", {},
+    html("thead", {}, html("tr", {}, titles.map((title) => html("th", { scope: "col" }, title)))),
+    html("tbody", {}, horizons.map((horizon) =>
+      html("tr", {},
+        html("th", { scope: "row" }, years(horizon)),
+        columns.map(([, ...column]) => riskCell(...column, horizon))))));
+}
+
+function scoreLines(points) {
+  const { cuts, tiers } = data.model.scale;
+  const own = cutsPassed(cuts, points);
+  const range = (at) => {
+    if (at === 0) return `under ${plain(cuts[0])}`;
+    return at === cuts.length ? `${plain(cuts[at - 1])} or over` : `${plain(cuts[at - 1])} to under ${plain(cuts[at])}`;
+  };
+  const score = html("data", { value: points, "data-name": "score" }, onItsSide(points, cuts));
+  return [
+    html("p", {}, "Score ", score, tiers.length > 0 && `: ${tiers[own]}`),
+    tiers.length > 0 && html("ol", { "aria-label": "Tiers" }, tiers.map((tier, at) =>
+      html("li", { "aria-current": at === own }, html("strong", {}, tier), ` ${range(at)}`))),
+  ].filter(Boolean);
+}
+
+/** The last patient's figures are removed, not just hidden. */
+function clearResult() {
+  for (const part of [...document.querySelectorAll("[data-filled]"), byId("no-result")]) part.replaceChildren();
+  byId("risks").hidden = byId("print").hidden = true;
+}
+
+/** Show why there is no risk. Returns what a screen reader should hear. */
+function showNoResult(problems, missing) {
+  const names = missing.length > 8 ? [...missing.slice(0, 6), `and ${missing.length - 6} more`] : missing;
+  const needed = missing.length ? `Still needed: ${names.join(", ")}.` : "";
+  byId("no-result").append(
+    problems.length
+      ? html("div", { class: "refusal" }, html("h3", {}, "No risk can be given"), problems.map((each) => html("p", {}, each)))
+      : html("p", {}, html("strong", {}, "The result appears here when the form is complete.")),
+    html("p", {}, needed),
+  );
+  return problems.length ? `No risk can be given. ${problems.join(" ")}` : needed;
+}
+
+/** Show the risks. Returns what a screen reader should hear. */
+function showResult(readings, { outcomes, points }, kfre, width) {
+  byId("risks").hidden = byId("print").hidden = false;
+  const given = readings.filter((reading) => reading.given).flatMap(({ entry, given, derived }) => [
+    html("span", {}, `${entry.label} `, html("strong", {}, given), derived && ` (gives ${derived})`),
+    " ",
+  ]);
+  byId("given").append(...given);
+  const cautions = readings.flatMap(({ caution }) => caution ?? []);
+  byId("cautions").append(...cautions.map((caution) => html("li", {}, caution)));
+  if (data.model.scale) byId("score").append(...scoreLines(points));
+
+  const at = Number(document.querySelector("#horizon :checked")?.value ?? 0);
+  const horizon = data.model.horizons[at];
+  const risk = ({ name }) => outcomes.get(name).risks[at];
+  byId("people").append(...data.outcomes.map((outcome) => peopleCard(outcome, risk(outcome), horizon)));
+  byId("table").append(riskTable(outcomes, kfre));
+  if (data.picture) byId("picture").append(picture(outcomes, kfre, width));
+  byId("kfre-note")?.append(`Version: ${byId("kfre").value}. ${kfre.note}`);
+  const heard = data.outcomes.map((outcome) => `${outOf100(risk(outcome)).words} in 100 ${expected(outcome, horizon)}`);
+  return [...heard, ...cautions].join(" ");
+}

@@ -1,0 +1,98 @@
+"""The form's questions, from a Model's inputs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G
+from nephrisk.clinical.egfr import POSSIBLE_CREATININE_MG_DL
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.model import Input, Limit, Model
+from nephrisk.tables.units import UNITS
+from nephrisk.tables.values import POSSIBLE_PCR_MG_G, QUANTITIES
+
+Pairs = tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One way to answer: a number in one of `units`, or one of `choices`."""
+
+    label: str
+    units: Pairs = ()  # each with the factor that leads to the first
+    possible: tuple[float, float] | None = None  # in the first unit
+    choices: Pairs = ()  # each with its value
+    via: Literal["creatinine", "pcr", "dipstick"] | None = None
+    detection_limits: bool = False  # whether "<3" may be typed
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Field:
+    input: Input
+    title: str
+    entries: tuple[Entry, ...]
+    optional: str  # why it is asked, if the Model doesn't use it
+    limits: tuple[Limit, ...]
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def fields_of(model: Model) -> list[Field]:
+    asked = {each.name: (each, "") for each in model.inputs}
+    for limit in model.population.limits:
+        if limit.input not in asked:
+            asked[limit.input] = Input.of(CONCEPTS[limit.input]), "Optional: checks that the model applies."
+    if "egfr" in asked:
+        for name in ("age", "sex"):
+            asked.setdefault(name, (Input.of(CONCEPTS[name]), "Needed only with creatinine."))
+    titles = {"egfr": "Kidney function", "acr_mg_g": "Protein in the urine"}
+    return [
+        Field(
+            each,
+            titles.get(name, each.label),
+            _entries(each, model),
+            optional,
+            tuple(worded(limit, each) for limit in model.population.limits if limit.input == name),
+        )
+        for name, (each, optional) in asked.items()
+    ]
+
+
+def worded(limit: Limit, each: Input) -> Limit:
+    """With words that use the input's label and unit."""
+    label = each.label.lower() if each.label[1:].islower() else each.label  # an abbreviation keeps its case
+    words = str(limit.replace(input=label))
+    start = words.removesuffix(" or over")
+    return limit.replace(words=limit.words or f"{start} {each.unit}".strip() + words[len(start) :])
+
+
+def _units(quantity: str) -> Pairs:
+    units = UNITS[quantity]
+    if set(units.values()) == {1}:
+        return ((" or ".join(units), 1),)
+    return tuple((unit.replace("umol", "µmol"), factor) for unit, factor in units.items())
+
+
+def _entries(each: Input, model: Model) -> tuple[Entry, ...]:
+    if each.kind != "number":
+        levels = each.levels or (CONCEPTS["sex"].levels if each.name == "sex" else ("no", "yes"))
+        return (Entry(each.label, choices=tuple((capital(level), code) for code, level in enumerate(levels))),)
+    if each.name == "acr_mg_g":
+        grades = tuple((capital(grade), acr) for grade, acr in DIPSTICK_ACR_MG_G.items())
+        albumin, protein = (f"Urine {what}-to-creatinine ratio." for what in ("albumin", "protein"))
+        return (
+            Entry(each.label, _units("acr"), each.possible, detection_limits=True, hint=albumin),
+            Entry("PCR", _units("pcr"), POSSIBLE_PCR_MG_G, via="pcr", detection_limits=True, hint=protein),
+            Entry("Dipstick", choices=grades, via="dipstick", hint="A dipstick gives only a rough ACR."),
+        )
+    if each.name == "egfr":
+        equation = model.population.egfr_equation
+        hint = f"By CKD-EPI {equation}. If unsure, give creatinine." if equation else ""
+        return (
+            Entry(each.label, ((each.unit, 1),), each.possible, hint=hint),
+            Entry("Creatinine", _units("creatinine"), POSSIBLE_CREATININE_MG_DL, via="creatinine", hint="In serum."),
+        )
+    units = _units(QUANTITIES[each.name]) if each.name in QUANTITIES else ((each.unit, 1),)
+    return (Entry(each.label, units, each.possible),)

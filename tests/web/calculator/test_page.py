@@ -1,0 +1,51 @@
+"""What can be checked without a browser."""
+
+import pytest
+
+from nephrisk import load_model
+from nephrisk.web.calculator import calculator_page
+
+
+def test_the_page_says_who_the_model_is_for_where_it_is_from_and_how_it_tested(models):
+    page = calculator_page(models["cox"])
+    for words in (
+        "Adults at their first documented G3b or G4.",
+        "age 18 years or over, and eGFR 15 to under 45 mL/min/1.73 m²",
+        "trained on 12,345 people (entered 2010 to 2018)",
+        "Northtown",
+        "It failed 5 checks",
+        "(0.78 to 0.84)",
+        "not a cleared medical device",
+    ):
+        assert words in page
+    assert "SIMULATED" not in page
+    assert "SIMULATED" in calculator_page(models["claims"])
+
+
+@pytest.mark.parametrize(
+    ("name", "picture", "kfre"),
+    [("cox", True, True), ("mix", True, True), ("linear mix", False, False), ("kfre8", False, False)],
+)
+def test_the_picture_needs_both_risks_and_the_kfre_is_not_set_beside_itself(models, name, picture, kfre):
+    page = calculator_page(models[name])
+    assert ('id="picture"' in page, 'id="kfre"' in page) == (picture, kfre)
+
+
+def test_the_command_writes_the_page_and_replaces_it_only_when_forced(cli, tmp_path):
+    out = tmp_path / "page.html"
+    assert cli("calculator", "--model", "kfre-uk", "--out", out).code == 0
+    assert out.read_bytes() == calculator_page(load_model("kfre-uk")).encode()
+    again = cli("calculator", "--model", "kfre-original", "--out", out)
+    assert (again.code, "--force" in again.err, b"kfre-uk" in out.read_bytes().lower()) == (2, True, True)
+    assert cli("calculator", "--model", "kfre-original", "--out", out, "--force").code == 0
+    assert b"kfre-uk" not in out.read_bytes().lower()
+
+
+@pytest.mark.parametrize(
+    ("model", "out", "words"), [("kfre-uk", "page", "End the name in .html"), ("absent", "page.html", "no model")]
+)
+def test_a_mistake_is_explained_and_writes_nothing(cli, tmp_path, model, out, words):
+    result = cli("calculator", "--model", model, "--out", tmp_path / out)
+    assert result.code == 2
+    assert words in result.err
+    assert not list(tmp_path.iterdir())
