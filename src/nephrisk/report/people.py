@@ -33,21 +33,22 @@ def left_out(evaluation: Evaluation) -> list[Block]:
 
 def baseline_table(baseline: pd.DataFrame, title: str = "The people at entry") -> Table:
     """`baseline` has the columns of `Evaluation.baseline`."""
-    lines = [_baseline_line(row) for row in baseline.to_dict("records")]
+    lines = [
+        (row["characteristic"], row["level"], baseline_value(row), row["note"]) for row in baseline.to_dict("records")
+    ]
     frame = pd.DataFrame(lines, columns=["characteristic", "level", "value", "note"])
     frame["characteristic"] = frame["characteristic"].mask(frame["characteristic"].duplicated())
     columns = [Column("characteristic", "Characteristic"), Column("level", "")]
     return Table(title, frame, [*columns, Column("value", "People (%), or median (quartiles)", str)], why="note")
 
 
-def _baseline_line(row: dict[Any, Any]) -> tuple[str, str, str | None, str]:
-    value = None
+def baseline_value(row: dict[Any, Any]) -> str | None:
     if not missing(row["median"]):
         median, q1, q3 = (formats.measurement(row[name]) for name in ("median", "q1", "q3"))
-        value = f"{median} ({q1} to {q3})"
-    elif not missing(row["people"]):
-        value = formats.count(row["people"]) + ("" if missing(row["percent"]) else f" ({row['percent']:.1f}%)")
-    return row["characteristic"], row["level"], value, row["note"]
+        return f"{median} ({q1} to {q3})"
+    if missing(row["people"]):
+        return None
+    return formats.count(row["people"]) + ("" if missing(row["percent"]) else f" ({row['percent']:.1f}%)")
 
 
 def observed_table(evaluation: Evaluation, title: str = "What happened to them") -> Table:

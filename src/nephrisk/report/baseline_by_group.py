@@ -1,0 +1,34 @@
+"""The baseline table with a column for each group."""
+
+from typing import Any
+
+import pandas as pd
+
+from nephrisk.report import formats
+from nephrisk.report.people import baseline_value
+from nephrisk.report.table import Column, Table, missing
+
+
+def baseline_by_group_table(baseline: pd.DataFrame, title: str, note: str = "") -> Table:
+    """`baseline` is from `evaluation.baseline_by_group`. `note` says who the groups are, if their names don't."""
+    groups = list(baseline["group"].unique())
+    records, lines = baseline.to_dict("records"), []
+    for start in range(0, len(records), len(groups)):
+        own = records[start : start + len(groups)]
+        cells = {f"group{at}": _value(row) for at, row in enumerate(own)}
+        lines.append(own[0] | cells | {"note": next((row["note"] for row in own if row["note"]), "")})
+    frame = pd.DataFrame(lines)
+    repeated = frame["characteristic"] == frame["characteristic"].shift()
+    frame["p_value"] = frame["p_value"].map(formats.p_value, na_action="ignore").fillna("")
+    frame.loc[repeated, ["characteristic", "test", "p_value"]] = ""
+    columns = [Column("characteristic", "Characteristic"), Column("level", "")]
+    columns += [Column(f"group{at}", name, str) for at, name in enumerate(groups)]
+    columns += [Column("p_value", "P", str), Column("test", "Test")]
+    legend = "People (%), mean ± standard deviation, or median (quartiles)."
+    return Table(title, frame, columns, note=f"{legend} {note}".strip(), why="note")
+
+
+def _value(row: dict[Any, Any]) -> str | None:
+    if missing(row["mean"]):
+        return baseline_value(row)
+    return f"{formats.measurement(row['mean'])} ± {formats.measurement(row['sd'])}"
