@@ -34,11 +34,11 @@ class CoxFit:
         self._terms, self._names, self._groups = terms, names, groups
         self._ranges = np.array([np.ptp(terms.pool[row]) for row in terms.rows])
         everyone = np.ones(len(groups.slot), bool)
-        self.coefficients, self._inverse = self._newton(everyone, np.zeros(len(names)), self._state(everyone))
+        self.coefficients, self.covariance = self._newton(everyone, np.zeros(len(names)), self._state(everyone))
 
     def refit(self, train: Bools) -> tuple[Floats, State]:
         state = self._state(train)
-        beta, inverse = self.coefficients.copy(), self._inverse * (len(self._groups.cases) / state.events.sum())
+        beta, inverse = self.coefficients.copy(), self.covariance * (len(self._groups.cases) / state.events.sum())
         if not kernels.quasi_newton(self._terms, self._groups, train, beta, inverse, state):
             beta, _ = self._newton(train, self.coefficients, state)
         return beta, state
