@@ -12,6 +12,7 @@ import pandas as pd
 
 from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.errors import InputError
+from nephrisk.evaluation.people import column_grouping
 from nephrisk.model import Model
 from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.progress import Progress, silent
@@ -92,12 +93,16 @@ def train(
         check_output(out, force=force, inputs=[cohort, library], folder=True)
     needed = [*filter(None, [site]), *([INDEX_DATE] if start else [])]
     people = read_cohort(cohort, predictor_columns(predictors), columns=columns, also=needed)
+    for column in by:
+        column_grouping(people.table, column)  # refused now, not after the long work
 
     with checkpoints_in(None if out is None else _checkpoint_folder(Path(out))) as checkpoints:
         plan = replace(plan, checkpoints=checkpoints, progress=progress)
         fitted = fit(people, plan, site=site, test_from=start, by=by, place=place)
-        assessment = assess(fitted, by)
-        settings = fitted.settings | ({"column": [f"{a}={b}" for a, b in columns.items()]} if columns else {})
+        assessment = assess(fitted, by, progress)
+        settings = dict(fitted.settings)
+        if columns:
+            settings["column"] = [f"{ours}={theirs}" for ours, theirs in columns.items()]
         model = fitted.model.replace(testing=assessment.testing)
         training = Training(replace(fitted, model=model, settings=settings), assessment)
         if out is not None:

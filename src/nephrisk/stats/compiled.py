@@ -68,4 +68,4 @@ def subsample(people: int, size: int, stream: np.uint64) -> Bools:
 
 def streams(seed: int, key: tuple[int, ...], count: int) -> NDArray[np.uint64]:
     """Independent random streams that depend only on the seed and the key."""
-    return np.random.SeedSequence(seed, spawn_key=key).generate_state(count, np.uint64)
+    return np.asarray(np.random.SeedSequence(seed, spawn_key=key).generate_state(count, np.uint64), np.uint64)

@@ -162,7 +162,7 @@ class LinearForm(Plain):
     def risks(self, columns: Columns) -> Floats:
         x = np.array(self.intercepts)[None, :, None] + columns[self.score]
         if self.link == "identity":
-            return np.clip(x, 0, 1)
+            return np.asarray(np.clip(x, 0, 1))
         return inverse_logit(x) if self.link == "logit" else inverse_cloglog(x)
 
 

@@ -83,7 +83,7 @@ class Spline(_OfOne):
         curve = rise * rise * rise - fall * fall * fall * ((last - knot) / (last - before_last))
         line = (x - inside) * (3 * (last - knot) * (before_last - knot))
         span = last - self.knots[0]
-        return (curve + line) / (span * span)
+        return np.asarray((curve + line) / (span * span))
 
 
 class Cut(_OfOne):

@@ -102,3 +102,5 @@ def checkpoints_in(folder: Path | None) -> Iterator[Checkpoints]:
             path.unlink()
         if not any(folder.iterdir()):
             folder.rmdir()
+        elif not finished:
+            log.warning("The same command goes on from the checkpoints in %s. Otherwise, delete that folder.", folder)

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from typing import Any, cast
 
 from distributed import Client, Future, KilledWorker, Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 from threadpoolctl import threadpool_limits
 
 from nephrisk import __version__

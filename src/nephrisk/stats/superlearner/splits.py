@@ -29,7 +29,8 @@ def split(people: int, seed: int, number: int) -> Split:
 
 def times_left_out(people: int, seed: int, lengths: Iterable[int]) -> dict[int, Ints]:
     """How often the first so many splits leave each person out."""
-    wanted, counts, found = set(lengths), np.zeros(people, np.int32), {}
+    wanted, counts = set(lengths), np.zeros(people, np.int32)
+    found: dict[int, Ints] = {}
     for number in range(max(wanted, default=0)):
         counts += ~subsample(people, training_size(people), streams(seed, (number,), 1)[0])
         if number + 1 in wanted:

@@ -37,7 +37,7 @@ class RiskSets:
         return np.bincount(self.position, self._status == status).astype(float)
 
     def survival(self) -> Steps:
-        return Steps(self.times, np.cumprod(np.r_[1.0, 1 - self.events / self.at_risk]))
+        return Steps(self.times, np.cumprod(np.r_[1.0, 1 - self.events / self.at_risk], dtype=float))
 
     def incidence(self, cause: int = 1) -> Steps:
         gains = self.survival().values[:-1] * self.count(cause) / self.at_risk
@@ -46,7 +46,7 @@ class RiskSets:
     def censoring(self) -> Steps:
         """The reverse Kaplan-Meier curve, G: the chance of being uncensored."""
         exposed = np.maximum(self.at_risk - self.events, 1)
-        return Steps(self.times, np.cumprod(np.r_[1.0, 1 - self.censored / exposed]))
+        return Steps(self.times, np.cumprod(np.r_[1.0, 1 - self.censored / exposed], dtype=float))
 
 
 def kaplan_meier(time: ArrayLike, event: ArrayLike, at: ArrayLike) -> Floats:

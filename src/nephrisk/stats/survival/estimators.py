@@ -78,7 +78,7 @@ class RiskEstimator(BaseEstimator):  # type: ignore[misc]
         if absent := [name for name in names if name not in raw]:
             raise InputError(f"X lacks {', '.join(absent)}. Give every column that the estimator was fitted on.")
         columns = {each.name: _encode(each, raw[each.name]) for each in self.predictors_}
-        return self.form_.risks(compute(self.terms_, columns))[0].T
+        return np.asarray(self.form_.risks(compute(self.terms_, columns))[0].T)
 
     def score(self, X: Any, y: Any) -> float:
         follow_up = _follow_up(y)

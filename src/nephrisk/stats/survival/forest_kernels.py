@@ -17,8 +17,8 @@ from nephrisk.stats.forms import MAX_TREE_DEPTH
 
 CELL_BITS = 16  # a member of a node is person << CELL_BITS | cell
 CELL_MASK = (1 << CELL_BITS) - 1
-CUTS_TRIED = 8  # for each feature, evenly spaced from a random start: this smooths the forest
-PRIOR_PEOPLE = 15.0  # a node's hazards count its parent's as this many people
+CUTS_TRIED = 3  # for each feature, evenly spaced from a random start: this smooths the forest
+PRIOR_PEOPLE = 3.0  # a node's hazards count its parent's as this many people
 TREE_SHARE = 0.632
 
 Members = NDArray[np.uint64]
@@ -281,7 +281,7 @@ def add_risks(tree: Tree, bins: NDArray[np.uint8], totals: Floats) -> None:
     spare, waiting = np.empty(people, np.uint64), [(0, 0, people)]
     while waiting:
         node, start, stop = waiting.pop()
-        child = np.int64(tree.child[node])
+        child = int(np.int64(tree.child[node]))
         if tree.feature[node] < 0:
             leaf = tree.leaves[child]
             for member in members[start:stop]:

@@ -51,7 +51,7 @@ class Workshop:
         design = self.design
         settings = (design.predictors, design.groupings, self.learners, [each.targets for each in self.problems])
         digest = hashlib.sha256(repr(settings).encode())
-        arrays = [design.columns[name] for name in design.predictors]
+        arrays: list[np.ndarray] = [design.columns[name] for name in design.predictors]
         arrays += [a for each in self.problems for a in (each.horizons, each.follow_up.time, each.follow_up.status)]
         for array in arrays:
             digest.update(hashlib.sha256(np.ascontiguousarray(array).data).digest())

@@ -15,7 +15,7 @@ Risks = dict[str, Floats]
 
 @dataclass(frozen=True)
 class SiteRisks:
-    """Each site's risks from the winners refitted on the other sites. Sites in `gaps` have NaN, for the given reason."""
+    """Each site's risks from the winners refitted on the other sites. Sites in `gaps` have NaN, and a reason."""
 
     column: str
     risks: Risks

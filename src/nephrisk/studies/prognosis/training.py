@@ -65,7 +65,7 @@ def fit(
         sites = predict_sites(site, members, winners) if site else None
     asked: dict[str, JsonValue] = {
         "site": site,
-        "test-from": test_from and str(test_from),
+        "test-from": str(test_from or ""),
         "by": list(by),
         "place": place,
     }

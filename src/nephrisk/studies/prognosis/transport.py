@@ -13,7 +13,7 @@ from nephrisk.stats.survival.problem import Problem
 from nephrisk.stats.survival.workshop import Workshop
 from nephrisk.stats.terms import compute
 from nephrisk.studies.prognosis.learning import Plan, Winner, learn, model_of, problems_of
-from nephrisk.studies.prognosis.results import LaterEntrants, SiteRisks
+from nephrisk.studies.prognosis.results import LaterEntrants, Risks, SiteRisks
 from nephrisk.tables import Cohort
 
 INDEX_DATE = "index_date"
@@ -44,7 +44,8 @@ def _from_the_others(
 
 
 def predict_sites(column: str, members: dict[str, Bools], winners: list[Winner]) -> SiteRisks:
-    risks, gaps = {}, {}
+    risks: Risks = {}
+    gaps = {}
     for winner in winners:
         contest, names = winner.contest, [outcome_label(name) for name in winner.outcomes]
         found = np.full(contest.problem.observed.shape, np.nan)

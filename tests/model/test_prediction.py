@@ -1,0 +1,96 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import nephrisk
+from nephrisk.model import Outcome, PointScale, Recalibration
+
+MAN = {"age": 80, "sex": "male", "egfr": 30, "acr_mg_g": 100, "region": "west"}
+
+
+def risks_of(table):
+    return table.drop(columns=["id", "note"], errors="ignore")
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        ({"age": 17.9}, "the model is for age 18 or over"),
+        ({"age": 121}, "age is impossible"),
+        ({"egfr": 45}, "the model is for egfr 15 to under 45"),
+        ({"egfr": 14.9}, "the model is for egfr 15 to under 45"),
+        ({"egfr": None}, "egfr is missing"),
+        ({"acr_mg_g": -1}, "acr_mg_g is impossible"),
+        ({"region": "atlantis"}, "region is a category that the model has not seen"),
+    ],
+)
+def test_someone_who_gets_no_risk_keeps_their_row_and_is_told_why(model, change, note):
+    result = model.predict(pd.DataFrame([MAN, MAN | change, MAN]).assign(id=["007", "b", "c"]))
+    assert result.id.tolist() == ["007", "b", "c"]
+    assert risks_of(result).isna().mean(axis=1).tolist() == [0, 1, 0]
+    assert note in result.note[1]
+    assert result.note[0] == ""
+    assert "atlantis" not in result.note[1]
+
+
+@pytest.mark.parametrize("change", [{"age": 120}, {"acr_mg_g": 100_000}, {"age": 18, "egfr": 15, "acr_mg_g": 0}])
+def test_a_value_far_outside_the_training_range_gets_a_risk_and_a_note(model, change):
+    row = model.predict(MAN | change).iloc[0]
+    assert f"{next(iter(change))} is beyond the training range" in row.note
+    for outcome in model.outcomes:
+        table = np.array([[row[f"{outcome}_{h}y{end}"] for h in range(1, 6)] for end in ("_lower", "", "_upper")])
+        assert (np.diff(table, axis=0, prepend=0, append=1) >= 0).all()
+        assert (np.diff(table, axis=1) >= 0).all()
+
+
+def test_a_missing_predictor_is_named(model, patients):
+    with pytest.raises(nephrisk.InputError, match="egfr"):
+        model.predict(patients.drop(columns="egfr"))
+
+
+def test_one_patient_alone_gets_the_answer_that_they_get_in_a_batch(model, patients, monkeypatch):
+    whole = model.predict(pl.from_pandas(patients))
+    assert list(whole)[:4] == ["id", "kidney_failure_1y", "kidney_failure_1y_lower", "kidney_failure_1y_upper"]
+    alone = model.predict(patients.iloc[[700]])
+    assert risks_of(alone).iloc[0].tolist() == pytest.approx(risks_of(whole).iloc[700].tolist(), rel=1e-9)
+    monkeypatch.setattr("nephrisk.model.prediction.BATCH", 333)
+    pd.testing.assert_frame_equal(model.predict(patients), whole, rtol=1e-9)
+
+
+def test_the_paper_s_two_patients_by_the_kfre():
+    man = nephrisk.predict_one("kfre-original", age=80, sex="M", egfr=30, acr="100 mg/g")
+    woman = nephrisk.predict_one("kfre-original", age=75, sex="F", egfr=20, acr_mg_mmol=500 / 8.84)
+    assert (man["kidney_failure_5y"], woman["kidney_failure_2y"]) == pytest.approx((0.104688, 0.176666), abs=5e-7)
+
+
+def test_every_kfre_gives_the_worked_cases(shared):
+    cases = pd.read_csv(shared / "facts" / "equation_cases.csv")
+    checked = set()
+    for case in cases[cases.equation.str.startswith("kfre")].itertuples():
+        inputs = json.loads(case.inputs)
+        variables = next(digit for digit in case.equation if digit.isdigit()).replace("4", "")
+        name = f"kfre{variables}-{inputs.pop('calibration').replace('_', '-')}"
+        if name in nephrisk.models():
+            found = nephrisk.predict_one(name, **inputs)[f"kidney_failure_{inputs['years']}y"]
+            assert found == pytest.approx(case.expected, rel=1e-8), case.case_id
+            checked.add(name)
+    assert checked == {name for name in nephrisk.models() if name.startswith("kfre")}
+
+
+def test_a_point_scale_gives_a_score_and_a_tier():
+    scale = PointScale(term="egfr", cuts=(20, 30), tiers=("high", "middle", "low"))
+    model = nephrisk.load_model("kfre-uk").replace(scale=scale)
+    result = model.predict(pd.DataFrame([MAN | {"egfr": egfr} for egfr in (19, 20, 30, 70)]))
+    assert result.score[:3].tolist() == [19, 20, 30]
+    assert result.tier.fillna("none").tolist() == ["high", "middle", "low", "none"]
+
+
+def test_recalibrated_competing_risks_never_fall_or_pass_one(patients):
+    model = nephrisk.train(patients.drop(columns=["death", "death_time_years"]), library="quick", splits=2).model
+    wild = Outcome(recalibration=Recalibration(slope=0.3, intercepts=(0, 2, -1, 1, 3)))
+    risks = np.array(list(model.replace(outcomes=dict.fromkeys(model.outcomes, wild)).score(patients).risks.values()))
+    assert (np.diff(risks, axis=1, prepend=0) >= 0).all()
+    assert risks.sum(axis=0).max() == pytest.approx(1, abs=1e-12)

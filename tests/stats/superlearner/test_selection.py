@@ -1,0 +1,146 @@
+import numpy as np
+import plain_survival as plain
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+
+from nephrisk import InputError
+from nephrisk.stats.design import FitError
+from nephrisk.stats.superlearner import ensemble
+from nephrisk.stats.superlearner.contest import Contest
+from nephrisk.stats.superlearner.library import default_library
+from nephrisk.stats.superlearner.runners import open_runner
+from nephrisk.stats.superlearner.selection import Protocol, choose
+from nephrisk.stats.superlearner.splits import split
+from nephrisk.stats.survival.learners import CoxLearner, ForestLearner
+
+LINEAR, SPLINES = CoxLearner(name="linear"), CoxLearner(name="splines", splines={"a": 3})
+FOREST, STUMP = ForestLearner(name="forest", trees=10, min_leaf=30), ForestLearner(name="stump", trees=1, min_leaf=300)
+PEOPLE = 600
+
+
+def shop_of(learners, targets=1):
+    return plain.workshop(*plain.tied_people(3, PEOPLE), learners, targets=targets)
+
+
+def run(shop, *protocol, jobs=None, **more):
+    with open_runner(shop, jobs) as runner:
+        return choose(Contest(runner, 0, seed=1), Protocol(*protocol, **more))
+
+
+def plain_score(shop, weights, splits, target=0):
+    drawn, problem = [split(PEOPLE, 1, number) for number in range(splits)], shop.problems[0]
+    risks = [sum(w * shop.fitter(0, k).risks(*each)[target] for k, w in weights.items()) for each in drawn]
+    return plain.loo_bootstrap(risks, [each.left_out for each in drawn], problem.observed[target], problem.weights)
+
+
+@pytest.mark.parametrize("splits", [2, 23])
+def test_the_leaderboard_is_the_plain_leave_one_out_bootstrap(splits):
+    shop = shop_of([LINEAR, FOREST], targets=2)
+    board = run(shop, splits, race=False).leaderboard.set_index(["target", "learner"])
+    for target in (0, 1):
+        for number, learner in enumerate(shop.learners):
+            expected = plain_score(shop, {number: 1}, splits, target)
+            assert board.mean_brier[target, learner.name] == pytest.approx(expected, rel=1e-12)
+    assert (board.splits == splits).all()
+
+
+def test_racing_drops_the_hopeless_at_twenty_splits_and_keeps_the_winner():
+    raced, full = (run(shop_of([STUMP, LINEAR, SPLINES]), 100, race=race) for race in (True, False))
+    assert raced.leaderboard.set_index("learner").splits.stump == 20
+    assert (raced.name, raced.form, raced.brier) == (full.name, full.form, full.brier)
+    assert raced.adjusted_brier >= raced.brier
+
+
+def test_jobs_change_nothing():
+    one, three = (run(shop_of([FOREST, LINEAR, SPLINES]), 50, ensemble=True, jobs=jobs) for jobs in (1, 3))
+    assert one.leaderboard.equals(three.leaderboard)
+    assert (one.form, one.variances) == (three.form, three.variances)
+    assert np.array_equal(one.out_of_sample, three.out_of_sample)
+
+
+def failing_on(shop, learner, number):
+    fitter, unlucky = shop.fitter(0, learner), split(PEOPLE, 1, number).train
+    risks = fitter.risks
+
+    def failing(train, *rest):
+        if np.array_equal(train, unlucky):
+            raise FitError("a stratum is empty")
+        return risks(train, *rest)
+
+    fitter.risks = failing
+    return shop
+
+
+@pytest.mark.parametrize("number", [0, 55, 150], ids=["at once", "late in the race", "in the refits"])
+def test_when_the_leader_fails_those_that_it_beat_come_back(number):
+    choice = run(failing_on(shop_of([STUMP, LINEAR]), 1, number), 60)
+    board = choice.leaderboard.set_index("learner")
+    assert (choice.name, board.splits.stump) == ("stump", 60)
+    assert board.note.linear == f"failed: on split {number + 1}, a stratum is empty"
+    assert np.isnan(board.mean_brier.linear)
+
+
+def test_when_no_learner_can_be_fitted_it_says_why():
+    with pytest.raises(InputError, match=r"no learner could be fitted: linear \(on split 3, a stratum is empty\)"):
+        run(failing_on(shop_of([LINEAR]), 0, 2), 10)
+
+
+def test_the_ensemble_has_the_loss_that_it_claims_and_no_member_beats_it():
+    shop = failing_on(shop_of([STUMP, LINEAR, FOREST, SPLINES]), 0, 40)
+    choice = run(shop, 50, ensemble=True)
+    assert choice.brier[0] == pytest.approx(plain_score(shop, choice.weights, 50), rel=1e-10)
+    assert choice.brier[0] <= min(plain_score(shop, {k: 1}, 50) for k in (1, 2, 3)) + 1e-12
+    assert choice.adjusted_brier >= choice.brier
+    assert choice.leaderboard.set_index("learner").note.stump.startswith("failed: on split 41")
+
+
+@given(st.integers(0, 10**6), st.integers(1, 6))
+def test_simplex_weights_are_those_of_a_general_optimizer(seed, size):
+    residuals = np.random.default_rng(seed).normal(0.5, 1, (size, 8))
+    quadratic = residuals @ residuals.T
+    simplex = {"bounds": [(0, 1)] * size, "constraints": {"type": "eq", "fun": lambda w: w.sum() - 1}}
+    best = minimize(lambda w: w @ quadratic @ w, np.full(size, 1 / size), tol=1e-12, **simplex)
+    assert ensemble.simplex_minimum(quadratic) == pytest.approx(best.x, abs=2 * ensemble.SMALLEST_WEIGHT)
+
+
+def test_out_of_sample_risks_owe_nothing_to_a_person_s_own_outcome():
+    columns, time, status = plain.tied_people(3, PEOPLE)
+    before = run(plain.workshop(columns, time, status, [LINEAR]), 1).out_of_sample
+    time[0], status[0] = 0.25, 1
+    moved = np.abs(run(plain.workshop(columns, time, status, [LINEAR]), 1).out_of_sample - before)
+    assert moved[..., 0].max() < 1e-6 < 1e-4 < moved[..., 1:].mean()
+
+
+def test_an_ordinary_cox_model_s_standard_errors_are_the_textbook_ones():
+    columns, time, status = plain.tied_people(4, 800, causes=1, per_year=20)
+    shop = plain.workshop(columns, time, status, [LINEAR])
+    choice = run(shop, 1)
+    found = choice.variances[0].standard_errors(shop.design.columns, choice.form.risks(shop.design.columns)[0])[1]
+
+    # var(log H(t | x)) = sum of squared steps / H² + (x - m)' I⁻¹ (x - m), where m is the risk sets' weighted mean.
+    x, one = np.column_stack(list(columns.values())), np.zeros(800)
+    beta, steps = plain.cox(x, time, status == 1, one)
+    moments, sizes = np.array([(moment, size) for _, moment, size in steps if moment <= 2]).T
+    weights = (time >= moments[:, None]) * np.exp(x @ beta)
+    away = x - sizes @ (weights @ x / weights.sum(axis=1, keepdims=True)) / sizes.sum()
+    inverse = np.linalg.inv(plain.efron(x, time, status == 1, one, beta)[1])
+    expected = np.sqrt(sizes @ sizes / sizes.sum() ** 2 + (away @ inverse * away).sum(axis=1))
+    assert np.mean(found / expected) == pytest.approx(1, abs=0.1)  # 200 refits give each to about 5%
+    assert np.corrcoef(found, expected)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(("numbers", "categories"), [(0, 1), (1, 0), (1, 1), (3, 1), (3, 3), (8, 2), (40, 10)])
+def test_the_default_library_has_20_to_80_different_learners(numbers, categories):
+    random = np.random.default_rng(0)
+    columns = {f"x{j}": random.normal(size=200) for j in range(numbers)}
+    levels = {f"c{j}": ("no", "yes") for j in range(categories)}
+    columns |= {name: random.integers(2, size=200) for name in levels}
+    library = default_library(plain.workshop(columns, np.ones(200), np.ones(200), [], levels=levels).design)
+    assert 20 <= len(library) <= 80
+    assert (
+        len({each.name for each in library})
+        == len({each.model_dump_json(exclude={"name"}) for each in library})
+        == len(library)
+    )

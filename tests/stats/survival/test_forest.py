@@ -1,0 +1,102 @@
+import numpy as np
+import plain_survival as plain
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nephrisk import aalen_johansen
+from nephrisk.stats.compiled import streams
+from nephrisk.stats.survival import forest_kernels as kernels
+from nephrisk.stats.survival.learners import ForestLearner
+
+seeds = st.integers(0, 10**6)
+
+
+def gray_numerator(last, status, left, cause, uncensored):
+    """Observed minus expected on the left. `last` counts the intervals in which each person was at risk."""
+    total = 0.0
+    for t in range(len(uncensored)):
+        competing = (status > 0) & (status != cause) & (last <= t)
+        weights = (last > t) + competing * uncensored[t] / uncensored[np.maximum(last - 1, 0)]
+        events = (status == cause) & (last == t + 1)
+        if events.any():
+            total += (events & left).sum() - events.sum() * weights[left].sum() / weights.sum()
+    return total
+
+
+def plain_hazards(last, status, causes, prior, weight):
+    return np.array(
+        [
+            [
+                (((status == k + 1) & (last == t + 1)).sum() + weight * h) / ((last > t).sum() + weight)
+                for t, h in enumerate(row)
+            ]
+            for k, row in zip(range(causes), prior, strict=True)
+        ]
+    )
+
+
+@given(seeds, st.integers(1, 3), st.integers(1, 20))
+def test_a_tree_is_what_its_people_give_by_the_plain_rules(seed, causes, min_leaf):
+    columns, time, status = plain.tied_people(seed, 200, causes, per_year=50)
+    del columns["a"], columns["b"]
+    random = np.random.default_rng(seed)
+    # With no more cuts than are tried, and every feature tried, the best split is known.
+    columns |= {name: random.integers(kernels.CUTS_TRIED + 1, size=200) for name in "cd"}
+    learner = ForestLearner(name="forest", min_leaf=min_leaf, features_per_split=3)
+    forest = plain.workshop(columns, time, status, [learner]).fitter(0, 0)
+    data, training, pair = forest._data, forest._cells.members, streams(seed, (), 2)
+    prior = kernels.root_hazards(training, data)
+    tree = kernels.grow(training, prior, data, pair)
+
+    members = kernels._draw_members(training, min_leaf, pair[0]).astype(np.int64)
+    bins = data.bins[:, members >> kernels.CELL_BITS]
+    status, last = np.divmod(members & kernels.CELL_MASK, len(data.uncensored) + 1)
+
+    def statistic(inside, left):
+        if min(left.sum(), (~left).sum()) < min_leaf:
+            return -1
+        return gray_numerator(last[inside], status[inside], left, 1, data.uncensored) ** 2 / left.sum() / (~left).sum()
+
+    def visit(node, inside, prior, depth):
+        hazards = plain_hazards(last[inside], status[inside], data.causes, prior, kernels.PRIOR_PEOPLE)
+        assert inside.sum() >= min_leaf
+        if tree.feature[node] < 0:
+            survival = np.cumprod(np.r_[1, 1 - hazards.sum(axis=0)])[:-1]
+            expected = np.cumsum(survival * hazards[0])[data.horizon_intervals - 1]
+            assert tree.leaves[tree.child[node]] == pytest.approx(expected, rel=1e-6)
+            return
+        left = bins[tree.feature[node]] < tree.cut[node]
+        if depth < 2:
+            best = max(statistic(inside, row[inside] < cut) for row in bins for cut in range(1, row.max() + 1))
+            assert statistic(inside, left[inside]) == pytest.approx(best, abs=1e-12)
+        visit(tree.child[node], inside & left, hazards, depth + 1)
+        visit(tree.child[node] + 1, inside & ~left, hazards, depth + 1)
+
+    visit(0, np.ones(len(members), bool), prior, 0)
+
+
+@given(seeds, st.integers(1, 2))
+def test_the_stored_forest_gives_the_kernel_s_risks(seed, targets):
+    columns, time, status = plain.tied_people(seed, 300)
+    shop = plain.workshop(columns, time, status, [ForestLearner(name="forest", trees=5)], targets=targets)
+    train, forest = np.arange(300) < 200, shop.fitter(0, 0)
+    stored = forest.form(train, seed).risks(shop.design.columns)
+    assert np.abs(stored - forest.risks(train, np.arange(300), seed)).max() < 1e-6
+
+
+def test_a_forest_finds_two_groups_aalen_johansen_risks():
+    columns, time, status = plain.tied_people(0, 20_000, per_year=365)
+    group = columns["a"] > 0
+    forest = plain.workshop({"group": group}, time, status, [ForestLearner(name="forest")], targets=2).fitter(0, 0)
+    risks = forest.form(np.ones(len(time), bool), 0).risks({"group": np.array([0.0, 1])})
+    for code in (0, 1):
+        expected = [aalen_johansen(time[group == code], status[group == code], [1, 2], cause) for cause in (1, 2)]
+        assert risks[:, :, code] == pytest.approx(np.array(expected), abs=0.003)
+
+
+def test_a_leaf_without_events_does_not_say_zero():
+    columns, time, status = plain.tied_people(0, 2000)
+    status[(columns["a"] < 0) & (status == 1)] = 0
+    forest = plain.workshop(columns, time, status, [ForestLearner(name="forest")]).fitter(0, 0)
+    assert forest.form(np.ones(2000, bool), 0).leaves.min() > 0
