@@ -8,7 +8,7 @@ from nephrisk.report.drawing import GRAY, WIDTH, drawing, line, percent_axis, sh
 
 
 def roc_figure(title: str, curves: Mapping[str, tuple[Floats, Floats]], *, note: str = "") -> Figure:
-    """`curves` gives, by each model's name in the legend, 1 - specificity and sensitivity at points that may be shown."""
+    """`curves` gives, by name in the legend, 1 - specificity and sensitivity at points that may be shown."""
     with drawing(height=3.7, width=WIDTH) as canvas:
         (axes,) = canvas.axes
         for series, (name, points) in enumerate(curves.items()):
