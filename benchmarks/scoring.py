@@ -27,7 +27,7 @@ HORIZONS = (1, 2, 3, 4, 5)
 MODELS = ("true", "noisy")
 REPEATS = 5
 R_SCRIPT = """
-suppressMessages({library(riskRegression); library(prodlim); library(data.table)})
+suppressMessages({library(survival); library(riskRegression); library(prodlim); library(data.table)})
 setDTthreads(1)
 d <- fread(commandArgs(TRUE)[1])
 risks <- sapply(c("true", "noisy"), function(m) as.matrix(d[, paste0(m, 1:5), with = FALSE]), simplify = FALSE)
@@ -110,9 +110,7 @@ def main():
         sys.exit("There is no Rscript to compare with. Name it in NEPHRISK_RSCRIPT.")
     peer = results["riskRegression", SIZES[0]][0]
     print(f"riskRegression takes {peer[0] / small[0]:.0f} times as long (at least 10).")
-    print(
-        f"Its 5-year AUC differs by {abs(peer[1] - small[1]):.0e}, and its standard error by {peer[2] / small[2] - 1:.2%}."
-    )
+    print(f"Its last AUC differs by {abs(peer[1] - small[1]):.0e}, and that one's SE by {peer[2] / small[2] - 1:.2%}.")
 
 
 if __name__ == "__main__":

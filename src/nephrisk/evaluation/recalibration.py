@@ -168,7 +168,9 @@ def _gain(evaluation: Evaluation) -> pd.DataFrame:
     gain = pd.DataFrame({"kept": old.estimate, "recalibrated": new.estimate})
     gain = gain.assign(difference=contrasts.estimate, lower=contrasts.lower, upper=contrasts.upper, note=contrasts.note)
     gain["note"] = gain.note.fillna(old.note.where(old.estimate.isna(), "a ratio is judged by its nearness to 1"))
-    return gain.reset_index()
+    gain = gain.reset_index()
+    gain.loc[(gain.metric == "auc") & (gain.note == ""), "note"] = "the ranking is kept; pooling the folds blurs it"
+    return gain
 
 
 def _verdict(outcome: str, gain: pd.DataFrame) -> str:

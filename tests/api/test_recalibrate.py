@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import nephrisk
+from nephrisk import InputError
+from nephrisk.model import Input, Model, Origin, Outcome, Part, Population, Recalibration
+from nephrisk.stats.forms import LinearForm
+
+MODEL = Model(
+    name="score",
+    population=Population(description="Anyone."),
+    inputs=(Input(name="x", label="X", possible=(-10, 10)),),
+    horizons=(1, 2),
+    parts=(Part(outcomes=("death",), form=LinearForm(score="x", link="cloglog", intercepts=(-2, -2 + np.log(2)))),),
+    outcomes={"death": Outcome()},
+    origin=Origin(study="published"),
+)
+
+
+def draw(people, slope=0.6, level=-1.5):
+    """The yearly hazard is exp(level + slope × x), where MODEL says exp(-2 + x). Over half are censored by 2 years."""
+    rng = np.random.default_rng(0)
+    x, censored = rng.normal(size=people), rng.uniform(0, 3, people)
+    event = rng.standard_exponential(people) / np.exp(level + slope * x)
+    return pd.DataFrame({"x": x, "death_time_years": np.minimum(event, censored), "death": event <= censored})
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return draw(30_000)
+
+
+@pytest.fixture(scope="module")
+def result(cohort):
+    return nephrisk.recalibrate(cohort, MODEL)
+
+
+def test_it_finds_the_true_risks(result):
+    x = np.array([-1, 0, 1.5])
+    risks = result.model.predict(pd.DataFrame({"x": x}))[["death_1y", "death_2y"]]
+    assert_allclose(risks, -np.expm1(-np.exp(-1.5 + 0.6 * x)[:, None] * [1, 2]), rtol=0.04)
+    assert result.coefficients.slope.tolist() == pytest.approx([0.6, 0.6], abs=0.02)
+    assert (result.gain.query("metric == 'ipa'").lower > 0).all()
+    assert "recalibrating helps" in result.verdicts[0]
+    assert (result.model.name, result.model.origin.people) == ("score-recalibrated", 30_000)
+    assert len(result.model.testing.performance) == 8
+
+
+def test_a_second_recalibration_gains_nothing(result, cohort):
+    again = nephrisk.recalibrate(cohort, result.model)
+    assert_allclose(again.coefficients[["slope", "intercept"]], result.coefficients[["slope", "intercept"]], atol=1e-3)
+    # The first was fitted to these very people, so only an honest cross-validation comes out behind it.
+    assert (again.gain.query("metric == 'ipa'").difference < 0).all()
+
+
+@pytest.mark.parametrize("slope", [1, 0.5])
+def test_under_100_events_the_slope_is_kept(slope):
+    outcome = Outcome(recalibration=Recalibration(slope=slope, intercepts=(0, 0)))
+    found = nephrisk.recalibrate(draw(250), MODEL.replace(outcomes={"death": outcome})).coefficients
+    assert found.slope.tolist() == [slope, slope]
+    assert found.note.str.contains("fewer than 100 events").all()
+
+
+def test_the_slope_stays_positive():
+    found = nephrisk.recalibrate(draw(2000, slope=-0.5), MODEL).coefficients
+    assert (found.slope > 0).all()
+    assert found.note.str.contains("no better than chance").all()
+
+
+def test_a_horizon_without_events_borrows_an_intercept():
+    found = nephrisk.recalibrate(draw(2000).query("death_time_years > 1 or not death"), MODEL).coefficients
+    assert found.intercept[0] == found.intercept[1]
+    assert "shares the intercept at 2 years" in found.note[0]
+
+
+def test_the_order_of_rows_changes_nothing():
+    people = draw(600)
+    assert nephrisk.recalibrate(people, MODEL).model == nephrisk.recalibrate(people[::-1], MODEL).model
+
+
+@pytest.mark.slow
+def test_competing_risks_stay_coherent_and_intervals_are_dropped():
+    def without_death(people, seed):
+        return nephrisk.simulate_cohort(people, seed).drop(columns=["death", "death_time_years"])
+
+    trained = nephrisk.train(without_death(1500, 1), library="quick", splits=5, horizons=(2, 5), jobs=1).model
+    local = without_death(2000, 2).eval("time_years = time_years * 0.7").drop(columns="simulated")
+    model = nephrisk.recalibrate(local, trained).model
+    risks = model.predict(local.assign(acr_mg_g=90_000, egfr=15))
+    assert model.origin.simulated
+    assert risks.filter(like="_lower").columns.empty
+    assert (risks.filter(like="_5y").to_numpy() >= risks.filter(like="_2y").to_numpy()).all()
+    assert risks.filter(like="_5y").sum(axis=1).max() == pytest.approx(1, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("people", "message"),
+    [
+        (draw(300, level=-5), "at least 10 people with death from any cause"),
+        (draw(300).query("death_time_years < 1.6"), r"longest usable horizon is 1\.5"),
+        (draw(300).rename(columns={"death": "status", "death_time_years": "time_years"}), "can't be told from status"),
+    ],
+)
+def test_a_cohort_that_cannot_serve_is_refused(people, message):
+    with pytest.raises(InputError, match=message):
+        nephrisk.recalibrate(people, MODEL)
