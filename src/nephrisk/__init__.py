@@ -24,6 +24,7 @@ _HOMES = {
     "predict": "api.predict",
     "predict_one": "api.predict",
     "recalibrate": "api.recalibrate",
+    "serve": "api.serve",
     "simulate_cohort": "api.simulate",
     "simulate_records": "api.simulate",
     "synthetic_copy": "api.simulate",

@@ -1,0 +1,77 @@
+"""Which test or diagnosis a CodeableConcept stands for."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from nephrisk.clinical.codes import CodeList, code_lists
+from nephrisk.clinical.lab_tests import TESTS, LabTest
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.tables.spellings import DIPSTICK, value_key
+from nephrisk.tables.units import UNITS
+from nephrisk.tables.values import QUANTITIES
+from nephrisk.web.fhir.resources import CodeableConcept
+
+_DATA = tomllib.loads(files("nephrisk.web.fhir").joinpath("codes.toml").read_text(encoding="utf-8"))
+_LOINC_SYSTEMS = ("http://loinc.org", "urn:oid:2.16.840.1.113883.6.1")
+_NOT_THE_PATIENTS = re.compile(r"family history|\bfh\b|screening|(at|high) risk|risk (of|for)|no history of", re.I)
+_LONGEST_WORDING = 300
+
+KIDNEY_TESTS = ("creatinine", "egfr")
+ALBUMINURIA_TESTS = ("acr", "pcr", "dipstick")  # the best first
+BLOOD_TESTS = {concept: name for concept, name in QUANTITIES.items() if name in _DATA["loinc"]}
+TESTS_OF = {"egfr": KIDNEY_TESTS, "acr_mg_g": ALBUMINURIA_TESTS, **{key: (name,) for key, name in BLOOD_TESTS.items()}}
+LOINC = {name: TESTS[name].loinc for name in KIDNEY_TESTS + ALBUMINURIA_TESTS} | _DATA["loinc"]
+LAB_TESTS = TESTS | {
+    name: LabTest(name, CONCEPTS[concept].unit, UNITS[name], CONCEPTS[concept].possible)
+    for concept, name in BLOOD_TESTS.items()
+}
+_TEST_NAMES = {code: name for name, codes in LOINC.items() for code in codes}
+
+
+def lab_test_of(concept: CodeableConcept) -> str | None:
+    codes = [each.code.strip() for each in concept.coding if each.system.rstrip("/") in _LOINC_SYSTEMS]
+    if any(code in _DATA["race_adjusted"] for code in codes):
+        return None
+    return next((_TEST_NAMES[code] for code in codes if code in _TEST_NAMES), None)
+
+
+def known_codes(concept: CodeableConcept) -> Iterator[tuple[str, str]]:
+    """Each code that is in a system for which there are lists, with our name for the system."""
+    for each in concept.coding:
+        if each.code and (system := _DATA["systems"].get(each.system.rstrip("/"))):
+            yield system, each.code
+
+
+def dipstick_grade(concept: CodeableConcept) -> str | None:
+    grades = [_DATA["dipstick"].get(code) for system, code in known_codes(concept) if system == "snomed"]
+    grades += [DIPSTICK.get(value_key(text[:_LONGEST_WORDING])) for text in concept.words]
+    return next(filter(None, grades), None)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    lists: tuple[CodeList, ...]
+    words: re.Pattern[str]
+    unless: re.Pattern[str] | None
+
+    @classmethod
+    def read(cls, name: str, entry: Mapping[str, Any]) -> "Diagnosis":
+        lists = (*(code_lists()[each] for each in entry.get("lists", ())), CodeList.read(name, entry.get("codes", {})))
+        return cls(lists, re.compile(entry["words"]), re.compile(entry["unless"]) if "unless" in entry else None)
+
+    def is_coded(self, concept: CodeableConcept) -> bool:
+        return any(each.matches(system, code) for system, code in known_codes(concept) for each in self.lists)
+
+    def is_worded(self, concept: CodeableConcept) -> bool:
+        """Whether the words suggest it. An ICD code settles the matter, as those lists are whole."""
+        text = " | ".join(concept.words)[:_LONGEST_WORDING].lower()
+        if not self.words.search(text) or _NOT_THE_PATIENTS.search(text) or (self.unless and self.unless.search(text)):
+            return False
+        return not any(system.startswith("icd") for system, _ in known_codes(concept))
+
+
+DIAGNOSES = {name: Diagnosis.read(name, entry) for name, entry in _DATA["concepts"].items()}

@@ -1,0 +1,170 @@
+"""Which results stand for a patient's eGFR, albuminuria and blood tests, or which test is needed instead."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import groupby, takewhile
+from statistics import fmean, median, median_low
+
+from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
+from nephrisk.clinical.egfr import Equation, ckd_epi
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.web.fhir.codes import ALBUMINURIA_TESTS, BLOOD_TESTS, KIDNEY_TESTS, LAB_TESTS
+from nephrisk.web.fhir.findings import Finding, Moment, figure
+from nephrisk.web.fhir.results import GRADES, Result
+
+DAYS_PER_YEAR = 365.25
+CKD_EGFR = 60.0
+CHRONIC_DAYS = 90
+BLOOD_DAYS = 365
+ALBUMINURIA_DAYS = 1095
+SUDDEN_FALL = 0.35
+
+_CREATININE = "an outpatient serum creatinine"
+_ACR = "an outpatient urine albumin-to-creatinine ratio"
+
+
+@dataclass(frozen=True)
+class Egfr:
+    """One day's eGFR lies from `low` to `high`, which differ if it was reported as a limit."""
+
+    low: float
+    high: float
+    results: Sequence[Result]
+
+    @property
+    def day(self) -> date:
+        return self.results[0].day
+
+
+def daily_egfr(results: Sequence[Result], birth: date, male: bool, equation: Equation) -> list[Egfr]:
+    """Each day's mean, from creatinine if there is one, or else as reported. A value outranks a limit."""
+    usable = [each for each in results if each.test in KIDNEY_TESTS and not each.fault and each.day >= birth]
+    assays = [each for each in usable if each.test == "creatinine"]
+    ages = [(each.day - birth).days / DAYS_PER_YEAR for each in assays]
+    computed = dict(zip(assays, ckd_epi([each.value for each in assays], ages, male, equation).tolist(), strict=True))
+
+    def rank(result: Result) -> tuple[bool, int]:
+        return bool(result.comparator), KIDNEY_TESTS.index(result.test)
+
+    days = []
+    for _, group in groupby(usable, lambda each: each.day):
+        same_day = sorted(group, key=rank)
+        best = [each for each in same_day if rank(each) == rank(same_day[0])]
+        ranges = [_range(each, computed.get(each, each.value)) for each in best]
+        days.append(Egfr(fmean(low for low, _ in ranges), fmean(high for _, high in ranges), best))
+    return days
+
+
+def _range(result: Result, egfr: float) -> tuple[float, float]:
+    if not result.comparator:
+        return egfr, egfr
+    if ("<" in result.comparator) == (result.test == "creatinine"):
+        return egfr, math.inf
+    return 0, egfr if "=" in result.comparator else egfr - 1e-9
+
+
+def egfr(
+    results: Sequence[Result], days: Sequence[Egfr], moment: Moment, equation: Equation, ceiling: float
+) -> Finding:
+    """The latest eGFR. The Model is for those under `ceiling`; a low one must be shown to be chronic."""
+    kidney = [each for each in results if each.test in KIDNEY_TESTS]
+    if lack := _lack(kidney, days[-1].day if days else None, "creatinine or eGFR", moment, BLOOD_DAYS):
+        return Finding(need=_CREATININE, why=lack)
+    latest = days[-1]
+    if latest.low != latest.high:
+        # ">60" is enough to show that the Model is not for this patient, but is never scored.
+        value = latest.low if latest.low >= ceiling else None
+        return Finding(value, need=_CREATININE, why=f"The result of {latest.day} is a limit, not a value.")
+
+    shown, notes = f"{figure(latest.low)} {CONCEPTS['egfr'].unit}", []
+    if latest.results[0].test == "creatinine":
+        shown += f", by CKD-EPI {equation} from creatinine {figure(fmean(r.value for r in latest.results))} mg/dL"
+    else:
+        shown += ", as reported"
+        notes.append(f"The eGFR is the laboratory's, and may not be by CKD-EPI {equation}, which the model expects.")
+    finding = Finding(latest.low, shown, latest.day, _cited(latest.results), notes=tuple(notes))
+    limit = min(ceiling, CKD_EGFR)
+    return finding if latest.low >= limit else _if_chronic(finding, days, limit)
+
+
+def _if_chronic(finding: Finding, days: Sequence[Egfr], limit: float) -> Finding:
+    latest, repeat = days[-1], "a repeat outpatient serum creatinine"
+    run = list(takewhile(lambda each: each.high < limit, reversed(days)))
+    proof = next((each for each in run if (latest.day - each.day).days > CHRONIC_DAYS), None)
+    if proof is None:
+        why = (
+            f"Outpatient eGFR is not shown to have stayed under {limit:g} for more than {CHRONIC_DAYS} days, so this "
+            f"could be acute kidney injury. The low results date from {run[-1].day}."
+        )
+        return replace(finding, need=repeat, why=why)
+
+    # An injury on top of CKD stays within the run, so look for the fall itself: within 90 days, or not yet repeated.
+    earlier = [each for each in run[1:] if each.day > proof.day]
+    if not earlier and (latest.day - proof.day).days <= BLOOD_DAYS:
+        earlier = [proof]
+    if before := next((each for each in earlier if latest.high <= (1 - SUDDEN_FALL) * each.low), None):
+        why = f"eGFR has fallen by {SUDDEN_FALL:.0%} or more since {before.day}, so this could be acute kidney injury."
+        return replace(finding, need=repeat, why=why)
+    shown = f"{finding.shown}; under {limit:g} since {run[-1].day}"
+    return replace(finding, shown=shown, basis=finding.basis + _cited(proof.results))
+
+
+def albuminuria(results: Sequence[Result], moment: Moment) -> Finding:
+    """As in a cohort: the latest ACR of three years, else PCR, else dipstick, and of one day's results the median."""
+    urine = [each for each in results if each.test in ALBUMINURIA_TESTS]
+    recent = [each for each in urine if not each.fault and moment.days_since(each.day) <= ALBUMINURIA_DAYS]
+    test = next((name for name in ALBUMINURIA_TESTS if any(each.test == name for each in recent)), None)
+    rivals = [each for each in urine if not test or ALBUMINURIA_TESTS.index(each.test) <= ALBUMINURIA_TESTS.index(test)]
+    used = _latest([each for each in urine if test in (each.test, None)])
+    if lack := _lack(rivals, used[0].day if used else None, "ACR, PCR or dipstick", moment, ALBUMINURIA_DAYS):
+        return Finding(need=_ACR, why=lack)
+
+    values = [each.value * (LAB_TESTS[each.test].below if "<" in each.comparator else 1) for each in used]
+    if test == "dipstick":
+        grade = GRADES[int(median_low(values))]
+        acr, source = DIPSTICK_ACR_MG_G[grade], f", estimated from dipstick {grade}"
+    elif test == "pcr":
+        acr, source = float(acr_from_pcr(median(values))), f", estimated from PCR {figure(median(values))} mg/g"
+    else:
+        acr, source = median(values), ""
+    notes = {
+        f"Albuminuria was reported as {each.comparator}{figure(each.value)} mg/g, and counts as "
+        + ("half of that." if "<" in each.comparator else "that, which may understate the risk.")
+        for each in used
+        if each.comparator
+    }
+    return Finding(acr, f"{figure(acr)} mg/g{source}", used[0].day, _cited(used), notes=tuple(sorted(notes)))
+
+
+def blood_test(concept: str, results: Sequence[Result], moment: Moment) -> Finding:
+    test = BLOOD_TESTS[concept]
+    own = [replace(r, fault="is a limit, not a value") if r.comparator else r for r in results if r.test == test]
+    used = _latest(own)
+    if lack := _lack(own, used[0].day if used else None, test, moment, BLOOD_DAYS):
+        return Finding(need=f"an outpatient serum {test}", why=lack)
+    value = fmean(each.value for each in used)
+    return Finding(value, f"{figure(value)} {CONCEPTS[concept].unit}", used[0].day, _cited(used))
+
+
+def _latest(results: Sequence[Result]) -> list[Result]:
+    usable = [each for each in results if not each.fault]
+    return [each for each in usable if each.day == usable[-1].day]
+
+
+def _lack(results: Sequence[Result], day: date | None, name: str, moment: Moment, most_days: int) -> str:
+    """Why the result of `day` won't do, if so. It never stands in for a later one that can't be read."""
+    faulty = [each for each in results if each.fault and (day is None or each.day > day)]
+    if faulty and moment.days_since(faulty[-1].day) <= most_days:
+        return f"The latest {name}, of {faulty[-1].day}, {faulty[-1].fault}."
+    if day is None:
+        return f"There is no usable outpatient {name}."
+    if moment.days_since(day) > most_days:
+        years = round(most_days / DAYS_PER_YEAR)
+        return f"The latest outpatient {name}, of {day}, is over {'a year' if years == 1 else f'{years} years'} old."
+    return ""
+
+
+def _cited(results: Iterable[Result]) -> tuple[str, ...]:
+    return tuple(each.reference for each in results)

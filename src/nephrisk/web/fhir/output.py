@@ -1,0 +1,75 @@
+"""An Assessment in words, and as FHIR."""
+
+import calendar
+from collections.abc import Iterable
+from datetime import date, timedelta
+from typing import Any
+
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.model import Model, outcome_label
+from nephrisk.model.description import percent
+from nephrisk.web.fhir.assessment import Assessment, Risk
+from nephrisk.web.fhir.labs import DAYS_PER_YEAR
+
+
+def years(horizon: float) -> str:
+    return f"{horizon:g} year{'s' * (horizon != 1)}"
+
+
+def risk_words(risk: Risk) -> str:
+    interval = f" (95% interval {percent(risk.interval[0])} to {percent(risk.interval[1])})" if risk.interval else ""
+    return percent(risk.estimate) + interval
+
+
+def input_rows(assessment: Assessment) -> list[tuple[str, str, str]]:
+    """The label, value and date of each input that was found."""
+    found = {concept: each for concept, each in assessment.findings.items() if each.shown}
+    return [(CONCEPTS[concept].label, each.shown, str(each.day or "")) for concept, each in found.items()]
+
+
+def small_print(model: Model) -> list[str]:
+    simulated = ["The model was trained on SIMULATED data. Not for real patients."] * model.origin.simulated
+    failures = [f"Where it failed in testing: {each}" for each in model.testing.failures] if model.testing else []
+    who = f"Who the model is for: {model.population.description}"
+    return [*simulated, who, *failures, "Research software, not a cleared medical device."]
+
+
+def risk_assessment(assessment: Assessment) -> dict[str, Any]:
+    inputs = [f"{label}: {value}" + (f" ({day})." if day else ".") for label, value, day in input_rows(assessment)]
+    notes = [*inputs, assessment.score, *assessment.notes, *small_print(assessment.model)]
+    cited = dict.fromkeys(reference for each in assessment.findings.values() for reference in each.basis if reference)
+    return {
+        "resourceType": "RiskAssessment",
+        "status": "final",
+        "method": {"text": f"nephrisk model {assessment.model.name}"},
+        "subject": {"reference": assessment.subject}
+        if assessment.subject
+        else {"display": "The Patient in the Bundle"},
+        "occurrenceDateTime": str(assessment.day),
+        **({"basis": [{"reference": reference} for reference in cited]} if cited else {}),
+        "prediction": [_prediction(risk, assessment.day) for risk in assessment.risks],
+        "note": [{"text": text} for text in notes if text],
+    }
+
+
+def _prediction(risk: Risk, day: date) -> dict[str, Any]:
+    # FHIR defines probabilityDecimal as a percentage, and whenRange as the patient's ages.
+    return {
+        "outcome": {"text": outcome_label(risk.outcome)},
+        "probabilityDecimal": round(100 * risk.estimate, 6),
+        "whenPeriod": {"start": str(day), "end": str(_after(day, risk.horizon))},
+        "rationale": f"Within {years(risk.horizon)}: {risk_words(risk)}. probabilityDecimal is a percentage.",
+    }
+
+
+def _after(day: date, horizon: float) -> date:
+    year = day.year + int(horizon)
+    anniversary = date(year, day.month, min(day.day, calendar.monthrange(year, day.month)[1]))
+    return anniversary + timedelta(days=round(horizon % 1 * DAYS_PER_YEAR))
+
+
+def operation_outcome(code: str, errors: Iterable[str], notes: Iterable[str] = ()) -> dict[str, Any]:
+    """`code` is one of FHIR's issue types."""
+    issues = [{"severity": "error", "code": code, "details": {"text": text}} for text in errors]
+    issues += [{"severity": "information", "code": "informational", "details": {"text": text}} for text in notes]
+    return {"resourceType": "OperationOutcome", "issue": issues}

@@ -1,0 +1,211 @@
+"""The parts of FHIR R4 resources that are read. Every other element and resource type is passed over."""
+
+import calendar
+from datetime import date
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, FailFast, Field, Tag
+from pydantic.alias_generators import to_camel
+
+
+def first_day(text: str) -> date:
+    """The day of a dateTime, in its own time zone. A bare year or month gives its first day."""
+    return date.fromisoformat((text[:10] + "-01-01")[:10])
+
+
+def last_day(text: str) -> date:
+    day = first_day(text)
+    if len(text) >= len("2000-01-01"):
+        return day
+    month = day.month if "-" in text else 12
+    return date(day.year, month, calendar.monthrange(day.year, month)[1])
+
+
+def _in_calendar(text: str) -> str:
+    try:
+        first_day(text)
+    except ValueError:
+        raise ValueError("this is not a day in the calendar") from None
+    return text
+
+
+Item = TypeVar("Item")
+Many: TypeAlias = Annotated[list[Item], FailFast(), Field(default_factory=list)]
+DateTime: TypeAlias = Annotated[
+    str, Field(pattern=r"^[0-9]{4}(-[0-9]{2}(-[0-9]{2}(T.{5,30})?)?)?$"), AfterValidator(_in_calendar)
+]
+
+
+class Element(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, strict=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+
+class Coding(Element):
+    system: str = ""
+    code: str = ""
+    display: str = ""
+
+
+class CodeableConcept(Element):
+    coding: Many[Coding]
+    text: str = ""
+
+    @property
+    def words(self) -> list[str]:
+        return [text for text in (self.text, *(each.display for each in self.coding)) if text]
+
+
+class Identifier(Element):
+    system: str = ""
+    value: str = ""
+
+
+class Reference(Element):
+    reference: str = ""
+    identifier: Identifier | None = None
+
+
+class Period(Element):
+    start: DateTime | None = None
+    end: DateTime | None = None
+
+
+class Quantity(Element):
+    value: float | None = None
+    comparator: Literal["<", "<=", ">=", ">"] | None = None
+    unit: str = ""
+    code: str = ""
+
+
+class Resource(Element):
+    resource_type: str
+    id: str = ""
+
+
+class Patient(Resource):
+    resource_type: Literal["Patient"]
+    identifier: Many[Identifier]
+    gender: str = ""
+    birth_date: DateTime | None = None
+    deceased_boolean: bool = False
+    deceased_date_time: DateTime | None = None
+
+
+class Clinical(Resource):
+    """A resource about a patient."""
+
+    subject: Reference | None = None
+
+
+class Component(Element):
+    code: CodeableConcept
+    value_quantity: Quantity | None = None
+    value_codeable_concept: CodeableConcept | None = None
+    value_string: str | None = None
+    value_integer: int | None = None
+    value_range: dict[str, Any] | None = None
+    value_ratio: dict[str, Any] | None = None
+
+
+class Observation(Clinical, Component):
+    resource_type: Literal["Observation"]
+    status: str
+    modifier_extension: list[Any] | None = None
+    encounter: Reference | None = None
+    effective_date_time: DateTime | None = None
+    effective_instant: DateTime | None = None
+    effective_period: Period | None = None
+    issued: DateTime | None = None
+    component: Many[Component]
+
+    @property
+    def when(self) -> str | None:
+        period = self.effective_period or _NO_PERIOD
+        return self.effective_date_time or self.effective_instant or period.start or period.end or self.issued
+
+
+class Condition(Clinical):
+    resource_type: Literal["Condition"]
+    code: CodeableConcept | None = None
+    clinical_status: CodeableConcept | None = None
+    verification_status: CodeableConcept | None = None
+    onset_date_time: DateTime | None = None
+    onset_period: Period | None = None
+    abatement_date_time: DateTime | None = None
+    recorded_date: DateTime | None = None
+
+
+class Procedure(Clinical):
+    resource_type: Literal["Procedure"]
+    status: str = ""
+    code: CodeableConcept | None = None
+    performed_date_time: DateTime | None = None
+    performed_period: Period | None = None
+
+
+class Encounter(Clinical):
+    resource_type: Literal["Encounter"]
+    status: str = ""
+    setting: Coding | None = Field(None, alias="class")
+    type: Many[CodeableConcept]
+    period: Period | None = None
+
+
+class Issue(Element):
+    severity: str = ""
+    code: str = ""
+
+
+class OperationOutcome(Resource):
+    resource_type: Literal["OperationOutcome"]
+    issue: Many[Issue]
+
+
+class Link(Element):
+    relation: str = ""
+
+
+class Search(Element):
+    mode: str = ""
+
+
+class EntryResponse(Element):
+    status: str = ""
+
+
+class Entry(Element):
+    full_url: str = ""
+    resource: "AnyResource | None" = None
+    search: Search | None = None
+    response: EntryResponse | None = None
+
+
+class Bundle(Resource):
+    resource_type: Literal["Bundle"]
+    total: int | None = None
+    link: Many[Link]
+    entry: Many[Entry]
+
+
+_NO_PERIOD = Period()
+_READ = ("Patient", "Observation", "Condition", "Procedure", "Encounter", "OperationOutcome", "Bundle")
+
+
+def _type_of(resource: Any) -> str:
+    name = resource.get("resourceType") if isinstance(resource, dict) else None
+    return str(name) if name in _READ else "Resource"
+
+
+AnyResource: TypeAlias = Annotated[
+    Annotated[Patient, Tag("Patient")]
+    | Annotated[Observation, Tag("Observation")]
+    | Annotated[Condition, Tag("Condition")]
+    | Annotated[Procedure, Tag("Procedure")]
+    | Annotated[Encounter, Tag("Encounter")]
+    | Annotated[OperationOutcome, Tag("OperationOutcome")]
+    | Annotated[Bundle, Tag("Bundle")]
+    | Annotated[Resource, Tag("Resource")],
+    Discriminator(_type_of),
+]
+Entry.model_rebuild()
+Bundle.model_rebuild()

@@ -1,0 +1,142 @@
+"""Outpatient laboratory results, each in its test's own unit."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import lru_cache
+from itertools import accumulate
+
+from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL
+from nephrisk.web.fhir.chart import Chart
+from nephrisk.web.fhir.codes import LAB_TESTS, dipstick_grade, lab_test_of
+from nephrisk.web.fhir.findings import Moment
+from nephrisk.web.fhir.resources import (
+    CodeableConcept,
+    Component,
+    Encounter,
+    Observation,
+    Period,
+    Quantity,
+    first_day,
+    last_day,
+)
+
+GRADES = list(DIPSTICK_MG_DL)
+NEVER_HAPPENED = ("planned", "cancelled", "entered-in-error")
+
+_FINAL = ("final", "amended", "corrected")
+_OUTPATIENT = ("AMB", "HH", "VR", "FLD", "PRENC", "AMBULATORY", "OUTPATIENT")
+_HOSPITAL = ("IMP", "ACUTE", "NONAC", "SS", "EMER", "OBSENC", "INPATIENT", "EMERGENCY")
+_IN_HOSPITAL, _NO_SETTING = "from inpatient or emergency care", "from an encounter of unknown class"
+_TYPED = re.compile(r"([<>]=?)?\s*([0-9]{1,6}(?:\.[0-9]{1,6})?)\s*([^\W\d].{0,40})?")
+_HIGHEST_EGFR_ML_S = 5
+
+
+@dataclass(frozen=True)
+class Result:
+    """A dipstick's value is its position in GRADES. With a `fault` there is no value."""
+
+    test: str
+    day: date
+    reference: str
+    value: float = 0.0
+    comparator: str = ""
+    fault: str = ""
+
+
+def read_results(chart: Chart, tests: Collection[str], moment: Moment) -> tuple[list[Result], Counter[str]]:
+    """The results of `tests` by date, and how many were left out, by reason."""
+    settings, results, left_out = _Settings(chart), [], Counter[str]()
+    for record in chart.observations:
+        observation = record.resource
+        parts = [(test, part) for part in (observation, *observation.component) if (test := lab_test_of(part.code))]
+        parts = [(test, part) for test, part in parts if test in tests]
+        when = observation.when
+        if not parts or (when and moment.past and first_day(when) > moment.day):
+            continue
+        day = first_day(when) if when and first_day(when) == last_day(when) else None
+        valued = [(test, part) for test, part in parts if _has_value(part)]
+        if observation.status not in _FINAL or observation.modifier_extension or not valued:
+            left_out["cancelled, not final or without a value"] += 1
+        elif day is None or day > moment.last_result_day:
+            left_out["without a full date, or dated in the future"] += 1
+        elif setting := settings.against(observation, day):
+            left_out[setting] += 1
+        else:
+            results += [_read(Result(test, day, record.reference), part) for test, part in valued]
+    left_out.update("unreadable" for each in results if each.fault)
+    return sorted(results, key=lambda each: each.day), left_out
+
+
+class _Settings:
+    """Many results name no encounter, so the days of each stay count too."""
+
+    def __init__(self, chart: Chart) -> None:
+        self._chart = chart
+        spans: dict[str, list[tuple[date, date]]] = {_IN_HOSPITAL: [], _NO_SETTING: []}
+        for encounter in (each.resource for each in chart.encounters):
+            period, reason = encounter.period or Period(), _setting(encounter)
+            if reason and encounter.status not in NEVER_HAPPENED and (start := period.start or period.end):
+                end = period.end or (start if encounter.status == "finished" else "9999")
+                spans[reason].append((first_day(start), last_day(end)))
+        self._starts = {reason: sorted(start for start, _ in each) for reason, each in spans.items()}
+        self._ends = {reason: list(accumulate((end for _, end in sorted(each)), max)) for reason, each in spans.items()}
+
+    def against(self, observation: Observation, day: date) -> str:
+        """Why a result can't be taken for an outpatient's, if so."""
+        for reason, starts in self._starts.items():
+            if (begun := bisect_right(starts, day)) and self._ends[reason][begun - 1] >= day:
+                return reason
+        if observation.encounter is None:
+            return ""
+        encounter = self._chart.resolve(observation.encounter)
+        return _setting(encounter) if isinstance(encounter, Encounter) else "from an encounter that was not sent"
+
+
+def _setting(encounter: Encounter) -> str:
+    code = encounter.setting.code.upper() if encounter.setting else ""
+    return "" if code in _OUTPATIENT else _IN_HOSPITAL if code in _HOSPITAL else _NO_SETTING
+
+
+def _has_value(part: Component) -> bool:
+    number = part.value_quantity.value if part.value_quantity else part.value_integer
+    return number is not None or any(
+        (part.value_codeable_concept, part.value_string, part.value_range, part.value_ratio)
+    )
+
+
+def _read(result: Result, part: Component) -> Result:
+    test, words = LAB_TESTS[result.test], part.value_codeable_concept or CodeableConcept(text=part.value_string or "")
+    if test.name == "dipstick" and (grade := dipstick_grade(words)):
+        return replace(result, value=GRADES.index(grade))
+    quantity = part.value_quantity or _typed(words.text if part.value_integer is None else str(part.value_integer))
+    if quantity is None or quantity.value is None:
+        return replace(result, fault="is not a number")
+    # `code` is UCUM as a rule, and then outranks the display text.
+    factor = _factor(test.name, quantity.code[:50]) or _factor(test.name, quantity.unit[:50])
+    if test.name == "egfr" and not (quantity.code or quantity.unit) and quantity.value > _HIGHEST_EGFR_ML_S:
+        factor = 1
+    if factor is None:
+        return replace(result, fault="has no unit that is known")
+    value, comparator = quantity.value * factor, quantity.comparator or ""
+    if not test.possible[0] <= value <= test.possible[1]:
+        return replace(result, fault="is impossible in its unit")
+    if test.name == "dipstick":
+        protein = value * (test.below if "<" in comparator else 1)
+        return replace(result, value=bisect_right(list(DIPSTICK_MG_DL.values()), protein) - 1)
+    return replace(result, value=value, comparator=comparator)
+
+
+def _typed(text: str) -> Quantity | None:
+    """A result sent as text, such as ">60" or "<3 mg/g"."""
+    parts = _TYPED.fullmatch(text[:80].replace("≥", ">=").replace("≤", "<=").strip())
+    return parts and Quantity.model_validate({"comparator": parts[1], "value": float(parts[2]), "unit": parts[3] or ""})
+
+
+@lru_cache(maxsize=256)
+def _factor(test: str, spelling: str) -> float | None:
+    unit = LAB_TESTS[test].known_unit(spelling.replace("(173.10*-2.m2)", "1.73m2"))
+    return LAB_TESTS[test].units[unit] if unit else None

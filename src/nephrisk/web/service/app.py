@@ -1,0 +1,67 @@
+"""The service, as an ASGI application."""
+
+import logging
+from typing import Any
+
+from fastapi import Depends, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import HTMLResponse
+from fastapi.security import HTTPBearer
+
+from nephrisk import __version__
+from nephrisk.model import Model
+from nephrisk.web.calculator import calculator_page
+from nephrisk.web.fhir import unreadable_inputs
+from nephrisk.web.fhir.output import small_print
+from nephrisk.web.service import assessments, cds_hooks, predictions
+from nephrisk.web.service.access import Access
+from nephrisk.web.service.failures import handle_failures
+from nephrisk.web.service.gate import Gate
+
+log = logging.getLogger(__name__)
+
+
+def create_app(model: Model, access: Access | None = None) -> FastAPI:
+    access = access or Access()
+    routers, about = [predictions.router(model)], small_print(model)
+    if unreadable := unreadable_inputs(model):
+        about.append(
+            f"FHIR and CDS Hooks are off, as these inputs name no clinical concept that can be read from FHIR: "
+            f"{', '.join(unreadable)}. JSON and the calculator are on."
+        )
+        log.warning("%s", about[-1])
+    else:
+        routers += [assessments.router(model), cds_hooks.router(model)]
+
+    app = FastAPI(
+        title=f"nephrisk: {model.name}",
+        version=__version__,
+        description=" ".join(about),
+        docs_url=None,  # both pages load scripts from other sites
+        redoc_url=None,
+        redirect_slashes=False,
+        # Telemetry would record requests' failures, and the environment could send them elsewhere.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    handle_failures(app)
+    app.add_middleware(Gate, access=access)
+    if access.origins:
+        headers = ["Authorization", "Content-Type"]
+        app.add_middleware(
+            CORSMiddleware, allow_origins=access.origins, allow_methods=["GET", "POST"], allow_headers=headers
+        )
+    # This only tells OpenAPI of the header; the Gate checks it.
+    security = [Depends(HTTPBearer(auto_error=False))] * access.authenticated
+    for router in routers:
+        app.include_router(router, dependencies=security)
+    page = calculator_page(model).encode()
+
+    @app.get("/", response_class=HTMLResponse, dependencies=security, summary="The calculator")
+    async def calculator() -> HTMLResponse:
+        return HTMLResponse(page)
+
+    @app.get("/health", summary="Whether the service is up")
+    async def health() -> dict[str, Any]:
+        return {"status": "ok"}
+
+    return app

@@ -1,0 +1,311 @@
+import math
+from datetime import date
+
+import pytest
+from charts import (
+    ACR,
+    CREATININE,
+    DIPSTICK,
+    EGFR,
+    ICD10,
+    PCR,
+    ago,
+    bundle,
+    ckd,
+    coded,
+    condition,
+    encounter,
+    lab,
+    patient,
+    procedure,
+    resource,
+)
+
+from nephrisk import InputError, load_model
+from nephrisk.model import Limit
+from nephrisk.web.fhir import Bundle, IncompleteError, assess, read_chart
+
+KFRE, KFRE6, KFRE8 = (load_model(f"kfre{n}-original") for n in ("", 6, 8))
+BEFORE, LATEST, URINE = ckd()
+
+
+def judge(*resources, model=KFRE, who=None, as_of=None, **elements):
+    chart = read_chart([Bundle.model_validate(bundle(who or patient(), *resources, **elements))])
+    return assess(model, chart, as_of)
+
+
+def changed(**population):
+    return KFRE.model_copy(update={"population": KFRE.population.model_copy(update=population)})
+
+
+def refused(assessment):
+    assert not assessment.risks
+    return " ".join([assessment.refusal, *assessment.reasons])
+
+
+def used(assessment, concept):
+    assert assessment.risks
+    return assessment.findings[concept].value
+
+
+def test_the_worked_case():
+    found = judge(*ckd())
+    assert found.risks[-1].estimate == pytest.approx(0.104688, abs=1e-6)
+    assert found.findings["egfr"].basis == ("Observation/latest", "Observation/before")
+    assert "dialysis and a transplant are not ruled out" in " ".join(found.notes)
+
+
+@pytest.mark.parametrize(
+    ("equation", "expected"),
+    [("2009", 141 * (2 / 0.9) ** -1.209 * 0.993**80), ("2021", 142 * (2 / 0.9) ** -1.2 * 0.9938**80)],
+)
+@pytest.mark.parametrize(("value", "unit"), [(2, "mg/dL"), (176.8, "umol/L")])
+def test_creatinine_outranks_the_reported_egfr_and_takes_the_models_equation(equation, expected, value, unit):
+    model = changed(egfr_equation=equation)
+    found = judge(BEFORE, URINE, lab(EGFR, 40, 0), lab(CREATININE, value, 0, unit), model=model)
+    assert used(found, "egfr") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("unit", ["mL/min", "mL/min/1.73m2", "mL/min/(173.10*-2.m2)", "mL/min/{1.73_m2}"])
+def test_egfr_units(unit):
+    assert used(judge(BEFORE, URINE, lab(EGFR, 31, 1, unit)), "egfr") == 31
+
+
+@pytest.mark.parametrize(
+    "elements",
+    [
+        *({"status": each} for each in ("cancelled", "entered-in-error", "registered", "preliminary", "unknown")),
+        {"modifierExtension": [{"url": "urn:x"}]},
+        {"valueQuantity": None, "dataAbsentReason": {"text": "haemolysed"}},
+        {"effectiveDateTime": None},
+        {"effectiveDateTime": ago(0)[:7]},
+        {"effectiveDateTime": ago(-5)},
+        {"encounter": {"reference": "Encounter/not-sent"}},
+    ],
+)
+def test_results_that_are_left_out_and_counted(elements):
+    found = judge(*ckd(), lab(EGFR, 25, 1, **elements))
+    assert used(found, "egfr") == 30
+    assert any(note.startswith("Left out: 1 result ") for note in found.notes)
+
+
+def test_an_egfr_with_a_race_factor_is_not_read():
+    codes = {"coding": [{"system": "http://loinc.org", "code": code} for code in ("33914-3", "48643-1")]}
+    assert used(judge(*ckd(), lab(EGFR, 35, 10) | {"code": codes}), "egfr") == 30
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"), [("AMB", 25), ("IMP", 30), ("EMER", 30), ("OBSENC", 30), ("local-7", 30)]
+)
+def test_only_outpatient_results_count(setting, expected):
+    linked = lab(EGFR, 25, 3, encounter={"reference": "https://ehr.example/fhir/Encounter/e/_history/2"})
+    assert used(judge(*ckd(), linked, encounter(setting, id="e")), "egfr") == expected
+    assert used(judge(*ckd(), lab(EGFR, 25, 3), encounter(setting, 5, 3)), "egfr") == expected
+
+
+@pytest.mark.parametrize(
+    ("stay", "expected"),
+    [
+        (encounter("IMP", 5, status="in-progress"), 30),
+        (encounter("IMP", 5, 4), 25),
+        (encounter("IMP", 5, 1, status="cancelled"), 25),
+    ],
+)
+def test_a_stay_covers_its_days(stay, expected):
+    assert used(judge(*ckd(), lab(EGFR, 25, 3), stay), "egfr") == expected
+
+
+@pytest.mark.parametrize(
+    ("history", "chronic"),
+    [
+        ([], False),
+        ([lab(EGFR, 33, 100)], False),  # exactly 90 days
+        ([lab(EGFR, 33, 101)], True),
+        ([BEFORE, lab(EGFR, 60, 50)], False),
+        ([BEFORE, lab(EGFR, 60, 50, comparator=">")], False),
+        ([BEFORE, lab(EGFR, None, 50, valueString="> 60")], False),
+        ([BEFORE, lab(CREATININE, 0.5, 50, comparator="<")], False),
+        ([lab(EGFR, 60, 200, comparator="<")], True),
+        ([lab(EGFR, 60, 200, comparator="<=")], False),
+        ([lab(EGFR, 90, 400), BEFORE], True),
+        ([BEFORE, encounter("IMP", 205, 195)], False),
+        # Injury on top of CKD: a fall of 35% or more, within 90 days or not yet repeated.
+        ([BEFORE, lab(EGFR, 50, 40), lab(EGFR, 31, 20)], False),
+        ([lab(EGFR, 50, 200)], False),
+        ([lab(EGFR, 50, 200), lab(EGFR, 31, 20)], True),
+        ([lab(EGFR, 46, 200)], True),
+        ([lab(EGFR, 50, 400)], True),
+    ],
+)
+def test_acute_injury_is_not_scored(history, chronic):
+    found = judge(LATEST, URINE, *history)
+    assert bool(found.risks) == chronic
+    assert chronic or "needs a repeat outpatient serum creatinine" in refused(found)
+
+
+def test_low_means_what_it_means_to_the_model():
+    stage_3b_and_4 = changed(limits=(Limit(input="egfr", ranges=((15, 45),)),))
+    results = (lab(EGFR, 46, 200), lab(EGFR, 43, 1), URINE)
+    assert judge(*results).risks
+    assert "stayed under 45" in refused(judge(*results, model=stage_3b_and_4))
+    assert judge(lab(EGFR, 75, 1), URINE, model=changed(limits=())).risks
+
+
+@pytest.mark.parametrize(
+    ("results", "words"),
+    [
+        ([BEFORE, LATEST], "needs an outpatient urine albumin-to-creatinine ratio There is no usable"),
+        ([BEFORE, LATEST, lab(ACR, 100, 1096)], "is over 3 years old"),
+        ([lab(EGFR, 30, 600), lab(EGFR, 30, 366), URINE], "is over a year old"),
+        ([], "needs an outpatient serum creatinine and an outpatient urine"),
+        ([BEFORE, LATEST, lab(EGFR, 60, 1, comparator=">")], "the model is for egfr under 60"),
+        ([lab(EGFR, 95, 1)], "the model is for egfr under 60"),
+        ([*ckd(), lab(EGFR, 15, 1, comparator="<")], "is a limit, not a value"),
+        ([*ckd(), lab(EGFR, 30, 1, comparator=">")], "is a limit, not a value"),
+        ([*ckd(), lab(CREATININE, 177, 1)], "is impossible in its unit"),
+        ([*ckd(), lab(CREATININE, 2, 1, "furlongs")], "has no unit that is known"),
+        ([*ckd(), lab(ACR, 30, 1, "mg/L")], "has no unit that is known"),
+        ([*ckd(), lab(ACR, None, 1, valueString="see comment")], "is not a number"),
+        ([*ckd(), lab(ACR, None, 1, valueString="1,200 mg/g")], "is not a number"),
+    ],
+)
+def test_no_risk_and_which_test_is_needed(results, words):
+    assert words in refused(judge(*results))
+
+
+def test_results_at_their_greatest_age():
+    assert judge(lab(EGFR, 30, 600), lab(EGFR, 30, 365), lab(ACR, 100, 1095)).risks
+
+
+@pytest.mark.parametrize(
+    ("urine", "acr"),
+    [
+        ([lab(ACR, 10, 5, "mg/mmol{creat}")], 88.4),
+        ([lab(ACR, 50, 900), lab(PCR, 500, 5)], 50),
+        ([lab(ACR, 50, 1200), lab(PCR, 0.5, 5, "g/g")], math.exp(5.392)),
+        ([lab(ACR, value, 5) for value in (10, 20, 90)], 20),
+        ([lab(ACR, 3, 5, comparator="<")], 1.5),
+        ([lab(ACR, None, 5, valueString=">300 mg/g")], 300),
+        ([lab(DIPSTICK, None, 5, valueCodeableConcept=coded("167276005"))], 337.4),
+        ([lab(DIPSTICK, None, 5, valueString=grade) for grade in ("Negative", "2+")], 11.9),
+        ([lab("5804-0", 30, 5, "mg/dL")], 66.6),
+    ],
+)
+def test_albuminuria(urine, acr):
+    assert used(judge(BEFORE, LATEST, *urine), "acr_mg_g") == pytest.approx(acr, rel=3e-3)
+
+
+def test_the_eight_variable_worked_case_in_si_units():
+    woman = patient(gender="female", birthDate=ago(27394))
+    blood = [lab("1751-7", 34, 1, "g/L"), lab("14879-1", 5.1 * 0.3229, 1, "mmol/L"), lab("2028-9", 20, 1, "meq/L")]
+    results = [lab(EGFR, 21, 200), lab(EGFR, 20, 1), lab(ACR, 500, 1), *blood]
+    assert "needs an outpatient serum calcium" in refused(judge(*results, model=KFRE8, who=woman))
+    found = judge(*results, lab("2000-8", 8.6 * 0.2495, 1, "mmol/L"), model=KFRE8, who=woman)
+    assert found.risks[0].estimate == pytest.approx(0.320880, abs=1e-5)
+
+
+def worded(text):
+    return resource("Condition", code={"text": text})
+
+
+@pytest.mark.parametrize(
+    ("conditions", "diabetes"),
+    [
+        ([condition("44054006")], "yes"),
+        ([condition("E11.22", ICD10, "confirmed")], "yes"),
+        ([condition("44054006", clinicalStatus=coded("remission"))], "yes"),
+        *(([condition("44054006", verification=v)], "no") for v in ("refuted", "entered-in-error", "differential")),
+        ([condition("160245001")], "no"),
+        ([condition("709044004"), worded("Prediabetes"), worded("Family history of diabetes")], "no"),
+        ([], None),
+        ([worded("Gout")], None),
+        ([condition("709044004"), worded("Type 2 diabetes")], None),
+    ],
+)
+def test_diabetes_is_no_only_by_a_list_that_can_be_read(conditions, diabetes):
+    found = judge(*ckd(), *conditions, model=KFRE6)
+    if diabetes:
+        assert used(found, "diabetes") == diabetes
+    else:
+        assert "needs a coded list of diagnoses" in refused(found)
+
+
+@pytest.mark.parametrize(
+    ("records", "words"),
+    [
+        ([condition("Z99.2", ICD10)], "dialysis"),
+        ([condition("N18.6", ICD10, "provisional")], "end-stage"),
+        ([condition("Z94.0", ICD10)], "transplant"),
+        ([procedure("70536003", 4000)], "transplant"),
+        ([procedure("302497006", 30)], "dialysis"),
+        ([procedure("302497006", 300, "in-progress")], "dialysis"),
+        ([procedure("302497006", days) for days in (300, 200)], "dialysis"),
+        ([encounter("AMB", 2, 2, type=[{"text": "Haemodialysis"}])], "dialysis"),
+        ([worded("Dependence on peritoneal dialysis")], "dialysis"),
+        ([worded("History of renal transplant")], "transplant"),
+        ([procedure("302497006", 700)], None),
+        ([procedure("70536003", 30, "not-done")], None),
+        ([condition("Z99.2", ICD10, "refuted")], None),
+        ([worded("Awaiting transplantation of kidney"), worded("CKD 4, not on dialysis")], None),
+    ],
+)
+def test_dialysis_and_transplants(records, words):
+    found = judge(*ckd(), *records)
+    assert words in refused(found) if words else found.risks
+
+
+@pytest.mark.parametrize(
+    ("elements", "words"),
+    [
+        ({"deceasedBoolean": True}, "has died"),
+        ({"deceasedDateTime": ago(-1)}, "has died"),
+        ({"gender": "unknown"}, "needs the patient's sex"),
+        ({"birthDate": None}, "needs the patient's birth date"),
+        ({"birthDate": ago(6000)}, "the model is for age 18 or over"),
+        ({"birthDate": ago(-400)}, "age is impossible"),
+    ],
+)
+def test_patients_who_get_no_risk(elements, words):
+    assert words in refused(judge(*ckd(), who=patient(**elements)))
+
+
+def test_as_of_sees_nothing_later():
+    later = [lab(EGFR, 12, 4), condition("Z99.2", ICD10, onsetDateTime=ago(3))]
+    found = judge(*ckd(), *later, who=patient(deceasedDateTime=ago(1)), as_of=date.fromisoformat(ago(5)))
+    assert used(found, "egfr") == 30
+    with pytest.raises(InputError, match="in the future"):
+        judge(*ckd(), as_of=date.fromisoformat(ago(-1)))
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        bundle(link=[{"relation": "next", "url": "urn:x"}]),
+        bundle(link=[{"relation": "previous", "url": "urn:x"}]),
+        bundle(BEFORE, total=2),
+        bundle(total=1, entry=[{"resource": encounter("AMB"), "search": {"mode": "include"}}]),
+        bundle(entry=[{"response": {"status": "403 Forbidden"}}]),
+        {"resourceType": "OperationOutcome", "issue": [{"severity": "warning", "code": "incomplete"}]},
+    ],
+)
+def test_part_of_a_history_is_not_taken_for_the_whole(part):
+    with pytest.raises(IncompleteError):
+        judge(*ckd(), part)
+
+
+@pytest.mark.parametrize(
+    ("extra", "words"),
+    [
+        (patient(id="p2"), "2 Patient resources"),
+        (lab(EGFR, 20, 1, subject={"reference": "Patient/p2"}), "not the Patient"),
+        (lab(EGFR, 20, 1, subject={"identifier": {"value": "7"}}), "not the Patient"),
+        (LATEST | {"status": "entered-in-error"}, "have one id"),
+    ],
+)
+def test_muddled_charts(extra, words):
+    with pytest.raises(InputError, match=words):
+        judge(*ckd(), extra)
+
+
+def test_a_resource_sent_twice_counts_once():
+    assert used(judge(*ckd(), LATEST, lab(EGFR, 32, 10)), "egfr") == 31

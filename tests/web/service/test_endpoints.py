@@ -1,0 +1,234 @@
+import copy
+import json
+import socket
+from datetime import date
+
+import pandas as pd
+import pytest
+from charts import EGFR, ago, bundle, ckd, condition, encounter, hook, lab, patient, procedure
+from fhirclient.models.fhirabstractbase import FHIRValidationError
+from fhirclient.models.operationoutcome import OperationOutcome
+from fhirclient.models.riskassessment import RiskAssessment
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nephrisk import load_model
+from nephrisk.model import Input, Model
+
+MAN = {"age": 80, "sex": "male", "egfr": 30, "acr_mg_g": 100}
+FHIR, HOOK = "/fhir/risk-assessment", "/cds-services/nephrisk"
+
+
+def test_the_calculator_and_health_but_no_page_that_loads_from_elsewhere(client):
+    assert "<html" in client.get("/").text
+    assert client.get("/health").json() == {"status": "ok"}
+    assert client.get("/docs").status_code == client.get("/redoc").status_code == 404
+
+
+@pytest.mark.parametrize(
+    "man",
+    [
+        MAN,
+        {"Age": "80", "male": True, "eGFR": 30.0, "acr": "100 mg/g", "ward": ["ignored"]},
+        MAN | {"acr_mg_g": None, "acr_mg_mmol": 100 / 8.84},
+    ],
+)
+def test_one_patient(client, man):
+    answer = client.post("/predict", json=man)
+    assert answer.json()["kidney_failure_5y"] == pytest.approx(0.104688, abs=1e-6)
+    assert answer.headers["cache-control"] == "no-store"
+
+
+def test_many_patients_get_what_predict_gives(connect, rich_model):
+    man = MAN | {"diabetes": True, "hypertension": "no"}
+    others = [
+        {"egfr": None, "creatinine_umol_l": 190},
+        {"age": 9},
+        {"acr_mg_g": "<3"},
+        {"diabetes": None},
+        {"egfr": 900},
+    ]
+    patients = [man | change | {"id": f"0{at}"} for at, change in enumerate([{}, *others])]
+    client = connect(rich_model)
+    answers = client.post("/predict/batch", json={"patients": patients}).json()["predictions"]
+    assert [each["death_5y"] is None for each in answers] == [False, False, True, False, True, True]
+    for one, answer in zip(patients, answers, strict=True):
+        row = rich_model.predict(one).iloc[0]
+        assert answer == pytest.approx({key: None if pd.isna(value) else value for key, value in row.items()})
+        assert answer == pytest.approx(client.post("/predict", json=one).json())
+    assert client.post("/predict/batch", json={"patients": []}).json() == {"predictions": []}
+
+
+def test_an_absent_input_is_a_note(client):
+    answer = client.post("/predict", json={"age": 80, "sex": "male", "egfr": 30}).json()
+    assert answer == {"kidney_failure_2y": None, "kidney_failure_5y": None, "note": "no risk: acr_mg_g is missing"}
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "words"),
+    [
+        ("/predict", MAN | {"acr_mg_g": None, "acr": 7531}, "needs a number and its unit"),
+        ("/predict", MAN | {"egfr": True}, "body.egfr"),
+        ("/predict", MAN | {"sex": 7531}, "body.sex"),
+        ("/predict", MAN | {"AGE": 7531}, "age is given twice"),
+        ("/predict/batch", {"patients": [MAN, {"age": [7531]}]}, "body.patients.1.age"),
+        ("/predict/batch", {"patients": [{}] * 10_001}, "at most 10000"),
+        (FHIR, bundle(patient(birthDate="7531-02-30")), "birthDate"),
+        (FHIR, bundle(patient(), lab(EGFR, "7531", 1)), "valueQuantity.value"),
+        (FHIR, patient(id="7531"), "resourceType"),
+        (f"{FHIR}?asof=7531-01-01", bundle(patient()), "The only parameter is as_of"),
+        (f"{FHIR}?as_of=7531-13-01", bundle(patient()), "not a day"),
+        (HOOK, hook() | {"context": {"patientId": "7531"}}, "not the one in context.patientId"),
+        (HOOK, hook() | {"hook": "7531"}, "patient-view"),
+    ],
+)
+def test_mistakes_are_named_and_not_repeated(client, path, body, words):
+    answer = client.post(path, json=body)
+    assert answer.status_code == 422
+    assert words in answer.text
+    assert "7531" not in answer.text
+
+
+def test_a_model_without_concepts_gets_json_alone(connect, caplog):
+    kfre = load_model("kfre-uk")
+    extra = Input(name="model_config", label="Marker", possible=(0, 9))
+    client = connect(Model(**dict(kfre) | {"inputs": (*kfre.inputs, extra)}))
+    assert "FHIR and CDS Hooks are off" in caplog.text
+    assert "model_config" in client.get("/openapi.json").json()["info"]["description"]
+    assert client.get("/cds-services").status_code == client.post(FHIR, json={}).status_code == 404
+    assert client.post("/predict", json=MAN | {"model_config": 1}).json()["kidney_failure_5y"] > 0
+
+
+def test_a_risk_assessment(client):
+    body = json.dumps(bundle(patient(), *ckd()))
+    answer = client.post(FHIR, content=body, headers={"content-type": "application/fhir+json"})
+    assert answer.headers["content-type"] == "application/fhir+json"
+    assessment = RiskAssessment(answer.json(), strict=True)
+    assert assessment.subject.reference == "Patient/p1"
+    assert {each.reference for each in assessment.basis} == {
+        f"Observation/{id_}" for id_ in ("before", "latest", "acr")
+    }
+    five_years = assessment.prediction[1]
+    assert five_years.probabilityDecimal == pytest.approx(10.4688, abs=1e-4)
+    assert (date.fromisoformat(five_years.whenPeriod.end.as_json()) - date.today()).days in (1825, 1826, 1827)
+    with pytest.raises(FHIRValidationError):  # the check can fail
+        RiskAssessment(answer.json() | {"basis": "Observation/acr"}, strict=True)
+
+
+def test_as_of(client):
+    assert client.post(FHIR, params={"as_of": ago(3)}, json=bundle(patient(), *ckd())).json()[
+        "occurrenceDateTime"
+    ] == ago(3)
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [(bundle(patient()), "business-rule"), (bundle(patient(), total=9), "incomplete"), ([], "invalid")],
+)
+def test_a_refusal_is_an_operation_outcome(client, body, code):
+    answer = client.post(FHIR, json=body)
+    assert answer.status_code == 422
+    assert OperationOutcome(answer.json(), strict=True).issue[0].code == code
+
+
+def card_of(answer):
+    (card,) = answer.json()["cards"]
+    assert len(card["summary"]) < 140
+    assert card["indicator"] == "info"
+    assert all((card["source"]["label"], card["detail"]))
+    return card
+
+
+def test_discovery_asks_for_what_the_service_needs(client):
+    (service,) = client.get("/cds-services").json()["services"]
+    assert (service["hook"], service["id"]) == ("patient-view", "nephrisk")
+    assert set(service["prefetch"]) == set(hook()["prefetch"])
+    assert all("{{context.patientId}}" in template for template in service["prefetch"].values())
+    assert "http://loinc.org|2160-0," in service["prefetch"]["observations"]
+
+
+def test_the_card_gives_risks_and_dated_inputs(client):
+    card = card_of(client.post(HOOK, json=hook()))
+    assert card["summary"] == "Risk within 5 years: kidney failure 10.5%"
+    assert f"| ACR | 100 mg/g | {ago(10)} |" in card["detail"]
+    assert "| 2 years | 3.5% |" in card["detail"]
+
+
+def test_the_card_says_which_test_is_needed(client):
+    card = card_of(client.post(HOOK, json=hook(ckd()[:2])))
+    assert card["summary"] == "No risk estimate: needs an outpatient urine albumin-to-creatinine ratio"
+    assert "%" not in card["detail"]
+
+
+def test_a_long_list_of_needs_fits_the_summary(connect):
+    card = card_of(connect("kfre8-original").post(HOOK, json=hook(ckd()[:1])))
+    assert card["summary"].endswith("…")
+    assert "serum calcium" in card["detail"]
+
+
+def test_intervals_scores_and_simulated_origins_are_shown(connect, rich_model):
+    client = connect(rich_model)
+    card = card_of(client.post(HOOK, json=hook(conditions=bundle(condition("38341003")))))
+    assert card["summary"].startswith("SIMULATED")
+    assert "(95% interval " in card["detail"]
+    assert r"(\<b\>\[high\](x)\</b\>)" in card["detail"]
+    assert "| Diabetes | none recorded |" in card["detail"]
+    assessment = RiskAssessment(client.post(FHIR, json=bundle(patient(), *ckd(), condition("38341003"))).json())
+    assert len(assessment.prediction) == 4
+    assert any("SIMULATED" in note.text for note in assessment.note)
+
+
+@pytest.mark.parametrize("key", hook()["prefetch"])
+def test_412_without_each_prefetch(client, key):
+    failed = {"resourceType": "OperationOutcome", "issue": [{"severity": "error", "code": "timeout"}]}
+    absent = hook()
+    del absent["prefetch"][key]
+    paged = bundle(link=[{"relation": "next", "url": "urn:x"}])
+    for call in (absent, hook() | {"prefetch": absent["prefetch"] | {key: failed}}):
+        answer = client.post(HOOK, json=call)
+        assert (answer.status_code, key in answer.text) == (412, True)
+    assert client.post(HOOK, json=hook() | {"prefetch": absent["prefetch"] | {key: paged}}).status_code == 412
+
+
+def test_no_address_in_a_request_is_called(client):
+    with socket.create_server(("127.0.0.1", 0)) as mock:
+        url = f"http://127.0.0.1:{mock.getsockname()[1]}"
+        offer = {"fhirServer": url, "fhirAuthorization": {"access_token": "t", "token_type": "Bearer"}}
+        linked = lab(EGFR, 20, 1, encounter={"reference": f"{url}/Encounter/1"})
+        calls = [hook() | {"prefetch": None}, hook(conditions=bundle(link=[{"relation": "next", "url": url}]))]
+        statuses = [client.post(HOOK, json=call | offer).status_code for call in (*calls, hook([*ckd(), linked]))]
+        assert statuses == [412, 412, 200]
+        mock.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            mock.accept()
+
+
+def places(value):
+    keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    for key in keys:
+        yield value, key
+        yield from places(value[key])
+
+
+FULL = hook(
+    [*ckd(), lab("2160-0", 2, 50), lab("2890-2", 200, 1), lab("5804-0", 30, 1, "mg/dL")],
+    conditions=bundle(condition("44054006", onsetDateTime=ago(900))),
+    procedures=bundle(procedure("302497006", 900)),
+    encounters=bundle(encounter("IMP", 300, 290)),
+)
+ODD = [None, "", "<", 0, -1, 1e308, 10**400, True, [], {}, "0001", "0001-01-01", "9999-12-31", "2020-02", ago(0), "\0"]
+
+
+@pytest.mark.slow
+@settings(max_examples=600)
+@given(st.lists(st.tuples(st.integers(0, 400), st.sampled_from(ODD)), min_size=1, max_size=2))
+def test_damaged_charts_cause_no_server_error(client, changes):
+    call = copy.deepcopy(FULL)
+    spots = list(places(call["prefetch"]))
+    for at, value in changes:
+        holder, key = spots[at % len(spots)]
+        holder[key] = value
+    assert client.post(HOOK, json=call).status_code in (200, 412, 422)
+    answer = client.post(FHIR, json=bundle(*call["prefetch"].values()))
+    assert answer.status_code in (200, 422)
+    (RiskAssessment if answer.is_success else OperationOutcome)(answer.json(), strict=True)
