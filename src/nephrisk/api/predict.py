@@ -31,11 +31,13 @@ def predict(
     out: str | os.PathLike[str] | None = None,
     *,
     columns: Mapping[str, str] | None = None,
+    keep_order: bool = False,
     force: bool = False,
 ) -> pd.DataFrame:
     """A row of risks for each patient, in order. Someone who gets no risk keeps their row, and `note` says why.
 
-    `patients` is a file, or a pandas or Polars frame. `model` is a Model, its file, or a built-in name.
+    `patients` is a file, or a pandas or Polars frame. `model` is a Model, its file, or a built-in name. A Model
+    with a ranking adds `rank`, and sorts by it unless `keep_order`, or there is no `id` to tell the rows by.
     """
     inputs = [patients, model_path(model)]
     if out is not None:
@@ -44,6 +46,10 @@ def predict(
     for note in prediction.refusals + prediction.cautions:
         log.warning("%s of %s patients: %s.", f"{note.rows.sum():,}", f"{len(note.rows):,}", note.text)
     risks = prediction.frame()
+    if prediction.model.ranking:
+        risks.insert(int("id" in risks), "rank", prediction.ranks())
+        if "id" in risks and not keep_order:
+            risks = risks.sort_values("rank")
     if out is not None:
         with output_file(out, force=force, inputs=inputs, table=True) as draft:
             write_table(risks, draft)

@@ -21,6 +21,7 @@ def predict(
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A table with one row a patient.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="The table to write: CSV, TSV or Parquet.")] = None,
     column: options.Columns = None,
+    keep_order: Annotated[bool, typer.Option("--keep-order", help="Don't sort, even if the model ranks.")] = False,
     force: options.Force = False,
     age: Annotated[str | None, typer.Option(metavar="YEARS")] = None,
     sex: Annotated[str | None, typer.Option(metavar="female|male")] = None,
@@ -51,7 +52,8 @@ def predict(
     typed = [f"{name}={value}" for name, value in named.items() if value is not None]
     patient = options.pairs([*typed, *(other or [])], "--set")
     if file and out and not (patient or as_json):
-        risks = api.predict(file, model, out, columns=options.pairs(column, "--column"), force=force)
+        columns = options.pairs(column, "--column")
+        risks = api.predict(file, model, out, columns=columns, keep_order=keep_order, force=force)
         typer.echo(f"Wrote {len(risks):,} rows to {out}")
     elif patient and not (file or out or column):
         loaded = load_model(model)
@@ -78,6 +80,10 @@ def _one_patient(model: "Model", result: dict[str, Any]) -> str:
             lines.append(line)
     if result.get("score") is not None:
         lines.append(f"Score: {result['score']:.1f}" + (f" ({result['tier']})" if "tier" in result else ""))
+    if result.get("tenth"):
+        lines.append(f"Tenth of risk: {result['tenth']} (10 is the highest)")
+    if reasons := [text for key, text in result.items() if key.startswith("contributor_") and text]:
+        lines.append(f"Raised most by: {'; '.join(reasons)}")
     if result["note"]:
         lines.append(f"Note: {result['note']}.")
     return "\n".join(lines)

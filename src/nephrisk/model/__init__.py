@@ -17,8 +17,11 @@ from nephrisk.model.parts import (
     risk_column,
 )
 from nephrisk.model.prediction import Prediction
+from nephrisk.model.ranking import Contributor, Flag, Ranking
 
 __all__ = [
+    "Contributor",
+    "Flag",
     "Input",
     "Limit",
     "Model",
@@ -30,6 +33,7 @@ __all__ = [
     "PointScale",
     "Population",
     "Prediction",
+    "Ranking",
     "Recalibration",
     "Testing",
     "load_model",

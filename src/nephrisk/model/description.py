@@ -26,6 +26,7 @@ def describe(model: Model) -> str:
             outcome = model.outcomes[name]
             extras = ", recalibrated" * bool(outcome.recalibration) + ", with 95% intervals" * bool(outcome.variance)
             lines.append(f"  {name}: {part.learner or 'one form'} ({_form(part.form)}){extras}")
+    lines += [f"  Flag: {flag.text}" for flag in model.flags]
     if model.testing:
         lines += ["", f"Tested: {model.testing.method}", *_performance(model.testing.performance)]
         lines += [f"  Fails: {failure}" for failure in model.testing.failures]

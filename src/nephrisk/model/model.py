@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from nephrisk.arrays import Floats
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model.parts import Input, Origin, Outcome, Part, PointScale, Population, Testing
+from nephrisk.model.ranking import Flag, Ranking
 from nephrisk.stats.links import cloglog, inverse_cloglog
 from nephrisk.stats.plain import Plain, require
 from nephrisk.stats.terms import Columns, Term, rising
@@ -33,6 +34,8 @@ class Model(Plain):
     parts: tuple[Part, ...] = Field(min_length=1)
     outcomes: dict[str, Outcome]
     scale: PointScale | None = None
+    flags: tuple[Flag, ...] = ()
+    ranking: Ranking | None = None
     origin: Origin
     testing: Testing | None = None
 
@@ -41,6 +44,8 @@ class Model(Plain):
         known = {each.name for each in self.inputs}
         require(len(known) == len(self.inputs), "inputs with distinct names")
         require(all(each.input in known | set(CONCEPTS) for each in self.population.limits), "limits on known inputs")
+        explained = [*self.flags, *(self.ranking.contributors if self.ranking else ())]
+        require(all(each.input in known for each in explained), "flags and contributors on known inputs")
         for term in self.terms:
             require(term.name not in known and known.issuperset(term.sources), "terms that rest on earlier ones")
             known.add(term.name)
@@ -58,9 +63,10 @@ class Model(Plain):
 
     @property
     def sources(self) -> list[str]:
-        """The columns that the forms, intervals and scale read."""
+        """The columns that the forms, intervals, scale and ranking read."""
         names = [name for part in self.parts for name in part.form.sources]
         names += [name for each in self.outcomes.values() if each.variance for name in each.variance.terms]
+        names += self.ranking.sources if self.ranking else []
         return [*names, self.scale.term] if self.scale else names
 
     def risks(self, columns: Columns) -> dict[str, Floats]:

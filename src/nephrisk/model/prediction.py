@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nephrisk.arrays import Bools, Floats
+from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model.model import Model
 from nephrisk.model.parts import risk_column
+from nephrisk.model.ranking import CONTRIBUTORS
 from nephrisk.stats.terms import compute
 from nephrisk.tables import Source, Table, Values, has_variable, read_table, read_values
 
@@ -35,6 +36,8 @@ class Prediction:
     points: Floats | None
     refusals: list[Note]
     cautions: list[Note]
+    ranked_by: Floats  # these two are filled if the Model has a ranking
+    reasons: Ints
 
     @property
     def scored(self) -> Bools:
@@ -55,7 +58,17 @@ class Prediction:
             if scale.tiers:
                 tier = np.searchsorted(scale.cuts, self.points, side="right")
                 columns["tier"] = pd.Series(scale.tiers).take(tier).where(self.scored).array
+        if ranking := self.model.ranking:
+            columns["tenth"] = pd.array(ranking.tenths(self.ranked_by), "Int8")
+            words = pd.Series([*ranking.words(self.model.inputs), None])
+            columns |= {f"contributor_{at}": words.take(own).array for at, own in enumerate(self.reasons, 1)}
         return pd.DataFrame({**columns, "note": self._notes()}, copy=False)
+
+    def ranks(self) -> Ints:
+        """Each row's place from 1: first the urgent, then others without a score, who must not look safe."""
+        urgent = _anyone(list(_flagged(self.model, self.values, urgent=True)), len(self.table))
+        order = np.lexsort((-np.nan_to_num(self.ranked_by, nan=np.inf), ~urgent))
+        return 1 + np.argsort(order)
 
     def _notes(self) -> Any:
         # Each distinct combination of notes is worded once.
@@ -71,13 +84,17 @@ def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> 
     table = read_table(patients, columns)
     people = len(table)
     values = read_values(table, [each.variable for each in model.inputs], model.population.egfr_equation or "2009")
-    refusals = [Note(f"no risk: {text}", rows) for text, rows in _refusals(model, table, values) if rows.any()]
+    refusals = list(_flagged(model, values, urgent=True))
+    usual = ~_anyone(refusals, people)  # "no risk" must not stand beside an urgent flag
+    others = ((text, rows & usual) for text, rows in _refusals(model, table, values))
+    refusals += [Note(f"no risk: {text}", rows) for text, rows in others if rows.any()]
 
     shape = (len(model.horizons), people)
     risks = {name: np.full(shape, np.nan) for name in model.outcomes}
     variances = {name: each.variance for name, each in model.outcomes.items() if each.variance}
     bounds = {name: (np.full(shape, np.nan), np.full(shape, np.nan)) for name in variances}
-    points = np.full(people, np.nan)
+    points, ranked_by = np.full((2, people), np.nan)
+    reasons = np.full((CONTRIBUTORS if model.ranking else 0, people), -1, np.int32)
     eligible = np.flatnonzero(~_anyone(refusals, people))
     failed = np.zeros(people, bool)
     for start in range(0, len(eligible), BATCH):
@@ -96,12 +113,22 @@ def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> 
             bounds[name][0][:, batch[keep]], bounds[name][1][:, batch[keep]] = (side[:, keep] for side in pair)
         if model.scale:
             points[batch[keep]] = terms[model.scale.term][keep]
+        if model.ranking:
+            ranked_by[batch[keep]] = terms[model.ranking.term][keep]
+            reasons[:, batch[keep]] = model.ranking.reasons(model.inputs, terms)[:, keep]
     if failed.any():
         refusals.append(Note("no risk: the model was not fitted for this combination of inputs", failed))
 
     scored = ~_anyone(refusals, people)
     cautions = [Note(text, rows & scored) for text, rows in _cautions(model, values, people) if (rows & scored).any()]
-    return Prediction(model, table, values, risks, bounds, points if model.scale else None, refusals, cautions)
+    shown = points if model.scale else None
+    return Prediction(model, table, values, risks, bounds, shown, refusals, cautions, ranked_by, reasons)
+
+
+def _flagged(model: Model, values: Values, *, urgent: bool) -> Iterator[Note]:
+    for flag in model.flags:
+        if flag.urgent == urgent and (rows := values.columns[flag.input] == flag.value).any():
+            yield Note(flag.text, rows)
 
 
 def _anyone(notes: list[Note], people: int) -> Bools:
@@ -127,6 +154,7 @@ def _refusals(model: Model, table: Table, values: Values) -> Iterator[tuple[str,
 
 
 def _cautions(model: Model, values: Values, people: int) -> Iterator[tuple[str, Bools]]:
+    yield from _flagged(model, values, urgent=False)
     for each in model.inputs:
         if each.trained:
             low, high = each.trained
