@@ -54,7 +54,8 @@ class CodeList:
 
 @cache
 def code_lists() -> Mapping[str, CodeList]:
-    text = files("nephrisk.clinical").joinpath("data/code_lists.toml").read_text(encoding="utf-8")
+    data = files("nephrisk.clinical") / "data"
+    text = "\n".join((data / name).read_text("utf-8") for name in ("code_lists.toml", "claims_code_lists.toml"))
     return {name: CodeList.read(name, entry) for name, entry in tomllib.loads(text).items()}
 
 
