@@ -99,6 +99,7 @@ def test_a_score_has_its_tier_and_a_limit_holds_for_what_the_model_does_not_use(
     known = {"region": "d", "plan": "public", "change": -2.5, "calcium_mmol_l": 2.3, "bicarbonate_mmol_l": 24}
     wanted = predict_one(models["claims"], **known, **flags)
     assert f"Score {wanted['score']:.1f}: {wanted['tier']}" in page.result
+    assert "Condition number 3 Yes The other 44 questions No" in page.result
     assert page.figures["hyperkalemia_1y"] == pytest.approx(wanted["hyperkalemia_1y"], abs=1e-9)
     page.type("Age", "12")
     assert not page.figures

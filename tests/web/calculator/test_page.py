@@ -13,7 +13,7 @@ def test_the_page_says_who_the_model_is_for_where_it_is_from_and_how_it_tested(m
         "age 18 years or over, and eGFR 15 to under 45 mL/min/1.73 m²",
         "trained on 12,345 people (entered 2010 to 2018)",
         "Northtown",
-        "It failed 5 checks",
+        "too high at site E",
         "(0.78 to 0.84)",
         "not a cleared medical device",
     ):

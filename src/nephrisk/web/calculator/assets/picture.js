@@ -1,6 +1,6 @@
 // The two risks against each other, after Figure 4 of the KDpredict paper.
 
-const MARGIN = { left: 58, right: 18, top: 26, bottom: 46 };
+const MARGIN = { left: 58, right: 18, top: 26, bottom: 64 };
 
 /** An axis from 0 to a round number past `most`, between two positions on the page. */
 function axis(most, from, to) {
@@ -43,7 +43,7 @@ function picture(outcomes, kfre, width) {
     const { risks, lower = risks, upper = risks } = outcomes.get(name);
     return { risks, lower, upper, title: data.outcomes.find((outcome) => outcome.name === name).title };
   });
-  const height = Math.max(Math.round(width * 0.62), 360);
+  const height = Math.max(Math.round(width * 0.66), 370);
   const frame = { left: MARGIN.left, right: width - MARGIN.right, top: MARGIN.top, bottom: height - MARGIN.bottom };
   const most = (risks, lines) => Math.max(...risks, ...lines.map(([, risk]) => risk * 1.15), 0.05);
   const x = axis(most([...across.upper, ...kfre.risks], thresholds.across), frame.left, frame.right);
@@ -93,15 +93,15 @@ function picture(outcomes, kfre, width) {
     ]),
   ];
 
-  let previous = -Infinity;
+  // Under the axis, where they hide no diamond. The first label runs left and the second right, so they never meet.
   const arrows = kfre.risks.flatMap((risk, at) => {
-    const left = x.at(risk);
-    const middle = clip(left, frame.left + 30, width - 30);
-    const length = middle - previous < 62 ? 34 : 19;
-    previous = middle;
+    const [left, tip, words] = [x.at(risk), frame.bottom + 23, `KFRE ${plain(kfre.horizons[at])} y`];
+    const fits = left + 62 < width;
     return [
-      svg("path", { d: `M${left} ${frame.bottom}l-4 -9h3.3v${9 - length}h1.4v${length - 9}h3.3z`, class: "arrow" }),
-      label(`KFRE ${plain(kfre.horizons[at])} y`, middle, frame.bottom - length - 4, "middle", "kfre"),
+      svg("path", { d: `M${left - 1} ${frame.bottom - 4}h2v8h-2zM${left} ${tip}l4 8h-3v7h-2v-7h-3z`, class: "kfre" }),
+      at > 0 && fits
+        ? text(words, left + 6, tip + 13, "start", "kfre")
+        : text(words, left + (at ? 8 : -6), tip + (at ? 28 : 13), "end", "kfre"),
     ];
   });
 
@@ -109,7 +109,9 @@ function picture(outcomes, kfre, width) {
   const diamonds = points.map((point, at) => {
     const [left, right] = [across.lower[at], across.upper[at]].map(x.at);
     const [bottom, top] = [up.lower[at], up.upper[at]].map(y.at);
-    taken.push(box(point.x, point.y, 5, 5));
+    // A label may lie on a large diamond, but would hide a small one.
+    const small = right - left < 70;
+    taken.push(box(point.x, point.y, 5, 5), ...(small ? [{ left, right, top: point.y - 5, bottom: point.y + 5 }] : []));
     const corners = [left, point.y, point.x, top, right, point.y, point.x, bottom];
     return svg("polygon", { points: corners.join(" "), class: `diamond ${tone(point.horizon)}` });
   });

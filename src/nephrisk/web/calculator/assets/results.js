@@ -21,7 +21,7 @@ function peopleCard(outcome, risk, horizon) {
   return html("div", { class: "card" },
     html("h4", {}, outcome.title),
     html("p", {}, html("strong", {}, `${words} in 100`), ` ${expected(outcome, horizon)}`),
-    svg("svg", { viewBox: "0 0 280 95", "aria-hidden": "true" }, icons));
+    svg("svg", { viewBox: "0 0 280 95", preserveAspectRatio: "xMinYMid", "aria-hidden": "true" }, icons));
 }
 
 const figure = (name, risk) => html("data", { value: risk, "data-name": name }, percent(risk));
@@ -62,6 +62,21 @@ function scoreLines(points) {
   ].filter(Boolean);
 }
 
+/** What the result rests on. In a long list, the answers of No are counted, so that the rest can be seen. */
+function givenValues(readings) {
+  const answered = readings.filter(({ given }) => given);
+  const noes = answered.filter(({ field, given }) => field.input.kind === "yes_no" && given === "No");
+  const counted = noes.length > 6 ? noes : [];
+  const items = answered
+    .filter((reading) => !counted.includes(reading))
+    .map(({ entry, given, derived }) => [entry.label, given, derived]);
+  if (counted.length) items.push([`The other ${counted.length} questions`, "No"]);
+  return items.flatMap(([label, given, derived]) => [
+    html("span", {}, `${label} `, html("strong", {}, given), derived && ` (gives ${derived})`),
+    " ",
+  ]);
+}
+
 /** The last patient's figures are removed, not just hidden. */
 function clearResult() {
   for (const part of [...document.querySelectorAll("[data-filled]"), byId("no-result")]) part.replaceChildren();
@@ -84,11 +99,7 @@ function showNoResult(problems, missing) {
 /** Show the risks. Returns what a screen reader should hear. */
 function showResult(readings, { outcomes, points }, kfre, width) {
   byId("risks").hidden = byId("print").hidden = false;
-  const given = readings.filter((reading) => reading.given).flatMap(({ entry, given, derived }) => [
-    html("span", {}, `${entry.label} `, html("strong", {}, given), derived && ` (gives ${derived})`),
-    " ",
-  ]);
-  byId("given").append(...given);
+  byId("given").append(...givenValues(readings));
   const cautions = readings.flatMap(({ caution }) => caution ?? []);
   byId("cautions").append(...cautions.map((caution) => html("li", {}, caution)));
   if (data.model.scale) byId("score").append(...scoreLines(points));
