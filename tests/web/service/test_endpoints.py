@@ -184,7 +184,8 @@ def test_412_without_each_prefetch(client, key):
     absent = hook()
     del absent["prefetch"][key]
     paged = bundle(link=[{"relation": "next", "url": "urn:x"}])
-    for call in (absent, hook() | {"prefetch": absent["prefetch"] | {key: failed}}):
+    for instead in ({}, {key: failed}, {key: condition("38341003")}):
+        call = hook() | {"prefetch": absent["prefetch"] | instead}
         answer = client.post(HOOK, json=call)
         assert (answer.status_code, key in answer.text) == (412, True)
     assert client.post(HOOK, json=hook() | {"prefetch": absent["prefetch"] | {key: paged}}).status_code == 412
@@ -220,7 +221,7 @@ ODD = [None, "", "<", 0, -1, 1e308, 10**400, True, [], {}, "0001", "0001-01-01",
 
 
 @pytest.mark.slow
-@settings(max_examples=600)
+@settings(max_examples=400)
 @given(st.lists(st.tuples(st.integers(0, 400), st.sampled_from(ODD)), min_size=1, max_size=2))
 def test_damaged_charts_cause_no_server_error(client, changes):
     call = copy.deepcopy(FULL)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import socket
 import time
@@ -7,6 +8,7 @@ import jwt
 import pytest
 from charts import hook
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from fastapi import HTTPException
 from jwt.algorithms import ECAlgorithm, RSAAlgorithm
 
 from nephrisk import InputError
@@ -163,6 +165,13 @@ def test_bodies(client, body, headers, status):
 
 def test_a_body_of_unstated_length_is_bounded_too(client):
     assert client.post("/predict", content=iter([b" " * bodies.MOST_BYTES, b"{}"]), headers=JSON).status_code == 413
+
+
+def test_a_body_that_never_arrives(monkeypatch):
+    monkeypatch.setattr(bodies, "SECONDS_TO_SEND", 0.01)
+    scope = {"type": "http", "headers": [(b"content-type", b"application/json")]}
+    with pytest.raises(HTTPException, match="408"):
+        asyncio.run(bodies.JsonRequest(scope, lambda: asyncio.sleep(5)).body())
 
 
 def test_a_failure_logs_its_place_and_not_its_text(client, monkeypatch, caplog):

@@ -43,7 +43,8 @@ def known_codes(concept: CodeableConcept) -> Iterator[tuple[str, str]]:
     """Each code that is in a system for which there are lists, with our name for the system."""
     for each in concept.coding:
         if each.code and (system := _DATA["systems"].get(each.system.rstrip("/"))):
-            yield system, each.code
+            # ICD-9-CM has one address for diagnoses (250.0) and procedures (55.69).
+            yield "icd9proc" if system == "icd9" and each.code.find(".") == 2 else system, each.code
 
 
 def dipstick_grade(concept: CodeableConcept) -> str | None:
@@ -67,11 +68,10 @@ class Diagnosis:
         return any(each.matches(system, code) for system, code in known_codes(concept) for each in self.lists)
 
     def is_worded(self, concept: CodeableConcept) -> bool:
-        """Whether the words suggest it. An ICD code settles the matter, as those lists are whole."""
         text = " | ".join(concept.words)[:_LONGEST_WORDING].lower()
-        if not self.words.search(text) or _NOT_THE_PATIENTS.search(text) or (self.unless and self.unless.search(text)):
+        if not self.words.search(text) or _NOT_THE_PATIENTS.search(text):
             return False
-        return not any(system.startswith("icd") for system, _ in known_codes(concept))
+        return not (self.unless and self.unless.search(text))
 
 
 DIAGNOSES = {name: Diagnosis.read(name, entry) for name, entry in _DATA["concepts"].items()}

@@ -99,7 +99,9 @@ def has(concept: str, chart: Chart, conditions: list[Event]) -> Finding:
     need = "a coded list of diagnoses"
     if "Condition" not in chart.listed:
         return Finding(need=need, why="No Condition was sent, which does not show that the patient has none.")
-    if any(each.confirmed and diagnosis.is_worded(each.code) for each in conditions):
+    # An ICD code settles the matter, as those lists are whole.
+    unsettled = [each for each in conditions if not any(name.startswith("icd") for name, _ in known_codes(each.code))]
+    if any(each.confirmed and diagnosis.is_worded(each.code) for each in unsettled):
         return Finding(need=need, why=f"A diagnosis is worded like {label}, but has no code that is known for it.")
     uncoded = sum(not any(known_codes(each.code)) for each in conditions)
     if uncoded and uncoded == len(conditions):

@@ -13,7 +13,7 @@ from nephrisk.model.description import percent
 from nephrisk.web.fhir import Assessment, Bundle, Chart, IncompleteError, assess, read_chart
 from nephrisk.web.fhir.assessment import loinc_codes
 from nephrisk.web.fhir.output import input_rows, risk_words, small_print, years
-from nephrisk.web.fhir.resources import AnyResource, Element, Resource
+from nephrisk.web.fhir.resources import AnyResource, Element, Patient, Resource
 from nephrisk.web.service.bodies import JsonRoute
 from nephrisk.web.service.failures import Failure, documented
 
@@ -101,7 +101,7 @@ def _chart(prefetch: Prefetch, keys: Iterable[str]) -> Chart:
     def fetched(key: str, value: Resource | None) -> bool:
         if value is None:
             return key in prefetch.model_fields_set and key != "patient"
-        return isinstance(value, Bundle) or value.resource_type == _TYPES[key]
+        return isinstance(value, Bundle) or (key == "patient" and isinstance(value, Patient))
 
     if absent := [key for key, value in given.items() if not fetched(key, value)]:
         raise IncompleteError(
