@@ -93,7 +93,7 @@ def train(
         check_output(out, force=force, inputs=[cohort, library], folder=True)
     needed = [*filter(None, [site]), *([INDEX_DATE] if start else [])]
     people = read_cohort(cohort, predictor_columns(predictors), columns=columns, also=needed)
-    for column in by:
+    for column in filter(None, [site, *by]):
         column_grouping(people.table, column)  # refused now, not after the long work
 
     with checkpoints_in(None if out is None else _checkpoint_folder(Path(out))) as checkpoints:
