@@ -110,7 +110,7 @@ function picture(outcomes, kfre, width) {
     const [left, right] = [across.lower[at], across.upper[at]].map(x.at);
     const [bottom, top] = [up.lower[at], up.upper[at]].map(y.at);
     // A label may lie on a large diamond, but would hide a small one.
-    const small = right - left < 70;
+    const small = right - left < 140 || bottom - top < 60;
     taken.push(box(point.x, point.y, 5, 5), ...(small ? [{ left, right, top: point.y - 5, bottom: point.y + 5 }] : []));
     const corners = [left, point.y, point.x, top, right, point.y, point.x, bottom];
     return svg("polygon", { points: corners.join(" "), class: `diamond ${tone(point.horizon)}` });
