@@ -16,8 +16,8 @@ from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.model import Model, outcome_label
 from nephrisk.stats.disclosure import count_text
 from nephrisk.stats.scoring import Timeline
-from nephrisk.tables import Table, check_ids, column_key, read_outcome, refuse_problems
-from nephrisk.tables.outcomes import outcome_columns
+from nephrisk.tables import Table, check_ids, read_outcome, refuse_problems
+from nephrisk.tables.outcomes import has_outcome, outcome_columns
 
 log = logging.getLogger(__name__)
 
@@ -153,16 +153,15 @@ def _testable(
     if lacking := [horizon for horizon in horizons or () if horizon not in offered]:
         choices = ",".join(f"{horizon:g}" for horizon in offered)
         raise InputError(f"No model gives risks at {lacking[0]:g} years. Choose among --horizons {choices}.")
-    present = outcome_columns(cohort)
     predictions: Predictions = {}
     untested = {}
     for model, candidate in candidates.items():
         names = list(dict.fromkeys(target.outcome for target in candidate.risks))
-        if not any(column_key(name) in present for name in names):
+        if not any(has_outcome(cohort, name) for name in names):
             read_outcome(cohort, names[0])  # raises, naming the columns that it needs
         predictions[model] = {}
         for name in names:
-            if absent := column_key(name) not in present:
+            if absent := not has_outcome(cohort, name):
                 log.warning("%s has no columns for %s, so that risk is not tested.", cohort.name, outcome_label(name))
             for horizon in horizons or sorted(target.horizon for target in candidate.risks if target.outcome == name):
                 target = Target(name, horizon)

@@ -10,7 +10,7 @@ from nephrisk.arrays import Floats
 FEWEST_BEYOND = 5  # people on each side of a percentile, so that it is no one's extreme value
 
 
-def _round(values: Floats, spread: float, how: np.ufunc = np.rint) -> Floats:
+def round_to_spread(values: Floats, spread: float, how: np.ufunc = np.rint) -> Floats:
     """To a step of 1, 2 or 5 times a power of ten, near a fiftieth of the spread."""
     if spread <= 0:
         return np.array([float(f"{value:.2g}") for value in values])
@@ -26,12 +26,13 @@ def _percentiles(values: Floats, shares: ArrayLike) -> tuple[Floats, float]:
 
 
 def rounded_percentiles(values: Floats, shares: ArrayLike) -> Floats:
-    return _round(*_percentiles(values, shares))
+    return round_to_spread(*_percentiles(values, shares))
 
 
 def rounded_range(values: Floats) -> tuple[float, float]:
     """The 0.1st to the 99.9th percentile, rounded outward."""
     ends, spread = _percentiles(values, [0.001, 0.999])
     # On the scale of the whole range, so that the long tail of a skewed column is rounded coarsely too.
-    low, high = _round(ends[:1], spread, np.floor), _round(ends[1:], float(ends[1] - ends[0]), np.ceil)
+    low = round_to_spread(ends[:1], spread, np.floor)
+    high = round_to_spread(ends[1:], float(ends[1] - ends[0]), np.ceil)
     return float(low[0]), float(high[0])

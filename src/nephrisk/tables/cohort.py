@@ -17,7 +17,7 @@ from nephrisk.tables.reading import Source, read_table
 from nephrisk.tables.spellings import YES_NO, column_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.values import Values, read_coded, read_values, stated_equations
-from nephrisk.tables.variables import describe_variable
+from nephrisk.tables.variables import describe_concentration, describe_variable
 
 log = logging.getLogger(__name__)
 
@@ -61,20 +61,18 @@ def read_cohort(
     """Refuse impossible data, and leave out rows that lack a predictor, an outcome or a column of `also`."""
     table = read_table(source, columns)
     check_ids(table)
-    variables = _describe_predictors(table, predictors)
-    equation = egfr_equation or _stated_equation(table) or "2009"
+    variables = describe_predictors(table, predictors)
+    equation = egfr_equation or stated_equation(table) or "2009"
     values = read_values(table, variables, equation)
     refuse_problems(table, values)
-    if "age" in values.columns:
-        children = values.columns["age"] < ADULT_AGE
-        table.refuse(children, f"age is under {ADULT_AGE:g}", "These models are for adults: remove those rows.")
+    refuse_children(table, values)
     read = {name: read_outcome(table, name) for name in (_default_outcomes(table) if outcomes is None else outcomes)}
 
     missing = values.missing | {column_key(name): table.missing(name) for name in also if name not in values.missing}
     for outcome in read.values():
         if (unknown := np.isnan(outcome.time)).any():
             missing |= {column: unknown & table.missing(column) for column in outcome.columns}
-    keep, left_out = _complete_rows(table, missing)
+    keep, left_out = complete_rows(table, missing)
     kept = table.subset(keep)
     numbers = {name: column[keep] for name, column in values.columns.items()}
     for position, variable in enumerate(variables):
@@ -82,7 +80,7 @@ def read_cohort(
             variables[position] = variable  # a level may have gone with the rows left out
             numbers |= read_values(kept, [variable]).columns
     follow_up = {name: outcome.follow_up(keep) for name, outcome in read.items()}
-    used = _stated_equation(kept) if values.other_equation or "egfr" not in numbers else values.egfr_equation
+    used = stated_equation(kept) if values.other_equation or "egfr" not in numbers else values.egfr_equation
     return Cohort(kept, variables, numbers, follow_up, left_out, len(table), is_simulated(table), used)
 
 
@@ -91,6 +89,12 @@ def refuse_problems(table: Table, values: Values) -> None:
     if values.problems:
         found = "; ".join(f"{problem.reason} in {table.rows(problem.rows)}" for problem in values.problems)
         raise InputError(f"In {table.name}, {found}. Correct those cells, or blank them to leave the rows out.")
+
+
+def refuse_children(table: Table, values: Values) -> None:
+    if "age" in values.columns:
+        children = values.columns["age"] < ADULT_AGE
+        table.refuse(children, f"age is under {ADULT_AGE:g}", "These models are for adults: remove those rows.")
 
 
 def check_ids(table: Table) -> None:
@@ -109,14 +113,15 @@ def is_simulated(table: Table) -> bool:
     return bool(np.any((flags == 1) | other))
 
 
-def _describe_predictors(table: Table, predictors: Sequence[str]) -> list[Variable]:
+def describe_predictors(table: Table, predictors: Sequence[str], concentrations: Sequence[str] = ()) -> list[Variable]:
     barred = {*NEVER_PREDICTORS, *(column for columns in outcome_columns(table).values() for column in columns)}
     variables: list[Variable] = []
-    for name in predictors:
-        if name in table and table.find(name) in map(table.find, barred):
+    found = set(map(table.find, barred))
+    for position, name in enumerate([*predictors, *concentrations]):
+        if name in table and table.find(name) in found:
             raise InputError(f"{name} is an outcome or an id, so it can't be a predictor. Leave it out.")
-        variable = describe_variable(table, name)
-        if variable in variables:
+        variable = (describe_variable if position < len(predictors) else describe_concentration)(table, name)
+        if any(variable.name == each.name for each in variables):
             raise InputError(f"{name} is among the predictors twice. Name it once.")
         variables.append(variable)
     return variables
@@ -130,12 +135,12 @@ def _default_outcomes(table: Table) -> list[str]:
     return ["kidney_failure", "death_before_kidney_failure"]
 
 
-def _stated_equation(table: Table) -> Equation | None:
+def stated_equation(table: Table) -> Equation | None:
     stated = list(stated_equations(table))
     return next((equation for equation in EQUATIONS if stated == [equation]), None)
 
 
-def _complete_rows(table: Table, missing: Mapping[str, Bools]) -> tuple[Bools, dict[str, int]]:
+def complete_rows(table: Table, missing: Mapping[str, Bools]) -> tuple[Bools, dict[str, int]]:
     keep = ~np.logical_or.reduce([np.zeros(len(table), dtype=bool), *missing.values()])
     left_out = {column: int(rows.sum()) for column, rows in missing.items() if rows.any()}
     counts = ", ".join(f"{column} {count:,}" for column, count in left_out.items())

@@ -16,6 +16,7 @@ from nephrisk.tables.values import read_coded
 PER_YEAR = {"years": 1.0, "months": 12.0, "days": DAYS_PER_YEAR}
 LONGEST_YEARS = 50
 FIRST_EVENTS = ("kidney_failure", "death_before_kidney_failure")
+EITHER = "_or_"  # joins the parts of a composite outcome
 NOISE = 1e-6
 CALENDAR_SLACK = 0.015  # between units: some count a month as 30 days
 
@@ -26,7 +27,7 @@ class Outcome:
 
     time: Floats
     status: Floats
-    columns: tuple[str, str]  # of the time and of the status
+    columns: tuple[str, ...]  # of the time and of the status, for each part of a composite
 
     def follow_up(self, mask: Bools | Ints | None = None) -> FollowUp:
         rows = slice(None) if mask is None else mask
@@ -52,17 +53,43 @@ def read_outcomes(table: Table) -> dict[str, Outcome]:
     return {name: read_outcome(table, name) for name in outcome_columns(table)}
 
 
+def has_outcome(table: Table, name: str) -> bool:
+    return outcome_columns(table).keys() >= set(_parts(table, column_key(name)))
+
+
 def read_outcome(table: Table, name: str) -> Outcome:
+    """The outcome in the columns of that name. Without such columns, a_or_b is the first of the outcomes a and b."""
     name = column_key(name)
+    if len(parts := _parts(table, name)) > 1:
+        return _composite([read_outcome(table, part) for part in parts])
     _require(table, name)
     times, status = _read_times(table, name), _read_status(table, name)
     if name in (*FIRST_EVENTS, "death") and {"kidney_failure", "death"} <= outcome_columns(table).keys():
         _refuse_contradictions(table)
     if name == "death_before_kidney_failure":
         status = np.where(status > 0, 3 - status, status)
+    if name not in (*FIRST_EVENTS, "death") and "death" in outcome_columns(table):
+        # Such a column can only say "censored" for someone who died without the event, and so can never have it.
+        last = _read_times(table, "death")
+        died = (_read_status(table, "death") == 1) & (last.years <= times.years + _rounding(times, last))
+        status = np.where(died & (status == 0), 2, status)
     missing = np.isnan(times.years) | np.isnan(status)
     columns = (times.column, _status_column(name))
     return Outcome(np.where(missing, np.nan, times.years), np.where(missing, np.nan, status), columns)
+
+
+def _parts(table: Table, name: str) -> list[str]:
+    return [name] if name in table else name.split(EITHER)
+
+
+def _composite(parts: list[Outcome]) -> Outcome:
+    """The first event of any part; failing that, a competing event; failing that, the end of the shortest follow-up."""
+    times, statuses = np.array([part.time for part in parts]), np.array([part.status for part in parts])
+    status = np.select([(statuses == code).any(axis=0) for code in (1, 2)], [1.0, 2.0], 0.0)
+    time = np.where(statuses == status, times, np.inf).min(axis=0)
+    missing = np.isnan(times).any(axis=0)
+    columns = tuple(column for part in parts for column in part.columns)
+    return Outcome(np.where(missing, np.nan, time), np.where(missing, np.nan, status), columns)
 
 
 def _time_columns(name: str) -> dict[str, float]:

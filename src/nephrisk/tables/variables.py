@@ -18,8 +18,7 @@ ALBUMINURIA_NAMES = ("log_acr", "acr")
 
 def describe_variable(table: Table, name: str) -> Variable:
     """The concept of that name, or else a number, a yes/no or a category, as the column shows."""
-    key = column_key(name)
-    key = "acr_mg_g" if key in ALBUMINURIA_NAMES else key
+    key = _key(name)
     if key in CONCEPTS:
         return CONCEPTS[key]
     label = key.replace("_", " ").capitalize()
@@ -51,6 +50,31 @@ def describe_variable(table: Table, name: str) -> Variable:
         "Its name would go into the model file. Correct it if it is a typo, or merge it with another.",
     )
     return Variable(key, label, "category", levels=tuple(sorted(people)))
+
+
+def describe_concentration(table: Table, name: str) -> Variable:
+    """The concept of that name, or else a laboratory result: 0 or more, and perhaps given as "<5"."""
+    key = _key(name)
+    if key in CONCEPTS:
+        if CONCEPTS[key].kind != "number":
+            raise InputError(f"{name} is not a concentration. Name it among the clinical variables.")
+        return CONCEPTS[key]
+    values, unreadable = table.try_numbers(key, limits=True)
+    table.refuse(unreadable, f"{key} is not a number", 'Write a result below detection as "<5", or as 0.')
+    table.refuse(
+        values < 0,
+        f"{key} is negative",
+        "A concentration can't be: correct those cells. If the column is already on a log scale, name it among the "
+        "clinical variables, which are not logged.",
+    )
+    if np.isnan(values).all():
+        raise InputError(f"The column {key} of {table.name} is empty. Fill it, or leave it out.")
+    return Variable(key, key.replace("_", " ").capitalize(), possible=(0, Variable.possible[1]), detection_limits=True)
+
+
+def _key(name: str) -> str:
+    key = column_key(name)
+    return "acr_mg_g" if key in ALBUMINURIA_NAMES else key
 
 
 def _are_grades(words: list[str], codes: Ints) -> bool:
