@@ -25,10 +25,12 @@ _HOMES = {
     "predict_one": "api.predict",
     "recalibrate": "api.recalibrate",
     "serve": "api.serve",
+    "simulate_claims": "api.simulate",
     "simulate_cohort": "api.simulate",
     "simulate_records": "api.simulate",
     "synthetic_copy": "api.simulate",
     "train": "api.train",
+    "woodpecker": "api.woodpecker",
 }
 __all__ = list(_HOMES)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.errors import InputError
+from nephrisk.simulate.claims import draw_claims
 from nephrisk.simulate.cohort import draw_cohort
 from nephrisk.simulate.records import draw_records
 from nephrisk.simulate.records.histories import draw_histories
@@ -16,6 +17,7 @@ from nephrisk.tables import Source, check_output, output_file, output_folder, re
 
 MOST_IN_COHORT = 10_000_000
 MOST_IN_RECORDS = 500_000
+MOST_IN_CLAIMS = 600_000
 
 
 def simulate_cohort(
@@ -50,12 +52,26 @@ def simulate_records(
     if out is not None:
         check_output(out, force=force, folder=True)
     rng = _generator(seed)
-    tables = LAYOUTS[layout](draw_records(draw_histories(n, rng), rng))
+    return _all_written(LAYOUTS[layout](draw_records(draw_histories(n, rng), rng)), out, suffix, force)
+
+
+def simulate_claims(
+    n: int,
+    seed: int = 0,
+    out: str | Path | None = None,
+    *,
+    years: int = 3,
+    format: str = "csv",  # noqa: A002
+    force: bool = False,
+) -> dict[str, pd.DataFrame]:
+    """The claims of `n` simulated members from 2016, by table name. `truth` holds their true risks of hyperkalemia."""
+    _check_size(n, MOST_IN_CLAIMS)
+    suffix = _choice(format, ["csv", "parquet"], "--format")
+    if years not in (2, 3):
+        raise InputError("--years must be 2 or 3.")
     if out is not None:
-        with output_folder(out, force=force) as folder:
-            for name, table in tables.items():
-                write_table(table, folder / f"{name}.{suffix}")
-    return tables
+        check_output(out, force=force, folder=True)
+    return _all_written(draw_claims(n, years, _generator(seed)), out, suffix, force)
 
 
 def synthetic_copy(
@@ -98,6 +114,16 @@ def _generator(seed: int) -> np.random.Generator:
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError("--seed must be a whole number, 0 or more.")
     return np.random.default_rng(seed)
+
+
+def _all_written(
+    tables: dict[str, pd.DataFrame], out: str | Path | None, suffix: str, force: bool
+) -> dict[str, pd.DataFrame]:
+    if out is not None:
+        with output_folder(out, force=force) as folder:
+            for name, table in tables.items():
+                write_table(table, folder / f"{name}.{suffix}")
+    return tables
 
 
 def _written(table: pd.DataFrame, out: str | Path | None, force: bool) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """`nephrisk simulate` and its sub-commands."""
 
+from collections.abc import Mapping, Sized
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from nephrisk.cli import options
 
 People = Annotated[int, typer.Option("--n", metavar="N", help="How many people.")]
 OutTable = Annotated[Path, typer.Option("--out", metavar="FILE", help="The .csv, .tsv or .parquet file to write.")]
+FileFormat = Annotated[str, typer.Option("--format", metavar="csv|parquet", help="The tables' format.")]
 
 group = typer.Typer(
     no_args_is_help=True,
@@ -36,7 +38,7 @@ def records(
     n: People = 20_000,
     seed: options.Seed = 0,
     layout: Annotated[str, typer.Option(metavar="plain|omop", help="Which tables to write.")] = "plain",
-    file_format: Annotated[str, typer.Option("--format", metavar="csv|parquet", help="The tables' format.")] = "csv",
+    file_format: FileFormat = "csv",
     force: options.Force = False,
 ) -> None:
     """Simulate raw health records, for `nephrisk cohort`.
@@ -47,6 +49,30 @@ def records(
 
     tables = simulate_records(n, seed, out, layout=layout, format=file_format, force=force)
     typer.echo(f"Wrote the records of {n:,} simulated people to {out}:")
+    _list_tables(tables)
+
+
+@group.command()
+def claims(
+    out: options.OutFolder,
+    n: People = 100_000,
+    seed: options.Seed = 0,
+    years: Annotated[int, typer.Option(metavar="2|3", help="How many years, from 2016.")] = 3,
+    file_format: FileFormat = "csv",
+    force: options.Force = False,
+) -> None:
+    """Simulate a health plan's claims, for `nephrisk hyperkalemia`.
+
+    Example: nephrisk simulate claims --n 100000 --out claims
+    """
+    from nephrisk.api.simulate import simulate_claims
+
+    tables = simulate_claims(n, seed, out, years=years, format=file_format, force=force)
+    typer.echo(f"Wrote {years} years of claims, from 2016, of {n:,} simulated members to {out}:")
+    _list_tables(tables)
+
+
+def _list_tables(tables: Mapping[str, Sized]) -> None:
     for name, table in tables.items():
         typer.echo(f"  {name:<22}{len(table):>12,} rows")
 
