@@ -9,10 +9,11 @@ from nephrisk.errors import InputError
 from nephrisk.model.file import FILE_NAME, read_model
 from nephrisk.model.kfre import KFRES
 from nephrisk.model.model import Model
+from nephrisk.model.woodpecker import published_model
 
 ModelSource: TypeAlias = Model | str | os.PathLike[str]
 
-BUILT_INS: dict[str, Callable[[], Model]] = {**KFRES}
+BUILT_INS: dict[str, Callable[[], Model]] = {**KFRES, "woodpecker": published_model}
 
 
 def model_path(source: ModelSource) -> Path | None:

@@ -44,6 +44,23 @@ DIPSTICK = {
     **{word: f"{n}+" for n in range(1, 5) for word in (f"{n}+", f"{n} +", f"+{n}", "+" * n)},
 }
 
+# The yes/no columns that add up to `comorbidities`, each with its spellings.
+COMORBIDITIES = (
+    ("diabetes",),
+    ("hypertension",),
+    ("coronary_disease",),
+    ("stroke",),
+    ("heart_failure",),
+    ("copd_asthma",),
+    ("anemia", "anaemia"),
+    ("cancer",),
+    ("liver_disease",),
+    ("osteoporosis",),
+    ("arthritis",),
+    ("thyroid_disease",),
+    ("hyperphosphatemia", "hyperphosphataemia"),
+)
+
 # A column's dates must all be day first or all month first. A time of day after the date is ignored.
 YEAR_FIRST_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")
 NAMED_MONTH_DATES = ("%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y")

@@ -12,7 +12,7 @@ from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 from nephrisk.clinical.egfr import EQUATIONS, POSSIBLE_CREATININE_MG_DL, Equation, ckd_epi
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
-from nephrisk.tables.spellings import DIPSTICK, MISSING, SEX, YES_NO, value_key
+from nephrisk.tables.spellings import COMORBIDITIES, DIPSTICK, MISSING, SEX, YES_NO, value_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import UNITS, unit_columns
 
@@ -50,10 +50,22 @@ def spellings(variable: Variable) -> list[str]:
         return ["egfr", *unit_columns("creatinine")]
     if variable.name == "acr_mg_g":
         return [*unit_columns("acr"), *unit_columns("pcr"), "dipstick"]
+    if _counts_comorbidities(variable):
+        return [variable.name, *(column for columns in COMORBIDITIES for column in columns)]
     return list(unit_columns(QUANTITIES[variable.name])) if variable.name in QUANTITIES else [variable.name]
 
 
+def _counts_comorbidities(variable: Variable) -> bool:
+    return (variable.name, variable.kind) == ("comorbidities", "number")
+
+
+def _lacking_comorbidities(table: Table) -> list[str]:
+    return [columns[0] for columns in COMORBIDITIES if not any(column in table for column in columns)]
+
+
 def has_variable(table: Table, variable: Variable) -> bool:
+    if _counts_comorbidities(variable):
+        return variable.name in table or not _lacking_comorbidities(table)
     by_equation = [f"egfr_{equation}" for equation in EQUATIONS] if variable.name == "egfr" else []
     return any(column in table for column in spellings(variable) + by_equation)
 
@@ -110,12 +122,16 @@ class _Reading:
         self.values = np.full(len(table), np.nan)
         self.open = np.ones(len(table), dtype=bool) if rows is None else rows.copy()
         self.problems: list[Problem] = []
+        self.detection_limits = False
 
     def read(self, variable: Variable) -> "_Reading":
+        self.detection_limits = variable.detection_limits
         if variable.name == "sex":
             self.sex(variable)
         elif variable.name == "acr_mg_g":
             self.albuminuria(variable)
+        elif _counts_comorbidities(variable):
+            self.comorbidities(variable)
         elif variable.name in QUANTITIES:
             self.quantity(QUANTITIES[variable.name], variable.possible)
         elif variable.name in self.table and variable.kind == "yes_no":
@@ -160,7 +176,8 @@ class _Reading:
     def number(self, column: str, possible: tuple[float, float], unit: str, factor: float = 1) -> None:
         if column not in self.table or not self.open.any():
             return
-        values, unreadable = self.table.try_numbers(column, limits=column.startswith(("acr_mg_", "pcr_mg_")))
+        limits = self.detection_limits or column.startswith(("acr_mg_", "pcr_mg_"))
+        values, unreadable = self.table.try_numbers(column, limits=limits)
         self.reject(column, unreadable, "is not a number")
         low, high = (bound / factor for bound in possible)
         self.reject(column, (values < low) | (values > high), _impossible(low, high, unit))
@@ -210,6 +227,26 @@ class _Reading:
             if words & {"+", "++", "+++"} and not any(DIPSTICK.get(word) == "negative" for word in words):
                 grades["-"] = DIPSTICK_ACR_MG_G["negative"]
             self.coded("dipstick", grades, "is not negative, trace, 1+, 2+, 3+ or 4+")
+
+    def comorbidities(self, variable: Variable) -> None:
+        """A count, or else the sum of the conditions. One that is missing leaves the sum missing: it is never a no."""
+        name, lacking = variable.name, _lacking_comorbidities(self.table)
+        if name in self.table:
+            self.reject(name, self.table.try_numbers(name)[0] % 1 > 0, "is not a whole number")
+            self.number(name, variable.possible, variable.unit)
+        elif lacking:
+            raise InputError(
+                f"There is no column for {name} in {self.table.name}. Add {name}, a count, or name yours: --column "
+                f"{name}=YOURS. To have them counted instead, add these as yes or no: {', '.join(lacking)}."
+            )
+        rows, total = self.open.copy(), np.zeros(len(self.table))
+        for columns in COMORBIDITIES:
+            condition = _Reading(self.table, rows)
+            for column in columns:
+                condition.coded(column, YES_NO, "is not yes or no")
+            self.merge(condition)
+            total += condition.values
+        self.derived(name, total, variable, "the conditions")
 
     def derived(self, column: str, values: Floats, variable: Variable, origin: str) -> None:
         low, high = variable.possible

@@ -1,0 +1,287 @@
+"""The kinds of predictor, and the points that each gives. Whoever is at a predictor's lowest risk gets 0."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Annotated, Literal, NamedTuple, Self, TypeAlias
+
+from pydantic import Field, model_validator
+
+from nephrisk.clinical.variables import CONCEPTS, Variable
+from nephrisk.model.woodpecker.ratios import ByCategory, Entry, Number, Range, Ratio
+from nephrisk.stats.plain import require
+from nephrisk.stats.terms import Clip, Cut, Log, Sum, Term, rising
+from nephrisk.tables.spellings import value_key
+
+ToPoints: TypeAlias = Callable[[float], float]  # from a log ratio
+
+
+class Line(NamedTuple):
+    """A line of the table for use by hand."""
+
+    when: str
+    points: float
+
+
+@dataclass(frozen=True)
+class Points:
+    """The last of `terms` holds a person's points, from 0 to `most`."""
+
+    terms: tuple[Term, ...]
+    lines: tuple[Line, ...]
+    most: float
+
+
+class _Predictor(Entry):
+    column: str = ""  # the specification fills in this and the label, from the entry's name
+    label: str = ""
+    unit: str = ""
+    citation: str = Field(min_length=1)
+    measure: Literal["hazard", "odds"] = "hazard"
+    ratio: Ratio | None = None
+    log_ratio: Number | None = None
+    possible: Range | None = None
+    studied: Range | None = None
+
+    @model_validator(mode="after")
+    def _one_ratio(self) -> Self:
+        ways = [key for key in ("ratio", "log_ratio", "by_category", "ratios") if key in type(self).model_fields]
+        require(len(self.given(*ways)) == 1, f"exactly one of {', '.join(ways)}")
+        return self
+
+    @property
+    def step(self) -> float:
+        """The log ratio for one step."""
+        return math.log(self.ratio) if self.ratio else self.log_ratio or 0
+
+    @property
+    def variable(self) -> Variable:
+        """What is read from a patient."""
+        own = self._variable()
+        known = CONCEPTS.get(self.column, own)
+        return replace(known, possible=self.possible) if self.possible else known
+
+    def check_column(self) -> None:
+        """Raise unless the entry suits what nephrisk knows its column to hold."""
+        own, known = self._variable(), self.variable
+        require(known.kind == "number" or not self.given("possible", "studied"), "a range only for a number")
+        hints = {
+            "number": 'is a number: give at_least or below, or use kind = "continuous"',
+            "yes_no": 'is yes or no: use kind = "yes_no", without level, at_least or below',
+            "category": f'is a category: use kind = "yes_no" with a level, {" or ".join(known.levels)}',
+        }
+        if own.kind != known.kind or own.levels != known.levels:
+            raise ValueError(f"{self.column} {hints[known.kind]}")
+        if self.unit and value_key(self.unit) != value_key(known.unit):
+            raise ValueError(f"{self.column} is read in {known.unit or 'no unit'}. Use that, and leave out unit")
+
+    def _variable(self) -> Variable:
+        return Variable(self.column, self.label, unit=self.unit)
+
+    def _amount(self, value: float) -> str:
+        return f"{value:g} {self.variable.unit}".strip()
+
+    @abstractmethod
+    def points(self, name: str, convert: ToPoints) -> Points: ...
+
+    @abstractmethod
+    def published(self) -> str:
+        """The ratio, in words."""
+
+
+class _Stepped(_Predictor):
+    by_category: ByCategory | None = None
+
+    @property
+    def step(self) -> float:
+        return self.by_category.log_ratio() if self.by_category else super().step
+
+    def _published(self, step: str) -> str:
+        words = f"{math.exp(self.step):.4g} for each {step}"
+        if table := self.by_category:
+            pairs = ", ".join(f"{ratio:g} at {at:g}" for at, ratio in zip(table.values, table.ratios, strict=True))
+            return f"{words}, by a {table.fit} fit to {pairs}"
+        return words
+
+
+class _Sloped(_Stepped):
+    """Points that change evenly from `origin` to `cap`, and stay level beyond them."""
+
+    origin: Number = 0
+    cap: Number
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bounded(cls, given: object) -> object:
+        if (
+            isinstance(given, dict)
+            and given.get("cap", math.inf) == math.inf
+            and given.keys() <= cls.model_fields.keys()
+        ):
+            raise ValueError("the score has no upper bound to scale by. Add cap, the value past which no more counts")
+        return given
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        require(self.origin < self.cap, "an origin below the cap, whichever way the risk runs")
+        return self
+
+    def _line(self, name: str, slope: float, unit: str, *, logged: bool = False) -> Points:
+        """`slope` is in points for each `unit`."""
+        terms: list[Term] = [Clip(name=f"{name}, capped", of=self.column, low=self.origin, high=self.cap)]
+        low, high, weight = self.origin, self.cap, slope
+        if logged:
+            terms.append(Log(name=f"{name}, logged", of=terms[0].name, floor=self.origin))
+            low, high, weight = math.log(low), math.log(high), slope / math.log(2)
+        start = low if slope >= 0 else high
+        terms.append(Sum(name=name, of=(terms[-1].name,), weights=(weight,), constant=-weight * start))
+        if slope >= 0:
+            when = f"each {unit}{f' above {self.origin:g}' * bool(self.origin)}, up to {self._amount(self.cap)}"
+        else:
+            when = f"each {'halving' if logged else unit} below {self.cap:g}, down to {self._amount(self.origin)}"
+        return Points(tuple(terms), (Line(when, abs(slope)),), abs(weight) * (high - low))
+
+
+class Continuous(_Sloped):
+    kind: Literal["continuous"]
+    origin: Number
+    per: Number | Literal["doubling"] = 1  # below 0 for a ratio that was published for a fall
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(self.per != 0, "per other than 0")
+        if table := self.by_category:
+            require(self.per in (1, "doubling"), "no per with by_category, whose values are in the column's unit")
+            fits = self.per == 1 or (table.fit == "log" and table.values[0] > 0)
+            require(fits, 'values above 0 and fit = "log" for a ratio per doubling')
+        require(self.per != "doubling" or self.origin > 0, "an origin above 0 for a ratio per doubling")
+        return self
+
+    @property
+    def step(self) -> float:
+        return self.by_category.log_ratio(per_doubling=self.per == "doubling") if self.by_category else super().step
+
+    def points(self, name: str, convert: ToPoints) -> Points:
+        if self.per == "doubling":
+            return self._line(name, convert(self.step), "doubling", logged=True)
+        return self._line(name, convert(self.step / self.per), self._amount(1).replace("1 years", "year"))
+
+    def published(self) -> str:
+        if self.per == "doubling":
+            return self._published("doubling")
+        return self._published(self._amount(abs(self.per)).replace("1 years", "year") + " lower" * (self.per < 0))
+
+
+class Count(_Sloped):
+    kind: Literal["count"]
+
+    def _variable(self) -> Variable:
+        own = super()._variable()
+        return replace(own, possible=(0, own.possible[1]))
+
+    def points(self, name: str, convert: ToPoints) -> Points:
+        return self._line(name, convert(self.step), "one")
+
+    def published(self) -> str:
+        return self._published("one")
+
+
+def _banded(name: str, column: str, cuts: Sequence[float], bands: Sequence[Line]) -> Points:
+    """`bands` run from the lowest values to the highest."""
+    least = min(band.points for band in bands)
+    lines = [Line(band.when, round(band.points - least, 12)) for band in bands]
+    term = Cut(name=name, of=column, cuts=tuple(cuts), values=tuple(line.points for line in lines))
+    return Points((term,), tuple(sorted(lines, key=lambda line: line.points)), max(term.values))
+
+
+def _between(cuts: Sequence[float], predictor: _Predictor) -> list[str]:
+    """The bands of rising cuts, in words."""
+    amount, variable = predictor._amount, predictor.variable
+    inner = [f"{low:g} to under {amount(high)}" for low, high in pairwise(cuts)]
+    start = f"{variable.label} " * (variable.label != predictor.label)
+    return [start + words for words in (f"under {amount(cuts[0])}", *inner, f"{amount(cuts[-1])} or over")]
+
+
+class YesNo(_Predictor):
+    """Yes is a yes in the column, one `level` of sex, or a number `at_least` or `below` a cut."""
+
+    kind: Literal["yes_no"]
+    level: Literal["female", "male"] | None = None
+    at_least: Number | None = None
+    below: Number | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(len(self.given("level", "at_least", "below")) <= 1, "only one of level, at_least, below")
+        return self
+
+    def _variable(self) -> Variable:
+        if self.level:
+            return replace(super()._variable(), kind="category", levels=CONCEPTS["sex"].levels)
+        return replace(super()._variable(), kind="number" if self.given("at_least", "below") else "yes_no")
+
+    def _sides(self) -> tuple[float, Sequence[str], int]:
+        """The cut, what lies on each side of it, and which side is yes."""
+        if (cut := self.below if self.at_least is None else self.at_least) is not None:
+            return cut, _between([cut], self), int(self.below is None)
+        words = self.variable.levels or ("no", "yes")
+        return 0.5, words, words.index(self.level or "yes")
+
+    def points(self, name: str, convert: ToPoints) -> Points:
+        cut, words, yes = self._sides()
+        bands = [Line(when, convert(self.step) * (side == yes)) for side, when in enumerate(words)]
+        return _banded(name, self.column, [cut], bands)
+
+    def published(self) -> str:
+        _, words, yes = self._sides()
+        return f"{math.exp(self.step):.4g} for {words[yes]}"
+
+
+class Ordered(_Stepped):
+    """Each level after the first, or each cut passed, is one step from the reference."""
+
+    kind: Literal["ordered"]
+    levels: tuple[str | int, ...] | None = Field(None, min_length=2)
+    at_least: tuple[Number, ...] | None = Field(None, min_length=1)
+    below: tuple[Number, ...] | None = Field(None, min_length=1)
+    ratios: tuple[Ratio, ...] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(len(self.given("levels", "at_least", "below")) == 1, "exactly one of levels, at_least, below")
+        require(rising(self._cuts()), "cuts that rise for at_least, and fall for below")
+        levels = [value_key(str(level)) for level in self.levels or ()]
+        require(all(levels) and len(set(levels)) == len(levels), "levels that differ, none of them blank")
+        bands = len(self._cuts()) + 1
+        require(self.ratios is None or len(self.ratios) == bands, f"{bands} ratios, with the reference's 1 first")
+        return self
+
+    def _variable(self) -> Variable:
+        own = super()._variable()
+        return replace(own, kind="category", levels=tuple(map(str, self.levels))) if self.levels else own
+
+    def _cuts(self) -> tuple[float, ...]:
+        if self.levels:
+            return tuple(code + 0.5 for code in range(len(self.levels) - 1))
+        return self.at_least or (self.below or ())[::-1]
+
+    def _words(self) -> Sequence[str]:
+        """The bands, from the reference on."""
+        return (self.variable.levels or _between(self._cuts(), self))[:: -1 if self.below else 1]
+
+    def points(self, name: str, convert: ToPoints) -> Points:
+        bands = [
+            Line(when, convert(math.log(self.ratios[steps])) if self.ratios else steps * convert(self.step))
+            for steps, when in enumerate(self._words())
+        ]
+        return _banded(name, self.column, self._cuts(), bands[:: -1 if self.below else 1])
+
+    def published(self) -> str:
+        if self.ratios:
+            return "; ".join(f"{ratio:g} for {when}" for ratio, when in zip(self.ratios, self._words(), strict=True))
+        return self._published("step")
+
+
+Predictor: TypeAlias = Annotated[Continuous | Count | YesNo | Ordered, Field(discriminator="kind")]

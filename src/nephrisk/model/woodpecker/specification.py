@@ -1,0 +1,113 @@
+"""A specification: what a score predicts, for whom, and from which published ratios."""
+
+import math
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from nephrisk.clinical.egfr import Equation
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.model.parts import Input
+from nephrisk.model.woodpecker.predictors import Predictor
+from nephrisk.model.woodpecker.ratios import Entry, Number, Range
+from nephrisk.stats.plain import require
+from nephrisk.stats.terms import rising
+from nephrisk.tables.cohort import NEVER_PREDICTORS
+from nephrisk.tables.spellings import column_key
+from nephrisk.tables.units import UNITS, unit_columns
+
+MOST_PREDICTORS = 50
+LARGEST_RATIO = 1e6  # between one predictor's ends; more is a slip of unit
+
+
+class Constants(Entry):
+    """What turns x, a person's sum of log ratios, into a risk by the horizon."""
+
+    horizon: Number = Field(gt=0)
+    linear_slope: Number = Field(gt=0)
+    logistic_intercept: Number
+    cox_hazard: Number = Field(gt=0)
+
+
+class Published(Constants):
+    """A finished score's constants. Its points are `scale` × the log ratios, rounded as the paper rounds them."""
+
+    scale: Number = Field(gt=0)
+
+
+class Specification(Entry):
+    name: str = Field(min_length=1)
+    outcome: str
+    population: str = "Adults like those in the studies that the ratios come from."
+    source: str = ""
+    egfr_equation: Equation | None = None
+    limits: dict[str, Range] = Field(default_factory=dict)
+    bands: tuple[Number, ...] = Field((2, 3, 4, 5, 6, 7, 8), min_length=1, max_length=20)
+    predictors: dict[str, Predictor] = Field(min_length=1, max_length=MOST_PREDICTORS)
+    published: Published | None = None
+
+    @field_validator("outcome")
+    @classmethod
+    def _as_column(cls, outcome: str) -> str:
+        require(column_key(outcome), 'a name, such as "death"')
+        return column_key(outcome)
+
+    @field_validator("predictors")
+    @classmethod
+    def _named(cls, predictors: dict[str, Predictor]) -> dict[str, Predictor]:
+        named = {}
+        for name, each in predictors.items():
+            label = each.label or (CONCEPTS[name].label if name in CONCEPTS else name.replace("_", " ").capitalize())
+            named[name] = each.model_copy(update={"column": column_key(each.column or name), "label": label})
+        return named
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(rising((0, *self.bands)), "bands that rise from above 0")
+        for name, predictor in self.predictors.items():
+            try:
+                self._check_predictor(predictor)
+            except ValueError as error:
+                raise ValueError(f"predictors {name}: {error}") from None
+        require(self.span > 1e-6, "at least one ratio other than 1, or there is no score")
+        known = CONCEPTS | {each.name: each.variable for each in self.inputs}
+        numbers = [name for name, variable in known.items() if variable.kind == "number"]
+        for name in self.limits:
+            if name not in numbers:
+                raise ValueError(f"limits {name}: unknown key. Use one of: {', '.join(numbers)}")
+        return self
+
+    def _check_predictor(self, predictor: Predictor) -> None:
+        column = predictor.column
+        require(column and column not in (*NEVER_PREDICTORS, self.outcome), "a column that is not an outcome or an id")
+        if (quantity := column.removeprefix("log_")) in UNITS:
+            raise ValueError(f'{column} has no unit. Give column = "{next(iter(unit_columns(quantity)))}"')
+        predictor.check_column()
+        first = next(each for each in self.predictors.values() if each.column == column).variable
+        same = (first.kind, first.levels, first.unit) == (
+            predictor.variable.kind,
+            predictor.variable.levels,
+            predictor.variable.unit,
+        )
+        require(same, f"{column} to be read as in the earlier entry that uses it")
+        if _span(predictor) > math.log(LARGEST_RATIO):
+            raise ValueError("it multiplies the risk more than a millionfold. Check its ratio, per, origin and cap")
+
+    @property
+    def span(self) -> float:
+        """The log ratio of the highest risk to the lowest."""
+        return sum(map(_span, self.predictors.values()))
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        """One for each column, as its first entry describes it."""
+        found: dict[str, Input] = {}
+        for each in self.predictors.values():
+            # An Input's range includes its upper end, and a stage doesn't.
+            studied = each.studied and (each.studied[0], math.nextafter(each.studied[1], -math.inf))
+            found.setdefault(each.column, Input.of(each.variable, studied))
+        return tuple(found.values())
+
+
+def _span(predictor: Predictor) -> float:
+    return predictor.points("", float).most

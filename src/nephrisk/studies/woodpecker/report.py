@@ -1,0 +1,245 @@
+"""The report of a score from published ratios."""
+
+import pandas as pd
+
+from nephrisk.evaluation.results import EVERYONE
+from nephrisk.model import outcome_label
+from nephrisk.model.description import percent
+from nephrisk.report import (
+    Block,
+    Bullets,
+    Column,
+    Facts,
+    Figure,
+    Page,
+    Paragraph,
+    Section,
+    Table,
+    accuracy,
+    calibration,
+    formats,
+    render,
+)
+from nephrisk.report.drawing import GRAY, drawing, line, percent_axis
+from nephrisk.report.findings import unscored, useless, weak_checks
+from nephrisk.report.people import people_blocks
+from nephrisk.report.summary import first_page, purpose, settings_facts
+from nephrisk.report.targets import rows
+from nephrisk.studies.woodpecker.adapting import MATCHED
+from nephrisk.studies.woodpecker.results import Woodpecker
+from nephrisk.studies.woodpecker.testing import PUBLISHED, Assessment
+
+ASSUMPTIONS = (
+    Paragraph("Their people, outcome and follow-up are like each other’s, and like yours.", lead="The studies fit."),
+    Paragraph(
+        "Ratios from different studies are multiplied as if each had been adjusted for all the others. Where two "
+        "predictors overlap, as age and illness do, the score counts some risk twice and spreads people too widely.",
+        lead="The predictors act separately.",
+    ),
+    Paragraph("Each unit or step multiplies the risk by the same amount, up to its cap.", lead="Effects are even."),
+    Paragraph("That is nearly so only while the event is rare.", lead="Hazard ratios and odds ratios are alike."),
+    Paragraph(
+        "It is the share of these same people who have the event by the horizon. Every risk moves with it.",
+        lead="The rate is right.",
+    ),
+    Paragraph(
+        "They leave out the uncertainty of the ratios and of the rate, and say nothing of what treatment would do.",
+        lead="Risks have no intervals.",
+    ),
+)
+
+
+def woodpecker_report(result: Woodpecker) -> str:
+    model, adaptation, assessment = result.model, result.adaptation, result.assessment
+    summary, findings = _first_page(result)
+    outcome = outcome_label(adaptation.score.specification.outcome)
+    page = Page(
+        "A risk score from published studies",
+        simulated=model.origin.simulated,
+        subtitle=f"{model.name}: {outcome} within {formats.years(adaptation.horizon)}",
+        summary=summary,
+        sections=[
+            findings,
+            Section("The score, by hand", [_points_table(result), _lookup_table(result)]),
+            Section("Sources", _sources(result)),
+            Section("What the method assumes", [Bullets(ASSUMPTIONS)]),
+            Section("From points to risk", [_curves(result), *_expressions(result)]),
+            Section("The people", _people(result)),
+            *(_tests(result, assessment) if assessment else ()),
+            Section("How to repeat this", [settings_facts(result.settings)]),
+        ],
+    )
+    return render(page)
+
+
+def _first_page(result: Woodpecker) -> tuple[list[Block], Section]:
+    model, adaptation, assessment = result.model, result.adaptation, result.assessment
+    average = f"The mean score is {adaptation.mean_score:.2f}"
+    if result.patients:
+        mean_risk = formats.percent(result.mean_risks[result.expression])
+        average = f"Among {len(result.patients.points):,} patients, {average.lower()} and the mean risk {mean_risk}"
+    opening: list[Block] = [
+        Paragraph(f"{purpose(model)} Its weights are published ratios; none was fitted here.", lead="What it is."),
+        Paragraph(model.population.description, lead="Who it is for."),
+        Paragraph(
+            f"It was given a rate of {formats.threshold(adaptation.rate)} within {formats.years(adaptation.horizon)}, "
+            f"and uses the {result.expression} expression. {average}.",
+            lead="How it was adapted.",
+        ),
+    ]
+    gaps = []
+    if result.expression != MATCHED:
+        gaps.append(
+            "This expression gives the rate to someone with the mean score. Except for the linear one, that usually "
+            "makes the average risk too high. Adapting to a file of patients, with the default expression, corrects it."
+        )
+    if result.patients and result.patients.left_out:
+        gaps.append(
+            "Some people could not be scored (see “The people”). If they differ from the rest, so will the rate."
+        )
+    if assessment is None:
+        untested = "The score has not been tested on this population: no outcomes were given."
+        return first_page(opening, _points_table(result), [untested], gaps, passed="")
+    evaluation = assessment.evaluation
+    failures = [*assessment.failures, *useless(evaluation, model.name)]
+    gaps = [*unscored(evaluation), *weak_checks(evaluation), *gaps]
+    gaps.append("If the rate came from these same people, agreement on average is no test. Look at the bands.")
+    headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy")
+    return first_page(opening, headline, failures, gaps, passed=calibration.PASSED)
+
+
+def _points_table(result: Woodpecker) -> Table:
+    frame = result.points
+    return Table(
+        "Points",
+        frame.assign(predictor=frame["predictor"].mask(frame["predictor"].duplicated())),
+        [Column("predictor", "Predictor"), Column("when", "For"), Column("points", "Add", formats.measurement)],
+        note=f"Start at 0 and add each predictor’s points. The highest possible score is "
+        f"{formats.measurement(result.adaptation.score.most)}. If a value is missing, there is no score.",
+    )
+
+
+def _lookup_table(result: Woodpecker) -> Table:
+    curves = result.curves
+    whole, halves = (curves.iloc[start::10].reset_index(drop=True) for start in (0, 5))
+    frame = pd.DataFrame(
+        {"score": whole["score"], "whole": whole[result.expression], "half": halves[result.expression]}
+    )
+    return Table(
+        f"Risk within {formats.years(result.adaptation.horizon)}, by score",
+        frame,
+        [
+            Column("score", "Score", formats.count),
+            Column("whole", "Risk", percent),
+            Column("half", "Risk at half a point more", percent),
+        ],
+        note="Between two scores, the risk lies between theirs. Few people reach the highest scores, so those risks "
+        "are the least sure.",
+    )
+
+
+def _sources(result: Woodpecker) -> list[Block]:
+    score = result.adaptation.score
+    note = f"Points are the ratios’ natural logarithms × {score.scale:.4g}"
+    note += ", rounded as published." if score.specification.published else ", which makes the highest score 10."
+    names = {"predictor": "Predictor", "measure": "Measure", "ratio": "Ratio", "citation": "Source"}
+    table = Table("The published ratios", result.sources, [Column(*each) for each in names.items()], note=note)
+    source = score.specification.source
+    return [*[Paragraph(source, lead="The score:")] * bool(source), table]
+
+
+def _curves(result: Woodpecker) -> Figure:
+    curves, adaptation = result.curves, result.adaptation
+    near = curves[curves["score"] <= adaptation.mean_score + 2]
+    with drawing(2) as canvas:
+        for axes, frame, title in zip(canvas.axes, (curves, near), ("Every score", "The lower scores"), strict=True):
+            for series, name in enumerate(adaptation.expressions):
+                used = name == result.expression
+                style = line(series, formats.capital(name) + " (used)" * used, linewidth=2.4 if used else 1.2)
+                axes.plot(frame["score"], frame[name], **style)
+            axes.plot(adaptation.mean_score, adaptation.rate, "o", color=GRAY, label="The rate, at the mean score")
+            axes.set_title(title)
+            axes.set(xlabel="Score", ylabel="Risk", xlim=(0, frame["score"].max()), ylim=0)
+            percent_axis(axes.yaxis)
+        canvas.legend()
+        return canvas.figure(
+            "Risk by score, under each expression",
+            caption="The expressions put people in the same order, but disagree on the size of high risks. The four "
+            "of the Woodpecker method all pass through the dot."
+            + " The matched curve is the logistic one, moved so that the average risk equals the rate."
+            * (MATCHED in adaptation.expressions),
+            alt="Curves of risk against score. The linear one is straight; the others rise ever more steeply.",
+        )
+
+
+def _expressions(result: Woodpecker) -> list[Block]:
+    adaptation = result.adaptation
+    constants = adaptation.constants
+
+    def logistic(intercept: float) -> str:
+        return f"1 ÷ (1 + exp({formats.fixed(5)(-intercept)} − x))"
+
+    formulas = {
+        "linear": f"{constants.linear_slope:.5g} × x, at most 1",
+        "logistic": logistic(constants.logistic_intercept),
+        "cox": f"1 − exp(−{constants.cox_hazard:.5g} × exp(x))",
+        "combined": "(linear + logistic) ÷ 2",
+    }
+    if adaptation.matched_intercept is not None:
+        formulas[MATCHED] = logistic(adaptation.matched_intercept)
+    means = result.mean_risks
+    lines = [
+        (formats.capital(name), text, means.get(name), name == result.expression) for name, text in formulas.items()
+    ]
+    columns = [Column("name", "Expression"), Column("formula", "Risk")]
+    columns += [Column("mean", "Mean risk of the patients", formats.fixed(2, scale=100, suffix="%"))] * bool(means)
+    frame = pd.DataFrame(lines, columns=["name", "formula", "mean", "used"])
+    note = f"x is the score ÷ {adaptation.score.scale:.6g}. The model uses the {result.expression} expression."
+    return [Table("The expressions", frame, columns, strong="used", note=note)]
+
+
+def _people(result: Woodpecker) -> list[Block]:
+    if result.patients is None:
+        return []
+    blocks: list[Block] = [f"The score was adapted to {len(result.patients.points):,} people."]
+    if result.patients.left_out:
+        blocks.append(Facts([(f"Left out: {why}", count) for why, count in result.patients.left_out.items()]))
+    return blocks
+
+
+def _tests(result: Woodpecker, assessment: Assessment) -> list[Section]:
+    evaluation = assessment.evaluation
+    areas = Table(
+        "The score against single predictors",
+        assessment.auc,
+        [
+            Column("ranking", "People ranked by"),
+            Column("auc", "AUC", formats.decimal, interval=("lower", "upper")),
+            Column("gain", "The score’s gain", formats.fixed(3, signed=True), interval=("gain_lower", "gain_upper")),
+        ],
+        note="Each predictor has the origin and cap that it has in the score.",
+        why="note",
+    )
+    bands = assessment.bands
+    predicted = [name for name in (*result.adaptation.expressions, PUBLISHED) if name in bands]
+    by_band = Table(
+        "Observed and predicted risk, by score and stage",
+        bands.assign(group=bands["group"].map(accuracy.group_label).str.replace(":", "")),
+        [
+            Column("score", "Score"),
+            Column("people", "People", formats.count),
+            Column("observed", "Observed", formats.percent, interval=("lower", "upper")),
+            *(Column(name, formats.capital(name), formats.percent) for name in predicted),
+        ],
+        note=f"Each expression’s column is its mean predicted risk; the model uses the {result.expression} one. "
+        + "“Published” is the score with its authors’ constants. " * (PUBLISHED in bands)
+        + "Within a stage, bands are joined where they would give away a small count.",
+        group="group",
+        why="note",
+    )
+    checks = calibration.checks_blocks(evaluation, result.model.name, "Calibration in subgroups")
+    return [
+        Section("The people it was tested on", people_blocks(evaluation)),
+        Section("Accuracy", [accuracy.GLOSSARY, accuracy.metrics_table(evaluation), areas]),
+        Section("Are the risks the right size?", [by_band, *checks]),
+    ]
