@@ -21,7 +21,7 @@ const box = (x, y, halfWidth, halfHeight) => ({
 
 /** The spot near a point where its label is inside the frame and covers the least. It is added to `taken`. */
 function freeSpot(point, halfWidth, frame, taken) {
-  const spots = [5, 12, 20, 30, 42, 56, 72].flatMap((gap) =>
+  const spots = times(16, (at) => 5 + 5 * at).flatMap((gap) =>
     [0, 4, 7, 3, 1, 5, 2, 6].map((eighth) => {
       const [right, up] = [Math.cos, Math.sin].map((part) => part((eighth * Math.PI) / 4));
       const start = { x: point.x + right * gap, y: point.y - up * gap };
@@ -111,7 +111,7 @@ function picture(outcomes, kfre, width) {
     const [bottom, top] = [up.lower[at], up.upper[at]].map(y.at);
     // A label may lie on a large diamond, but would hide a small one.
     const small = right - left < 140 || bottom - top < 60;
-    taken.push(box(point.x, point.y, 5, 5), ...(small ? [{ left, right, top: point.y - 5, bottom: point.y + 5 }] : []));
+    taken.push(box(point.x, point.y, 5, 5), ...(small ? [{ left, right, top, bottom }] : []));
     const corners = [left, point.y, point.x, top, right, point.y, point.x, bottom];
     return svg("polygon", { points: corners.join(" "), class: `diamond ${tone(point.horizon)}` });
   });
