@@ -19,7 +19,7 @@ from nephrisk.model.catalog import model_path
 from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.survival.follow_up import check_horizons
-from nephrisk.tables import Source, Table, check_output, output_folder, read_table, write_table
+from nephrisk.tables import Source, Table, check_output, column_key, output_folder, read_table, write_table
 
 RiskSources: TypeAlias = Source | Sequence[Source] | Mapping[str, Source]
 
@@ -54,7 +54,7 @@ def evaluate(
     originals = [load_model(source) for source in sources]
     names = _distinct([*_model_names(sources, originals), *(name for name, _ in files)])
     loaded = [model.replace(name=name) for model, name in zip(originals, names, strict=False)]
-    table, tables = read_table(cohort, columns), [read_table(source) for _, source in files]
+    table, tables = read_table(cohort, columns), [_read_risks(source, columns or {}) for _, source in files]
     candidates = [*(model_risks(model, table) for model in loaded), *(file_risks(each, table) for each in tables)]
     sample = common_sample(table, dict(zip(names, candidates, strict=True)), groups, wanted)
     del candidates  # their risks may be copies of the sample's
@@ -64,7 +64,7 @@ def evaluate(
         from nephrisk.report import evaluation_report
 
         settings = run_settings(table, originals, groups, columns)
-        settings |= {"risks": [_identity(each) for each in tables], "horizons": wanted or "each model's own"}
+        settings |= {"risks": [identity(each) for each in tables], "horizons": wanted or "each model's own"}
         evaluation = replace(evaluation, settings=settings)
         with output_folder(out, force=force, inputs=inputs) as folder:
             write_results(folder, evaluation.tables(), evaluation_report(evaluation, loaded))
@@ -76,7 +76,7 @@ def run_settings(
 ) -> dict[str, JsonValue]:
     """What is needed to repeat a run on a cohort."""
     return {
-        "cohort": _identity(cohort),
+        "cohort": identity(cohort),
         "model": [f"{each.name} (SHA-256 {hashlib.sha256(model_bytes(each)).hexdigest()})" for each in models],
         "by": list(by),
         "column": [f"{ours}={theirs}" for ours, theirs in (columns or {}).items()],
@@ -89,7 +89,14 @@ def write_results(folder: Path, tables: Mapping[str, pd.DataFrame], report: str)
         write_table(table, folder / f"{stem}.csv")
 
 
-def _identity(table: Table) -> str:
+def _read_risks(source: Source, columns: Mapping[str, str]) -> Table:
+    """Their id may go by the same name as the cohort's."""
+    table = read_table(source)
+    ids = {ours: theirs for ours, theirs in columns.items() if column_key(ours) == "id" and theirs in table}
+    return read_table(table, ids)
+
+
+def identity(table: Table) -> str:
     return f"{table.name} (SHA-256 {table.checksum})"
 
 

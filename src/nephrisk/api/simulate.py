@@ -13,10 +13,12 @@ from nephrisk.simulate.cohort import draw_cohort
 from nephrisk.simulate.records import draw_records
 from nephrisk.simulate.records.histories import draw_histories
 from nephrisk.simulate.records.layouts import LAYOUTS
+from nephrisk.simulate.trial import draw_trial
 from nephrisk.tables import Source, check_output, output_file, output_folder, read_cohort, write_table
 
 MOST_IN_COHORT = 10_000_000
 MOST_IN_RECORDS = 500_000
+MOST_IN_TRIAL, MOST_DECOYS = 100_000, 1_000
 MOST_IN_CLAIMS = 600_000
 
 
@@ -72,6 +74,27 @@ def simulate_claims(
     if out is not None:
         check_output(out, force=force, folder=True)
     return _all_written(draw_claims(n, years, _generator(seed)), out, suffix, force)
+
+
+def simulate_trial(
+    n: int = 2711,
+    seed: int = 0,
+    out: str | Path | None = None,
+    *,
+    decoys: int = 0,
+    signal: bool = True,
+    force: bool = False,
+) -> pd.DataFrame:
+    """A simulated two-arm trial with biomarkers at entry and at one year, in which seven variables predict outcomes.
+
+    `decoys` adds that many idle markers to the six that are always there. Without `signal`, no variable predicts.
+    """
+    _check_size(n, MOST_IN_TRIAL)
+    if not isinstance(decoys, int | np.integer) or not 0 <= decoys <= MOST_DECOYS:
+        raise InputError(f"--decoys must be a whole number from 0 to {MOST_DECOYS:,}.")
+    if out is not None:
+        check_output(out, force=force, table=True)
+    return _written(draw_trial(n, _generator(seed), decoys, signal), out, force)
 
 
 def synthetic_copy(

@@ -78,6 +78,25 @@ def _list_tables(tables: Mapping[str, Sized]) -> None:
 
 
 @group.command()
+def trial(
+    out: OutTable,
+    n: People = 2711,
+    seed: options.Seed = 0,
+    decoys: Annotated[int, typer.Option(metavar="N", help="Add this many markers that have no effect.")] = 0,
+    no_signal: Annotated[bool, typer.Option("--no-signal", help="Let no variable predict the outcomes.")] = False,
+    force: options.Force = False,
+) -> None:
+    """Simulate a two-arm trial with biomarkers, for `nephrisk panel`.
+
+    Example: nephrisk simulate trial --n 2711 --decoys 20 --out trial.csv
+    """
+    from nephrisk.api.simulate import simulate_trial
+
+    simulate_trial(n, seed, out, decoys=decoys, signal=not no_signal, force=force)
+    typer.echo(f"Wrote a trial of {n:,} simulated people to {out}.")
+
+
+@group.command()
 def copy(
     cohort: options.Cohort,
     out: OutTable,

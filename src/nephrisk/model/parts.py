@@ -33,12 +33,14 @@ class Input(Plain):
     possible: tuple[float, float]  # beyond this there is no risk
     trained: tuple[float, float] | None = None  # beyond this there is a risk and a note
     levels: tuple[str, ...] = ()
+    detection_limits: bool = False  # whether "<x" counts as x/2, and ">x" as x
     concept: str | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         require((self.kind == "category") == bool(self.levels), "levels for a category, and only then")
         require(len(set(self.levels)) == len(self.levels) and rising(self.possible), "distinct levels and a range")
+        require(self.name != "sex" or self.levels == CONCEPTS["sex"].levels, "sex to be female or male")
         return self
 
     @classmethod
@@ -47,7 +49,7 @@ class Input(Plain):
 
     @property
     def variable(self) -> Variable:
-        return Variable(self.name, self.label, self.kind, self.unit, self.possible, self.levels)
+        return Variable(self.name, self.label, self.kind, self.unit, self.possible, self.levels, self.detection_limits)
 
 
 class Limit(Plain):

@@ -95,4 +95,4 @@ def _entries(each: Input, model: Model) -> tuple[Entry, ...]:
             Entry("Creatinine", _units("creatinine"), POSSIBLE_CREATININE_MG_DL, via="creatinine", hint="In serum."),
         )
     units = _units(QUANTITIES[each.name]) if each.name in QUANTITIES else ((each.unit, 1),)
-    return (Entry(each.label, units, each.possible),)
+    return (Entry(each.label, units, each.possible, detection_limits=each.detection_limits),)

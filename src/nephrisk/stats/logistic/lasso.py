@@ -1,0 +1,117 @@
+"""LASSO logistic regression of a few columns, with glmnet's objective, tuned by cross-validation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.stats.compiled import kernel
+from nephrisk.stats.logistic.lars import standardized
+
+PENALTIES = np.geomspace(1, 1e-3, 31)  # as shares of the least that keeps every coefficient at 0
+NEWTON_STEPS, SWEEPS = 100, 2000
+
+
+@dataclass(frozen=True)
+class Lasso:
+    intercept: float
+    coefficients: Floats
+    penalty: float
+    deviances: Floats  # cross-validated, per unit of weight, at each of PENALTIES
+
+    def predictor(self, x: Floats) -> Floats:
+        return self.intercept + x @ self.coefficients
+
+
+def cross_validated_lasso(x: Floats, outcome: Bools, weights: Floats, folds: Ints) -> Lasso:
+    """The fit at the penalty with the least deviance over `folds`: cv.glmnet's lambda.min."""
+    z = standardized(x, weights)[0]
+    penalties = PENALTIES * np.abs((weights * outcome) @ z).max(initial=1e-12) / weights.sum()
+    deviances, sign = np.zeros(len(penalties)), np.where(outcome, -1.0, 1.0)
+    for fold in np.unique(folds):
+        out = folds == fold
+        path = lasso_path(x[~out], outcome[~out], weights[~out], penalties)
+        predictors = path[:, :1] + path[:, 1:] @ x[out].T
+        deviances += 2 * np.logaddexp(0, sign[out] * predictors) @ weights[out] / weights.sum()
+    best = int(np.argmin(deviances))
+    intercept, *coefficients = lasso_path(x, outcome, weights, penalties[: best + 1])[-1]
+    return Lasso(float(intercept), np.array(coefficients), float(penalties[best]), deviances)
+
+
+def lasso_path(x: Floats, outcome: Bools, weights: Floats, penalties: Floats) -> Floats:
+    """The intercept and coefficients, a row for each of the falling penalties.
+
+    Each minimizes the weighted mean of minus the log-likelihood, plus penalty × the sum of |coefficient| × SD.
+    """
+    z, means, sds = standardized(x, weights)
+    path = _path(np.vstack([np.ones(len(z)), z.T]).copy(), outcome.astype(float), weights / weights.sum(), penalties)
+    path[np.abs(path) < 1e-10] = 0
+    path[:, 1:] /= sds
+    path[:, 0] -= path[:, 1:] @ means
+    return path
+
+
+@kernel
+def _path(terms: Floats, outcome: Floats, shares: Floats, penalties: Floats) -> Floats:
+    size, people = terms.shape
+    path, beta, predictor = np.empty((len(penalties), size)), np.zeros(size), np.zeros(people)
+    gradient, information = np.empty(size), np.empty((size, size))
+    _expand(terms, outcome, shares, predictor, gradient, information)
+    for at, penalty in enumerate(penalties):
+        for _ in range(NEWTON_STEPS):
+            step = _descend(beta, gradient, information, penalty)
+            largest = np.abs(step).max()
+            length = 1 / max(largest, 1.0)  # a long step can overshoot
+            for j in range(size):
+                beta[j] += length * step[j]
+                for i in range(people):
+                    predictor[i] += length * step[j] * terms[j, i]
+            if largest < 1e-10:
+                break
+            _expand(terms, outcome, shares, predictor, gradient, information)
+            if largest < 1e-4:  # the error left is near its square
+                break
+        for j in range(size):
+            path[at, j] = beta[j]
+    return path
+
+
+@kernel
+def _expand(
+    terms: Floats, outcome: Floats, shares: Floats, predictor: Floats, gradient: Floats, information: Floats
+) -> None:
+    """Fill the log-likelihood's gradient and information."""
+    residuals, curvatures = np.empty(len(outcome)), np.empty(len(outcome))
+    for i in range(len(outcome)):
+        risk = 1 / (1 + np.exp(-max(predictor[i], -300.0)))
+        residuals[i], curvatures[i] = shares[i] * (outcome[i] - risk), shares[i] * risk * (1 - risk)
+    for j in range(len(terms)):
+        total = 0.0
+        for i in range(len(outcome)):
+            total += terms[j, i] * residuals[i]
+        gradient[j] = total
+        for k in range(j + 1):
+            total = 0.0
+            for i in range(len(outcome)):
+                total += terms[j, i] * terms[k, i] * curvatures[i]
+            information[j, k] = information[k, j] = total
+
+
+@kernel
+def _descend(beta: Floats, gradient: Floats, information: Floats, penalty: float) -> Floats:
+    """The step to the penalized optimum of the quadratic approximation, by coordinate descent."""
+    step, slope = np.zeros(len(beta)), gradient.copy()
+    for _ in range(SWEEPS):
+        moved = 0.0
+        for j in range(len(beta)):
+            if information[j, j] > 1e-14:
+                pull = slope[j] + information[j, j] * (beta[j] + step[j])
+                shrunk = np.sign(pull) * max(abs(pull) - (penalty if j else 0.0), 0.0)
+                change = shrunk / information[j, j] - beta[j] - step[j]
+                step[j] += change
+                for k in range(len(beta)):
+                    slope[k] -= change * information[j, k]
+                moved = max(moved, abs(change))
+        if moved < 1e-11:
+            break
+    return step

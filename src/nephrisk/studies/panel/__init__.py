@@ -1,0 +1,1 @@
+"""From many candidate biomarkers to a small score with three risk tiers."""

@@ -1,0 +1,77 @@
+"""Tables of how the panel came about, and of what each variable gives it. Their fits are unpenalized."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nephrisk.arrays import Floats
+from nephrisk.evaluation.rows import Row
+from nephrisk.stats.links import inverse_logit
+from nephrisk.stats.logistic.goodness import criteria, hosmer_lemeshow
+from nephrisk.stats.survival.comparisons import LogRatios
+from nephrisk.stats.terms import Clip, Log, Scale, Sum
+from nephrisk.studies.panel.derivation import Derivation
+from nephrisk.studies.panel.selection import Problem
+
+CHOSEN, SHRUNK, REJECTED = "chosen", "shrunk to zero by the LASSO", "did not lower the BIC"
+
+
+def path_rows(derivation: Derivation, shares: Floats | None) -> Iterator[Row]:
+    """The empty model, and then every candidate in the order of least angle regression."""
+    selection, problem = derivation.selection, derivation.problem
+    yield {"step": 0, "variable": "(none)", **_goodness(problem, [])}
+    full = False
+    for step, at in enumerate(selection.order, 1):
+        row: Row = {"step": step, "result": "not tried: the panel was full" if full else REJECTED}
+        if at in selection.admitted:
+            so_far = selection.admitted[: selection.admitted.index(at) + 1]
+            row |= {"result": CHOSEN if at in selection.chosen else SHRUNK, **_goodness(problem, so_far)}
+            full = len(so_far) == derivation.rules.most_terms
+        yield _candidate(derivation, at, shares) | row | {"bic_change": selection.changes.get(at)}
+    for at in sorted(set(range(len(derivation.candidates))) - set(selection.order)):
+        yield _candidate(derivation, at, shares) | {"result": "not tried: it follows from those before it"}
+
+
+def contribution_rows(derivation: Derivation, shares: Floats | None) -> list[Row]:
+    """The chosen variables, from the most informative."""
+    problem, chosen = derivation.problem, derivation.selection.chosen
+    fit, empty = problem.fit(chosen), problem.fit([]).log_likelihood
+    covariance = np.linalg.pinv(fit.information, hermitian=True)
+    if np.ptp(problem.weights) > 0:  # the sandwich
+        influence = (problem.design(chosen) * (problem.weights * fit.slopes)[:, None]) @ covariance
+        covariance = influence.T @ influence
+    ratios = LogRatios(fit.coefficients, covariance)
+    rows = []
+    for position, at in enumerate(chosen, 1):
+        without = problem.fit([other for other in chosen if other != at]).log_likelihood
+        row = _candidate(derivation, at, shares) | {"per": derivation.candidates[at].per}
+        row["new_information"] = (fit.log_likelihood - without) / (fit.log_likelihood - empty)
+        if fit.converged:
+            row |= dict(zip(("odds_ratio", "lower", "upper"), ratios.ratio(position), strict=True))
+            row["p_value"] = ratios.wald(position).p_value
+        else:
+            row["note"] = "the variables separate the people with the event from those without"
+        rows.append(row)
+    return sorted(rows, key=lambda row: -row["new_information"])
+
+
+def formula_rows(derivation: Derivation) -> Iterator[Row]:
+    """The Model's constants, for each variable."""
+    total = next(term for term in derivation.model.terms if isinstance(term, Sum))
+    for candidate, weight in zip(derivation.chosen, total.weights, strict=False):
+        row: Row = {"variable": candidate.name, "weight": weight}
+        for term in candidate.terms:
+            if isinstance(term, Log | Clip | Scale):
+                row |= term.model_dump(exclude={"op", "name", "of"})
+        yield row
+
+
+def _candidate(derivation: Derivation, at: int, shares: Floats | None) -> Row:
+    return {"variable": derivation.candidates[at].name, "bootstrap_share": None if shares is None else shares[at]}
+
+
+def _goodness(problem: Problem, columns: list[int]) -> Row:
+    fit = problem.fit(columns)
+    risks = inverse_logit(problem.design(columns) @ fit.coefficients)
+    _, aic, bic = criteria(fit, problem.size)
+    return {"aic": aic, "bic": bic, "hosmer_lemeshow_p": hosmer_lemeshow(risks, problem.event, problem.weights).p_value}

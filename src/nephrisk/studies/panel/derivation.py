@@ -1,0 +1,131 @@
+"""From the training people to a Model."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from nephrisk.arrays import Floats
+from nephrisk.clinical.variables import ADULT_AGE
+from nephrisk.errors import InputError
+from nephrisk.model import Input, Limit, Model, Origin, Outcome, Part, PointScale, Population, outcome_label
+from nephrisk.stats.forms import LinearForm
+from nephrisk.stats.percentiles import round_to_spread, rounded_range
+from nephrisk.stats.terms import Clip, Columns, Scale, Sum, Term, compute
+from nephrisk.studies.panel.candidates import Candidate, matrix, prepare
+from nephrisk.studies.panel.cuts import Cuts, Targets, find_cuts
+from nephrisk.studies.panel.people import refuse_unreached, until
+from nephrisk.studies.panel.selection import Problem, Rules, Selection, select
+from nephrisk.tables import Cohort
+
+log = logging.getLogger(__name__)
+
+FEWEST_EVENTS = 20  # and as many people known to be without one
+LOG_ODDS, POINTS, SCORE = "log odds", "unbounded score", "panel score"  # with spaces, which no input's name has
+
+
+@dataclass(frozen=True, repr=False)
+class Derivation:
+    """If no variable was chosen, the Model gives everyone the same risk, and there are no `cuts`."""
+
+    model: Model
+    cuts: Cuts | None
+    candidates: list[Candidate]
+    problem: Problem
+    rules: Rules
+    selection: Selection
+    notices: list[str]
+
+    @property
+    def outcome(self) -> str:
+        return self.model.parts[0].outcomes[0]
+
+    @property
+    def horizon(self) -> float:
+        return self.model.horizons[0]
+
+    @property
+    def chosen(self) -> list[Candidate]:
+        return [self.candidates[at] for at in self.selection.chosen]
+
+    def risks(self, inputs: Columns) -> Floats:
+        return self.model.risks(compute(self.model.terms, inputs))[self.outcome][0]
+
+    def scores(self, inputs: Columns) -> Floats:
+        return compute(self.model.terms, inputs)[SCORE]
+
+
+def derive(
+    training: Cohort, biomarkers: frozenset[str], horizon: float, targets: Targets, origin: Origin
+) -> Derivation:
+    ((outcome, follow_up),) = training.outcomes.items()
+    refuse_unreached(follow_up, horizon, "the training 60%")
+    ended = until(follow_up, horizon)
+    without = (ended.status == 2) | ((ended.status == 0) & (ended.time == ended.time.max()))
+    if min(np.count_nonzero(ended.status == 1), without.sum()) < FEWEST_EVENTS:
+        raise InputError(
+            f"A panel needs {FEWEST_EVENTS} people with {outcome_label(outcome)} by {horizon:g} years in the training "
+            f"60%, and {FEWEST_EVENTS} without. Use a larger cohort, another --horizon or a composite outcome."
+        )
+    candidates, notices = prepare(training, biomarkers)
+    problem = Problem.of(matrix(candidates, training.values), follow_up, horizon)
+    rules = Rules.of(problem)
+    if rules.extended:
+        notices.append(
+            f"There are more candidates ({len(candidates):,}) than events ({problem.rarer:,}), so each must lower the "
+            "extended BIC, which is stricter. Weak markers may be missed."
+        )
+        log.warning("%s", notices[-1])
+    selection = select(problem, rules)
+    if len(selection.admitted) == rules.most_terms < len(candidates):
+        notices.append(f"Selection stopped at {rules.most_terms} variables: the limit is one for every 10 events.")
+        log.warning("%s", notices[-1])
+
+    # A Model needs an input, so an empty panel asks for the first candidate and gives it no weight.
+    used = [candidates[at] for at in selection.chosen] or candidates[:1]
+    weights = tuple(map(_rounded, selection.lasso.coefficients)) or (0.0,)
+    terms: list[Term] = [term for each in used for term in each.terms]
+    terms.append(Sum(name=LOG_ODDS, of=tuple(each.column for each in used), weights=weights))
+    cuts = None
+    if selection.chosen:
+        terms += _point_terms(compute(terms, training.values)[LOG_ODDS])
+        known = compute(
+            terms[-3:], {each.column: problem.x[:, at] for each, at in zip(used, selection.chosen, strict=True)}
+        )
+        cuts = find_cuts(known[SCORE], problem.event, problem.weights, targets)
+    form = LinearForm(score=LOG_ODDS, link="logit", intercepts=(_rounded(selection.lasso.intercept),))
+    model = Model(
+        name="panel",
+        population=Population(
+            description="Adults like those on whom the panel was derived, with markers by the same assays and units.",
+            limits=(Limit(input="age", ranges=((ADULT_AGE, None),)),),
+            egfr_equation=training.egfr_equation,
+        ),
+        inputs=tuple(
+            Input.of(each, rounded_range(training.values[each.name]) if each.kind == "number" else None)
+            for each in training.variables
+            if any(each == candidate.variable for candidate in used)
+        ),
+        terms=tuple(terms),
+        horizons=(horizon,),
+        parts=(Part(outcomes=(outcome,), form=form, learner="LASSO logistic regression"),),
+        outcomes={outcome: Outcome()},
+        scale=cuts and PointScale(term=SCORE, cuts=cuts.tiers, tiers=cuts.names),
+        origin=origin,
+    )
+    return Derivation(model, cuts, candidates, problem, rules, selection, notices)
+
+
+def _point_terms(log_odds: Floats) -> list[Term]:
+    """0 to 10 between the training extremes, which are rounded outward so as to be no one's own."""
+    spread = float(np.ptp(log_odds))
+    (low,) = round_to_spread(log_odds.min(keepdims=True), spread, np.floor)
+    (high,) = round_to_spread(log_odds.max(keepdims=True), spread, np.ceil)
+    return [
+        Scale(name=POINTS, of=LOG_ODDS, center=low, scale=_rounded((high - low) / 10)),
+        Clip(name=SCORE, of=POINTS, low=0, high=10),
+    ]
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")

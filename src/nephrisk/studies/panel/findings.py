@@ -1,0 +1,72 @@
+"""Where a panel falls short, in sentences."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from nephrisk.evaluation.results import Evaluation
+from nephrisk.report import formats
+from nephrisk.report.findings import ENOUGH_EVENTS
+from nephrisk.report.targets import rows
+from nephrisk.studies.panel.comparators import ACR_ALONE, CLINICAL, PANEL
+from nephrisk.studies.panel.cuts import Cuts, Targets
+from nephrisk.studies.panel.discrimination import HIGH, LOW
+from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING
+
+STABLE = 0.5  # the share of bootstrap samples in which a variable should be chosen
+WHERE = {HELD_OUT: "the held-out 40%", EXTERNAL: "the external cohort"}
+
+
+def training_failures(frames: Mapping[str, pd.DataFrame], cuts: Cuts | None, targets: Targets) -> Iterator[str]:
+    """Those that the training people alone show, which the Model carries."""
+    if cuts is None:
+        yield "No candidate earned a place in the panel. The model gives everyone the same risk, and has no score."
+        return
+    unstable = frames["contributions"].query("bootstrap_share < @STABLE")
+    if len(unstable):
+        yield f"Chosen in under half of the bootstrap samples, so perhaps by luck: {formats.listed(unstable.variable)}."
+    if len(cuts.tiers) < 2:
+        yield "The score takes too few values for three tiers, so it has two, which meet at Youden’s cut."
+        return
+    operating = rows(frames["operating_characteristics"], sample=TRAINING)
+    for tier, cut, measure, target in (("low", LOW, "npv", targets.npv), ("high", HIGH, "ppv", targets.ppv)):
+        (reached,) = rows(operating, cut=cut, measure=measure)["estimate"]
+        if reached < target - 1e-9:
+            yield (
+                f"The target of {formats.threshold(target)} for the {tier} tier’s {measure.upper()} is out of reach. "
+                f"In training it reaches {formats.percent(reached)}."
+            )
+
+
+def tested_failures(frames: Mapping[str, pd.DataFrame], evaluations: Mapping[str, Evaluation]) -> Iterator[str]:
+    corrected = frames["bootstrap"].set_index("metric")["corrected"]["auc"] if "bootstrap" in frames else float("nan")
+    for sample, where in WHERE.items():
+        for row in rows(frames["c_statistics"], sample=sample).to_dict("records"):
+            c = formats.decimal(row["estimate"])
+            if row["model"] == PANEL and row["lower"] <= 0.5:
+                yield f"In {where}, the panel ranks people no better than chance might (C-statistic {c})."
+            elif (
+                row["model"] == PANEL
+                and sample == HELD_OUT
+                and row["estimate"] - corrected > row["upper"] - row["lower"]
+            ):
+                yield f"The held-out C-statistic ({c}) is far above the bootstrap’s: this split may be a lucky one."
+            elif row["model"] in (ACR_ALONE, CLINICAL) and row["gain_lower"] <= 0:
+                rival = row["model"] if row["model"] == ACR_ALONE else "the clinical variables alone"
+                yield f"In {where}, the panel is not clearly better than {rival} (C-statistic {c})."
+        if sample in evaluations:
+            yield from (f"In {where}: {sentence}" for sentence in evaluations[sample].failures[PANEL])
+
+
+def gaps(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    for row in frames["samples"].query("sample != @TRAINING").to_dict("records"):
+        if pd.isna(row["events"]) or row["events"] < ENOUGH_EVENTS:
+            yield f"With under {ENOUGH_EVENTS} events in {WHERE[row['sample']]}, its results are rough."
+    for row in rows(frames["c_statistics"], model=PANEL).query("note != '' and sample != @TRAINING").itertuples():
+        yield f"The panel was not tested in {WHERE[str(row.sample)]}: {row.note}."
+    if EXTERNAL not in set(frames["samples"]["sample"]):
+        yield "No external cohort was given, so nothing shows that the panel holds elsewhere."
+    if "bootstrap" not in frames:
+        yield "The selection was not repeated on bootstrap samples, so its variables may be one split’s luck."
+    if ACR_ALONE not in set(frames["c_statistics"]["model"]):
+        yield "The cohort has no ACR, so the panel was not compared with it."

@@ -1,0 +1,142 @@
+"""Who learns the panel and who tests it. Nothing about the first depends on the others' values or outcomes."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.clinical.egfr import Equation
+from nephrisk.clinical.variables import CONCEPTS, Variable
+from nephrisk.errors import InputError
+from nephrisk.stats.scoring import Timeline
+from nephrisk.stats.survival.follow_up import FollowUp, snap
+from nephrisk.tables import Cohort, Table, Values, check_ids, column_key, has_variable, is_simulated, read_outcome
+from nephrisk.tables.cohort import (
+    NEVER_PREDICTORS,
+    complete_rows,
+    describe_predictors,
+    refuse_children,
+    refuse_problems,
+    stated_equation,
+)
+from nephrisk.tables.outcomes import outcome_columns
+from nephrisk.tables.values import read_values
+
+TRAINING_SHARE = 0.6
+MOST_CANDIDATES = 10_000
+USUAL_REPEAT = "_1y"
+AGE, EGFR, ACR = (CONCEPTS[name] for name in ("age", "egfr", "acr_mg_g"))
+
+
+@dataclass(frozen=True, repr=False)
+class Division:
+    """A cohort's people with every candidate and the outcome, in two parts."""
+
+    training: Cohort
+    held_out: Cohort
+    biomarkers: frozenset[str]
+    values: dict[Variable, Floats]  # of every row of the file
+    included: Bools
+
+
+def expand(table: Table, names: Sequence[str], taken: Sequence[str], repeat: str) -> list[str]:
+    """The names, with those that hold a * replaced by the columns that match.
+
+    A pattern passes over what is named anyway or `taken`, ids, outcomes and repeat measurements.
+    """
+    barred = {*NEVER_PREDICTORS, "simulated", *(name for each in outcome_columns(table).values() for name in each)}
+    barred |= {column_key(name) for name in (*names, *taken) if "*" not in name}
+    found = []
+    for name in names:
+        if "*" not in name:
+            found.append(name)
+            continue
+        pattern = column_key(f"x{name.replace('*', 'anytext')}x")[1:-1].replace("anytext", "*")
+        matches = [
+            column
+            for column in table.columns
+            if fnmatchcase(column, pattern) and column not in barred and not column.endswith((repeat, USUAL_REPEAT))
+        ]
+        if not matches:
+            raise InputError(f"No other column of {table.name} matches {name}. Check its spelling, or leave it out.")
+        barred.update(matches)
+        found += matches
+    return found
+
+
+def divide(table: Table, outcome: str, clinical: Sequence[str], biomarkers: Sequence[str], seed: int) -> Division:
+    if not 0 < len(clinical) + len(biomarkers) <= MOST_CANDIDATES:
+        raise InputError(f"Name 1 to {MOST_CANDIDATES:,} candidates, with --clinical a,b and --biomarkers c,d.")
+    check_ids(table)
+    order = shuffled(table, seed)
+    first, second = np.split(order, [round(TRAINING_SHARE * len(order))])
+    learning = replace(table.subset(np.sort(first)), name=f"the training 60% of {table.name}")
+    variables = describe_predictors(learning, clinical, biomarkers)
+    equation = stated_equation(learning) or "2009"
+    cohort, values, keep = _read(table, variables, outcome, equation)
+    position = np.cumsum(keep) - 1
+    training, held_out = (cohort.subset(position[rows[keep[rows]]]) for rows in (first, second))
+    known = read_values(training.table, [EGFR], equation).egfr_equation if EGFR in variables else None
+    return Division(
+        replace(training, simulated=is_simulated(learning), egfr_equation=known),
+        held_out,
+        frozenset(each.name for each in variables[len(clinical) :]),
+        {each: values.columns[each.name] for each in variables},
+        keep,
+    )
+
+
+def read_external(table: Table, variables: list[Variable], outcome: str, equation: Equation | None) -> Cohort:
+    check_ids(table)
+    return _read(table, variables, outcome, equation or "2009")[0]
+
+
+def _read(table: Table, variables: list[Variable], outcome: str, equation: Equation) -> tuple[Cohort, Values, Bools]:
+    """The complete rows, every row's values, and which are complete."""
+    values = read_values(table, variables, equation)
+    # A level that the training people lack is no mistake in the file, but the panel can't score it.
+    own_levels = {each.name for each in variables if each.kind == "category" and each.name not in CONCEPTS}
+    unseen = {each.reason: each.rows for each in values.problems if each.column in own_levels}
+    values.problems = [each for each in values.problems if each.reason not in unseen]
+    refuse_problems(table, values)
+    refuse_children(table, values if "age" in values.columns or "age" not in table else read_values(table, [AGE]))
+    found = read_outcome(table, outcome)
+    unknown = {column: np.isnan(found.time) & table.missing(column) for column in found.columns}
+    keep, left_out = complete_rows(table, values.missing | unseen | unknown)
+    columns, follow_up = {name: each[keep] for name, each in values.columns.items()}, {outcome: found.follow_up(keep)}
+    cohort = Cohort(table.subset(keep), variables, columns, follow_up, left_out, len(table), is_simulated(table), None)
+    return cohort, values, keep
+
+
+def shuffled(table: Table, seed: int) -> Ints:
+    """The rows in an order that follows from the seed and the ids alone; for a row without an id, its position."""
+    ids = table.ids()
+    labels = [None] * len(table) if ids is None else ids
+    texts = (f"{seed} row {at}" if label is None else f"{seed} id {label}" for at, label in enumerate(labels))
+    return np.argsort(np.frombuffer(b"".join(hashlib.sha256(text.encode()).digest()[:8] for text in texts), "<u8"))
+
+
+def until(follow_up: FollowUp, horizon: float) -> FollowUp:
+    """Follow-up that ends at the horizon."""
+    within = follow_up.time <= snap(horizon)
+    return FollowUp(np.minimum(follow_up.time, snap(horizon)), follow_up.status * within)
+
+
+def refuse_unreached(follow_up: FollowUp, horizon: float, who: str) -> None:
+    if not len(follow_up):
+        raise InputError(f"No one in {who} has every value. Fill the blank cells, or use other columns.")
+    if not (timeline := Timeline(follow_up)).reaches(horizon):
+        raise InputError(
+            f"Too few people in {who} are followed to {horizon:g} years. The longest usable horizon is "
+            f"{timeline.longest_horizon:g} years. Give a shorter --horizon."
+        )
+
+
+def acr_of(cohort: Cohort) -> Floats | None:
+    """Each person's ACR, or NaN, if the table has it. Unless it is a candidate, a bad cell counts as missing."""
+    if ACR.name in cohort.values:
+        return cohort.values[ACR.name]
+    return read_values(cohort.table, [ACR]).columns[ACR.name] if has_variable(cohort.table, ACR) else None

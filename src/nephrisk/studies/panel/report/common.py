@@ -1,0 +1,33 @@
+"""What the report's sections share."""
+
+import pandas as pd
+
+from nephrisk.report import Column, formats
+from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING
+
+SAMPLES = {TRAINING: "Training 60%", HELD_OUT: "Held-out 40%", EXTERNAL: "External cohort"}
+PEOPLE, EVENTS = Column("people", "People", formats.count), Column("events", "Events", formats.count)
+P_VALUE = Column("p_value", "P", formats.p_value)
+whole_percent = formats.fixed(0, scale=100, suffix="%")
+
+
+def estimate(header: str, write: formats.Format, prefix: str = "") -> Column:
+    return Column(f"{prefix}estimate", header, write, interval=(f"{prefix}lower", f"{prefix}upper"))
+
+
+def titled(frame: pd.DataFrame) -> pd.DataFrame:
+    """With each `sample` as a heading."""
+    return frame.replace({"sample": SAMPLES})
+
+
+def by_measure(frame: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """A row for each of the keys, with each measure's cells beside one another: auc_estimate, auc_lower and so on."""
+    merged: dict[tuple[object, ...], dict[object, object]] = {}
+    for row in titled(frame).to_dict("records"):
+        cells = {f"{row['measure']}_{name}": row[name] for name in ("estimate", "lower", "upper", "note")}
+        merged.setdefault(tuple(row[key] for key in keys), dict(row)).update(cells)
+    return pd.DataFrame(list(merged.values()))
+
+
+def measure(name: str, header: str, write: formats.Format) -> Column:
+    return Column(f"{name}_estimate", header, write, interval=(f"{name}_lower", f"{name}_upper"), why=f"{name}_note")

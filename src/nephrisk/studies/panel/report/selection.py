@@ -1,0 +1,133 @@
+"""How the variables were chosen, what each gives, and how far that would repeat."""
+
+import pandas as pd
+
+from nephrisk.report import Block, Bullets, Code, Column, Figure, Table, formats
+from nephrisk.report.drawing import COLORS, GRAY, drawing, percent_axis, short
+from nephrisk.stats.forms import LinearForm
+from nephrisk.stats.terms import Scale
+from nephrisk.studies.panel.contributions import CHOSEN
+from nephrisk.studies.panel.derivation import POINTS
+from nephrisk.studies.panel.findings import STABLE
+from nephrisk.studies.panel.report.common import P_VALUE, whole_percent
+from nephrisk.studies.panel.results import Panel
+
+STEPS_SHOWN = 25
+
+
+def selection_blocks(panel: Panel) -> list[Block]:
+    path = panel.frames["selection"]
+    shown = path[(path.index <= STEPS_SHOWN) | path["bic"].notna()]
+    note = (
+        "Lower AIC and BIC are better. They and the Hosmer–Lemeshow test, whose small P would show poor fit, are of "
+        "the unpenalized model so far. A candidate with no change shown was too weak to need fitting."
+    )
+    note += " Censoring weights make all three approximate." * panel.censored
+    note += f" selection.csv has all {len(path) - 1:,} candidates." * (len(shown) < len(path))
+    tenths = formats.fixed(1)
+    columns = [Column("step", "Step", formats.count), Column("variable", "Candidate"), Column("result", "Result")]
+    columns += [Column("bic_change", "Change in BIC", formats.fixed(1, signed=True))]
+    columns += [Column("aic", "AIC", tenths), Column("bic", "BIC", tenths)]
+    return [
+        "Everything was learned from the training 60% alone. Biomarkers were logged, clipped at 3 scaled median "
+        "absolute deviations from their median, and standardized. Least angle regression put the candidates in order. "
+        "Each was kept only if it lowered the BIC of a logistic model. LASSO logistic regression, tuned by 10-fold "
+        "cross-validation, then gave the weights, and dropped any variable that it shrank to zero.",
+        *[Bullets(panel.notices)] * bool(panel.notices),
+        Table(
+            "The selection path",
+            shown.assign(chosen=shown["result"] == CHOSEN),
+            [*columns, Column("hosmer_lemeshow_p", "Hosmer–Lemeshow P", formats.p_value)],
+            note=note,
+            strong="chosen",
+        ),
+    ]
+
+
+def contribution_blocks(panel: Panel) -> list[Block]:
+    if not panel.variables:
+        return []
+    columns = [Column("variable", "Variable"), Column("per", "Step")]
+    columns += [Column("odds_ratio", "Odds ratio (95% interval)", formats.ratio, interval=("lower", "upper")), P_VALUE]
+    columns += [Column("new_information", "New information", formats.percent)]
+    columns += [Column("bootstrap_share", "Chosen again", whole_percent)] * ("bootstrap" in panel.frames)
+    note = (
+        "New information is the share of the model’s likelihood-ratio statistic that is lost without the variable. "
+        f"Odds ratios are unpenalized{', with robust intervals' * panel.censored}. They and their P values flatter, "
+        "because the same people chose the variables."
+    )
+    return [
+        Table("What each variable contributes", panel.frames["contributions"], columns, note=note, why="note"),
+        *_formula(panel),
+    ]
+
+
+def _formula(panel: Panel) -> list[Block]:
+    form, points = panel.model.parts[0].form, next(term for term in panel.model.terms if term.name == POINTS)
+    assert isinstance(form, LinearForm)
+    assert isinstance(points, Scale)
+    headers = {"floor": "Floor", "low": "Clip from", "high": "Clip to", "center": "Center", "scale": "Scale"}
+    columns = [Column(name, header, _exact) for name, header in (headers | {"weight": "Weight"}).items()]
+    note = (
+        "For a variable with a floor, x is the natural log of its value or of the floor, whichever is larger, held "
+        "within the clip limits. Then z = (x − center) ÷ scale. For a yes/no or a level, z is 1 or 0."
+    )
+    return [
+        Table("The formula", panel.frames["formula"], [Column("variable", "Variable"), *columns], note=note),
+        Code(
+            f"sum   = the sum of weight × z\nrisk  = 1 / (1 + exp(-(sum {form.intercepts[0]:+g})))\n"
+            f"score = (sum {-points.center:+g}) / {points.scale:g}, held within 0 to 10"
+        ),
+    ]
+
+
+def _exact(value: float) -> str:
+    return f"{value:g}".replace("-", "−")
+
+
+def stability_blocks(panel: Panel) -> list[Block]:
+    if "bootstrap" not in panel.frames:
+        return []
+    table = Table(
+        "Performance, corrected for the selection",
+        panel.frames["bootstrap"].replace({"metric": {"auc": "C-statistic", "brier": "Brier score"}}),
+        [
+            Column("metric", ""),
+            Column("apparent", "As it appears in training", formats.decimal),
+            Column(
+                "out_of_bag",
+                "On people not drawn (95% of samples)",
+                formats.decimal,
+                interval=("out_of_bag_low", "out_of_bag_high"),
+            ),
+            Column("corrected", "Corrected", formats.decimal),
+        ],
+        note="The corrected figure is Efron and Tibshirani’s .632+ estimate. It should be near the held-out one.",
+    )
+    return [
+        f"The ordering, the BIC and the LASSO were all repeated on {panel.settings['bootstraps']:,} bootstrap samples "
+        "of the training people. Each sample’s panel was then tested on the training people whom it had not drawn.",
+        _frequency_figure(panel.frames["selection"].iloc[1:]),
+        table,
+    ]
+
+
+def _frequency_figure(path: pd.DataFrame) -> Figure:
+    ranked = path.sort_values("bootstrap_share", ascending=False, kind="stable").reset_index()
+    shown = ranked[(ranked.index < STEPS_SHOWN) | (ranked["result"] == CHOSEN)].reset_index()
+    with drawing(height=0.7 + 0.16 * len(shown)) as canvas:
+        (axes,) = canvas.axes
+        for chosen, bars in shown.groupby(shown["result"] == CHOSEN, sort=False):
+            name, color = ("In the panel", COLORS[0]) if chosen else ("Not in it", "#b9c0c8")
+            axes.barh(bars.index, bars["bootstrap_share"], color=color, label=name)
+        axes.axvline(STABLE, color=GRAY, linewidth=0.7)
+        axes.set_yticks(shown.index, [short(name) for name in shown["variable"]])
+        axes.set(xlabel="Bootstrap samples that chose it", xlim=(0, 1), ylim=(len(shown) - 0.4, -0.6))
+        percent_axis(axes.xaxis)
+        canvas.legend()
+        return canvas.figure(
+            "How often each candidate is chosen",
+            caption="A variable that nearly every sample chooses is a firm finding. One to the left of the line may "
+            "be luck, or may trade places with a similar marker.",
+            alt="Bars of the share of bootstrap samples that chose each candidate.",
+        )

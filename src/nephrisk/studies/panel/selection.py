@@ -1,0 +1,131 @@
+"""The choice of variables: least angle regression orders them, the BIC admits them, and the LASSO thins them."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.stats.links import inverse_logit
+from nephrisk.stats.logistic.fit import BinaryFit, fit_binary
+from nephrisk.stats.logistic.lars import lars_order
+from nephrisk.stats.logistic.lasso import Lasso, cross_validated_lasso
+from nephrisk.stats.survival.curves import censoring_weights
+from nephrisk.stats.survival.follow_up import FollowUp, snap
+
+FOLDS = 10
+EVENTS_PER_TERM = 10
+# A candidate is not fitted if its score test, which approximates its gain, is under this share of the BIC's penalty.
+HOPELESS = 1 / 3
+
+
+def effective_weights(event: Bools, weights: Floats) -> Floats:
+    """Censoring weights over their design effect, by which they would enlarge chance gains in likelihood."""
+    squares = np.square(event - np.average(event, weights=weights))
+    return np.asarray(weights * ((weights @ squares) / (np.square(weights) @ squares)))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The people whose outcome at the horizon is known, with weights that let them stand for the rest."""
+
+    x: Floats  # person × candidate
+    event: Bools
+    weights: Floats
+    folds: Ints
+
+    @classmethod
+    def of(cls, x: Floats, follow_up: FollowUp, horizon: float) -> "Problem":
+        weights = censoring_weights(follow_up, snap([horizon]))[0]
+        known = weights > 0
+        event, weights = ((follow_up.status == 1) & (follow_up.time <= snap(horizon)))[known], weights[known]
+        folds = np.where(event, event.cumsum(), (~event).cumsum()) % FOLDS
+        return cls(x[known], event, effective_weights(event, weights), folds)
+
+    @property
+    def size(self) -> float:
+        return float(self.weights.sum())
+
+    @property
+    def rarer(self) -> int:
+        """The number of events, or of people without one if those are fewer."""
+        return int(min(self.event.sum(), (~self.event).sum()))
+
+    def resampled(self, counts: Ints) -> "Problem":
+        """With each person as often as `counts` says. Their copies share a fold."""
+        drawn = counts > 0
+        return Problem(self.x[drawn], self.event[drawn], (self.weights * counts)[drawn], self.folds[drawn])
+
+    def design(self, columns: list[int]) -> Floats:
+        return np.column_stack([np.ones(len(self.x)), self.x[:, columns]])
+
+    def fit(self, columns: list[int]) -> BinaryFit:
+        return fit_binary(self.design(columns), self.event, self.weights)
+
+    def lasso(self, columns: list[int]) -> Lasso:
+        return cross_validated_lasso(self.x[:, columns], self.event, self.weights, self.folds)
+
+
+@dataclass(frozen=True)
+class Rules:
+    most_terms: int
+    extended: bool  # whether the BIC charges ln(candidates) more for each term (Chen and Chen 2008, with gamma 1/2)
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Rules":
+        return cls(max(problem.rarer // EVENTS_PER_TERM, 1), problem.x.shape[1] > problem.rarer)
+
+    def penalty(self, problem: Problem) -> float:
+        return math.log(problem.size) + self.extended * math.log(problem.x.shape[1])
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Candidates are given by their positions."""
+
+    order: list[int]
+    admitted: list[int]
+    chosen: list[int]
+    lasso: Lasso  # of those chosen
+    changes: dict[int, float] = field(repr=False)  # in the BIC, for those that were fitted
+
+    def predictor(self, x: Floats) -> Floats:
+        return self.lasso.predictor(x[:, self.chosen])
+
+
+def select(problem: Problem, rules: Rules) -> Selection:
+    order = lars_order(problem.x, problem.event.astype(float), problem.weights)
+    admitted, changes = _admit(problem, order, rules)
+    chosen = admitted
+    while not (lasso := problem.lasso(chosen)).coefficients.all():
+        chosen = [column for column, coefficient in zip(chosen, lasso.coefficients, strict=True) if coefficient]
+    return Selection(order, admitted, chosen, lasso, changes)
+
+
+def _admit(problem: Problem, order: list[int], rules: Rules) -> tuple[list[int], dict[int, float]]:
+    admitted: list[int] = []
+    changes, penalty, fit = {}, rules.penalty(problem), problem.fit([])
+    scores = _score_tests(problem, admitted, fit)
+    for column in order:
+        if len(admitted) == rules.most_terms:
+            break
+        if scores[column] < HOPELESS * penalty:
+            continue
+        larger = problem.fit([*admitted, column])
+        changes[column] = penalty - 2 * (larger.log_likelihood - fit.log_likelihood)
+        if changes[column] < 0:
+            admitted.append(column)
+            fit = larger
+            scores = _score_tests(problem, admitted, fit)
+    return admitted, changes
+
+
+def _score_tests(problem: Problem, admitted: list[int], fit: BinaryFit) -> Floats:
+    """Rao's statistic for adding each candidate."""
+    x, design = problem.x, problem.design(admitted)
+    risks = inverse_logit(design @ fit.coefficients)
+    curvatures = problem.weights * risks * (1 - risks)
+    shared = (design.T * curvatures) @ x
+    explained = (shared * (np.linalg.pinv(fit.information, hermitian=True) @ shared)).sum(axis=0)
+    variances = np.einsum("i,ij,ij->j", curvatures, x, x) - explained
+    return np.asarray(np.square((problem.weights * fit.slopes) @ x) / np.maximum(variances, 1e-9))

@@ -1,0 +1,71 @@
+"""The whole selection, repeated on bootstrap samples of the training people."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.arrays import Bools, Floats
+from nephrisk.progress import Progress
+from nephrisk.stats.links import inverse_logit
+from nephrisk.stats.scoring.roc import roc_curve
+from nephrisk.studies.panel.derivation import Derivation
+from nephrisk.studies.panel.selection import Problem, select
+
+
+@dataclass(frozen=True, repr=False)
+class Stability:
+    shares: Floats  # of the samples that chose each candidate
+    # metric (auc, brier), apparent, out_of_bag, out_of_bag_low, out_of_bag_high, corrected. The low and the high hold
+    # 95% of the samples' figures.
+    performance: pd.DataFrame
+
+
+def bootstrap(derivation: Derivation, samples: int, seed: int, progress: Progress) -> Stability:
+    """Each sample's panel is scored on the people whom it did not draw."""
+    problem, rng = derivation.problem, np.random.default_rng(seed)
+    times_chosen, figures = np.zeros(problem.x.shape[1]), []
+    for done in range(samples):
+        counts = _draw(problem.event, rng)
+        selection = select(problem.resampled(counts), derivation.rules)
+        times_chosen[selection.chosen] += 1
+        left = problem.resampled((counts == 0).astype(int))
+        figures.append(_performance(left, inverse_logit(selection.predictor(left.x))))
+        progress("Repeating the selection", done + 1, samples)
+
+    risks = inverse_logit(derivation.selection.predictor(problem.x))
+    share = np.average(problem.event, weights=problem.weights)
+    chance = 0.5, np.average(share * (1 - risks) ** 2 + (1 - share) * risks**2, weights=problem.weights)
+    apparent, out_of_bag = _performance(problem, risks), np.mean(figures, axis=0)
+    low, high = np.quantile(figures, [0.025, 0.975], axis=0)
+    performance = {"metric": ["auc", "brier"], "apparent": apparent, "out_of_bag": out_of_bag}
+    performance |= {"out_of_bag_low": low, "out_of_bag_high": high}
+    performance["corrected"] = list(map(corrected, apparent, out_of_bag, chance))
+    return Stability(times_chosen / samples, pd.DataFrame(performance))
+
+
+def corrected(apparent: float, out_of_bag: float, chance: float) -> float:
+    """The .632+ estimate (Efron and Tibshirani, JASA 1997;92:548), for a loss or a gain.
+
+    The first figure flatters, and the second comes from too few people. The worse the overfit, the more it counts.
+    """
+    if abs(chance - apparent) < 1e-9:
+        return apparent
+    overfit = (out_of_bag - apparent) / (chance - apparent)
+    if overfit >= 1:
+        return chance
+    weight = 0.632 / (1 - 0.368 * max(overfit, 0))
+    return (1 - weight) * apparent + weight * out_of_bag
+
+
+def _draw(event: Bools, rng: np.random.Generator) -> np.ndarray:
+    """How often each person is drawn. There are people with and without the event both in and out of the sample."""
+    while True:
+        counts = np.bincount(rng.integers(len(event), size=len(event)), minlength=len(event))
+        if len(np.unique(2 * event + (counts > 0))) == 4:
+            return counts
+
+
+def _performance(problem: Problem, risks: Floats) -> tuple[float, float]:
+    brier = np.average(np.square(problem.event - risks), weights=problem.weights)
+    return roc_curve(problem.event, risks, problem.weights).area, float(brier)

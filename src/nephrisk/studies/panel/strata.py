@@ -1,0 +1,63 @@
+"""The score within strata of ACR, and against other outcomes."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from nephrisk.arrays import Bools, Floats
+from nephrisk.clinical.stages import albuminuria_category
+from nephrisk.evaluation.rows import Row
+from nephrisk.stats.disclosure import HIDDEN
+from nephrisk.stats.percentiles import rounded_percentiles
+from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.studies.panel.people import until
+from nephrisk.studies.panel.scored import Scored, ratio_cells
+from nephrisk.tables import Outcome
+
+FEWEST_IN_STRATUM = 20
+
+
+def quantile_groups(values: Floats, count: int) -> dict[str, Bools]:
+    """Tertiles or quartiles, with rounded bounds, named by their ranges. Ties can make them fewer."""
+    bounds = np.unique(rounded_percentiles(values[~np.isnan(values)], np.arange(1, count) / count))
+    texts = [f"{bound:,g}".replace("-", "−") for bound in bounds]
+    names = [f"under {texts[0]}", *(f"{a} to under {b}" for a, b in pairwise(texts)), f"{texts[-1]} or over"]
+    codes = np.where(np.isnan(values), -1, np.searchsorted(bounds, values, side="right"))
+    return {name: codes == code for code, name in enumerate(names) if (codes == code).any()}
+
+
+def acr_rows(people: Scored, acr: Floats, cut: float) -> Iterator[Row]:
+    """By KDIGO's categories, or by tertiles where nearly everyone is in one of those."""
+    known = ~np.isnan(acr)
+    if known.sum() < FEWEST_IN_STRATUM:
+        return
+    names = ("under 30", "30 to 300", "over 300")
+    strata = {
+        name: each for code, name in enumerate(names) if (each := known & (albuminuria_category(acr) == code)).any()
+    }
+    if sum(each.sum() >= FEWEST_IN_STRATUM for each in strata.values()) < 2:
+        strata = quantile_groups(acr, 3)
+    for (name, members), hidden in zip(strata.items(), people.hidden([*strata.values(), ~known]), strict=False):
+        for row in _summary(people[members], cut, hidden):
+            yield {"group": f"{name} mg/g"} | row
+
+
+def outcome_rows(people: Scored, outcome: Outcome, cut: float) -> Iterator[Row]:
+    """For those whose other outcome is known."""
+    known = ~np.isnan(outcome.time)
+    follow_up = outcome.follow_up(known) if known.any() else FollowUp(np.empty(0), np.empty(0, np.int8))
+    return _summary(
+        Scored(until(follow_up, people.horizon), people.horizon, people.risks[known], people.scores[known]), cut
+    )
+
+
+def _summary(people: Scored, cut: float, hidden: bool = False) -> Iterator[Row]:
+    counts = people.count_cells(hidden)
+    measures = {
+        "c_statistic": people.c_cells,
+        "hazard_ratio_per_point": lambda: ratio_cells(people.follow_up, people.scores),
+        "hazard_ratio_at_cut": lambda: ratio_cells(people.follow_up, people.scores >= cut),
+    }
+    for measure, cells in measures.items():
+        yield {"measure": measure} | counts | (cells() if "events" in counts else {"note": HIDDEN})
