@@ -9,14 +9,14 @@ import pytest
 
 from nephrisk.report import Bullets, Callout, Code, Column, Facts, Page, Paragraph, Section, Signature, Table, formats
 from nephrisk.report import render as render_page
-from nephrisk.report.drawing import drawing, line, percent_axis, short
+from nephrisk.report.drawing import drawing, line, percent_axis
 
 HOSTILE = "<b>$\\x$ & {{7*7}} 腎"
 
 
 def figure(name):
     with drawing(2) as canvas:
-        canvas.axes[0].plot([0, 1], [0, 1], label=short(name), **line(0))
+        canvas.axes[0].plot([0, 1], [0, 1], **line(0, name))
         percent_axis(canvas.axes[0].xaxis)
         canvas.legend()
         return canvas.figure(name, caption=name, alt=f'"{name}')
@@ -30,11 +30,11 @@ def render(name, simulated=False):
 
 
 def test_users_names_stay_text_in_the_page_and_its_figures():
-    html = render(HOSTILE + "\x00")
+    html = render(HOSTILE + "\x00 !")
     assert "<b>" not in html
     assert "&lt;b&gt;$\\x$ &amp; {{7*7}} 腎" in html
     svg = ElementTree.fromstring(base64.b64decode(re.search('base64,([^"]+)', html)[1]))
-    assert HOSTILE + " " in list(svg.itertext())
+    assert HOSTILE + "  !" in list(svg.itertext())
 
 
 def test_the_same_page_gives_the_same_bytes_whatever_the_users_matplotlib_settings():

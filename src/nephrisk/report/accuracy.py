@@ -145,17 +145,24 @@ def contrasts_table(evaluation: Evaluation, model: str | None = None, title: str
     contrasts = rows(evaluation.contrasts, group=EVERYONE, **({"model": model} if model else {}))
     keys = ["outcome", "horizon", "model", "reference"]
     frame = _side_by_side(headed(contrasts, targets(contrasts)), [*keys, "target"])
-    words = {1: "better", -1: "worse", 0: "not distinguishable", None: "not judged"}
-    frame["verdict"] = [words[direction(evaluation, Target(*row[:2]), *row[2:])] for row in frame[keys].to_numpy()]
+    frame["verdict"] = [_verdict(evaluation, Target(*row[:2]), *row[2:]) for row in frame[keys].to_numpy()]
     names = [*[Column("model", "Model")] * (model is None), Column("reference", "Against")]
     return Table(
         title,
         frame,
         [*names, *_columns(DIFFERENCES, DIFFERENCES), Column("verdict", "Verdict")],
         note="Each figure is the model’s minus the other’s, on the same people, with its 95% interval. It is “better” "
-        "or “worse” only if the intervals for both the IPA and the Brier score leave out 0.",
+        "or “worse” only if the intervals for both the IPA and the Brier score leave out 0, and “perhaps” so if "
+        "only the IPA’s does.",
         group="target",
     )
+
+
+def _verdict(evaluation: Evaluation, target: Target, model: str, other: str) -> str:
+    sure, ipa = direction(evaluation, target, model, other), contrast(evaluation, target, model, other)
+    if sure is None or ipa is None:
+        return "not judged"
+    return "perhaps " * (sure != ipa.direction) + {1: "better", -1: "worse", 0: "not distinguishable"}[ipa.direction]
 
 
 def group_label(group: str) -> str:

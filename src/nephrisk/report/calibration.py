@@ -156,6 +156,7 @@ def _ratios(axes: Axes, checks: pd.DataFrame, groups: Sequence[str], horizons: S
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.axvspan(*ACCEPTABLE, color=PALE, linewidth=0)
+    axes.hlines(np.arange(0.5, len(groups) - 1), *_RATIO_AXIS, color=PALE, linewidth=0.5)
     axes.axvline(1, color=GRAY, linewidth=0.6)
     for (horizon, failed), some in checks.dropna(subset="oe_ratio").groupby(["horizon", "failed"]):
         series = horizons.index(horizon)

@@ -45,8 +45,8 @@ def decision_figure(evaluation: Evaluation, title: str = "Decision curves") -> l
         title,
         caption="Find the risk at which you would act, for example by referring, and read upward: the highest line is "
         "the best policy. Net benefit counts the true cases found, less a penalty for each false alarm; a threshold of "
-        "10% accepts nine false alarms for one case. A model helps only where it is above both thin lines. Breaks "
-        "in a line protect small counts.",
+        "10% accepts nine false alarms for one case. A model helps only where it is above both thin lines (acting for "
+        "everyone may lie below the panel). Breaks in a line protect small counts.",
         alt="Net benefit against the threshold of risk, for each model and for acting for everyone or no one",
     )
 
@@ -66,17 +66,18 @@ def _thresholds_table(evaluation: Evaluation, models: Sequence[str]) -> list[Blo
             "Who is flagged at each threshold, and how many cases are caught",
             headed(frame.sort_values("threshold", kind="stable"), main_targets(frame)),
             [
-                Column("threshold", "Risk of at least", formats.threshold),
+                Column("threshold", "Threshold", formats.threshold),
                 *[Column("model", "Model")] * (len(models) > 1),
-                Column("referred", "People flagged", formats.count),
-                Column("referred_share", "Share flagged", share),
-                Column("cases_caught", "Cases caught", formats.count),
+                Column("referred", "Flagged", formats.count),
+                Column("referred_share", "Share", share),
+                Column("cases_caught", "Caught", formats.count),
                 Column("sensitivity", "Sensitivity", share),
                 Column("specificity", "Specificity", share),
                 Column("ppv", "PPV", share),
                 Column("npv", "NPV", share),
             ],
-            note="Flagged people are those who would be referred. Sensitivity is the share of cases who are flagged, "
+            note="Those at or above the threshold are flagged, for example for referral; the cases among them are "
+            "caught. Sensitivity is the share of cases who are flagged, "
             "and specificity the share of the others who are not. PPV is the share of those flagged who have the "
             "event, and NPV the share of the rest who don’t. These four allow for follow-up that ended early, so "
             "they differ a little from the counts.",

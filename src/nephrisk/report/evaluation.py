@@ -10,7 +10,7 @@ from nephrisk.report.findings import unscored, useless, weak_checks
 from nephrisk.report.html import render
 from nephrisk.report.people import people_blocks
 from nephrisk.report.summary import first_page, purpose, settings_facts
-from nephrisk.report.targets import Target, main_targets, rows
+from nephrisk.report.targets import Target, headed, longest_targets, main_targets, rows
 
 
 def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> str:
@@ -28,7 +28,12 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> str:
         Paragraph("", lead="How accurate it is." if len(names) == 1 else "How they compare."),
         Bullets([_verdict(evaluation, target) for target in main_targets(evaluation.metrics, "estimate")]),
     ]
-    headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy")
+    if len(names) == len(models) == 1:
+        opening.insert(1, Paragraph(describe(models[0]), lead="Who it is for."))
+    metrics = rows(evaluation.metrics, group=EVERYONE)
+    if len(names) > 2:  # only each outcome's longer horizon leaves room for them all
+        metrics = headed(metrics, longest_targets(metrics, "estimate"))
+    headline = accuracy.headline_table(metrics, "Accuracy")
     unknown = [*unscored(evaluation), *weak_checks(evaluation)]
     summary, findings = first_page(opening, headline, _failures(evaluation), unknown, passed=calibration.PASSED)
     page = Page(

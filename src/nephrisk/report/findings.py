@@ -46,6 +46,6 @@ def weak_checks(evaluation: Evaluation) -> list[str]:
             named = formats.listed(groups, "or") if len(groups) <= _GROUPS_NAMED else f"{len(groups)} subgroups"
             found.append(
                 f"The risk of {outcome_label(str(outcome))} could not be checked for "
-                f"{'any subgroup' if unjudged.all() else named}: too few people or events."
+                f"{'any subgroup' if unjudged.all() else named}: some counts are too small to judge or to show."
             )
     return found

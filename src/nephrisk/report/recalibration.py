@@ -55,7 +55,7 @@ def _changes(result: Recalibrated) -> list[Block]:
                 Column("horizon", "Horizon", formats.years),
                 Column("intercept", "Intercept", formats.decimal),
                 Column("slope", "Slope", formats.decimal),
-                Column("note", "Note"),
+                *[Column("note", "Note")] * bool(result.coefficients["note"].any()),
             ],
             note="With f(risk) = ln(−ln(1 − risk)), f(new risk) = intercept + slope × f(unrecalibrated risk). "
             "An intercept of 0 and a slope of 1 change nothing. A slope below 1 means that the risks were too extreme.",

@@ -13,7 +13,7 @@ from nephrisk.report.blocks import Block
 from nephrisk.report.drawing import COLORS, GRAY, Canvas, drawing, marker, percent_axis, short
 from nephrisk.report.panels import width_for
 from nephrisk.report.table import Column, Table
-from nephrisk.report.targets import Target, headed, main_targets, rows, targets
+from nephrisk.report.targets import headed, longest_targets, main_targets, rows, targets
 
 # One hue from light to dark, so that the order survives colour blindness and gray printing.
 _SHADES = {"Under 25 people": "#d3e5f2", "25 to 99": "#8fbfdf", "100 to 999": "#3787be", "1,000 or more": "#0a3563"}
@@ -145,10 +145,11 @@ def stage_figure(evaluation: Evaluation, model: str) -> list[Block]:
     cells = rows(evaluation.risks_by_stage, model=model).dropna(subset="median")
     if cells.empty:
         return []
-    chosen = [Target(*each) for each in dict(main_targets(cells)).items()]
+    chosen = longest_targets(cells, "median")
     stages, grades = cells["stage"].unique(), sorted(cells["albuminuria"].unique())
     ages = sorted(cells["age"].unique(), key=lambda band: (not band.startswith("under"), band))
     places = {(stage, age): s * (len(ages) + 0.5) + a for s, stage in enumerate(stages) for a, age in enumerate(ages)}
+    labels = [age.replace("under ", "<").replace(" to ", "–").replace(" or over", "+") for _, age in places]
     with drawing(len(chosen), across=1, height=2.15) as canvas:
         for axes, target in zip(canvas.axes, chosen, strict=True):
             for series, grade in enumerate(grades):
@@ -156,7 +157,7 @@ def stage_figure(evaluation: Evaluation, model: str) -> list[Block]:
                 x = [places[cell] + shift for cell in zip(some["stage"], some["age"], strict=True)]
                 axes.vlines(x, some["q1"], some["q3"], color=marker(series)["color"], linewidth=1.2)
                 axes.plot(x, some["median"], **marker(series, f"Albuminuria {grade}", ms=4.5, clip_on=False))
-            axes.set_xticks(list(places.values()), [age for _, age in places], rotation=90 * (len(places) > 12))
+            axes.set_xticks(list(places.values()), labels, rotation=90 * (len(places) > 12))
             axes.set(title=short(str(target), 60), xlabel="Age in years", ylabel="Predicted risk")
             axes.set(xlim=(-0.7, max(places.values()) + 0.7), ylim=(0, 1.12 * axes.get_ylim()[1]))
             axes.grid(axis="y")

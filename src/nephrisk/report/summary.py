@@ -1,6 +1,5 @@
 """A first page that fits one sheet and ends with a place to sign, and the facts that end a report."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 
@@ -13,8 +12,8 @@ from nephrisk.report.blocks import Block, Bullets, Callout, Facts, Paragraph, Se
 from nephrisk.report.table import Table
 
 # What a Letter sheet holds beside the title, a banner, the boxes' titles and the signature. A test prints it.
-_LINES, _LETTERS = 39, 112
-_LONGEST = 3 * _LETTERS
+_LINES, _LETTERS = 41, 112
+_LONGEST = 5 * _LETTERS
 FINDINGS = "Every failure and gap"
 
 
@@ -27,8 +26,9 @@ def first_page(
     """
     needed = _height(Bullets(failures or [passed]))
     least_for_gaps = _height(Bullets(_first(gaps, 0)))
-    if sum(map(_height, [*opening, table])) + needed + least_for_gaps <= _LINES:
-        opening = [*opening, table]
+    spare = _LINES - sum(map(_height, opening)) - needed - least_for_gaps
+    choices: list[Block] = [table, table.note]  # the note explains the measures, which the opening also uses
+    opening = [*opening, *[each for each in choices if _height(each) <= spare][:1]]
     room = _LINES - sum(map(_height, opening))
     some_failures = _first(failures, room - least_for_gaps)
     some_gaps = _first(gaps, room - _height(Bullets(some_failures or [passed])))
@@ -47,7 +47,7 @@ def first_page(
 
 def _first(sentences: Sequence[str], room: float) -> list[str]:
     """As many as fit, and at least one."""
-    cut = [each if len(each) <= _LONGEST else f"{each[:_LONGEST]}…" for each in sentences]
+    cut = [each if len(each) <= _LONGEST else f"{each[:_LONGEST]}… (see “{FINDINGS}”)" for each in sentences]
     for kept in range(len(cut), 0, -1):
         more = len(cut) - kept
         shown = cut[:kept] + [f"And {more} more: read “{FINDINGS}” before signing."] * bool(more)
@@ -83,21 +83,13 @@ def purpose(model: Model) -> str:
 
 
 def settings_facts(settings: Mapping[str, JsonValue], *first: tuple[str, str]) -> Facts:
-    named = [(formats.capital(name.replace("_", " ")), _setting(value)) for name, value in settings.items()]
+    """The version, and the settings that were used."""
+    used = {name: value for name, value in settings.items() if value is not False and value not in (None, [], "")}
+    named = [(formats.capital(name), _setting(value)) for name, value in used.items()]
     return Facts([("Software", f"nephrisk {__version__}"), *first, *named])
 
 
 def _setting(value: JsonValue) -> str:
-    match value:
-        case None | [] | "":
-            return "none"
-        case bool():
-            return "yes" if value else "no"
-        case list() if not any(isinstance(each, list | dict) for each in value):
-            return ", ".join(map(_setting, value))
-        case dict() if not any(isinstance(each, list | dict) for each in value.values()):
-            return "; ".join(f"{name}: {_setting(each)}" for name, each in value.items()) or "none"
-        case list() | dict():
-            return json.dumps(value, ensure_ascii=False)
-        case _:
-            return str(value)
+    if isinstance(value, list):
+        return "; ".join(map(str, value))
+    return "yes" if value is True else str(value)

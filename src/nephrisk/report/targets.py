@@ -43,6 +43,11 @@ def main_targets(frame: pd.DataFrame, value: str = "horizon") -> list[Target]:
     return [target for target in every if target in [each for each in ranked if each.outcome == target.outcome][:2]]
 
 
+def longest_targets(frame: pd.DataFrame, value: str) -> list[Target]:
+    """The longer of each outcome's main horizons."""
+    return [Target(*each) for each in dict(main_targets(frame, value)).items()]
+
+
 def labelled(frame: pd.DataFrame) -> pd.DataFrame:
     """With each `outcome` in words."""
     return frame.assign(outcome=[capital(outcome_label(name)) for name in frame["outcome"]])

@@ -14,11 +14,14 @@ _BRIER = formats.fixed(5)
 def learner_blocks(fit: Fit) -> list[Block]:
     board = labelled(fit.leaderboard)
     failed = board["mean_brier"].isna()
-    shared = " Both risks come from one learner, chosen by the mean of its two IPAs." * (len(fit.model.parts) == 1)
+    blended = (board["selected"] & board["weight"].isna()).any()
+    learners = board["learner"].nunique() - int(blended)
+    winner = "The weighted mix of them" if blended else "The one"
+    shared = " One choice serves both risks, by the mean of their IPAs." * (len(fit.model.parts) == 1)
     return [
-        f"The library held {_learners(board['learner'].nunique())}: candidate ways to turn the predictors into risks. "
-        "Each was fitted on random subsamples of 63.2% of the people, and scored on the rest. The winner, with the "
-        f"lowest error over the horizons, was then fitted on everyone.{shared}",
+        f"The library held {learners:,} learner{'s' * (learners != 1)}: candidate ways to turn the predictors into "
+        "risks. Each was fitted on random subsamples of 63.2% of the people, and scored on the rest. "
+        f"{winner} with the lowest error over the horizons was then fitted on everyone.{shared}",
         _leaderboard(board[~failed]),
         *_failed(board[failed]),
         Table(
@@ -36,10 +39,6 @@ def learner_blocks(fit: Fit) -> list[Block]:
         ),
         _events(fit),
     ]
-
-
-def _learners(number: int) -> str:
-    return f"{number:,} learner{'s' * (number != 1)}"
 
 
 def _leaderboard(board: pd.DataFrame) -> Table:

@@ -1,5 +1,7 @@
 """The first page: who the Model is for, how it compares with the KFRE, and where it fails."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from nephrisk.evaluation.results import EVERYONE, Evaluation
@@ -25,6 +27,9 @@ def summary(fit: Fit, assessment: Assessment) -> tuple[list[Block], Section]:
     table = accuracy.headline_table(
         _headline(assessment), "Accuracy, tested on people who were held out of the fitting"
     )
+    optimism = formats.fixed(1, scale=100)(_optimism(fit.selection))
+    caution = f"Choosing the best learner flatters this model’s IPA by about {optimism} points."
+    table = replace(table, note=f"{table.note} {caution}")
     return first_page(opening, table, _failures(fit, assessment), _gaps(fit, assessment), passed=calibration.PASSED)
 
 
@@ -60,8 +65,7 @@ def _comparison(fit: Fit, assessment: Assessment) -> list[Block]:
     compared = assessment.against_kfre
     if compared is None:
         return [heading]
-    selection = rows(fit.selection, outcome="kidney_failure")
-    optimism = (selection["winner_ipa"] - selection["adjusted_ipa"]).max()
+    optimism = _optimism(rows(fit.selection, outcome="kidney_failure"))
     verdicts = [kfre_verdict(compared, target, optimism) for target in kfre_targets(compared)]
     if later := assessment.later and _horizons_by_verdict(assessment.later):
         found = [f"{_VERDICTS[verdict]} the best KFRE at {formats.horizons(at)}" for verdict, at in later.items()]
@@ -69,8 +73,12 @@ def _comparison(fit: Fit, assessment: Assessment) -> list[Block]:
     return [heading, Bullets([*verdicts, *_referrals(assessment.out_of_sample)])]
 
 
+def _optimism(selection: pd.DataFrame) -> float:
+    """The IPA that the Model may owe to having been chosen on the same people."""
+    return max(0.0, float((selection["winner_ipa"] - selection["adjusted_ipa"]).max()))
+
+
 def kfre_verdict(evaluation: Evaluation, target: Target, optimism: float) -> Paragraph:
-    """`optimism` is the IPA that the Model may owe to having been chosen on the same people."""
     ours, lead = evaluation.models[0], f"At {formats.years(target.horizon)}"
     ipa = accuracy.ranking(evaluation, target)
     verdicts = {name: accuracy.direction(evaluation, target, ours, name) for name in ipa if name != ours}
@@ -92,8 +100,7 @@ def kfre_verdict(evaluation: Evaluation, target: Target, optimism: float) -> Par
     order = accuracy.contrast(evaluation, target, ours, best, "auc")
     if order and order.direction < 0 <= verdict:
         text += f" But {best} ranks people better (AUC)."
-    # A model that may well be worse must not be signed as an equal.
-    words = f"perhaps {_VERDICTS[-1]}" if gap.direction < 0 == verdict else _VERDICTS[verdict]
+    words = "perhaps " * (verdict != gap.direction) + _VERDICTS[gap.direction]
     return Paragraph(text, lead=f"{lead}: {words} the best KFRE.")
 
 
@@ -111,7 +118,7 @@ def _referrals(evaluation: Evaluation) -> list[Paragraph]:
     target, threshold = _REFERRAL
     best = best_kfre(evaluation, target)
     known = target.of(evaluation.thresholds, threshold=threshold).dropna(subset="sensitivity").set_index("model")
-    if best not in known.index or evaluation.models[0] not in known.index:
+    if best is None or not {best, evaluation.models[0]} <= set(known.index):
         return []
     ours, theirs = (
         [formats.percent(known[column][name]) for column in ("referred_share", "sensitivity")]
