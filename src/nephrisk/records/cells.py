@@ -21,7 +21,6 @@ _POINT = (
 )
 _COMMA = r"^[+-]?([1-9][0-9]{0,2}([. '’][0-9]{3}){1,5}(,[0-9]*)?|[0-9]{0,20},[0-9]+)$"
 _PLAIN = r"^[+-]?[0-9]{1,20}(\.[0-9]{0,30})?$"
-SIGN = r"^\s*[<>≤≥]=?"
 
 
 def as_day(when: date) -> int:
@@ -63,7 +62,12 @@ def optional(table: Table, name: str, kind: str = "string") -> Column:
 
 
 def shows_decimal_comma(column: Column) -> Column:
-    return ibis.ifelse(column.contains(","), column.re_search(_COMMA) & ~column.re_search(_POINT), False)
+    body = _bare_number(column)
+    return ibis.ifelse(column.contains(","), body.re_search(_COMMA) & ~body.re_search(_POINT), False)
+
+
+def _bare_number(column: Column) -> Column:
+    return column.re_replace(r"^\s*[<>≤≥]=?\s*|^\s+|\s+$", "").re_replace("[\u00a0\u202f]", " ")
 
 
 def number(column: Column, engine: str, mark: str | None = ".") -> Column:
@@ -71,7 +75,7 @@ def number(column: Column, engine: str, mark: str | None = ".") -> Column:
     if not column.type().is_string():
         value = column.cast("float64")
         return ibis.ifelse(value.isnan(), ibis.null("float64"), value) if column.type().is_floating() else value
-    body = column.re_replace(rf"{SIGN}\s*|^\s+|\s+$", "").re_replace("[\u00a0\u202f]", " ")
+    body = _bare_number(column)
     point, comma = body.re_search(_POINT), body.re_search(_COMMA)
     by_point = (point, body.re_replace("[, '’]", "").cast("float64"))
     by_comma = (comma, body.re_replace("[. '’]", "").replace(",", ".").cast("float64"))

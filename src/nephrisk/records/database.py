@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import ibis
+import pyarrow as pa
 
 from nephrisk.errors import InputError
 from nephrisk.records.folder import Folder
@@ -38,9 +39,10 @@ class Database(Source):
         self._places: dict[str, tuple[str, str | None]] = {}
         with discreet(self.engine):
             for schema in schemas or [None]:
-                if schema and "." not in schema and schema not in backend.list_databases():
-                    raise InputError(f"{self.engine} shows this account no schema {schema}. Check --schema.")
-                for name in backend.list_tables(database=schema):
+                names = _table_names(backend, schema)
+                if schema and not names:
+                    raise InputError(f"{self.engine} shows this account no tables in {schema}. Check --schema.")
+                for name in names:
                     self._places.setdefault(name.lower(), (name, schema))
 
     def __contains__(self, name: str) -> bool:
@@ -57,15 +59,30 @@ class Database(Source):
         whole = self._whole(name)
         return whole.select(**{ours: whole[theirs] for ours, theirs in columns.items()})
 
+    def _arrow(self, table: Table) -> pa.Table:
+        if self.engine != "Spark":
+            return super()._arrow(table)
+        # Ibis would go through pandas, where whole numbers with gaps become floats.
+        rows = self.backend.raw_sql(self.backend.compile(table)).collect()
+        return pa.Table.from_pylist([row.asDict() for row in rows], table.schema().to_pyarrow())
+
     def keep(self, table: Table) -> Table:
         if self._work:
             return self._work.keep(table)
         if self.engine != "Spark":
-            return table  # a reader may create nothing; within one query, what is used twice is worked out once
+            return self.settled(table)  # a reader may create nothing, so this holds within one query only
         with discreet(self.engine):
             cached = table.cache()
         self._stack.callback(cached.release)
         return cached
+
+
+def _table_names(backend: Any, schema: str | None) -> list[str]:
+    if backend.name != "duckdb":
+        return list(backend.list_tables(database=schema))
+    # Ibis 12's list_tables calls a method that DuckDB 2 has dropped.
+    query = "SELECT table_name FROM information_schema.tables WHERE table_schema = coalesce(?, current_schema())"
+    return [name for (name,) in backend.con.execute(query, [schema]).fetchall()]
 
 
 @contextmanager

@@ -39,7 +39,9 @@ def read_events(
     """The rows that are in any list: person_id, day, `inpatient`, and a column for each list."""
     concepts = layout.concepts(lists)
     parts = [
-        _listed(source, layout, account, name, with_persons(source, table, name, persons), lists, concepts)
+        _listed(
+            source, layout, account, name, with_persons(source, source.settled(table), name, persons), lists, concepts
+        )
         for name, table in tables.items()
     ]
     if not parts:

@@ -93,28 +93,32 @@ class Folder(Source):
         chosen = ", ".join(f"nullif(trim({cell}), '') AS {_name(ours)}" for ours, cell in cells.items())
         filled = " OR ".join(f"trim({cell}) <> ''" for cell in cells.values())
         types = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(found.header)))
-        utf8 = file if found.encoding == "utf-8" else self._recoded(file, found.encoding)
-        # OHDSI's vocabularies come with tabs, and with quotes that are part of a name.
-        for quote in ['"', ""] if found.delimiter == "\t" else ['"']:
+
+        def read(text: Path, quote: str) -> str:
             options = (
                 f"auto_detect = false, header = true, skip = {found.skip}, delim = {quoted(found.delimiter)}, "
                 f"quote = '{quote}', escape = '{quote}', columns = {{{types}}}, hive_partitioning = false, "
-                f"compression = '{'gzip' if utf8.suffix.lower() == '.gz' else 'none'}'"
+                f"compression = '{'gzip' if text.suffix.lower() == '.gz' else 'none'}'"
             )
             try:
                 return self._work.stored(
-                    f"SELECT {chosen} FROM read_csv({file_list([utf8])}, {options}) WHERE {filled}"
+                    f"SELECT {chosen} FROM read_csv({file_list([text])}, {options}) WHERE {filled}"
                 )
             except duckdb.InvalidInputException as error:
-                said = str(error)
-        line = re.search(r"on Line: (\d+)", said)
-        cause = (
-            "Its text is in more than one encoding. Save it as CSV UTF-8."
-            if "Invalid unicode" in said
-            else "A row may have more or fewer cells than the header, an unclosed quote or another kind of line "
-            "end, or the file may be cut short. Mend it, or export it again."
-        )
-        raise InputError(f"{file.name} can't be read{f' at line {line[1]}' if line else ''}. {cause}")
+                # A Windows file's first µ may lie far beyond the head, from which `layout` judges.
+                if text == file and "Invalid unicode" in str(error):
+                    return read(self._recoded(file, "cp1252"), quote)
+                # OHDSI's vocabularies come with tabs, and with quotes that are part of a name.
+                if quote and found.delimiter == "\t":
+                    return read(text, "")
+                line = re.search(r"on Line: (\d+)", str(error))
+                raise InputError(
+                    f"{file.name} can't be read{f' at line {line[1]}' if line else ''}. A row may have more or fewer "
+                    "cells than the header, an unclosed quote or another kind of line end, or the file may be cut "
+                    "short. Mend it, or export it again."
+                ) from None
+
+        return read(self._recoded(file, "utf-16") if found.encoding == "utf-16" else file, '"')
 
     def _recoded(self, file: Path, encoding: str) -> Path:
         copy = self._work.new_file(".csv")

@@ -75,7 +75,7 @@ class Labs:
 def read_labs(
     source: Source, layout: Layout, account: Account, persons: Table, tests: Sequence[str], settings: Sequence[str]
 ) -> Labs:
-    name, raw = layout.names["labs"], layout.labs()
+    name, raw = layout.names["labs"], source.settled(layout.labs())
     spellings = _spellings(source, raw)
     for row in spellings:
         row["name"] = _test_of(row["test"], source.site_map)
@@ -93,7 +93,7 @@ def read_labs(
         "male",
         "usable",
     )
-    judged = _judged(_read(rows, wanted, source), settings)
+    judged = _judged(source.settled(_read(rows, wanted, source)), settings)
     results = source.keep(judged.select("person_id", "day", "test", "value", "setting", "birth_day", "male", "fate"))
     groups = source.rows(results.group_by("test", "fate").agg(n=_.count()))
     for test in tests:
@@ -115,7 +115,8 @@ def _spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
     marks = {}
     if raw.value.type().is_string():
         marks["commas"] = _.count(where=cells.shows_decimal_comma(raw.value))
-        marks["points"] = _.count(where=raw.value.contains(".") & ~raw.value.contains(","))
+        marks["dots"] = _.count(where=raw.value.contains("."))
+        marks["points"] = _.count(where=raw.value.contains(".") & ~raw.value.like("%.___") & ~raw.value.contains(","))
     year = cells.first([(cells.is_dated(raw.day), raw.day // 365)], "int32")
     groups = raw.group_by("test", "unit", "setting", year=year)
     return source.rows(groups.agg(n=_.count(), first=_.day.min(), last=_.day.max(), **marks))
@@ -144,9 +145,11 @@ def _totals(rows: Sequence[Mapping[str, Any]], column: str) -> Counter[str]:
 
 
 def _decimal_mark(spellings: Sequence[Mapping[str, Any]]) -> str | None:
-    """None if the column has neither mark, or both. A few points among commas are thousands separators."""
-    commas, points = (sum(row.get(mark, 0) for row in spellings) for mark in ("commas", "points"))
-    return "." if points > 100 * commas else "," if commas > 10 * points else None
+    """None if the column has neither mark, or both. `points` are dots that can't be thousands separators."""
+    commas, points, dots = (sum(row.get(mark, 0) for row in spellings) for mark in ("commas", "points", "dots"))
+    if not commas:
+        return "." if dots else None
+    return "." if points > 100 * commas else "," if commas > 100 * points else None
 
 
 def _read(t: Table, spellings: Sequence[Mapping[str, Any]], source: Source) -> Table:
@@ -158,24 +161,19 @@ def _read(t: Table, spellings: Sequence[Mapping[str, Any]], source: Source) -> T
         test=cells.lookup(t.test, {row["test"]: _NAMES.index(row["name"]) for row in spellings}, "int8"),
         setting=cells.lookup(t.setting, settings, "int8"),
     )
-    factors = []
+    t, factors = source.settled(t), []
     for test in sorted({row["name"] for row in spellings}):
         units = {row["unit"] for row in spellings if row["name"] == test}
         meanings = {unit: _factor(test, unit, site_map) for unit in sorted(units)}
         factors.append((t.test == _NAMES.index(test), cells.lookup(t.unit, meanings, "float64")))
-    t = t.mutate(factor=cells.first(factors, "float64"), value=_mapped_value(t, site_map))
-    t = t.mutate(number=cells.number(t.value, source.engine, _decimal_mark(spellings)))
+    t = source.settled(t.mutate(factor=cells.first(factors, "float64"), value=_mapped_value(t, site_map)))
+    t = source.settled(t.mutate(number=cells.number(t.value, source.engine, _decimal_mark(spellings))))
     if not t.value.type().is_string():
         return t.mutate(sign=0, grade=ibis.null("int8"), blank=t.number.isnull(), ignored=False)
     word = t.value.lower().re_replace(r"^urine protein test|\((finding|qualifier value)\)|[\s.*='>]", "")
-    t = t.mutate(word=cells.first([(t.test == _NAMES.index("dipstick"), word)], "string"))
+    t = source.settled(t.mutate(word=cells.first([(t.test == _NAMES.index("dipstick"), word)], "string")))
     grades = {text.replace(" ", ""): list(DIPSTICK_MG_DL).index(grade) for text, grade in DIPSTICK.items()}
-    start = t.value.re_replace(r"^\s+", "").substr(0, 1)
-    signs = [
-        (t.value.substr(0, 1).isin(list("0123456789")), 0),
-        (start.isin(["<", "≤"]), -1),
-        (start.isin([">", "≥"]), 1),
-    ]
+    signs = [(t.value.contains(text), sign) for text, sign in {"<": -1, "≤": -1, ">": 1, "≥": 1}.items()]
     return t.mutate(
         sign=cells.first(signs, "int8", 0),
         grade=cells.first([(t.word.notnull(), cells.lookup(t.word, grades, "int8"))], "int8"),

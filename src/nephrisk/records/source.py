@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from nephrisk.errors import InputError
 from nephrisk.records.site_map import SiteMap
@@ -24,10 +25,19 @@ _CAUSES = {
         "There is no room for its working files. Free some space; for files, TMPDIR names the place."
     ),
     ("out of memory", "outofmemory"): "It ran out of memory. For files, raise --memory.",
+    ("schema_not_found",): "It has no such schema. Check --schema.",
     ("timeout",): "The server's time limit stopped it. Ask for a longer statement timeout.",
     ("date/time field", "cast_invalid_input", "date field"): "A text column holds a date that doesn't exist. Mend it.",
-    ("parquet", "magic bytes"): "A Parquet file is damaged or cut short. Export it again.",
-    ("connection",): "The connection was lost. Run the command again.",
+    (
+        "magic bytes",
+        "be a parquet file",
+        "tprotocolexception",
+    ): "A Parquet file is damaged or cut short. Export it again.",
+    (
+        "connection is",
+        "closed the connection",
+        "terminating connection",
+    ): "The connection was lost. Run the command again.",
 }
 
 
@@ -74,6 +84,10 @@ class Source(ABC):
     def keep(self, table: Table) -> Table:
         """The same table, worked out once for several queries where the engine can do that."""
 
+    def settled(self, table: Table) -> Table:
+        """The same table. Without a limit in the way, PostgreSQL works a column out again wherever it is used."""
+        return table.limit(2**62) if self.engine == "PostgreSQL" else table
+
     def table(self, name: str, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
         """These columns alone, under these names."""
         renamed = self.site_map.columns.get(name, {})
@@ -93,11 +107,14 @@ class Source(ABC):
                     )
             return self._select(name, columns)
 
+    def _arrow(self, table: Table) -> pa.Table:
+        return self.backend.to_pyarrow(table)
+
     def fetch(self, table: Table) -> pd.DataFrame:
         with discreet(self.engine):
-            frame: pd.DataFrame = self.backend.to_pyarrow(table).to_pandas()
+            frame: pd.DataFrame = self._arrow(table).to_pandas()
         return frame
 
     def rows(self, table: Table) -> list[dict[str, Any]]:
         with discreet(self.engine):
-            return list(self.backend.to_pyarrow(table).to_pylist())
+            return list(self._arrow(table).to_pylist())

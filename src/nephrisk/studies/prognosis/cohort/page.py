@@ -85,12 +85,13 @@ def _chart(flow: pd.DataFrame) -> Figure:
         (axes,) = canvas.axes
         axes.set(xlim=(0, 100), ylim=(steps + 0.45, -0.45))
         axes.set_axis_off()
-        axes.annotate("", (15, steps - 0.3), (15, 0), arrowprops={"arrowstyle": "-|>", **line}, zorder=0)
+        axes.annotate("", (15, steps - 0.2), (15, 0), arrowprops={"arrowstyle": "-|>", **line}, zorder=0)
+        axes.text(33, 0, "Left out", va="center", weight="bold", color=GRAY)
         for at, (step, excluded, remaining) in enumerate(flow.itertuples(index=False)):
-            end = {0: "People in the records", steps: "In the cohort"}.get(at)
-            box = {"boxstyle": "round,pad=0.5", "facecolor": "#eef5fa" if end else "white", "edgecolor": COLORS[0]}
-            words = f"{end}\n{shown(remaining)}" if end else shown(remaining)
-            axes.text(15, at, words, ha="center", va="center", bbox=box, weight="bold" if end else "normal", size=9)
+            end = {0: "In the records: ", steps: "In the cohort: "}.get(at, "")
+            words = end + shown(remaining)
+            axes.fill_between([1, 29], at - 0.2, at + 0.2, facecolor="#eef5fa" if end else "white", edgecolor=COLORS[0])
+            axes.text(15, at, words, ha="center", va="center", weight="bold" if end else "normal", size=8.5)
             if at:
                 axes.annotate("", (33, at - 0.5), (15, at - 0.5), arrowprops={"arrowstyle": "-|>", **line})
                 axes.text(45, at - 0.5, shown(excluded), ha="right", va="center", weight="bold", size=9)

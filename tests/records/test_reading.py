@@ -1,0 +1,198 @@
+"""Records as people really save them, and what is wrong with them."""
+
+import gzip
+from datetime import date
+
+import pyarrow as pa
+import pytest
+from engines import write_folder
+from patients import Patient, diagnosis, lab, plain, table
+
+from nephrisk.errors import InputError
+from nephrisk.records import NEVER, as_date, open_records, read_site_map
+
+PERSONS = "person_id,birth_date,sex,death_date\n007,1940-03-25,F,\n7,1950-01-13,male,NA\n"
+HEADER = "person_id,date,test,value,unit,setting\n"
+LABS = HEADER + "007,2020-01-02,creatinine,1.5,mg/dL,outpatient\n7,2020-01-31,2160-0,132.6,µmol/L,Outpatient\n"
+CLEAN = [("007", date(2020, 1, 2), 1.5), ("7", date(2020, 1, 31), 1.5)]
+
+
+def results(folder, files, tests=("creatinine",), **site_map):
+    for name, content in ({"persons.csv": PERSONS} | files).items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    with open_records(folder, read_site_map(site_map)) as records:
+        rows = records.source.rows(records.labs(tests).table)
+    return sorted((row["person_id"], as_date(row["day"]), round(row["value"], 9)) for row in rows)
+
+
+def dated(first, second):
+    return LABS.replace("2020-01-02", first).replace("2020-01-31", second)
+
+
+SAVED = {
+    "gzipped, in capitals": {"LABS.CSV.gz": gzip.compress(LABS.upper().replace("Μ", "U").encode())},  # noqa: RUF001
+    "German Excel": {
+        "labs.csv": LABS.replace(",", ";")
+        .replace(".", ",")
+        .replace("2020-01-02", "02.01.2020 08:15")
+        .replace("2020-01-31", "31.01.2020")
+        .replace("\n", "\r\n")
+        .encode("cp1252")
+    },
+    "UTF-16 with a title": {
+        "labs.txt": ("Lab extract\n\n" + LABS.replace(",", "\t") + "\t\t\t\t\t\n").encode("utf-16")
+    },
+    "Windows, with its first µ after a megabyte": {
+        "labs.csv": LABS.replace("\n7,", "\n" + "7,2020-01-02,sodium,140,mmol/L,outpatient\n" * 30_000 + "7,").encode(
+            "cp1252"
+        )
+    },
+    "in parts, with other dates": {
+        "labs/a.csv": HEADER + dated("01/02/2020", "").splitlines()[1],
+        "labs/b.csv": HEADER + dated("", "1/31/2020").splitlines()[2],
+    },
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_files_as_saved(tmp_path, name):
+    assert results(tmp_path, SAVED[name]) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("files", "message", "site_map"),
+    [
+        ({"labs.csv": dated("02/01/2020", "2020-01-31")}, "labs.date could be day-first", {"dates": "day-first"}),
+        ({"labs.csv": LABS.replace("mg/dL", "mg%")}, '"mg%" = "..."', {"units": {"creatinine": {"mg%": "mg/dl"}}}),
+        ({"labs.csv": LABS.replace("mg/dL", "")}, "No unit", {"units": {"creatinine": {"": "mg/dL"}}}),
+        ({"labs.csv": LABS.replace("Outpatient", "GP")}, '"GP" = "..."', {"settings": {"gp": "outpatient"}}),
+        ({"labs.csv": LABS.replace("1.5", "high")}, "Text for a number", {"values": {"creatinine": {"High": "1.5"}}}),
+        ({"labs.csv": LABS.replace("value", "result")}, "no column value", {"columns": {"labs": {"value": "result"}}}),
+        ({"labs.csv": LABS, "persons.csv": PERSONS.replace(",F,", ",2,")}, r"\[sexes\]", {"sexes": {"2": "female"}}),
+    ],
+)
+def test_the_message_leads_to_the_map_that_mends_it(tmp_path, files, message, site_map):
+    with pytest.raises(InputError, match=message):
+        results(tmp_path, files)
+    assert results(tmp_path, files, **site_map) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"labs.csv": LABS.replace("1.5", "132.6")}, "Impossible value"),
+        ({"labs.csv": LABS.replace("007", "07")}, "not among the persons"),
+        ({"labs.csv": dated("1900-01-01", "2020-02-30")}, "No readable date"),
+        ({"labs.csv": dated("13/01/2020", "01/31/2020")}, "both day-first and month-first"),
+        ({"labs.csv": LABS + "007,2020-01-05,creatinine,132.6\n"}, "labs.csv can't be read at line 4"),
+        ({"labs.csv.gz": gzip.compress(LABS.encode())[:-12]}, "not a whole gzip file"),
+        ({"labs.parquet": LABS}, "Parquet file is damaged"),
+        ({"labs.csv": LABS, "labs.parquet": ""}, "Remove one"),
+        ({"labs.xlsx": ""}, "not all CSV or all Parquet"),
+        ({}, "no table labs"),
+        ({"labs.csv": LABS, "persons.csv": PERSONS + "007,1941-03-25,F,\n"}, "one row a person"),
+        ({"labs.csv": LABS, "persons.csv": PERSONS.replace("NA", "spring 2021")}, "dates of death are unusable"),
+    ],
+)
+def test_faults_are_named_without_a_patients_values(tmp_path, files, message):
+    with pytest.raises(InputError, match=message) as refused:
+        results(tmp_path, files)
+    assert not any(value in str(refused.value) for value in ("007", "132.6", "2020", "2021", "1941"))
+
+
+def test_one_unusable_row_in_twenty_is_left_out_and_two_stop_the_run(tmp_path, caplog):
+    good, bad = "7,2020-01-02,creatinine,1.5,mg/dL,outpatient\n", "7,2020-01-02,creatinine,lost,mg/dL,outpatient\n"
+    assert len(results(tmp_path, {"labs.csv": HEADER + good * 19 + bad})) == 19
+    assert "text for a number" in caplog.text
+    with pytest.raises(InputError, match="More than 5% of the creatinine results"):
+        results(tmp_path, {"labs.csv": HEADER + good * 18 + bad * 2})
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["1,234", "2.5", " <3 ", "1e3", "1 2", "NaN", "inf", "1d"], [1.5, 2.5, 1000, 1234]),
+        (["1.234", "2,5", "≤0,5", "1.234,5"], [0.25, 2.5, 1234, 1234.5]),
+        (["1,234", "25"], [25]),
+    ],
+)
+def test_the_column_settles_its_decimal_mark(engine, values, expected):
+    place = engine.load(plain({"1": Patient([lab("acr", 0, value) for value in values])}))
+    schemas = [place["schema"]] if "schema" in place else []
+    with open_records(place["records"], read_site_map({"max_unusable": 1}), schemas=schemas) as records:
+        assert sorted(row["value"] for row in records.source.rows(records.labs(["acr"]).table)) == expected
+
+
+def test_a_stray_date_does_not_move_the_start_of_the_feed(tmp_path):
+    tables = plain({"1": Patient([lab("acr", day, 30) for day in [-15_000, *range(1500), 9000]])})
+    with open_records(write_folder(tables, tmp_path)) as records:
+        assert list(map(as_date, records.labs(["acr"]).days)) == [date(2012, 1, 1), date(2016, 2, 8)]
+
+
+def test_ids_stored_as_floats_are_refused_once_they_have_lost_digits(tmp_path):
+    tables = plain({"1": Patient([lab("acr", 0, 30)])})
+    tables["labs"] = tables["labs"].set_column(0, "person_id", pa.array([1.0]))
+    with open_records(write_folder(tables, tmp_path, "parquet")) as records:
+        assert [row["person_id"] for row in records.source.rows(records.labs(["acr"]).table)] == ["1"]
+    tables["labs"] = tables["labs"].set_column(0, "person_id", pa.array([2.0**60]))
+    with (
+        open_records(write_folder(tables, tmp_path, "parquet")) as records,
+        pytest.raises(InputError, match="lost digits"),
+    ):
+        records.labs(["acr"])
+
+
+def test_code_lists_and_systems_can_be_a_sites_own(tmp_path):
+    codes = [diagnosis(0, "C10..", "Read"), diagnosis(1, "E11.9"), diagnosis(2, "250", "DX9")]
+    folder = write_folder(plain({"1": Patient(codes)}), tmp_path)
+    with open_records(folder) as records, pytest.raises(InputError, match="Unknown code system"):
+        records.events(["diabetes"])
+    site_map = {"systems": {"dx9": "ICD-9"}, "codes": {"diabetes": {"read": ["C10.."], "icd9": ["250"]}}}
+    with open_records(folder, read_site_map(site_map)) as records:
+        assert sorted(as_date(row["day"]).day for row in records.source.rows(records.events(["diabetes"]))) == [1, 3]
+
+
+def test_claims_tables_are_read_only_when_asked_for(tmp_path):
+    tables = plain({"1": Patient()})
+    tables["persons"] = tables["persons"].append_column("Region", pa.array(["north"]))
+    tables["dispensings"] = table([(1, 0, "C09AA03", None)], person_id=int, date=date, drug=str, days_supply=int)
+    tables["enrollment"] = table([(1, 0, None)], person_id=int, start_date=date, end_date=date)
+    (write_folder(tables, tmp_path) / "labs.csv").write_bytes(b"\0")
+    with open_records(tmp_path, person_columns=["region"]) as records:
+        (person,), (drug,), (span,) = map(
+            records.source.rows, [records.persons.table, records.dispensings(), records.enrollment()]
+        )
+        assert (person["region"], drug["drug"], drug["days_supply"], span["end_day"]) == (
+            "north",
+            "C09AA03",
+            None,
+            NEVER,
+        )
+        assert records.visits() is None
+
+
+def test_duckdb_loads_no_extension_and_works_in_a_private_folder(tmp_path):
+    with open_records(write_folder(plain({"1": Patient()}), tmp_path)) as records:
+        settings = records.source.backend.settings
+        assert settings["autoinstall_known_extensions"] == settings["autoload_known_extensions"] == "false"
+        private = (tmp_path / settings["temp_directory"]).parent
+        assert private.stat().st_mode & 0o077 == 0
+    assert not private.exists()
+
+
+@pytest.mark.parametrize(
+    ("site_map", "message"),
+    [
+        ({"test": {}}, "unknown name"),
+        ({"tests": {"X": "urea"}}, "not one of the tests"),
+        ({"units": {"acr": {"x": "mg/L"}}}, "no unit of acr"),
+        ({"codes": {"gout": {}}}, "no code list"),
+        ({"codes": {"diabetes": {"icd10": ["."]}}}, "none blank"),
+        ({"codes": {"diabetes": {"icd9": [250]}}}, "in quotes"),
+        ({"codes": {"diabetes": {"icd10": ["E10-F1"]}}}, "must be alike"),
+    ],
+)
+def test_mistakes_in_a_map(site_map, message):
+    with pytest.raises(InputError, match=message):
+        read_site_map(site_map)

@@ -1,0 +1,1 @@
+from engines import duck, engine, postgres, spark  # noqa: F401

@@ -1,0 +1,118 @@
+import itertools
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from engines import PASSWORD, write_folder
+from patients import PERIOD, Patient, egfr, lab, on, plain
+
+import nephrisk
+from nephrisk.studies.prognosis.cohort.page import public_account, public_flow
+from nephrisk.tables import read_table
+
+RECORDS = [*egfr({0: 80, 900: 40, 1000: 38, 2500: 30}), lab("acr", 950, 30)]
+IDS = ["007", "7", "9223372036854775807", "=1+1", "fv"]
+PEOPLE = {name: Patient(RECORDS, died=2000) for name in IDS} | {"untested": Patient()}
+
+
+def test_command_writes_the_cohort_and_what_goes_beside_it(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(scratch := tmp_path / "scratch"))
+    scratch.mkdir()
+    records, out = write_folder(plain(PEOPLE), tmp_path / "records [1]"), tmp_path / "out" / "cohort.csv"
+    done = cli("cohort", records, "--out", out)
+    assert done.code == 0, done.err
+    assert f"Entry from 2014-01-01, study end {on(2000)}" in done.out
+    assert list(read_table(out).cells["id"].to_pylist()) == IDS
+    assert sorted(path.name for path in out.parent.iterdir()) == [
+        "cohort.csv",
+        "cohort_account.csv",
+        "cohort_flow.csv",
+        "cohort_flow.html",
+    ]
+    assert list(pd.read_csv(out.parent / "cohort_flow.csv")["remaining"]) == ["6", "6", *["hidden"] * 7]
+    assert "<img" in (out.parent / "cohort_flow.html").read_text()
+    assert not list(scratch.iterdir())
+
+    again = cli("cohort", records, "--out", out)
+    assert (again.code, "--force" in again.err) == (2, True)
+    assert "never replaced" in cli("cohort", records, "--out", records / "labs.csv", "--force").err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--egfr", "2012"], "2009 or 2021"),
+        (["--study-end", "01/02/2020"], "YYYY-MM-DD"),
+        (["--dates", "british"], "day-first"),
+        (["--max-unusable", "20"], "max_unusable"),
+        (["--map", "nowhere.toml"], "no map file"),
+        (["--memory", "0"], "gigabytes"),
+        (["--entry-start", "2030-01-01"], "nobody can enter"),
+    ],
+)
+def test_bad_options(cli, tmp_path, options, message):
+    done = cli("cohort", write_folder(plain(PEOPLE), tmp_path / "records"), "--out", tmp_path / "c.csv", *options)
+    assert (done.code, message in done.err) == (2, True), done.err
+
+
+def test_a_duckdb_file_with_labs_alone_gives_blank_diseases_and_cautions(tmp_path):
+    with duckdb.connect(path := tmp_path / "records.duckdb") as database:
+        for name in ("persons", "labs"):
+            database.from_arrow(plain(PEOPLE)[name]).create(name.upper())
+    before = path.read_bytes()
+    built = nephrisk.cohort(path, **PERIOD)
+    assert list(built.table["id"]) == IDS
+    assert built.table[["diabetes", "cvd"]].isna().all(axis=None)
+    assert any("kidney failure understated" in caution for caution in built.cautions)
+    assert path.read_bytes() == before
+
+
+def test_no_small_count_can_be_worked_out_from_the_flow():
+    for *excluded, entered in itertools.product([0, 2, 40], [0, 1, 7], [3, 90], [0, 4, 60], [0, 1, 500]):
+        excluded = np.array([0, *excluded])
+        remaining = excluded.sum() + entered - excluded.cumsum()
+        shown = public_flow(pd.DataFrame({"step": "", "excluded": excluded, "remaining": remaining}))
+        # Every number shown is a sum of the parts. A part is given away if it is in the span of those sums.
+        parts, each = np.array([*excluded[1:], entered]), np.eye(5)
+        known = [each[at] for at in range(4) if shown["excluded"][at + 1] != "hidden"]
+        known += [each[at:].sum(axis=0) for at in range(5) if shown["remaining"][at] != "hidden"]
+        for at in np.flatnonzero((parts > 0) & (parts < 5)):
+            assert np.linalg.matrix_rank([*known, each[at]]) > np.linalg.matrix_rank([*known, 0 * each[at]])
+
+
+def test_the_account_hides_a_second_count_in_the_same_table():
+    account = pd.DataFrame({"table": ["labs"] * 3 + ["diagnoses"], "rows": [900, 3, 20, 50]})
+    assert list(public_account(account)["rows"]) == ["900", "hidden", "hidden", "50"]
+
+
+@pytest.mark.parametrize("place", ["mysql://me:s3cret@/x", "postgresql:/me:s3cret@/x", "dbname=x password=s3cret"])
+def test_a_mistyped_url_is_not_repeated(cli, tmp_path, place):
+    done = cli("cohort", place, "--out", tmp_path / "cohort.csv")
+    assert (done.code, "s3cret" in done.err + done.out, "postgresql://" in done.err) == (2, False, True)
+
+
+@pytest.mark.slow
+def test_postgres_errors_hold_no_password_and_no_value(postgres, cli, tmp_path):
+    def error(url, *options):
+        done = cli("cohort", url, "--out", tmp_path / "cohort.csv", *options)
+        assert (done.code, "s3cret" in done.err + done.out) == (2, False)
+        return done.err
+
+    assert "refused the user name or the password" in error(postgres.url.replace(PASSWORD, "s3cret"))
+    assert "no such database" in error(postgres.url + "x")
+    assert "%25" in error(postgres.url.replace(PASSWORD, "s3cret%zz"))
+    assert "no tables in other" in error(postgres.url, "--schema", "other")
+    assert "--schema" in error(postgres.url)
+
+    schema = postgres.load(plain(PEOPLE))["schema"]
+    with postgres.as_owner() as owner:
+        owner.execute(f"ALTER TABLE {schema}.labs ALTER date TYPE text")
+    assert list(nephrisk.cohort(postgres.url, schema=schema).table["id"]) == IDS
+    with postgres.as_owner() as owner:
+        owner.execute(f"UPDATE {schema}.labs SET date = '2014-02-31' WHERE test = 'acr'")
+    said = error(postgres.url, "--schema", schema)
+    assert ("a date that doesn't exist" in said, "02-31" in said) == (True, False)
+    with postgres.as_owner() as owner:
+        owner.execute(f"REVOKE SELECT ON {schema}.persons FROM reader; GRANT INSERT ON {schema}.persons TO reader")
+    assert "Ask for SELECT" in error(postgres.url, "--schema", schema)

@@ -1,0 +1,187 @@
+"""OMOP's own ways of saying things, on every engine."""
+
+from datetime import date
+
+import pandas as pd
+import pytest
+from patients import PERIOD, by_id, matches, table
+
+import nephrisk
+from nephrisk.records import open_records
+
+EGFR, ACR, DIPSTICK, URINE_CREATININE = 40764999, 3034485, 3014051, 3017250
+ML_MIN, MG_G, MG_MMOL, LESS_THAN = 720870, 8723, 44777612, 4171756
+CLINIC, WARD = 1, 2  # visits, whose concepts are known only through concept_ancestor
+BIG = 2**63 - 1
+PEOPLE = [BIG, BIG - 1, -5, 4, 5, 6, 7, 8, 9]
+
+
+def measured(
+    person, day, concept, number=None, unit=None, *, sign=None, answer=None, source=None, text=None, visit=CLINIC
+):
+    return (person, day, concept, number, unit, sign, answer, source, text, visit)
+
+
+def omop():
+    measurements = [measured(person, day, EGFR, 40, ML_MIN) for person in PEOPLE for day in (900, 1000)]
+    measurements += [measured(person, 10, ACR, 30, MG_G) for person in PEOPLE if person != 5] + [
+        measured(BIG, 20, ACR, 3, MG_MMOL, sign=LESS_THAN),
+        measured(BIG, 950, EGFR, 90, ML_MIN, visit=WARD),
+        measured(BIG, 950, URINE_CREATININE, 0.5, 8840, source="creatinine"),
+        measured(BIG - 1, 20, 0, 50, MG_G, source="14959-1"),
+        measured(-5, 20, 900, 8, MG_G, text="<8"),
+        measured(4, 20, 0, 60, MG_G, source="UACR"),
+        measured(5, 20, DIPSTICK, answer=901),
+    ]
+    conditions = [
+        (BIG, 5, 902, None, None, WARD),
+        (BIG - 1, 5, 4024659, None, None, WARD),
+        (-5, 5, 0, "whatever", 903, CLINIC),
+        (4, 5, 0, "I509   ", 0, CLINIC),
+        (5, 5, 0, "V420", 904, CLINIC),
+    ]
+    concepts = [
+        (0, "No matching concept", "None", "No matching concept", ""),
+        (900, "ACR", "LOINC", "30000-4", ""),
+        (901, "1+", "LOINC", "LA11841-6", ""),
+        (903, "Heart failure", "ICD9CM", "428.0", ""),
+        (904, "Car crash", "ICD10", "V42.0", ""),
+        (905, "Monthly care", "CPT4", "90960", ""),
+        (907, "lisinopril", "RxNorm", "29046", "Ingredient"),
+    ]
+    ancestors = [(201820, 902), (201820, 4024659), (9202, 801), (9201, 802), (907, 906)]
+    periods = [(7, 0, 1200), (7, 1500, 3000), (8, 0, 1200), (8, 1201, 2500), (9, 0, 999)]
+    person = {"person_id": int}
+    return {
+        "person": table(
+            [(each, 8507, 1940, *((3, 15) if each == BIG else (None, None))) for each in PEOPLE],
+            **person,
+            gender_concept_id=int,
+            year_of_birth=int,
+            month_of_birth=int,
+            day_of_birth=int,
+        ),
+        "death": table([(4, 1500), (4, 1502)], **person, death_date=date),
+        "observation_period": table(
+            periods, **person, observation_period_start_date=date, observation_period_end_date=date
+        ),
+        "visit_occurrence": table(
+            [(BIG, CLINIC, 801, 0), (BIG, WARD, 802, 5)],
+            **person,
+            visit_occurrence_id=int,
+            visit_concept_id=int,
+            visit_start_date=date,
+        ),
+        "measurement": table(
+            measurements,
+            **person,
+            measurement_date=date,
+            measurement_concept_id=int,
+            value_as_number=float,
+            unit_concept_id=int,
+            operator_concept_id=int,
+            value_as_concept_id=int,
+            measurement_source_value=str,
+            value_source_value=str,
+            visit_occurrence_id=int,
+        ),
+        "condition_occurrence": table(
+            conditions,
+            **person,
+            condition_start_date=date,
+            condition_concept_id=int,
+            condition_source_value=str,
+            condition_source_concept_id=int,
+            visit_occurrence_id=float,
+        ),
+        "observation": table([(6, 1100, 905)], **person, observation_date=date, observation_concept_id=int),
+        "drug_exposure": table(
+            [(4, 10, 906, 30, 60)],
+            **person,
+            drug_exposure_start_date=date,
+            drug_concept_id=int,
+            days_supply=int,
+            quantity=float,
+        ),
+        "drug_strength": table(
+            [(906, 907, 20, 8576)],
+            drug_concept_id=int,
+            ingredient_concept_id=int,
+            amount_value=float,
+            amount_unit_concept_id=int,
+        ),
+        "concept": table(
+            concepts, concept_id=int, concept_name=str, vocabulary_id=str, concept_code=str, concept_class_id=str
+        ),
+        "concept_ancestor": table(ancestors, ancestor_concept_id=int, descendant_concept_id=int),
+    }
+
+
+EXPECTED = {
+    "all 64 bits of an id; an operator; a descendant": (BIG, {"acr_mg_g": 1.5 * 8.84, "diabetes": 1}),
+    "a full birth date": (BIG, {"age": (date(2014, 9, 27) - date(1940, 3, 15)).days / 365.25}),
+    "a year of birth alone": (4, {"age": (date(2014, 9, 27) - date(1940, 7, 1)).days / 365.25}),
+    "LOINC as a source value; diabetes of pregnancy": (BIG - 1, {"acr_mg_g": 50, "diabetes": 0}),
+    "a concept from the vocabulary; a sign in the source; a source concept": (-5, {"acr_mg_g": 4, "cvd": 1}),
+    "a local code; a padded source code; the first death": (4, {"acr_mg_g": 60, "cvd": 1, "status": 2, "days": 500}),
+    "a grade as a concept; a code in its own system": (5, {"acr_mg_g": 66.55975, "status": 0}),
+    "ESKD care filed under observation": (6, {"status": 1, "days": 100}),
+    "a gap between periods ends follow-up": (7, {"days": 200}),
+    "periods that touch are one": (8, {"days": 1500}),
+}
+
+
+@pytest.fixture(scope="module")
+def place(engine):
+    return engine.load(omop())
+
+
+@pytest.fixture(scope="module")
+def rows(place):
+    return by_id(nephrisk.cohort(**place, **PERIOD, site_map={"tests": {"uacr": "acr"}}).table)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_omop(rows, name):
+    person, expected = EXPECTED[name]
+    assert matches(rows[str(person)], expected, rel=1e-6), rows[str(person)]
+
+
+def test_no_entry_after_the_last_period(rows):
+    assert set(rows) == set(map(str, PEOPLE[:-1]))
+
+
+def test_drugs_visits_and_enrollment(place):
+    with open_records(place["records"], schemas=[place["schema"]] if "schema" in place else []) as records:
+        rows = records.source.rows
+        assert rows(records.dispensings().drop("person_id", "day")) == [
+            {"drug": "lisinopril", "daily_dose_mg": 40, "days_supply": 30}
+        ]
+        assert sorted(row["setting"] for row in rows(records.visits())) == ["inpatient", "outpatient"]
+        assert sum(row["end_day"] - row["start_day"] for row in rows(records.enrollment())) == 6198
+
+
+def test_periods_that_would_hide_deaths_are_refused(duck):
+    tables = omop() | {"death": table([(person, 2900) for person in PEOPLE], person_id=int, death_date=date)}
+    periods = [(person, 0, 2890) for person in PEOPLE]
+    tables["observation_period"] = table(
+        periods, person_id=int, observation_period_start_date=date, observation_period_end_date=date
+    )
+    with pytest.raises(nephrisk.InputError, match='observation_periods = "ignore"'):
+        nephrisk.cohort(**duck.load(tables), **PERIOD)
+    assert (
+        nephrisk.cohort(**duck.load(tables), **PERIOD, site_map={"observation_periods": "ignore"}).table["death"].all()
+    )
+
+
+@pytest.mark.slow
+def test_simulated_records_give_one_cohort_in_every_layout(tmp_path):
+    built = []
+    for layout, suffix in [("plain", "csv"), ("omop", "csv"), ("omop", "parquet")]:
+        nephrisk.simulate_records(1500, 1, tmp_path / (layout + suffix), layout=layout, format=suffix)
+        built.append(nephrisk.cohort(tmp_path / (layout + suffix), egfr=2021).table)
+    assert len(built[0]) > 800
+    assert built[0]["simulated"].all()
+    assert (built[0]["egfr_2009"] < built[0]["egfr"]).mean() > 0.8
+    for other in built[1:]:
+        pd.testing.assert_frame_equal(other, built[0])

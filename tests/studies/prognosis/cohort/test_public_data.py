@@ -1,0 +1,78 @@
+"""Row counts are those published with each data set."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import nephrisk
+from nephrisk.records import open_records, read_site_map
+
+EXAMPLE = Path(__file__).parents[4] / "examples" / "mimic"
+
+
+def rows_by(column, account):
+    return dict(account.groupby(column)["rows"].sum())
+
+
+def test_synthea_omop(shared):
+    built = nephrisk.cohort(shared / "data" / "synthea27nj_omop")
+    assert rows_by("table", built.account) == {
+        "person": 28,
+        "measurement": 10_040,
+        "condition_occurrence": 470,
+        "procedure_occurrence": 1649,
+        "observation": 8099,
+    }
+    assert rows_by("item", built.account).items() >= {"creatinine": 229 + 12, "acr": 25, "dipstick": 2 + 2}.items()
+    assert "unusable" not in set(built.account["use"])
+    assert not built.simulated
+
+
+@pytest.mark.slow
+def test_other_omop_tables(shared):
+    with open_records(shared / "data" / "synthea27nj_omop") as records:
+        fetch = records.source.fetch
+        assert dict(fetch(records.visits())["setting"].value_counts()) == {
+            "outpatient": 1722,
+            "emergency": 56,
+            "inpatient": 13,
+        }
+        assert len(fetch(records.labs(["potassium"]).table)) == 229 + 12
+        assert [len(fetch(records.dispensings())), len(fetch(records.enrollment()))] == [883, 28]
+    with open_records(shared / "data" / "mimic4_demo_omop_nolabs") as records:
+        assert 3589912774911670296 in set(map(int, records.source.fetch(records.persons.table)["person_id"]))
+        assert len(records.source.fetch(records.visits())) == 852
+        assert len(records.source.fetch(records.events(["eskd"]))) == 14
+
+
+def test_omop_without_labs_says_so(shared, cli, tmp_path):
+    done = cli("cohort", shared / "data" / "mimic4_demo_omop_nolabs", "--out", tmp_path / "cohort.csv")
+    assert (done.code, list(tmp_path.iterdir())) == (2, [])
+    assert "no table measurement, and so no laboratory results" in done.err
+
+
+@pytest.mark.slow
+def test_mimic_example(shared, tmp_path):
+    mimic, records = shared / "data" / "mimic4_demo", tmp_path / "records"
+    subprocess.run([sys.executable, EXAMPLE / "to_plain.py", mimic, records], check=True)
+    built = nephrisk.cohort(records, site_map=EXAMPLE / "map.toml", entry_start="2100-01-01", study_end="2210-01-01")
+    assert rows_by("table", built.account) == {
+        "persons": 100,
+        "labs": 107_727,
+        "diagnoses": 4506,
+        "procedures": 722 + 61,
+    }
+    tests = {"creatinine": 3003 + 5, "acr": 23, "pcr": 11 + 4, "dipstick": 339}
+    assert rows_by("item", built.account).items() >= tests.items()
+    assert len(built.table) > 0
+
+    labs = pd.read_csv(mimic / "hosp" / "labevents.csv.gz", dtype={"subject_id": str}, parse_dates=["charttime"])
+    taken = {
+        (row.subject_id, row.charttime.date()) for row in labs.query("itemid == 50912 and hadm_id.isna()").itertuples()
+    }
+    assert set(zip(built.table["id"], built.table["index_date"], strict=True)) <= taken
+    with open_records(records, read_site_map(EXAMPLE / "map.toml")) as opened:
+        assert len(opened.source.fetch(opened.labs(["potassium"]).table)) == 3022 - 3 + 302
