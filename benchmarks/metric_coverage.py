@@ -37,7 +37,7 @@ def with_contrasts(first, second):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohorts", type=int, default=1000)
+    parser.add_argument("--cohorts", type=int, default=2000)
     parser.add_argument("--people", type=int, default=1000)
     options = parser.parse_args()
 

@@ -34,8 +34,8 @@ risks <- sapply(c("true", "noisy"), function(m) as.matrix(d[, paste0(m, 1:5), wi
 # Score takes someone censored exactly at a horizon as unknown.
 data <- data.frame(time = d$time_years + 1e-7 * (d$status == 0 & d$time_years %in% 1:5), status = d$status)
 took <- system.time(s <- Score(risks, Hist(time, status) ~ 1, data = data, times = 1:5, cause = 1, summary = "ipa"))
-auc <- tail(s$AUC$score, 1)
-cat(sprintf("%.12g", c(took[["user.self"]] + took[["sys.self"]], auc$AUC, auc$se)))
+# Its AUC's standard error is too small past about 40,000 people, by a bootstrap, so the Brier score's is compared.
+cat(sprintf("%.12g", c(took[["user.self"]] + took[["sys.self"]], tail(s$AUC$score$AUC, 1), tail(s$Brier$score$se, 1))))
 """
 
 
@@ -55,7 +55,7 @@ def score_all(time_years, status, risks):
         first, second = (score(outcomes, risks[f"{model}{horizon}"][timeline.order]) for model in MODELS)
         for metric in first:
             first[metric].interval(), second[metric].interval(), (first[metric] - second[metric]).interval()
-    return second["auc"]
+    return second
 
 
 def time_scoring(path):
@@ -64,9 +64,9 @@ def time_scoring(path):
     risks, seconds = {name: frame[name].to_numpy() for name in names}, []
     for _ in range(REPEATS):
         start = time.process_time()
-        auc = score_all(frame.time_years, frame.status, risks)
+        last = score_all(frame.time_years, frame.status, risks)
         seconds.append(time.process_time() - start)
-    print(np.median(seconds), auc.value, auc.se)
+    print(np.median(seconds), last["auc"].value, last["brier"].se)
 
 
 def time_evaluate(path):
@@ -110,7 +110,7 @@ def main():
         sys.exit("There is no Rscript to compare with. Name it in NEPHRISK_RSCRIPT.")
     peer = results["riskRegression", SIZES[0]][0]
     print(f"riskRegression takes {peer[0] / small[0]:.0f} times as long (at least 10).")
-    print(f"Its last AUC differs by {abs(peer[1] - small[1]):.0e}, and that one's SE by {peer[2] / small[2] - 1:.2%}.")
+    print(f"Its last AUC differs by {abs(peer[1] - small[1]):.0e}, and the Brier SE by {peer[2] / small[2] - 1:.2%}.")
 
 
 if __name__ == "__main__":

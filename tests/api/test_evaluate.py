@@ -182,6 +182,7 @@ def test_gaps_are_marked_with_their_cause(cohort, risks):
         nephrisk.evaluate(people, risks=risks, horizons=[2, 5])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("people", [1, 4, 25, 120])
 def test_tiny_cohorts_give_gaps_and_a_report(cohort, people, tmp_path):
     few = cohort.sort_values("time_years", ascending=False)[:: 1500 // people]
@@ -250,6 +251,12 @@ def test_bad_options_are_refused(cohort, options, message):
 def test_death_before_kidney_failure_is_never_scored_as_death(cohort, risks):
     with pytest.raises(InputError, match="can't be told from status"):
         nephrisk.evaluate(cohort.drop(columns=["death", "death_time_years"]), risks=risks[["id", "death_5y"]])
+
+
+def test_the_id_may_have_another_name_in_both_tables(cohort, risks):
+    people, renamed = (table.rename(columns={"id": "mrn"}) for table in (cohort, risks[::-1]))
+    evaluation = nephrisk.evaluate(people, risks=renamed, columns={"id": "mrn"}, horizons=[5])
+    assert pick(evaluation.metrics, group="all", metric="auc").estimate.iloc[0] == pytest.approx(0.860557259879809)
 
 
 def test_models_that_share_a_name_are_told_apart(cohort, tmp_path):

@@ -28,7 +28,7 @@ def add_baseline(rows: Rows, people: People) -> None:
 
 
 def quartiles(values: Floats) -> Row:
-    """Cells for the median and quartiles, rounded so that none is a patient's exact value."""
+    """Cells for the median and quartiles, to three digits."""
     if len(values) < FEWEST_FOR_QUARTILES:
         return {"note": f"fewer than {FEWEST_FOR_QUARTILES} people"}
     found = np.quantile(values, (0.5, 0.25, 0.75))

@@ -31,53 +31,57 @@ def add_curves(
     All three tables cut the same ranking, so their cuts are chosen together, to leave no small count between any two.
     """
     key = {"model": model, **target._asdict()}
-    listed = np.array(THRESHOLDS.get(target.outcome, OTHER_THRESHOLDS))
-    tenths = _tenths(risks, follow_up, outcomes, later)
-    cuts = np.r_[0, np.inf, listed, list(tenths.values()), DECISION_THRESHOLDS]
-    seen_cases, seen_others, cases, controls = _at_or_above(
-        cuts, risks, outcomes.is_case, ~outcomes.is_case, outcomes.cases, outcomes.controls
-    )
-    seen = np.c_[seen_cases, seen_others]
-    shown = np.r_[True, True, spaced(seen[2:], known=seen[:2])]
-    first_tenth, first_decision = 2 + len(listed), 2 + len(listed) + len(tenths)
+    listed = THRESHOLDS.get(target.outcome, OTHER_THRESHOLDS)
+    cuts = np.r_[0, np.inf, listed, DECISION_THRESHOLDS]
+    totals = _at_or_above(cuts, risks, outcomes.is_case, ~outcomes.is_case, outcomes.cases, outcomes.controls)
+    seen, (cases, controls), steps = totals[:, :2], totals[:, 2:].T, 2 + len(listed)
 
+    shown = np.r_[True, True, spaced(seen[2:steps], known=seen[:2])]
     for at in 2 + np.argsort(listed):
         cells: Row = {"note": HIDDEN}
         if shown[at]:
-            referred = seen_cases[at] + seen_others[at]
-            cells = {"referred": referred, "referred_share": referred / len(risks), "cases_caught": seen_cases[at]}
+            referred = seen[at].sum()
+            cells = {"referred": referred, "referred_share": referred / len(risks), "cases_caught": seen[at, 0]}
             cells |= _accuracy(cases[at], controls[at], cases[0] - cases[at], controls[0] - controls[at])
         rows.add("thresholds", key, threshold=cuts[at], **cells)
-    for at in first_decision + np.flatnonzero(shown[first_decision:]):
-        benefit = (cases - controls * cuts[at] / (1 - cuts[at])) / len(risks)
-        rows.add("decision_curves", key, threshold=cuts[at], net_benefit=benefit[at], treat_all=benefit[0])
-    kept = [tenth for tenth, keep in zip(tenths.items(), shown[first_tenth:first_decision], strict=True) if keep]
-    for (below, low), (last, high) in pairwise([(0, 0.0), *sorted(kept), (10, np.inf)]):
+
+    tenths, published = _tenths(risks, follow_up, outcomes, later, seen[:steps][shown])
+    for (below, low), (last, high) in pairwise([(0, 0.0), *tenths, (10, np.inf)]):
         inside = (risks >= low) & (risks < high)
         cells = {"people": inside.sum(), "predicted": risks[inside].mean(), **_observed(follow_up[inside], target)}
         rows.add("calibration", key, first_tenth=below + 1, last_tenth=last, **cells)
+
+    for at in steps + np.flatnonzero(spaced(seen[steps:], known=published)):
+        benefit = (cases - controls * cuts[at] / (1 - cuts[at])) / len(risks)
+        rows.add("decision_curves", key, threshold=cuts[at], net_benefit=benefit[at], treat_all=benefit[0])
     _add_smooth(rows, key, outcomes, risks)
 
 
-def _tenths(risks: Floats, follow_up: FollowUp, outcomes: Outcomes, later: list[float]) -> dict[int, float]:
-    """The risks at which bins start, by the number of tenths below, from the top. Equal risks stay together.
+def _tenths(
+    risks: Floats, follow_up: FollowUp, outcomes: Outcomes, later: list[float], published: Floats
+) -> tuple[list[tuple[int, float]], Floats]:
+    """Where bins start, as the number of tenths below and a risk; and `published` with their cases and others above.
 
-    A tenth holds much the same people at every horizon, so its events between horizons must not be few either.
+    Equal risks stay together, and higher cuts are preferred. A tenth holds much the same people at every horizon, so
+    its events between horizons must not be few either.
     """
     ranked = np.sort(risks)
     starts = {float(ranked[len(risks) * below // 10]): below for below in range(9, 0, -1)}
     starts.pop(float(ranked[0]), None)
+    cuts = np.r_[0, np.inf, list(starts)]
     afterwards = [(follow_up.status == 1) & (follow_up.time <= horizon) & ~outcomes.is_case for horizon in snap(later)]
-    totals = np.transpose(_at_or_above(np.r_[0, np.inf, list(starts)], risks, outcomes.is_case, *afterwards))
-    shown = spaced(totals[2:], known=totals[:2])
-    return {below: start for (start, below), keep in zip(starts.items(), shown, strict=True) if keep}
+    totals = _at_or_above(cuts, risks, outcomes.is_case, ~outcomes.is_case, *afterwards)
+    clear = np.array([at for at in range(2, len(cuts)) if spaced(totals[[at], :2], known=published).all()], int)
+    kept = clear[spaced(totals[clear], known=totals[:2])]
+    return sorted((starts[cut], cut) for cut in cuts[kept]), np.r_[published, totals[kept, :2]]
 
 
-def _at_or_above(cuts: Floats, risks: Floats, *amounts: Floats | Bools) -> list[Floats]:
-    """The sum of each amount over those whose risk is at or above each cut. The first cut is 0."""
+def _at_or_above(cuts: Floats, risks: Floats, *amounts: Floats | Bools) -> Floats:
+    """By cut and amount, the sum over those whose risk is at or above the cut. The first cut is 0."""
     edges, position = np.unique(cuts, return_inverse=True)
     bins = np.searchsorted(edges, risks, side="right") - 1
-    return [np.cumsum(np.bincount(bins, amount, len(edges))[::-1])[::-1][position] for amount in amounts]
+    within = np.column_stack([np.bincount(bins, amount, len(edges)) for amount in amounts])
+    return np.asarray(np.cumsum(within[::-1], axis=0)[::-1][position], dtype=float)
 
 
 def _accuracy(true_yes: float, false_yes: float, false_no: float, true_no: float) -> Row:
@@ -99,7 +103,7 @@ def _observed(follow_up: FollowUp, target: Target) -> Row:
 
 
 def _add_smooth(rows: Rows, key: Row, outcomes: Outcomes, risks: Floats) -> None:
-    if min(outcomes.events, np.count_nonzero(outcomes.controls)) < FEWEST_EVENTS_FOR_CURVE:
+    if min(outcomes.events, outcomes.non_events) < FEWEST_EVENTS_FOR_CURVE:
         note = f"a curve needs {FEWEST_EVENTS_FOR_CURVE} people with the event, and as many without"
         rows.add("smooth_calibration", key, note=note)
         return

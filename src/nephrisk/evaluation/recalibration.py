@@ -70,7 +70,7 @@ def recalibrate(model: Model, cohort: Table, by: Sequence[str], progress: Progre
 def _refuse_few_events(people: People, horizon: float) -> None:
     for name, follow_up in people.outcomes.items():
         outcomes = Timeline(follow_up).at(horizon)
-        if min(outcomes.events, np.count_nonzero(outcomes.controls)) < FEWEST_EVENTS:
+        if min(outcomes.events, outcomes.non_events) < FEWEST_EVENTS:
             raise InputError(
                 f"Recalibrating needs at least {FEWEST_EVENTS} people with {outcome_label(name)} by {horizon:g} years, "
                 "and as many without; this cohort has too few. Use a larger one, or keep the model as it is."

@@ -46,7 +46,7 @@ class Group:
             return f"fewer than 5 events by this horizon, so {HIDDEN}" if self.name == EVERYONE else HIDDEN
         if not outcomes.events:
             return "no events by this horizon"
-        return "" if outcomes.controls.any() else "no one is known to be free of the event at this horizon"
+        return "" if outcomes.non_events else "no one is known to be free of the event at this horizon"
 
 
 def groups(follow_up: FollowUp, horizons: list[float], groupings: list[Grouping]) -> Iterator[Group]:

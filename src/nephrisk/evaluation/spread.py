@@ -83,7 +83,7 @@ def _add_bins(rows: Rows, table: str, key: Row, **axes: Floats) -> None:
     first, second = (np.minimum(risks * BINS, BINS - 1).astype(np.int16) for risks in axes.values())
     counts = np.bincount(first * BINS + second)
     for cell in np.flatnonzero(counts):
-        edges = {}
+        edges: Row = {}
         for name, at in zip(axes, divmod(cell, BINS), strict=True):
             edges |= {f"{name}_from": at / BINS, f"{name}_to": (at + 1) / BINS}
         rows.add(table, key, **edges, **_count(counts[cell]))

@@ -26,7 +26,7 @@ def hide(counts: ArrayLike, already: ArrayLike = False) -> Bools:
     all alike (HIDDEN), and show no running total between them.
     """
     sizes = np.asarray(counts)
-    hidden = is_small(sizes) | np.asarray(already, dtype=bool)
+    hidden: Bools = is_small(sizes) | np.asarray(already, dtype=bool)
     if not is_small(sizes[hidden]).any():
         return hidden
     for position in np.lexsort((sizes, sizes == 0)):  # zeros last: they add nothing
@@ -51,4 +51,4 @@ def spaced(totals: ArrayLike, known: ArrayLike) -> Bools:
 
 def rounded(counts: ArrayLike) -> Ints:
     """Counts to the nearest 5, for a grid with too many totals for `hide`. Small ones must still be hidden."""
-    return (np.rint(np.asarray(counts) / SMALLEST) * SMALLEST).astype(np.int64)
+    return np.asarray(np.rint(np.asarray(counts) / SMALLEST) * SMALLEST, dtype=np.int64)

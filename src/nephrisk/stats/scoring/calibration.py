@@ -33,7 +33,7 @@ class Share:
     @classmethod
     def observed(cls, outcomes: Outcomes, risks: Floats | None = None) -> "Share":
         """With `risks`, it is as precise as observed over expected, for which both vary with who is sampled."""
-        if not outcomes.events or not outcomes.controls.any():
+        if not outcomes.events or not outcomes.non_events:
             return cls(float(outcomes.events > 0), outcomes.people * max(outcomes.uncensored, 1 / outcomes.people))
         value, se = outcomes.observed.value, outcomes.observed.se
         if risks is not None and risks.any():
@@ -67,9 +67,10 @@ class Pooled(NamedTuple):
     @classmethod
     def of(cls, outcomes: Outcomes, x: Floats) -> "Pooled":
         cells = 2 * ((x - x.min()) * BINS_PER_UNIT).astype(np.int64) + outcomes.is_case
-        weights, sums, squares = (np.bincount(cells, outcomes.weights * each) for each in (1, x, outcomes.weights))
+        totals = [np.bincount(cells, outcomes.weights * each) for each in (1, x, outcomes.weights)]
+        weights, sums, squares = np.array(totals, dtype=float)
         used = np.flatnonzero(weights)
-        return cls(sums[used] / weights[used], used % 2.0, weights[used], squares[used])
+        return cls(sums[used] / weights[used], (used % 2).astype(float), weights[used], squares[used])
 
 
 def smooth_calibration(outcomes: Outcomes, risks: Floats, at: Floats) -> tuple[Floats, Floats, Floats] | None:

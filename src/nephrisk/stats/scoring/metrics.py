@@ -75,7 +75,7 @@ def auc(outcomes: Outcomes, risks: Floats) -> Estimate:
     found = Estimate(value, outcomes.mean(weighted).influence, "logit")
     # A few cases often include none that is ranked low, and then look more precise than they are. So the variance
     # gets the weight of four more people with that of Hanley and McNeil's model (Radiology 1982;143:29).
-    counts = outcomes.events, np.count_nonzero(outcomes.controls)
+    counts = outcomes.events, outcomes.non_events
     modeled = value * (1 - value) * (value / (1 + value) / counts[0] + (1 - value) / (2 - value) / counts[1])
     return replace(found, least_se=math.sqrt((min(counts) * found.se**2 + 4 * modeled) / (min(counts) + 4)))
 
@@ -87,7 +87,7 @@ def _share_below(shares: Floats, ranked: Floats) -> Floats:
 
 
 def _losses(outcomes: Outcomes, risks: Floats) -> Floats:
-    return outcomes.weights * np.square(outcomes.is_case - risks)
+    return np.asarray(outcomes.weights * np.square(outcomes.is_case - risks))
 
 
 def _ratio(top: Estimate, bottom: Estimate) -> Estimate:

@@ -62,6 +62,7 @@ class Outcomes:
         self.events = int(np.count_nonzero(self.is_case))
         self.cases = self.weights * self.is_case
         self.controls = self.weights - self.cases
+        self.non_events = int(np.count_nonzero(self.controls))
 
     def mean(self, weighted: Floats) -> Estimate:
         """The mean of weight × f, allowing for the estimation of G. `weighted` becomes the influence function.
