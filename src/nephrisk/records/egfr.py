@@ -9,6 +9,8 @@ from nephrisk.records.cells import DAYS_PER_YEAR
 from nephrisk.records.labs import Labs
 from nephrisk.records.source import Column, Table
 
+EGFR_TESTS = ("creatinine", "egfr")
+
 
 def egfr_of(results: Table, equation: Equation) -> Column:
     """The eGFR of each creatinine or eGFR result in a table from `Labs`."""
@@ -24,3 +26,10 @@ def egfr_of(results: Table, equation: Equation) -> Column:
         by_sex(terms.constant * terms.female_factor, terms.constant) * (exponent * (t.value / kappa).ln() + aging).exp()
     )
     return ibis.ifelse(Labs.is_test("creatinine").resolve(t), computed, t.value)
+
+
+def daily_egfr(results: Table, equation: Equation) -> Table:
+    """The mean eGFR of each day: from creatinine, or else as reported."""
+    t = results.filter(Labs.is_test(*EGFR_TESTS))
+    t = t.select("person_id", "day", egfr=egfr_of(t, equation), computed=Labs.is_test("creatinine"))
+    return t.group_by("person_id", "day").agg(egfr=ibis.coalesce(t.egfr.mean(where=t.computed), t.egfr.mean()))

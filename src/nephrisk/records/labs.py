@@ -56,7 +56,7 @@ _STRAY_SHARE, _STRAY_GAP_DAYS = 0.001, 730
 
 @dataclass(frozen=True)
 class Labs:
-    """`table` holds usable results of adults: person_id, day, test, value, setting, birth_day and male.
+    """`table` holds usable results of adults: person_id, day, test, value, above (">x"), setting, birth_day, male.
 
     `test` and `setting` are positions in TESTS and SETTINGS, and a dipstick's value is one in DIPSTICK_MG_DL.
     `days` are the first and last of the feed, if it has any test that nephrisk knows.
@@ -73,9 +73,14 @@ class Labs:
 
 
 def read_labs(
-    source: Source, layout: Layout, account: Account, persons: Table, tests: Sequence[str], settings: Sequence[str]
+    source: Source,
+    layout: Layout,
+    account: Account,
+    persons: Table,
+    tests: Sequence[str],
+    settings: Sequence[str] | None,
 ) -> Labs:
-    name, raw = layout.names["labs"], source.settled(layout.labs())
+    name, raw = layout.names["labs"], source.settled(layout.labs(needs_setting=settings is not None))
     spellings = _spellings(source, raw)
     for row in spellings:
         row["name"] = _test_of(row["test"], source.site_map)
@@ -104,7 +109,7 @@ def read_labs(
         account.check(f"{test} results", counts, _mends(test, own, texts, source.site_map))
     account.enter(name, "other tests", {OTHER_TEST: sum(row["n"] for row in spellings if row["name"] not in tests)})
     return Labs(
-        results.filter(results.fate < len(_USABLE)).drop("fate"),
+        results.filter(results.fate < len(_USABLE)).mutate(above=_.fate == _FATES.index(ABOVE)).drop("fate"),
         _feed_days([row for row in spellings if row["name"] in TESTS and row["year"] is not None]),
         frozenset(row["name"] for row in wanted),
         unknown,
@@ -201,7 +206,7 @@ def _mapped_value(t: Table, site_map: SiteMap) -> Column:
     return cells.first(branches, "string", t.value.cast("string"))
 
 
-def _judged(t: Table, settings: Sequence[str]) -> Table:
+def _judged(t: Table, settings: Sequence[str] | None) -> Table:
     """Each row's `fate`, a position in _FATES, and its `value` in the test's unit."""
 
     def by_test(values: Sequence[float]) -> Column:
@@ -230,9 +235,9 @@ def _judged(t: Table, settings: Sequence[str]) -> Table:
     age = (t.day - t.birth_day).cast("float64") / cells.DAYS_PER_YEAR
     fates = [
         (t.setting == _IGNORED, IGNORED),
-        (t.setting.notnull() & ~cells.one_of(t.setting, map(SETTINGS.index, settings)), OTHER_SETTING),
+        (t.setting.notnull() & ~cells.one_of(t.setting, map(SETTINGS.index, settings or SETTINGS)), OTHER_SETTING),
         (t.ignored | (t.factor == _IGNORED), IGNORED),
-        (t.setting.isnull(), NO_SETTING),
+        (t.setting.isnull() & (settings is not None), NO_SETTING),
         (t.person_id.isnull(), NO_PERSON),
         (~t.usable, UNUSABLE_PERSON),
         (~cells.is_dated(t.day), NO_DATE),

@@ -40,7 +40,7 @@ class Layout(Protocol):
     def departures(self, persons: Table) -> Table:
         """day: each last day on which someone was observed."""
 
-    def labs(self) -> Table:
+    def labs(self, needs_setting: bool) -> Table:
         """day, test, value, unit, setting."""
 
     def coded(self) -> Mapping[str, Table]:
@@ -60,7 +60,7 @@ class Plain:
     name = "plain"
     _COLUMNS: Mapping[str, tuple[list[str], list[str]]] = {
         "kidney_replacement": (["date", "kind"], []),
-        "dispensings": (["date", "drug"], ["daily_dose_mg", "days_supply"]),
+        "dispensings": (["date", "drug"], ["daily_dose_mg", "days_supply", "quantity"]),
         "enrollment": (["start_date", "end_date"], []),
         "visits": (["date", "setting"], []),
     }
@@ -85,14 +85,14 @@ class Plain:
     def departures(self, persons: Table) -> Table:
         return persons.filter(persons.end_day.notnull()).select("person_id", day="end_day")
 
-    def labs(self) -> Table:
+    def labs(self, needs_setting: bool) -> Table:
         if "labs" not in self._source:
             raise InputError(
                 "The records have no table labs, and so no laboratory results. Add it, with the columns person_id, "
                 "date, test, value, unit and setting."
             )
         # A site whose results are all from one setting may say so in its map.
-        setting = ["setting"] if "" not in self._source.site_map.settings else []
+        setting = ["setting"] if needs_setting and "" not in self._source.site_map.settings else []
         t = self._source.table("labs", ["person_id", "date", "test", "value", "unit", *setting], ["setting"])
         words = {name: cells.text(cells.optional(t, name)) for name in ("test", "unit", "setting")}
         return t.select("person_id", "value", day=cells.day(t.date), **words)

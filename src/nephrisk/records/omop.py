@@ -10,6 +10,7 @@ import ibis
 from ibis import _
 
 from nephrisk.clinical.codes import CodeList, bare, system_of
+from nephrisk.clinical.drugs import NOT_SYSTEMIC
 from nephrisk.clinical.lab_tests import TESTS, lab_test
 from nephrisk.errors import InputError
 from nephrisk.records import cells
@@ -145,7 +146,7 @@ class Omop:
         joined = table.left_join(visits, cells.same_id(_visit_id(table), visits.visit))
         return joined.mutate(setting=_.setting.fill_null(""))
 
-    def labs(self) -> Table:
+    def labs(self, needs_setting: bool) -> Table:
         if "measurement" not in self._source:
             raise InputError(
                 "These OMOP records have no table measurement, and so no laboratory results. The cohort needs "
@@ -232,9 +233,12 @@ class Omop:
         return self._dispensings() if name == "dispensings" and "drug_exposure" in self._source else None
 
     def _dispensings(self) -> Table:
-        """One row for each ingredient, where the vocabulary gives them."""
+        """One row for each ingredient, where the vocabulary gives them. Eye drops and creams keep their own names."""
         required = ["person_id", "drug_concept_id", "drug_exposure_start_date"]
         t = self._source.table("drug_exposure", required, ["days_supply", "quantity", "drug_source_value"])
+        t = self._vocabulary.described(t, self._integer(t, "drug_concept_id"), "concept_name")
+        is_local = t.concept_name.lower().re_search(f"(^|[^a-z])({NOT_SYSTEMIC})([^a-z]|$)")
+        t = t.mutate(local=cells.first([(is_local, t.concept_name)], "string")).drop("concept_name")
         t = self._vocabulary.with_ingredients(t, self._integer(t, "drug_concept_id"))
         days, quantity = (
             cells.number(cells.optional(t, name), self._source.engine) for name in ("days_supply", "quantity")
@@ -242,9 +246,10 @@ class Omop:
         return t.select(
             "person_id",
             day=cells.day(t.drug_exposure_start_date),
-            drug=ibis.coalesce(t.concept_name, cells.text(cells.optional(t, "drug_source_value"))),
+            drug=ibis.coalesce(t.local, t.concept_name, cells.text(cells.optional(t, "drug_source_value"))),
             daily_dose_mg=t.strength_mg * quantity.nullif(0) / days.nullif(0),
             days_supply=days,
+            quantity=quantity,
         )
 
 

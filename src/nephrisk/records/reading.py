@@ -50,26 +50,28 @@ class Records:
         """person_id and `day`, a last day of observation. Someone who came back may have several."""
         return self.layout.departures(self.persons.table)
 
-    def labs(self, tests: Sequence[str], settings: Sequence[str] = SETTINGS) -> Labs:
+    def labs(self, tests: Sequence[str], settings: Sequence[str] | None = SETTINGS) -> Labs:
+        """With `settings` of None, a result needs no setting."""
         return read_labs(self.source, self.layout, self.account, self.persons.table, tests, settings)
 
     @cached_property
-    def _coded(self) -> Mapping[str, Table]:
+    def coded(self) -> Mapping[str, Table]:
+        """The layout's tables of codes, unchecked."""
         return self.layout.coded()
 
     @property
     def has_diagnoses(self) -> bool:
-        return "diagnoses" in self._coded or "condition_occurrence" in self._coded
+        return "diagnoses" in self.coded or "condition_occurrence" in self.coded
 
     @property
     def has_procedures(self) -> bool:
-        return "procedures" in self._coded or "procedure_occurrence" in self._coded
+        return "procedures" in self.coded or "procedure_occurrence" in self.coded
 
     def events(self, lists: Sequence[str]) -> Table:
         """Diagnoses and procedures in these code lists: person_id, day, `inpatient`, and a yes or no for each."""
         known = self.source.site_map.code_lists()
         chosen = {name: known[name] for name in lists}
-        return read_events(self.source, self.layout, self.account, self.persons.table, self._coded, chosen)
+        return read_events(self.source, self.layout, self.account, self.persons.table, self.coded, chosen)
 
     def kidney_replacement(self) -> Table | None:
         """person_id, day and kind. Like the tables below, None if the records lack it or it has no rows."""
@@ -80,7 +82,7 @@ class Records:
         return self._dated("visits", "day", "setting")
 
     def dispensings(self) -> Table | None:
-        """person_id, day, drug (as recorded), daily_dose_mg and days_supply."""
+        """person_id, day, drug (as recorded), daily_dose_mg, days_supply and quantity."""
         return self._dated("dispensings", "day")
 
     def enrollment(self) -> Table | None:

@@ -8,7 +8,7 @@ from engines import PASSWORD, write_folder
 from patients import PERIOD, Patient, egfr, lab, on, plain
 
 import nephrisk
-from nephrisk.studies.prognosis.cohort.page import public_account, public_flow
+from nephrisk.report.flow import public_account, public_flow
 from nephrisk.tables import read_table
 
 RECORDS = [*egfr({0: 80, 900: 40, 1000: 38, 2500: 30}), lab("acr", 950, 30)]

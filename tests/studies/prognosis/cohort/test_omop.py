@@ -155,7 +155,7 @@ def test_drugs_visits_and_enrollment(place):
     with open_records(place["records"], schemas=[place["schema"]] if "schema" in place else []) as records:
         rows = records.source.rows
         assert rows(records.dispensings().drop("person_id", "day")) == [
-            {"drug": "lisinopril", "daily_dose_mg": 40, "days_supply": 30}
+            {"drug": "lisinopril", "daily_dose_mg": 40, "days_supply": 30, "quantity": 60}
         ]
         assert sorted(row["setting"] for row in rows(records.visits())) == ["inpatient", "outpatient"]
         assert sum(row["end_day"] - row["start_day"] for row in rows(records.enrollment())) == 6198

@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass
 from datetime import date
 
-import ibis
 import numpy as np
 import pandas as pd
 from ibis import _
@@ -16,6 +15,8 @@ from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_date, as_day
 from nephrisk.records.account import map_lines
 from nephrisk.records.cells import DAYS_PER_YEAR
+from nephrisk.records.egfr import EGFR_TESTS, daily_egfr
+from nephrisk.records.flow import sift
 from nephrisk.records.source import Table
 from nephrisk.studies.prognosis.cohort import rules
 
@@ -46,36 +47,20 @@ def build_cohort(
     progress(_STAGE, 0, 10)
     persons = records.persons
     progress(_STAGE, 1, 10)
-    labs = records.labs([*rules.EGFR_TESTS, *rules.ALBUMINURIA_TESTS], ["outpatient"])
+    labs = records.labs([*EGFR_TESTS, *rules.ALBUMINURIA_TESTS], ["outpatient"])
     entry_start, study_end = _study_period(records, labs, entry_start, study_end)
     progress(_STAGE, 5, 10)
     events, registry = records.events(rules.CODE_LISTS), records.kidney_replacement()
     progress(_STAGE, 6, 10)
     people = _people(records, labs, events, registry, equation)
     progress(_STAGE, 9, 10)
-    people = records.source.keep(
-        people.select(
-            "index_day",
-            "male",
-            "albuminuria",
-            "source",
-            *(f"egfr_{name}" for name in EQUATIONS),
-            id=people.person_id.cast("string"),
-            step=rules.exclusion(people, as_day(entry_start), as_day(study_end)),
-            **rules.baseline_and_outcomes(people, as_day(study_end)),
-        )
-    )
-    # One query, since a server that keeps nothing would work everything out again for a second.
-    entered = people.filter(people.step == len(rules.EXCLUSIONS)).mutate(n=ibis.literal(1).cast("int64"))
-    left_out = people.filter(people.step < len(rules.EXCLUSIONS)).group_by("step").agg(n=_.count())
-    left_out = left_out.mutate(
-        **{name: ibis.null().cast(kind) for name, kind in people.schema().items() if name != "step"}
-    )
-    found = records.source.fetch(ibis.union(entered, left_out.select(*entered.columns)))
+    kept = ["index_day", "male", "albuminuria", "source", *(f"egfr_{name}" for name in EQUATIONS)]
+    columns = {**{name: people[name] for name in kept}, **rules.baseline_and_outcomes(people, as_day(study_end))}
+    exclusions = rules.exclusions(people, as_day(entry_start), as_day(study_end))
+    found, flow = sift(records.source, people, exclusions, columns)
     progress(_STAGE, 10, 10)
 
-    counts = found.groupby("step")["n"].sum().reindex(range(len(rules.EXCLUSIONS) + 1), fill_value=0).to_numpy()
-    table = _table(found[found["step"] == len(rules.EXCLUSIONS)], equation)
+    table = _table(found, equation)
     if not records.has_diagnoses:
         table[["diabetes", *rules.CONDITIONS]] = np.nan
     cautions = _cautions(records, labs, registry is not None, len(table))
@@ -83,7 +68,7 @@ def build_cohort(
         log.warning(caution)
     return BuiltCohort(
         table.assign(simulated=1) if persons.simulated else table,
-        _flow(counts),
+        flow,
         records.account.frame(),
         equation,
         entry_start,
@@ -95,12 +80,12 @@ def build_cohort(
 
 
 def _study_period(records: Records, labs: Labs, entry_start: date | None, study_end: date | None) -> tuple[date, date]:
-    if labs.days is None or labs.found.isdisjoint(rules.EGFR_TESTS):
+    if labs.days is None or labs.found.isdisjoint(EGFR_TESTS):
         tests = {text.removeprefix("source value "): rows for text, rows in labs.unknown_tests.items()}
         raise InputError(
             f"The table {records.layout.names['labs']} has no dated creatinine or eGFR results. If they are there "
             "under your own codes, name those in a --map file:\n"
-            + map_lines("tests", tests, ", ".join([*rules.EGFR_TESTS, *rules.ALBUMINURIA_TESTS]))
+            + map_lines("tests", tests, ", ".join([*EGFR_TESTS, *rules.ALBUMINURIA_TESTS]))
         )
     first_lab, last_lab = map(as_date, labs.days)
     last_death = records.persons.last_death_day
@@ -125,7 +110,7 @@ def _people(records: Records, labs: Labs, events: Table, registry: Table | None,
     keep = records.source.keep
     tested = keep(rules.low_spans(labs.table, equation))
     candidates = labs.table.semi_join(tested.filter(tested.may_enter), "person_id")
-    indexed = keep(rules.runs(rules.daily_egfr(candidates, equation)))
+    indexed = keep(rules.runs(daily_egfr(candidates, equation)))
 
     def with_index(table: Table) -> Table:
         return table.join(indexed.select("person_id", "index_day"), "person_id").select(*table.columns, "index_day")
@@ -136,7 +121,7 @@ def _people(records: Records, labs: Labs, events: Table, registry: Table | None,
     parts = [
         tested.select("person_id", tested=True),
         indexed,
-        *(rules.daily_egfr(on_index_day, name).select("person_id", **{f"egfr_{name}": "egfr"}) for name in EQUATIONS),
+        *(daily_egfr(on_index_day, name).select("person_id", **{f"egfr_{name}": "egfr"}) for name in EQUATIONS),
         rules.albuminuria(results),
         rules.diabetes(events),
         rules.first_codes(events),
@@ -177,13 +162,6 @@ def _table(found: pd.DataFrame, equation: Equation) -> pd.DataFrame:
             **{name: t[name].astype(int) for name in ("lung_disease", "cancer")},
         }
     )
-
-
-def _flow(counts: np.ndarray) -> pd.DataFrame:
-    """From the numbers left out at each step, and last the number who entered."""
-    left_out = np.array([0, *counts[:-1]])
-    steps = ["People in the records", *rules.EXCLUSIONS]
-    return pd.DataFrame({"step": steps, "excluded": left_out, "remaining": counts.sum() - left_out.cumsum()})
 
 
 def _cautions(records: Records, labs: Labs, has_registry: bool, entered: int) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from ibis import _
 
 from nephrisk.clinical.egfr import Equation
 from nephrisk.records import NEVER, Labs
-from nephrisk.records.egfr import egfr_of
+from nephrisk.records.egfr import EGFR_TESTS, egfr_of
 from nephrisk.records.source import Column, Table
 
 ENTRY_EGFR, STAGE_G5_EGFR, FAILURE_EGFR = 45, 15, 10
@@ -18,7 +18,6 @@ CHRONIC_DAYS = 90
 DIALYSIS_GAP_DAYS = 30
 DIABETES_DAYS = 730
 ALBUMINURIA_DAYS = 1095
-EGFR_TESTS = ("creatinine", "egfr")
 ALBUMINURIA_TESTS = ("acr", "pcr", "dipstick")  # the best first
 CONDITIONS = {
     "cvd": ("heart_failure", "myocardial_infarction", "stroke_or_tia", "peripheral_vascular_disease"),
@@ -50,13 +49,6 @@ def low_spans(results: Table, equation: Equation) -> Table:
     t = results.filter(Labs.is_test(*EGFR_TESTS))
     t = t.select("person_id", low_day=ibis.ifelse(egfr_of(t, equation) < ENTRY_EGFR, t.day, ibis.null("int32")))
     return t.group_by("person_id").agg(may_enter=_.low_day.max() - _.low_day.min() > CHRONIC_DAYS)
-
-
-def daily_egfr(results: Table, equation: Equation) -> Table:
-    """The mean eGFR of each day: from creatinine, or else as reported."""
-    t = results.filter(Labs.is_test(*EGFR_TESTS))
-    t = t.select("person_id", "day", egfr=egfr_of(t, equation), computed=Labs.is_test("creatinine"))
-    return t.group_by("person_id", "day").agg(egfr=ibis.coalesce(t.egfr.mean(where=t.computed), t.egfr.mean()))
 
 
 def runs(daily: Table) -> Table:
@@ -134,8 +126,7 @@ def departure(departures: Table) -> Table:
     return t.group_by("person_id").agg(departure_day=ibis.coalesce(t.day.min(where=t.day >= t.index_day), t.day.max()))
 
 
-def exclusion(t: Table, entry_start: int, study_end: int) -> Column:
-    """Each person's position in EXCLUSIONS; past its end for those who enter."""
+def exclusions(t: Table, entry_start: int, study_end: int) -> Mapping[str, Column]:
     reasons = (
         ~t.usable,
         ~t.tested.fill_null(False),
@@ -146,7 +137,7 @@ def exclusion(t: Table, entry_start: int, study_end: int) -> Column:
         ibis.least(t.confirmed_day, t.transplant_day, t.stage_g5_day) <= t.index_day,
         t.albuminuria.isnull(),
     )
-    return ibis.cases(*((holds, at) for at, holds in enumerate(reasons)), else_=len(EXCLUSIONS))
+    return dict(zip(EXCLUSIONS, reasons, strict=True))
 
 
 def baseline_and_outcomes(t: Table, study_end: int) -> Mapping[str, Column]:
