@@ -18,6 +18,7 @@ _HOMES = {
     "cohort": "api.cohort",
     "demo": "api.demo",
     "evaluate": "api.evaluate",
+    "hyperkalemia": "api.hyperkalemia",
     "kaplan_meier": "stats.survival.curves",
     "load_model": "model",
     "models": "api.models",

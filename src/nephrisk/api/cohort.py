@@ -1,26 +1,34 @@
 """A cohort from health records."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import date, datetime
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from nephrisk.clinical.egfr import EQUATIONS
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
 from nephrisk.records import open_records, read_site_map
+from nephrisk.studies.hyperkalemia.cohort import Members, Study, build_members, read_products
 from nephrisk.studies.prognosis.cohort import BuiltCohort, build_cohort
-from nephrisk.tables import check_output, output_file, write_table
+from nephrisk.tables import Source, check_output, output_file, write_table
 
 
 def cohort(
     records: Any,
     out: str | Path | None = None,
     *,
+    study: str = "prognosis",
     egfr: str | int = "2009",
     entry_start: date | str | None = None,
     study_end: date | str | None = None,
+    baseline_year: int | None = None,
+    features_only: bool = False,
+    drug_map: Source | None = None,
+    person_columns: str | Sequence[str] | None = None,
+    max_gap: int = 0,
     site_map: str | Path | Mapping[str, Any] | None = None,
     dates: str | None = None,
     max_unusable: float | None = None,
@@ -28,37 +36,63 @@ def cohort(
     memory_gb: float | None = None,
     force: bool = False,
     progress: Progress = silent,
-) -> BuiltCohort:
+) -> BuiltCohort | Members:
     """The cohort `table`, the `flow` of who was left out, and the `account` of the data.
 
     `records` is a folder, a DuckDB file, a database URL or an Ibis connection. `site_map` gives a site's own codes
     and spellings, as a TOML file or its contents. With `out`, the files of `cohort_files` are written.
+    `entry_start` and `study_end` belong to the study "prognosis", and the five after them to "hyperkalemia".
     """
     equation = next((name for name in EQUATIONS if name == str(egfr)), None)
     if equation is None:
         raise InputError(f"--egfr must be {' or '.join(EQUATIONS)}.")
     start, end = _date(entry_start, "--entry-start"), _date(study_end, "--study-end")
+    claims = None
+    if study.strip().lower() == "hyperkalemia":
+        if start or end or baseline_year is None:
+            raise InputError("The hyperkalemia study needs --baseline-year, and takes no --entry-start or --study-end.")
+        named = person_columns.split(",") if isinstance(person_columns, str) else person_columns
+        products = None if drug_map is None else read_products(drug_map)
+        claims = Study(baseline_year, features_only, max_gap, named, products, equation)
+    elif study.strip().lower() != "prognosis":
+        raise InputError("--study must be prognosis or hyperkalemia.")
+    elif features_only or max_gap or any(each is not None for each in (baseline_year, drug_map, person_columns)):
+        raise InputError("Some of these options are for claims. Add --study hyperkalemia, or leave them out.")
     spellings = read_site_map(site_map, dates=dates, max_unusable=max_unusable)
-    inputs = [records, site_map]
+    inputs = [records, site_map, drug_map]
     paths = [] if out is None else cohort_files(out)
     for path in paths:
         check_output(path, force=force, inputs=inputs, table=path is paths[0])
 
     schemas = [name.strip() for name in schema.split(",")] if schema else []
     with open_records(records, spellings, schemas=schemas, memory_gb=memory_gb) as opened:
-        built = build_cohort(opened, equation, start, end, progress)
+        built = (
+            build_members(opened, claims, progress) if claims else build_cohort(opened, equation, start, end, progress)
+        )
     if paths:
-        from nephrisk.studies.prognosis.cohort.page import flow_page, public_account, public_flow
+        from nephrisk.report.flow import public_account, public_flow
 
         with ExitStack() as stack:
             table, page, flow, account = (
                 stack.enter_context(output_file(p, force=force, inputs=inputs)) for p in paths
             )
             write_table(built.table, table)
-            page.write_text(flow_page(built), encoding="utf-8")
+            page.write_text(_pages(built).flow_page(built), encoding="utf-8")
             write_table(public_flow(built.flow), flow)
             write_table(public_account(built.account), account)
     return built
+
+
+def flow_text(built: BuiltCohort | Members) -> str:
+    return str(_pages(built).flow_text(built))
+
+
+def _pages(built: BuiltCohort | Members) -> ModuleType:
+    """Imported late, since it loads the drawing library."""
+    from nephrisk.studies.hyperkalemia.cohort import page as of_claims
+    from nephrisk.studies.prognosis.cohort import page as of_records
+
+    return of_claims if isinstance(built, Members) else of_records
 
 
 def cohort_files(out: str | Path) -> list[Path]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nephrisk import __version__
-from nephrisk.cli import calculator, cohort, evaluate, panel, predict, serve, simulate, train, woodpecker
+from nephrisk.cli import calculator, cohort, evaluate, hyperkalemia, panel, predict, serve, simulate, train, woodpecker
 from nephrisk.cli.console import show_notices
 from nephrisk.errors import InputError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they can print local variables, and so patients' values
 )
-for commands in (train, woodpecker, panel, cohort, predict, evaluate, calculator, serve, simulate):
+for commands in (train, woodpecker, hyperkalemia, panel, cohort, predict, evaluate, calculator, serve, simulate):
     app.add_typer(commands.app)
 
 

@@ -33,7 +33,7 @@ CONDITIONS = {
     "paralysis": (0.008, "G81.90", "342.90"),
     "hiv": (0.004, "B20", "042"),
 }
-# Each class's ingredient, its daily doses, the condition that it treats, and the shares taking it with and without that.
+# Each class's ingredient, daily doses, the condition that it treats, and the shares taking it with and without that.
 DRUGS = {
     "ace_inhibitor": ("lisinopril", (10, 20, 40, 80), "hypertension", 0.37, 0.06),
     "arb": ("losartan potassium", (25, 50, 100), "hypertension", 0.36, 0.04),

@@ -1,0 +1,215 @@
+"""Run the rules where the claims are, and bring back the members and the counts."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import ibis
+import pandas as pd
+from ibis import _
+
+from nephrisk.clinical.drugs import CLASSES
+from nephrisk.clinical.egfr import Equation
+from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
+from nephrisk.errors import InputError
+from nephrisk.progress import Progress
+from nephrisk.records import NEVER, Labs, Records, as_day
+from nephrisk.records.account import map_lines
+from nephrisk.records.flow import sift
+from nephrisk.records.source import Column, Table
+from nephrisk.studies.hyperkalemia.cohort import feeds, medicines, rules
+from nephrisk.studies.hyperkalemia.cohort.products import Product
+from nephrisk.studies.hyperkalemia.cohort.rules import Period
+from nephrisk.studies.hyperkalemia.cohort.table import RESERVED, member_table
+from nephrisk.tables import column_key
+
+log = logging.getLogger(__name__)
+
+USUAL_PERSON_COLUMNS = ("region", "urbanicity", "plan_type")
+_STAGE, _STEPS = "Building the cohort", 7
+
+
+@dataclass(frozen=True)
+class Study:
+    """With `features_only`, the baseline year alone is read, to score current members."""
+
+    baseline_year: int
+    features_only: bool = False
+    max_gap: int = 0
+    person_columns: Sequence[str] | None = None  # by default, those of USUAL_PERSON_COLUMNS that are there
+    products: Mapping[str, Product] | None = None
+    equation: Equation = "2009"
+
+    def __post_init__(self) -> None:
+        if not 1950 <= self.baseline_year <= 2800:
+            raise InputError("--baseline-year takes a year with four digits, such as --baseline-year 2016.")
+        if not 0 <= self.max_gap <= 180:
+            raise InputError("--max-gap takes a number of days from 0 to 180.")
+
+    @property
+    def baseline(self) -> Period:
+        return Period.of(self.baseline_year)
+
+    @property
+    def period(self) -> Period:
+        return Period.of(self.baseline_year, 1 if self.features_only else 2)
+
+    @property
+    def years(self) -> str:
+        return str(self.baseline_year) + f" and {self.baseline_year + 1}" * (not self.features_only)
+
+
+@dataclass(frozen=True, repr=False)
+class Members:
+    """`flow` and `account` hold exact counts. In the files that are written, small ones are hidden."""
+
+    table: pd.DataFrame
+    flow: pd.DataFrame
+    account: pd.DataFrame
+    study: Study
+    person_columns: tuple[str, ...]
+    simulated: bool
+    cautions: tuple[str, ...]
+
+
+def build_members(opened: Records, study: Study, progress: Progress) -> Members:
+    progress(_STAGE, 0, _STEPS)
+    extra = _person_columns(opened, study)
+    records = Records(opened.source, extra)
+    people, cautions = _people(records, study, progress)
+    columns = {name: people[name] for name in people.columns if name not in ("person_id", "usable")}
+    columns |= {name: people[name].cast("string") for name in extra}
+    found, flow = sift(records.source, people, _exclusions(people, study), columns)
+    progress(_STAGE, _STEPS, _STEPS)
+    table = member_table(found, study.baseline_year, extra, study.equation)
+    cautions += ["Nobody entered the cohort. The flow chart shows why."] * table.empty
+    for caution in cautions:
+        log.warning(caution)
+    simulated = records.persons.simulated
+    table = table.assign(simulated=1) if simulated else table
+    return Members(table, flow, records.account.frame(), study, extra, simulated, tuple(cautions))
+
+
+def _person_columns(records: Records, study: Study) -> tuple[str, ...]:
+    if study.person_columns is None:
+        persons = records.source.table(records.layout.names["persons"], ["person_id"], USUAL_PERSON_COLUMNS)
+        return tuple(name for name in USUAL_PERSON_COLUMNS if name in persons.columns)
+    names = tuple(dict.fromkeys(filter(None, map(column_key, study.person_columns))))
+    # A date of death or of leaving would tell the future.
+    if taken := [name for name in names if name in RESERVED or name.endswith(("_date", "_day", "_datetime"))]:
+        raise InputError(
+            f"{taken[0]} can't be among --person-columns: it is a date, or a name that the cohort uses. Leave it out, "
+            "or rename it."
+        )
+    return names
+
+
+def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, list[str]]:
+    """Everyone in the records, with all that the rules find out about them; and what a reader should know."""
+    keep, period, baseline = records.source.keep, study.period, study.baseline
+    if (enrollment := records.enrollment()) is None:
+        raise InputError("The records have no enrollment. Add that table, with person_id, start_date and end_date.")
+    if not records.has_diagnoses:
+        raise InputError("The records have no diagnoses. Add that table, with person_id, date, code and system.")
+    spans = keep(rules.new_days(enrollment, period))
+    feeds.check_enrollment(records, spans, period)
+    progress(_STAGE, 1, _STEPS)
+    results = _results(records, study)
+    daily = {"potassium results": feeds.count_days(records, results.filter(Labs.is_test("potassium")))}
+    progress(_STAGE, 2, _STEPS)
+    coded = {name: feeds.count_codes(records, name, period.rows(table)) for name, table in records.coded.items()}
+    daily["diagnoses"] = coded["diagnoses" if "diagnoses" in coded else "condition_occurrence"]
+    dispensings, visits = records.dispensings(), records.visits()
+    if dispensings is not None:
+        dispensings = period.rows(dispensings)
+        daily["dispensings"] = feeds.count_days(records, dispensings)
+    feeds.check_coverage(daily, period)
+    if visits is not None:
+        visits = baseline.rows(visits)
+        if days := feeds.count_days(records, visits):
+            feeds.check_coverage({"visits": days}, baseline)
+    progress(_STAGE, 3, _STEPS)
+    events = period.rows(records.events(rules.CODE_LISTS))
+    progress(_STAGE, 4, _STEPS)
+
+    parts = [
+        rules.enrollment(spans),
+        events.filter(events.hospice).select("person_id", hospice=True).distinct(),
+        rules.conditions(baseline.rows(events)),
+        rules.highest_results(baseline.rows(results)),
+        rules.kidney_function(baseline.rows(results), study.equation),
+        *([] if visits is None else [rules.use_of_care(visits)]),
+    ]
+    binders, unmapped = events.filter(ibis.literal(False)), 0.0
+    if dispensings is not None:
+        fills, unmapped = medicines.read_fills(records, dispensings, study.products)
+        binders = fills.filter(fills.potassium_binder)
+        parts += [
+            medicines.classes_and_doses(baseline.rows(fills)),
+            medicines.days_covered(baseline.rows(fills), baseline),
+            baseline.rows(dispensings).group_by("person_id").agg(pharmacy_days=_.day.nunique()),
+        ]
+    parts.append(rules.onsets(results, events, binders, baseline).select("person_id", prior_hyperkalemia=True))
+    if not study.features_only:
+        parts.append(rules.onsets(results, events, binders, Period.of(study.baseline_year + 1)).rename(onset="day"))
+    progress(_STAGE, 5, _STEPS)
+    people = records.persons.table
+    for at, part in enumerate(parts):
+        people = people.left_join(keep(part).rename({f"key_{at}": "person_id"}), [("person_id", f"key_{at}")])
+    flags = [*rules.CONDITIONS, *CLASSES, "hospice", "prior_hyperkalemia"]
+    people = people.mutate(**{name: _[name].fill_null(False) for name in flags if name in people.columns})
+    progress(_STAGE, 6, _STEPS)
+
+    cautions = {
+        "The records have no potassium results, so everyone is flagged as not tested, and hyperkalemia shows only in "
+        "claims and dispensings.": not daily["potassium results"],
+        "The records have no dispensings, so the columns for drugs are blank, and hyperkalemia that shows only as a "
+        "potassium binder is missed.": dispensings is None,
+        "The records have no visits, so the columns for visits and stays are blank.": visits is None,
+        "The records have no procedures, so dialysis and hospice care may be missed.": not records.has_procedures,
+        f"About {unmapped:.0%} of dispensings have a product code that the drug map lacks, and count as other drugs. "
+        "Check that the map has every RAAS inhibitor, diuretic and potassium binder.": unmapped >= 0.005,
+    }
+    people = people.drop(*(f"key_{at}" for at in range(len(parts))))
+    return people, [caution for caution, holds in cautions.items() if holds]
+
+
+def _results(records: Records, study: Study) -> Table:
+    name = records.layout.names["labs"]
+    if name not in records.source:
+        if not study.features_only:
+            raise InputError(
+                f"The records have no table {name}, and so no potassium results, by which most hyperkalemia is found. "
+                "Add it" + (", with person_id, date, test, value and unit." if name == "labs" else ".")
+            )
+        nobody = records.persons.table.filter(ibis.literal(False))
+        return nobody.select("person_id", "birth_day", "male", day="birth_day", test=0, value=0.0, above=False)
+    labs = records.labs(rules.TESTS, settings=None)
+    if "potassium" not in labs.found and (labs.unknown_tests or not study.features_only):
+        raise InputError(
+            f"The table {name} has no potassium results, by which most hyperkalemia is found. If they are there under "
+            "your own codes, name those in a --map file:\n" + map_lines("tests", labs.unknown_tests, "potassium")
+        )
+    return study.period.rows(labs.table)
+
+
+def _exclusions(t: Table, study: Study) -> dict[str, Column]:
+    """In order: each person is counted under the first that applies."""
+    year, period = study.baseline_year, study.period
+    youngest, oldest = (as_day(date(year - int(age), 1, 1)) for age in (ADULT_AGE, CONCEPTS["age"].possible[1] + 1))
+    last_day = ibis.least(t.enrolled_to.fill_null(-NEVER), t.death_day, t.end_day.fill_null(NEVER))
+    has_gap = t.enrolled_days < period.days - study.max_gap
+    if study.features_only:
+        has_gap &= ~t.prior_hyperkalemia  # they need no score, and must not vanish from the list
+    gaps = f", with at most {study.max_gap} days uncovered" * bool(study.max_gap)
+    return {
+        "No usable birth date, sex or dates of follow-up": ~t.usable,
+        f"Not aged 18 to 120 on 1 January {year}": (t.birth_day > youngest) | (t.birth_day <= oldest),
+        f"Not alive and enrolled throughout {study.years}{gaps}": (last_day < period.last) | has_gap,
+        f"No claim for CKD, and no eGFR under 60, in {year}": ~t.ckd
+        & ~(t.lowest_egfr < rules.CKD_EGFR).fill_null(False),
+        **({} if study.features_only else {f"Hyperkalemia in {year}": t.prior_hyperkalemia}),
+        f"Dialysis in {year}": t.dialysis,
+        f"Hospice or palliative care in {study.years.replace('and', 'or')}": t.hospice,
+    }

@@ -1,0 +1,87 @@
+"""Whether the records cover the study's years, and how many of their lines needed a rule."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from ibis import _
+
+from nephrisk.clinical.codes import system_of
+from nephrisk.errors import InputError
+from nephrisk.records import Records, as_date
+from nephrisk.records.account import Fate
+from nephrisk.records.source import Table
+from nephrisk.studies.hyperkalemia.cohort.rules import Period
+
+# With fewer rows than this in a usual month or in a year, a gap may be chance.
+_LEAST_IN_MONTH, _LEAST_IN_YEAR = 50, 200
+_REPEAT = Fate("left out", "repeats another line")
+
+
+def check_enrollment(records: Records, spans: Table, period: Period) -> None:
+    """`spans` are from `rules.new_days`."""
+    overlaps, abuts = spans.start_day <= spans.reach, spans.start_day == spans.reach + 1
+    (found,) = records.source.rows(
+        spans.aggregate(
+            first=_.start_day.min(),
+            last=_.end_day.max(),
+            n=_.count(),
+            overlaps=spans.count(where=overlaps),
+            abuts=spans.count(where=abuts),
+        )
+    )
+    if (found["first"], found["last"]) != period:
+        day = period.first if found["first"] != period.first else period.last
+        raise InputError(f"Nobody is enrolled on {as_date(day)}. {_advice(period)}")
+    counts = {
+        Fate("used", "overlaps an earlier span: its days count once"): found["overlaps"],
+        Fate("used", "starts the day after an earlier span: joined to it"): found["abuts"],
+        Fate("used", "a member's first span, or one after a gap"): found["n"] - found["overlaps"] - found["abuts"],
+    }
+    records.account.enter("enrollment in the study's years", "all", counts)
+
+
+def count_codes(records: Records, name: str, coded: Table) -> dict[int, int]:
+    """Enter a table's lines in the account, by how their codes are written, and give their number on each day."""
+    t = coded.group_by("person_id", "day", "system", "code").agg(lines=_.count())
+    t = t.group_by("day", "system", dotted=t.code.contains(".")).agg(n=_.count(), lines=_.lines.sum().cast("int64"))
+    counts, daily = Counter[Fate](), Counter[int]()
+    for row in records.source.rows(t):
+        system = system_of(row["system"]) or ""
+        spelled = f"ICD-{'10' if '10' in system else '9'}, {'with' if row['dotted'] else 'without'} a dot"
+        counts[Fate("used", spelled if system.startswith("icd") else "another kind of code")] += row["n"]
+        counts[_REPEAT] += row["lines"] - row["n"]
+        daily[row["day"]] += row["n"]
+    records.account.enter(f"{name} in the study's years", "all", counts)
+    return daily
+
+
+def count_days(records: Records, table: Table) -> dict[int, int]:
+    return {row["day"]: row["n"] for row in records.source.rows(table.group_by("day").agg(n=_.count()))}
+
+
+def check_coverage(feeds: Mapping[str, Mapping[int, int]], period: Period) -> None:
+    """`feeds` gives each table's rows by day. A hole in one would hide events, or make members look well."""
+    days = range(period.first, period.last + 1)
+    daily = pd.DataFrame(feeds, index=days, dtype=float).fillna(0).set_axis(pd.to_datetime(days, unit="D"))
+    yearly, monthly = daily.resample("YS").sum(), daily.resample("MS").sum()
+    if len(empty := yearly.index[yearly.sum(axis=1) == 0]):
+        raise InputError(f"The records have no claims or results in {empty[0]:%Y}. {_advice(period)}")
+    for name in feeds:
+        if yearly[name].max() >= _LEAST_IN_YEAR and not yearly[name].all():
+            raise InputError(f"The records have no {name} in {yearly[name].idxmin():%Y}. {_advice(period)}")
+        usual = np.quantile(monthly[name], 0.75)
+        if usual >= _LEAST_IN_MONTH and len(thin := monthly.index[monthly[name] < usual / 10]):
+            when = f"{thin[0]:%B %Y}" + f" and {len(thin) - 1} later month{'s' * (len(thin) > 2)}" * (len(thin) > 1)
+            raise InputError(f"The records have almost no {name} in {when}. {_advice(period)}")
+
+
+def _advice(period: Period) -> str:
+    first, last = (as_date(day).year for day in period)
+    if first == last:
+        return f"The records must cover all of {first}. Export the rest, or change --baseline-year."
+    return (
+        f"The records must cover both {first} and {last}. Export the rest, or change --baseline-year. To score "
+        "current members, one year is enough: use `nephrisk cohort --study hyperkalemia --features-only`."
+    )

@@ -1,0 +1,53 @@
+"""Who is in the cohort, on screen and as a page, with small counts hidden."""
+
+from nephrisk.report import Block, Callout, Facts, Page, Section, render
+from nephrisk.report.flow import account_table, flow_figure, flow_lines
+from nephrisk.studies.hyperkalemia.cohort.building import Members
+
+
+def flow_text(members: Members) -> str:
+    return f"{'Simulated claims. ' * members.simulated}{_years(members)}.\n{flow_lines(members.flow)}"
+
+
+def flow_page(members: Members) -> str:
+    cautions: list[Block] = [Callout("Before you use this cohort", members.cautions, "warning")] * bool(
+        members.cautions
+    )
+    page = Page(
+        "Who is in the cohort",
+        simulated=members.simulated,
+        subtitle="A health plan’s adult members with chronic kidney disease",
+        summary=[*cautions, *flow_blocks(members)],
+        sections=[account_section(members)],
+    )
+    return render(page)
+
+
+def flow_blocks(members: Members) -> list[Block]:
+    study = members.study
+    facts = [
+        ("Years", _years(members)),
+        (
+            "Hyperkalemia",
+            "Within one calendar year: potassium over 5.0 mmol/L on two days, claims for it on two days, one such "
+            "result and one claim, or a dispensing of a potassium binder",
+        ),
+        ("eGFR", f"CKD-EPI {study.equation}, without race; or as reported, on days without creatinine"),
+    ]
+    note = (
+        "Members who already had hyperkalemia are kept, even after a gap in their enrollment, to head the list."
+        if study.features_only
+        else f"Those who died in {study.baseline_year + 1} are left out, as not enrolled to its end."
+    )
+    return [Facts(facts), flow_figure(members.flow, note)]
+
+
+def account_section(members: Members) -> Section:
+    return Section("Account of the data", [account_table(members.account, "Codes match with or without their dots.")])
+
+
+def _years(members: Members) -> str:
+    year = members.study.baseline_year
+    return f"Predictors from {year}" + (
+        ", to score members" if members.study.features_only else f", outcomes in {year + 1}"
+    )

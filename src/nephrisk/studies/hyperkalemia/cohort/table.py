@@ -1,0 +1,104 @@
+"""What the queries found about each member, as the cohort table."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.arrays import Floats, Ints
+from nephrisk.clinical import drugs
+from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
+from nephrisk.clinical.egfr import Equation
+from nephrisk.clinical.stages import albuminuria_category
+from nephrisk.clinical.variables import CONCEPTS, Variable
+from nephrisk.records.cells import DAYS_PER_YEAR
+from nephrisk.studies.hyperkalemia import predictors
+from nephrisk.studies.hyperkalemia.cohort import rules
+from nephrisk.studies.hyperkalemia.predictors import NOT_GIVEN, OUTCOME, PREDICTORS, PRIOR, TESTED
+from nephrisk.tables import read_table
+
+ADHERENT = 0.8
+_DECIMALS = 9  # engines add in different orders, and differ beyond this
+_MEASURES = ("highest_potassium", "last_egfr", "days_covered")
+_FIRST = ("id", "age", "sex")
+_LAST = (PRIOR.name, TESTED.name, *_MEASURES, OUTCOME, f"{OUTCOME}_time_years", "index_date", "egfr_equation")
+# The names that a column of `persons` may not have: the table's, and those that the queries use.
+RESERVED = frozenset(
+    [
+        *(*_FIRST, *_LAST, *(each.name for each in PREDICTORS), *rules.CONDITIONS, *rules.TESTS, *drugs.CLASSES),
+        *("person_id", "male", "usable", "simulated", "born", "bad_death", "bad_end", "has_id", "step", "n", "onset"),
+        *("enrolled_days", "enrolled_to", "hospice", "coded_stage", "lowest_egfr", "full_dose"),
+    ]
+)
+
+
+def member_table(found: pd.DataFrame, year: int, person_columns: Sequence[str], equation: Equation) -> pd.DataFrame:
+    """A predictor is blank if the records lack its table."""
+    t = found.sort_values("id", ignore_index=True)
+    born = pd.DatetimeIndex(t["birth_day"].to_numpy(int).astype("datetime64[D]"))
+    potassium, egfr = (_numbers(t, name) for name in ("highest_potassium", "last_egfr"))
+    by_egfr = np.where(np.isnan(egfr), -1, 3 - np.searchsorted([15, 30, rules.CKD_EGFR], egfr, side="right"))
+    stage = np.maximum(t["coded_stage"].fillna(-1).to_numpy(int), by_egfr)
+    acr = _acr(t)
+    counted = [each.name for each in PREDICTORS if each.variable.kind != "category" and each.name in t]
+    columns = {
+        "id": t["id"].astype(str),
+        "age": year - born.year - (born.dayofyear > 1),
+        "sex": _levels(CONCEPTS["sex"], t["male"].to_numpy(int)),
+        **{name: _texts(t, name) for name in person_columns},
+        **{name: t[name].fillna(0).astype("int16") for name in [*counted, PRIOR.name]},
+        "ckd_stage": _levels(predictors.STAGE, stage),
+        "potassium_band": _band(predictors.POTASSIUM, potassium, np.searchsorted([4, 4.5, 5], potassium)),
+        "egfr_band": _band(predictors.EGFR, egfr, np.searchsorted([30, 45, 60], egfr, side="right")),
+        "albuminuria": _band(predictors.ALBUMINURIA, acr, albuminuria_category(acr)),
+        TESTED.name: (~np.isnan(potassium)).astype("int16"),
+        "highest_potassium": potassium,
+        "last_egfr": egfr,
+        **(_raas_inhibitors(t) if "full_dose" in t else {}),
+        "index_date": pd.Series(date(year + 1, 1, 1), t.index, "date32[pyarrow]"),
+        "egfr_equation": equation,
+    }
+    if "onset" in t:
+        days = _numbers(t, "onset") - rules.Period.of(year + 1).first
+        columns[OUTCOME] = (~np.isnan(days)).astype("int16")
+        columns[f"{OUTCOME}_time_years"] = np.nan_to_num(days / DAYS_PER_YEAR, nan=1)
+    order = [*_FIRST, *person_columns, *(each.name for each in PREDICTORS)]
+    order += [name for name in _LAST if name in columns or name in _MEASURES]
+    return pd.DataFrame(columns).reindex(columns=list(dict.fromkeys(order)))
+
+
+def _raas_inhibitors(t: pd.DataFrame) -> dict[str, object]:
+    taken, full = t[list(drugs.RAAS_INHIBITORS)].to_numpy(bool).any(axis=1), _numbers(t, "full_dose")
+    # The measure is not for those with end-stage disease, or on sacubitril with valsartan.
+    covered = np.where(t[["eskd", "arni"]].to_numpy(bool).any(axis=1), np.nan, _numbers(t, "days_covered"))
+    return {
+        "raas_dose": _levels(predictors.DOSE, np.select([~taken, full == 0, full == 1], [0, 1, 2], -1)),
+        "raas_adherence": _band(predictors.ADHERENCE, covered, (covered >= ADHERENT).astype(int)),
+        "days_covered": covered,
+    }
+
+
+def _acr(t: pd.DataFrame) -> Floats:
+    """The year's highest ACR, else that of its highest PCR, else that of its highest dipstick."""
+    acr, pcr, grade = (_numbers(t, name) for name in rules.ALBUMINURIA_TESTS)
+    by_dipstick = np.array([*DIPSTICK_ACR_MG_G.values(), np.nan])[np.nan_to_num(grade, nan=-1).astype(int)]
+    return np.select([~np.isnan(acr), ~np.isnan(pcr)], [acr, acr_from_pcr(pcr)], by_dipstick)
+
+
+def _numbers(t: pd.DataFrame, name: str) -> Floats:
+    return t[name].astype(float).to_numpy().round(_DECIMALS)
+
+
+def _texts(t: pd.DataFrame, name: str) -> "pd.Series[str]":
+    texts = read_table(t[["id", name]]).text(name) if len(t) else []
+    return pd.Series(texts, dtype=object).fillna(NOT_GIVEN).astype(str)
+
+
+def _band(variable: Variable, values: Floats, codes: Ints) -> "pd.Categorical":
+    return _levels(variable, np.where(np.isnan(values), -1, codes))
+
+
+def _levels(variable: Variable, codes: Ints) -> "pd.Categorical":
+    """A code of -1 is the last level."""
+    return pd.Categorical.from_codes(codes % len(variable.levels), pd.Index(variable.levels))

@@ -1,0 +1,152 @@
+"""The report's first page and its sections."""
+
+import shlex
+from collections.abc import Mapping
+
+from pydantic import JsonValue
+
+from nephrisk.evaluation.results import EVERYONE
+from nephrisk.report import Block, Bullets, Code, Page, Paragraph, Section, accuracy, calibration, formats, render
+from nephrisk.report.baseline_by_group import baseline_by_group_table
+from nephrisk.report.decisions import decision_blocks
+from nephrisk.report.findings import useless, weak_checks
+from nephrisk.report.summary import first_page, purpose, settings_facts
+from nephrisk.report.targets import rows
+from nephrisk.studies.hyperkalemia.analysis import FULL, Analysis
+from nephrisk.studies.hyperkalemia.cohort.page import account_section, flow_blocks, flow_text
+from nephrisk.studies.hyperkalemia.comparators import COMPARATORS
+from nephrisk.studies.hyperkalemia.predictors import OUTCOME, TESTED
+from nephrisk.studies.hyperkalemia.report import ranking, regression
+
+EVENTS_PER_TERM = 10
+_LIMITS = (
+    "Hyperkalemia is mostly found by a blood test, so the model partly predicts who will be tested. Members with no "
+    "potassium result look safer than they are. The list flags them.",
+    "Members had to be alive and enrolled to the end of the prediction year, and not in hospice. That leaves out those "
+    "who died in it, also of hyperkalemia, so the risks are those of survivors.",
+    "Claims record billing, not health. A dispensed drug may not be taken, one bought over the counter is not seen, "
+    "and a damaged blood sample can give a falsely high potassium.",
+    "A high risk is a reason to check potassium, not to stop a RAAS inhibitor.",
+    "Apart from Charlson’s, the code lists are nephrisk’s own, and have not been validated.",
+)
+
+
+def hyperkalemia_report(analysis: Analysis) -> str:
+    members, model, tested, results = analysis.members, analysis.model, analysis.evaluation, analysis.results
+    summary, findings = _summary(analysis)
+    baselines = [
+        baseline_by_group_table(own, f"{group} in {members.study.baseline_year}, by the next year’s outcome")
+        for group, own in results["baseline"].groupby("section", sort=False)
+    ]
+    sections = [
+        findings,
+        Section("The members", [*flow_blocks(members), *baselines]),
+        Section(
+            "The model", [*regression.odds_ratio_blocks(results["odds_ratios"]), regression.fit_table(results["fit"])]
+        ),
+        Section("How the predictors were chosen", regression.selection_blocks(results["screening"], results["steps"])),
+        Section("Which data matter", ranking.nine_models_blocks(results["models"], results["roc"])),
+        Section("Other methods", ranking.comparator_blocks(results["models"], results["roc"])),
+        Section(
+            "Are the risks the right size?",
+            [
+                *calibration.tenths_figure(tested, model.name, "Calibration by tenths of risk"),
+                *calibration.smooth_figure(tested),
+            ],
+        ),
+        Section(
+            "Would working down the list help?",
+            [*ranking.gains_blocks(results["gains"]), *decision_blocks(tested, [model.name])],
+        ),
+        Section("Tested and untested members, and other subgroups", calibration.subgroup_blocks(tested, model.name)),
+        Section("What the results leave out", [Bullets(_LIMITS)]),
+        account_section(members),
+        Section("How to repeat this run, and to use the model", _commands(model.origin.settings)),
+    ]
+    facts = [f"{len(members.table):,} members", model.origin.period, model.origin.source]
+    page = Page(
+        "A risk model for hyperkalemia",
+        simulated=members.simulated,
+        subtitle=" · ".join(filter(None, facts)),
+        summary=summary,
+        sections=sections,
+    )
+    return render(page)
+
+
+def summary_text(analysis: Analysis) -> str:
+    """For the screen."""
+    outcome, results = analysis.members.table[OUTCOME], analysis.results
+    area, kept = rows(results["models"], model=FULL).iloc[0], results["odds_ratios"]["predictor"].iloc[1:].unique()
+    lines = [
+        flow_text(analysis.members),
+        f"{outcome.sum():,} ({outcome.mean():.2%}) had hyperkalemia.",
+        f"Kept {len(kept)} of {len(results['screening'])} predictors: {', '.join(kept) or 'intercept only'}.",
+        f"AUROC on the held-out half of these {'SIMULATED ' * analysis.members.simulated}members: "
+        f"{area['auroc']:.3f} ({area['lower']:.3f} to {area['upper']:.3f}).",
+        ranking.gain_sentence(results["gains"]),
+        *(f"Fails: {failure}" for failure in analysis.evaluation.failures[analysis.model.name]),
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _summary(analysis: Analysis) -> tuple[list[Block], Section]:
+    members, model, tested, results = analysis.members, analysis.model, analysis.evaluation, analysis.results
+    outcome, year = members.table[OUTCOME], members.study.baseline_year + 1
+    opening = [
+        Paragraph(f"{model.population.description} {purpose(model)}", lead="Who it is for."),
+        Paragraph(
+            f"Of {len(outcome):,} members, {outcome.sum():,} ({outcome.mean():.2%}) had hyperkalemia in {year}. The "
+            f"model learned from one half, and was tested on the other. {ranking.gain_sentence(results['gains'])}",
+            lead="What it finds.",
+        ),
+        Paragraph(_untested(analysis), lead="Whom it can miss."),
+    ]
+    others = results["models"][results["models"]["model"].isin(COMPARATORS)]
+    failures = [*analysis.cautions, *useless(tested, model.name), *tested.failures[model.name]]
+    failures += [
+        f"Another method ranked members better ({row['model']}), by {row['difference']:.3f} in AUC."
+        for row in others[others["difference_lower"] > 0].to_dict("records")
+    ]
+    if outcome[~analysis.held_out].sum() < EVENTS_PER_TERM * (len(results["odds_ratios"]) - 1):
+        failures.append(f"There were fewer than {EVENTS_PER_TERM} events for each term, so the model is unreliable.")
+    gaps = [*members.cautions, *weak_checks(tested), "The model was not tested on another year, or in another plan."]
+    table = accuracy.headline_table(rows(tested.metrics, group=EVERYONE), "Accuracy in the held-out half")
+    return first_page(opening, table, failures, gaps, passed=calibration.PASSED)
+
+
+def _untested(analysis: Analysis) -> str:
+    areas = rows(analysis.evaluation.metrics, metric="auc").dropna(subset="estimate").set_index("group")["estimate"]
+    groups = {"with one": f"{TESTED.name}: yes", "without": f"{TESTED.name}: no"}
+    found = [f"{areas[group]:.2f} in those {words}" for words, group in groups.items() if group in areas]
+    return (
+        "Members with no potassium result look safer than they are."
+        + f" The AUC was {formats.listed(found)}." * bool(found)
+        + " Those who died in the prediction year were left out, so the risks are those of survivors."
+    )
+
+
+def _commands(settings: Mapping[str, JsonValue]) -> list[Block]:
+    options = [part for name, value in settings.items() for part in (f"--{name}", str(value))]
+    reading = [
+        part
+        for name, value in settings.items()
+        if name not in ("baseline-year", "seed")
+        for part in (f"--{name}", str(value))
+    ]
+    cohort = f"nephrisk cohort RECORDS --study hyperkalemia {shlex.join(reading)}"
+    return [
+        "This command, on the same records, gives this report. The tables stand beside it as CSV files.",
+        Code(f"nephrisk hyperkalemia RECORDS --out DIR {shlex.join(options)}"),
+        "To list current members, from the last whole year:",
+        Code(
+            f"{cohort} --baseline-year YEAR --features-only --out members.csv\n"
+            "nephrisk predict members.csv --model DIR/model.nephrisk --out list.csv"
+        ),
+        "To test the model on a later year, or in another plan:",
+        Code(
+            f"{cohort} --baseline-year YEAR --out later.csv\n"
+            f"nephrisk evaluate later.csv --model DIR/model.nephrisk --by {TESTED.name} --out test"
+        ),
+        settings_facts({}),
+    ]
