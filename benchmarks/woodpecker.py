@@ -6,12 +6,12 @@ Each figure is a whole process, with its start-up. CPU seconds are the least of 
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.cohort import measure
+from benchmarks.measuring import run
 
-# In a process of its own, since a child's peak memory starts from its parent's.
 SIMULATE = """
 import sys, numpy as np, pandas as pd
 from nephrisk.tables import write_table
@@ -42,8 +42,8 @@ write_table(pd.DataFrame({name: pd.arrays.ArrowExtensionArray(each) for name, ea
 
 
 def best(repeats, *arguments):
-    seconds, peaks = zip(*(measure(*arguments) for _ in range(repeats)), strict=True)
-    return min(seconds), max(peaks)
+    costs = [run(sys.executable, *arguments) for _ in range(repeats)]
+    return min(cost.cpu_seconds for cost in costs), max(cost.gigabytes for cost in costs)
 
 
 def main():
@@ -56,7 +56,7 @@ def main():
     for layout in ("a count", "13 columns"):
         with tempfile.TemporaryDirectory() as scratch:
             patients, out = Path(scratch, "patients.csv"), Path(scratch, "out.csv")
-            measure("-c", SIMULATE, patients, options.patients, layout)
+            run(sys.executable, "-c", SIMULATE, patients, options.patients, layout)
             command = ("-m", "nephrisk", "predict", patients, "--model", "woodpecker", "--out", out, "--force")
             seconds, peak = best(options.repeats, *command)
             copies = [best(options.repeats, "-c", code, patients, out)[0] for code in COPIES.values()]

@@ -9,11 +9,17 @@ from nephrisk.errors import InputError
 from nephrisk.model.file import FILE_NAME, read_model
 from nephrisk.model.kfre import KFRES
 from nephrisk.model.model import Model
-from nephrisk.model.woodpecker import published_model
 
 ModelSource: TypeAlias = Model | str | os.PathLike[str]
 
-BUILT_INS: dict[str, Callable[[], Model]] = {**KFRES, "woodpecker": published_model}
+
+def _woodpecker() -> Model:
+    from nephrisk.model.woodpecker import published_model  # not at start-up, which every other Model would pay for
+
+    return published_model()
+
+
+BUILT_INS: dict[str, Callable[[], Model]] = {**KFRES, "woodpecker": _woodpecker}
 
 
 def model_path(source: ModelSource) -> Path | None:

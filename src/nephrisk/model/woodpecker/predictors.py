@@ -83,6 +83,13 @@ class _Predictor(Entry):
     def _amount(self, value: float) -> str:
         return f"{value:g} {self.variable.unit}".strip()
 
+    def _between(self, cuts: Sequence[float]) -> list[str]:
+        """The bands of rising cuts, in words."""
+        inner = [f"{low:g} to under {self._amount(high)}" for low, high in pairwise(cuts)]
+        bands = [f"under {self._amount(cuts[0])}", *inner, f"{self._amount(cuts[-1])} or over"]
+        label = self.variable.label
+        return [f"{label} " * (label != self.label) + words for words in bands]
+
     @abstractmethod
     def points(self, name: str, convert: ToPoints) -> Points: ...
 
@@ -163,15 +170,19 @@ class Continuous(_Sloped):
     def step(self) -> float:
         return self.by_category.log_ratio(per_doubling=self.per == "doubling") if self.by_category else super().step
 
+    def _per(self, size: float) -> str:
+        unit = self.variable.unit or "units"
+        return {"years": "year", "units": "unit"}.get(unit, unit) if size == 1 else f"{size:g} {unit}"
+
     def points(self, name: str, convert: ToPoints) -> Points:
         if self.per == "doubling":
             return self._line(name, convert(self.step), "doubling", logged=True)
-        return self._line(name, convert(self.step / self.per), self._amount(1).replace("1 years", "year"))
+        return self._line(name, convert(self.step / self.per), self._per(1))
 
     def published(self) -> str:
         if self.per == "doubling":
             return self._published("doubling")
-        return self._published(self._amount(abs(self.per)).replace("1 years", "year") + " lower" * (self.per < 0))
+        return self._published(self._per(abs(self.per)) + " lower" * (self.per < 0))
 
 
 class Count(_Sloped):
@@ -196,14 +207,6 @@ def _banded(name: str, column: str, cuts: Sequence[float], bands: Sequence[Line]
     return Points((term,), tuple(sorted(lines, key=lambda line: line.points)), max(term.values))
 
 
-def _between(cuts: Sequence[float], predictor: _Predictor) -> list[str]:
-    """The bands of rising cuts, in words."""
-    amount, variable = predictor._amount, predictor.variable
-    inner = [f"{low:g} to under {amount(high)}" for low, high in pairwise(cuts)]
-    start = f"{variable.label} " * (variable.label != predictor.label)
-    return [start + words for words in (f"under {amount(cuts[0])}", *inner, f"{amount(cuts[-1])} or over")]
-
-
 class YesNo(_Predictor):
     """Yes is a yes in the column, one `level` of sex, or a number `at_least` or `below` a cut."""
 
@@ -217,6 +220,11 @@ class YesNo(_Predictor):
         require(len(self.given("level", "at_least", "below")) <= 1, "only one of level, at_least, below")
         return self
 
+    def check_column(self) -> None:
+        if self.level and self.column != "sex":
+            raise ValueError('level is only for sex. For other categories use kind = "ordered" with levels')
+        super().check_column()
+
     def _variable(self) -> Variable:
         if self.level:
             return replace(super()._variable(), kind="category", levels=CONCEPTS["sex"].levels)
@@ -225,7 +233,7 @@ class YesNo(_Predictor):
     def _sides(self) -> tuple[float, Sequence[str], int]:
         """The cut, what lies on each side of it, and which side is yes."""
         if (cut := self.below if self.at_least is None else self.at_least) is not None:
-            return cut, _between([cut], self), int(self.below is None)
+            return cut, self._between([cut]), int(self.below is None)
         words = self.variable.levels or ("no", "yes")
         return 0.5, words, words.index(self.level or "yes")
 
@@ -269,7 +277,7 @@ class Ordered(_Stepped):
 
     def _words(self) -> Sequence[str]:
         """The bands, from the reference on."""
-        return (self.variable.levels or _between(self._cuts(), self))[:: -1 if self.below else 1]
+        return (self.variable.levels or self._between(self._cuts()))[:: -1 if self.below else 1]
 
     def points(self, name: str, convert: ToPoints) -> Points:
         bands = [

@@ -1,6 +1,7 @@
 """A specification: what a score predicts, for whom, and from which published ratios."""
 
 import math
+from dataclasses import replace
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
@@ -84,12 +85,8 @@ class Specification(Entry):
             raise ValueError(f'{column} has no unit. Give column = "{next(iter(unit_columns(quantity)))}"')
         predictor.check_column()
         first = next(each for each in self.predictors.values() if each.column == column).variable
-        same = (first.kind, first.levels, first.unit) == (
-            predictor.variable.kind,
-            predictor.variable.levels,
-            predictor.variable.unit,
-        )
-        require(same, f"{column} to be read as in the earlier entry that uses it")
+        same = replace(predictor.variable, label=first.label) == first
+        require(same, f"the same type, levels, unit and possible values for {column} as in its first entry")
         if _span(predictor) > math.log(LARGEST_RATIO):
             raise ValueError("it multiplies the risk more than a millionfold. Check its ratio, per, origin and cap")
 

@@ -82,7 +82,8 @@ def _stage_cuts(stages: Grouping, bands: Ints, is_case: Bools, cuts: Ints) -> It
         kinds = [side & kind for side in (members, rest & ~members) for kind in (is_case, ~is_case)]
         counts = np.array([[np.count_nonzero(kind & (bands < cut)) for kind in kinds] for cut in [0, np.inf, *cuts]])
         kept = cuts[spaced(counts[2:], known=counts[:2])]
-        if len(kept) < len(cuts) and name.endswith(": 3") and (rest == np.isin(stages.codes, (1, 2))).all():
+        # Where stages 4 and 5 are too few to be cut, they are also shown with stage 3.
+        if len(kept) < len(cuts) and not rest.all() and np.array_equal(np.unique(stages.codes[rest]), (1, 2)):
             yield _LATER_STAGES, rest, cuts
         yield name, members, kept
         rest, cuts = rest & ~members, kept

@@ -8,12 +8,13 @@ from nephrisk.model.description import percent
 from nephrisk.report import (
     Block,
     Bullets,
+    Callout,
     Column,
-    Facts,
     Figure,
     Page,
     Paragraph,
     Section,
+    Signature,
     Table,
     accuracy,
     calibration,
@@ -64,7 +65,7 @@ def woodpecker_report(result: Woodpecker) -> str:
             Section("Sources", _sources(result)),
             Section("What the method assumes", [Bullets(ASSUMPTIONS)]),
             Section("From points to risk", [_curves(result), *_expressions(result)]),
-            Section("The people", _people(result)),
+            Section("Who could not be scored", _left_out(result)),
             *(_tests(result, assessment) if assessment else ()),
             Section("How to repeat this", [settings_facts(result.settings)]),
         ],
@@ -88,22 +89,24 @@ def _first_page(result: Woodpecker) -> tuple[list[Block], Section]:
         ),
     ]
     gaps = []
-    if result.expression != MATCHED:
+    if result.expression not in (MATCHED, "linear"):
         gaps.append(
-            "This expression gives the rate to someone with the mean score. Except for the linear one, that usually "
-            "makes the average risk too high. Adapting to a file of patients, with the default expression, corrects it."
+            "This expression gives the rate to someone with the mean score, which usually makes the average risk too "
+            "high. Adapting to a file of patients, with the default expression, corrects that."
         )
     if result.patients and result.patients.left_out:
-        gaps.append(
-            "Some people could not be scored (see “The people”). If they differ from the rest, so will the rate."
-        )
+        gaps.append("Some people could not be scored. If they differ from the rest, the rate may not suit the rest.")
     if assessment is None:
-        untested = "The score has not been tested on this population: no outcomes were given."
-        return first_page(opening, _points_table(result), [untested], gaps, passed="")
+        untested = "The score has not been tested on this population: there were no outcomes to test it on."
+        return [*opening, Callout("What was not checked", [untested, *gaps], "warning"), Signature()], Section("", [])
     evaluation = assessment.evaluation
+    if len(evaluation.models) > 1:
+        opening.append(f"Below, {evaluation.models[1]} is the same score with its published constants, for comparison.")
     failures = [*assessment.failures, *useless(evaluation, model.name)]
     gaps = [*unscored(evaluation), *weak_checks(evaluation), *gaps]
-    gaps.append("If the rate came from these same people, agreement on average is no test. Look at the bands.")
+    gaps.append(
+        "If the rate came from these same people, agreement on average is no test. See the results by score and stage."
+    )
     headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy")
     return first_page(opening, headline, failures, gaps, passed=calibration.PASSED)
 
@@ -198,13 +201,12 @@ def _expressions(result: Woodpecker) -> list[Block]:
     return [Table("The expressions", frame, columns, strong="used", note=note)]
 
 
-def _people(result: Woodpecker) -> list[Block]:
-    if result.patients is None:
+def _left_out(result: Woodpecker) -> list[Block]:
+    if not (result.patients and result.patients.left_out):
         return []
-    blocks: list[Block] = [f"The score was adapted to {len(result.patients.points):,} people."]
-    if result.patients.left_out:
-        blocks.append(Facts([(f"Left out: {why}", count) for why, count in result.patients.left_out.items()]))
-    return blocks
+    columns = [Column("reason", "Reason"), Column("people", "People", formats.count)]
+    note = "Someone may be counted under several reasons. A missing value is never taken as “no”."
+    return [Table("Left out of the adaptation", result.patients.left_out_table(), columns, note=note)]
 
 
 def _tests(result: Woodpecker, assessment: Assessment) -> list[Section]:

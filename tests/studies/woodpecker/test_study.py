@@ -1,0 +1,191 @@
+"""Adapting a score, and testing it."""
+
+import runpy
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import nephrisk
+from nephrisk.evaluation.people import Grouping
+from nephrisk.model.woodpecker import PAPER, read_score
+from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.studies.woodpecker.bands import STAGES, band_table
+
+
+def test_the_papers_rate_and_mean_give_its_printed_constants():
+    result = nephrisk.woodpecker(rate=0.0318, horizon=2, mean_score=3.402 * 1.229)
+    found, printed = result.adaptation.constants, read_score(PAPER).specification.published
+    assert result.expression == "combined"
+    assert (round(found.linear_slope, 6), round(found.cox_hazard, 6)) == (printed.linear_slope, printed.cox_hazard)
+    # The printed rate and mean are rounded, so the intercept agrees only this far.
+    assert found.logistic_intercept == pytest.approx(printed.logistic_intercept, abs=2e-4)
+
+
+@pytest.mark.parametrize("expression", ["linear", "logistic", "cox", "combined"])
+def test_the_four_expressions(patients, expression):
+    rate, mean = 0.7, patients.by_hand.mean()
+    relative = np.exp((patients.by_hand - mean) / 1.229)
+    linear, logistic = np.minimum(rate * patients.by_hand / mean, 1), rate * relative / (1 - rate + rate * relative)
+    by_hand = {"linear": linear, "logistic": logistic, "cox": 1 - (1 - rate) ** relative}
+    by_hand["combined"] = (linear + logistic) / 2
+    assert linear.max() == 1
+    for anchor in ({"population": patients}, {"mean_score": mean}):
+        model = nephrisk.woodpecker(rate=rate, horizon=5, expression=expression, **anchor).model
+        assert_allclose(model.predict(patients).death_5y, by_hand[expression])
+
+
+def test_the_default_recovers_the_true_risks_whatever_the_order_of_the_rows(patients):
+    results = [
+        nephrisk.woodpecker(population=rows, rate=patients.true_risk.mean(), horizon=2)
+        for rows in (patients, patients[::-1])
+    ]
+    assert_allclose(results[0].model.predict(patients).death_2y, patients.true_risk, rtol=1e-9)
+    assert results[0].model == results[1].model
+    assert results[0].assessment is None
+
+
+def test_people_with_a_missing_value_are_left_out_and_counted(patients, caplog):
+    blanked = patients.assign(
+        smoking=patients.smoking.mask(patients.index < 50), sex=patients.sex.mask(patients.index < 2)
+    )
+    result = nephrisk.woodpecker(population=blanked, rate=0.1, horizon=2)
+    assert result.patients.left_out == {"sex is missing": "fewer than 5", "smoking is missing": "50"}
+    assert "smoking is missing (50)" in caplog.text
+    assert result.model.predict(patients[50:]).death_2y.mean() == pytest.approx(0.1)
+
+
+def test_bands_allow_for_censoring(clinic):
+    result = nephrisk.woodpecker(population=clinic, rate=clinic.true_risk.mean(), horizon=2)
+    bands = result.assessment.bands.set_index(["group", "score"])
+    for group, rows in {"all": clinic, "stage: 3": clinic.query("30 <= egfr < 60")}.items():
+        top = rows[rows.by_hand.round(9) > 6].sort_values("death_time_years")
+        hazards = (top.death * (top.death_time_years <= 2)) / np.arange(len(top), 0, -1)
+        found = bands.loc[group, "over 6"]
+        assert (found.people, found.observed) == (len(top), pytest.approx(1 - (1 - hazards).prod()))
+        assert found.matched == pytest.approx(top.true_risk.mean())
+    assert list(result.assessment.auc.ranking) == ["The score", "Age alone", "Comorbidities alone"]
+    assert (result.assessment.auc.gain_lower[1:] > 0).all()
+    assert result.model.testing.failures == ()
+    assert "too low overall" in nephrisk.woodpecker(population=clinic, rate=0.05, horizon=2).model.testing.failures[0]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_small_count_follows_from_the_bands(seed):
+    """No run of bands, in any stages, has 1 to 4 people, events or others that sums of the shown figures give."""
+    random, cuts = np.random.default_rng(seed), (1, 2, 3)
+    n = random.choice([30, 100, 400, 1500])
+    stage, band = random.choice(3, n, p=random.dirichlet([2, 2, 1])), random.choice(4, n, p=random.dirichlet([1] * 4))
+    died = random.random(n) < 0.02 * 2.5**band
+    follow_up, stages = FollowUp.checked(np.where(died, 1, 3), died), Grouping.of("stage", STAGES, stage, stage < 0)
+    table = band_table(follow_up, 2, band + 0.5, {}, cuts, stages)
+    counts = np.zeros((3, 4, 2))
+    np.add.at(counts, (stage, band, died.astype(int)), 1)
+
+    def cells(some_stages, first, after, kinds):
+        chosen = np.zeros_like(counts)
+        chosen[np.ix_(some_stages, range(first, after), kinds)] = 1
+        return chosen.ravel()
+
+    groups = {"all": [0, 1, 2], "stage: 3 to 5": [1, 2]} | {f"stage: {name}": [at] for at, name in enumerate(STAGES)}
+    known = [cells([0, 1, 2], 0, 4, [0, 1]), *[cells([0, 1, 2], 0, 4, [1])] * int(died.sum() >= 5)]
+    for row in table.itertuples():
+        edges = [int(word) for word in row.score.split() if word.isdigit()]
+        first, after = [*(edges or [0]), 4][:2]
+        for value, kinds in ((row.people, [0, 1]), (row.events, [1])):
+            if pd.notna(value):
+                known.append(cells(groups[row.group], first, after, kinds))
+                assert known[-1] @ counts.ravel() == value
+    projection = np.linalg.pinv(known) @ known
+    for some in (list(each) for size in (1, 2, 3) for each in combinations(range(3), size)):
+        for first, after in combinations(range(5), 2):
+            for kinds in ([0], [1], [0, 1]):
+                wanted = cells(some, first, after, kinds)
+                assert not (0 < wanted @ counts.ravel() < 5 and np.allclose(projection @ wanted, wanted))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"rate": 3.18}, "not a percentage. For 3.18%, give --rate 0.0318"),
+        ({"rate": "0.5%"}, "give --rate 0.005"),
+        *(({"rate": rate}, "between 0 and 1") for rate in (0, -0.1, 100, np.nan, "high")),
+        *(({"horizon": horizon}, "--horizon is in years") for horizon in (0, 730, np.nan)),
+        *(({"mean_score": mean}, "--mean-score is in points") for mean in (0, 12, np.nan)),
+        ({"mean_score": None}, "Give either"),
+        ({"population": "patients.csv"}, "Give either"),
+        ({"expression": "matched"}, "needs --population"),
+        ({"expression": "probit"}, "must be one of"),
+    ],
+)
+def test_bad_options(changes, message):
+    with pytest.raises(nephrisk.InputError, match=message):
+        nephrisk.woodpecker(**{"rate": 0.1, "horizon": 2, "mean_score": 4} | changes)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: rows.drop(columns="smoking"), "no column for smoking.*--column smoking=YOURS"),
+        (lambda rows: rows.assign(smoking="former"), "smoking is not yes or no in rows"),
+        (lambda rows: rows.assign(smoking=None), "Fewer than 20.*smoking is missing"),
+        (lambda rows: rows.assign(id=1), "id is not unique"),
+    ],
+)
+def test_bad_populations(patients, change, message):
+    with pytest.raises(nephrisk.InputError, match=message):
+        nephrisk.woodpecker(population=change(patients), rate=0.1, horizon=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "horizon", "words"),
+    [
+        (lambda rows: rows, 2, "Comorbidities alone"),
+        (lambda rows: rows.assign(simulated="yes", age=rows.age.mask(rows.index < 9)), 2, "SIMULATED DATA"),
+        (lambda rows: rows, 20, "the longest usable horizon"),
+        (lambda rows: rows[:22], 2, "Hidden to protect a small count"),
+        (lambda rows: rows.assign(death=0), 2, "no events by this horizon"),
+        (lambda rows: rows.assign(death=None), 2, "has not been tested"),
+        (lambda rows: rows.drop(columns="death_time_years"), 2, "has not been tested"),
+    ],
+)
+def test_the_command_writes_a_whole_result(cli, clinic, tmp_path, change, horizon, words):
+    change(clinic).rename(columns={"smoking": "Smoker"}).to_csv(file := tmp_path / "clinic.csv", index=False)
+    options = ["--population", file, "--rate", 0.2, "--horizon", horizon, "--column", "smoking=Smoker"]
+    out = tmp_path / "out"
+    assert cli("woodpecker", *options, "--out", out).code == 0
+    assert words in (out / "report.html").read_text(encoding="utf-8")
+    risks = nephrisk.predict(change(clinic), out)
+    assert risks[f"death_{horizon}y"].mean() == pytest.approx(0.2)
+    assert (out / "specification.toml").read_bytes() == PAPER.read_bytes()
+
+
+def test_without_egfr_there_are_no_stages(clinic, tmp_path):
+    (path := tmp_path / "spec.toml").write_text(
+        'name = "<b>"\noutcome = "Death"\n[predictors.smoking]\nkind = "yes_no"\nratio = 1.8\ncitation = "<script>"'
+    )
+    population = clinic[["smoking", "death", "death_time_years"]]
+    result = nephrisk.woodpecker(path, population=population, rate=0.2, horizon=2, out=tmp_path / "out")
+    assert list(result.assessment.bands.group) == list(result.assessment.evaluation.checks.group) * 2 == ["all"] * 2
+    report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in report
+    assert "<script>" not in report
+
+
+@pytest.mark.slow
+def test_the_example_reproduces_the_paper_on_nhanes(shared):
+    example = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "woodpecker_nhanes.py"))
+    cohort, auc, papers, ours, later, later_ckd = example["run"](shared / "data" / "nhanes").values()
+    assert cohort.to_dict("records") == [{"people": 5079, "deaths": 160}]
+    assert list(auc.auc) == [0.824, 0.782, 0.729]
+    assert list(ours.people) == [346, 872, 1068, 1265, 924, 604]
+    predicted = ["logistic", "linear", "combined"]
+    assert_allclose(ours[predicted], papers[predicted], atol=0.1, rtol=0)
+    # From an analysis of the same files that did not use nephrisk.
+    for table, expected in ((later, (14161, 488, "0.832", "4.58%")), (later_ckd, (3691, 325, "0.714", "8.52%"))):
+        published = table.iloc[0]
+        assert (published.people, published.deaths, published.AUC[:5], published.predicted) == expected
