@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from engines import duck, engine, postgres, spark  # noqa: F401
 from hypothesis import HealthCheck, settings
 from support import need
 

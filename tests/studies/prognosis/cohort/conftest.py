@@ -1,1 +1,0 @@
-from engines import duck, engine, postgres, spark  # noqa: F401
