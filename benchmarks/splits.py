@@ -29,7 +29,7 @@ COX = CoxLearner(
     name="nine terms", splines={"age": 3, "egfr": 3, "log_acr": 3}, interactions=(("age", "egfr"), ("egfr", "log_acr"))
 )
 FOREST = ForestLearner(name="forest", trees=100, min_leaf=15, features_per_split=2)
-FOREST_SPLITS = 3
+FOREST_SPLITS = 10
 
 
 def ours(cohort, learner, targets, splits):
@@ -57,7 +57,7 @@ def compare(cohort_file):
     with threadpool_limits(1):
         cox, cox_seconds = ours(cohort, COX, 1, 500)
         # The peers' forests predict both causes, so this one does too.
-        forest, forest_seconds = ours(cohort, FOREST, 2, 10)
+        forest, forest_seconds = ours(cohort, FOREST, 2, FOREST_SPLITS)
     table = {name: cox.design.columns[name] for name in cox.design.predictors}
     table |= {f"term{j}": cox.design.columns[name] for j, name in enumerate(cox.formulas[0].terms)}
     table |= {f"train{k}": each.train.astype(int) for k, each in enumerate(drawn)}

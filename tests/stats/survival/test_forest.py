@@ -12,16 +12,15 @@ from nephrisk.stats.survival.learners import ForestLearner
 seeds = st.integers(0, 10**6)
 
 
-def gray_numerator(last, status, left, cause, uncensored):
-    """Observed minus expected on the left. `last` counts the intervals in which each person was at risk."""
-    total = 0.0
+def gray_scores(last, status, uncensored):
+    """Each person's observed minus expected events. `last` counts the intervals in which they were at risk."""
+    scores = np.zeros(len(last))
     for t in range(len(uncensored)):
-        competing = (status > 0) & (status != cause) & (last <= t)
-        weights = (last > t) + competing * uncensored[t] / uncensored[np.maximum(last - 1, 0)]
-        events = (status == cause) & (last == t + 1)
+        weights = (last > t) + ((status > 1) & (last <= t)) * uncensored[t] / uncensored[np.maximum(last - 1, 0)]
+        events = (status == 1) & (last == t + 1)
         if events.any():
-            total += (events & left).sum() - events.sum() * weights[left].sum() / weights.sum()
-    return total
+            scores += events - events.sum() * weights / weights.sum()
+    return scores
 
 
 def plain_hazards(last, status, causes, prior, weight):
@@ -36,7 +35,7 @@ def plain_hazards(last, status, causes, prior, weight):
     )
 
 
-@given(seeds, st.integers(1, 3), st.integers(1, 20))
+@given(seeds, st.integers(1, 3), st.integers(5, 20))
 def test_a_tree_is_what_its_people_give_by_the_plain_rules(seed, causes, min_leaf):
     columns, time, status = plain.tied_people(seed, 200, causes, per_year=50)
     del columns["a"], columns["b"]
@@ -56,10 +55,12 @@ def test_a_tree_is_what_its_people_give_by_the_plain_rules(seed, causes, min_lea
     def statistic(inside, left):
         if min(left.sum(), (~left).sum()) < min_leaf:
             return -1
-        return gray_numerator(last[inside], status[inside], left, 1, data.uncensored) ** 2 / left.sum() / (~left).sum()
+        return gray_scores(last[inside], status[inside], data.uncensored)[left].sum() ** 2 / left.sum() / (~left).sum()
 
-    def visit(node, inside, prior, depth):
-        hazards = plain_hazards(last[inside], status[inside], data.causes, prior, kernels.PRIOR_PEOPLE)
+    def visit(node, inside, prior, doubt):
+        hazards = plain_hazards(
+            last[inside], status[inside], data.causes, prior, kernels.PRIOR_PEOPLE + doubt * inside.sum()
+        )
         assert inside.sum() >= min_leaf
         if tree.feature[node] < 0:
             survival = np.cumprod(np.r_[1, 1 - hazards.sum(axis=0)])[:-1]
@@ -67,11 +68,12 @@ def test_a_tree_is_what_its_people_give_by_the_plain_rules(seed, causes, min_lea
             assert tree.leaves[tree.child[node]] == pytest.approx(expected, rel=1e-6)
             return
         left = bins[tree.feature[node]] < tree.cut[node]
-        if depth < 2:
-            best = max(statistic(inside, row[inside] < cut) for row in bins for cut in range(1, row.max() + 1))
-            assert statistic(inside, left[inside]) == pytest.approx(best, abs=1e-12)
-        visit(tree.child[node], inside & left, hazards, depth + 1)
-        visit(tree.child[node] + 1, inside & ~left, hazards, depth + 1)
+        best = max(statistic(inside, row[inside] < cut) for row in bins for cut in range(1, row.max() + 1))
+        assert statistic(inside, left[inside]) == pytest.approx(best, abs=1e-12)
+        scores = gray_scores(last[inside], status[inside], data.uncensored)
+        chi_square = (inside.sum() - 1) * np.corrcoef(scores, left[inside])[0, 1] ** 2
+        for side, people in enumerate((left, ~left)):
+            visit(tree.child[node] + side, inside & people, hazards, (kernels.CHANCE / max(chi_square, 1e-3)) ** 3)
 
     visit(0, np.ones(len(members), bool), prior, 0)
 

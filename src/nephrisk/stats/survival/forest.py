@@ -34,7 +34,8 @@ class Bins:
 def _cuts(values: Floats) -> Floats:
     if np.isin(values, (0, 1)).all():
         return np.array([0.5])
-    cuts = np.unique(rounded_percentiles(values, np.linspace(0, 1, MAX_CUTS)))
+    # Closer together in the tails, where few people carry much of the risk.
+    cuts = np.unique(rounded_percentiles(values, np.sin(np.linspace(0, np.pi / 2, MAX_CUTS)) ** 2))
     # Of cuts with no one between them, the first will do.
     below, first = np.unique(np.searchsorted(np.sort(values), cuts), return_index=True)
     return np.asarray(cuts[first[(below > 0) & (below < len(values))]])

@@ -18,7 +18,8 @@ from nephrisk.stats.forms import MAX_TREE_DEPTH
 CELL_BITS = 16  # a member of a node is person << CELL_BITS | cell
 CELL_MASK = (1 << CELL_BITS) - 1
 CUTS_TRIED = 3  # for each feature, evenly spaced from a random start: this smooths the forest
-PRIOR_PEOPLE = 3.0  # a node's hazards count its parent's as this many people
+PRIOR_PEOPLE = 0.5  # a node's hazards count its parent's as at least this many people
+CHANCE = 3.0  # the chi-square of a split that is half believed; the best of a few useless cuts is about this
 TREE_SHARE = 0.632
 
 Members = NDArray[np.uint64]
@@ -188,8 +189,8 @@ class _Scratch(NamedTuple):
 @kernel
 def _best_split(
     members: Members, counts: Floats, data: Data, scratch: _Scratch, stream: np.uint64, draw: int
-) -> tuple[int, int]:
-    """The feature and cut, or -1. Features that allow no cut don't count toward `features_per_split`."""
+) -> tuple[int, int, float]:
+    """The feature and cut, or -1, and the chi-square. Features that allow no cut don't count toward `features_per_split`."""
     live = 0
     for cause in range(1, data.targets + 1):
         live += _scores(counts, scratch.at_risk, data.uncensored, cause, scratch.jumps, scratch.scores[live])
@@ -206,7 +207,7 @@ def _best_split(
         tried += statistic >= 0
         if tried == data.features_per_split:
             break
-    return chosen
+    return chosen[0], chosen[1], best * len(members) * (len(members) - 1) / max(live, 1)
 
 
 @kernel
@@ -231,8 +232,8 @@ def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint6
     at_risk, spare = np.empty(intervals), np.empty(len(members), np.uint64)
     scratch = _Scratch(at_risk, np.empty(intervals), scores, np.empty(256, np.int64), sums, np.arange(features))
 
-    # Waiting nodes are a stack of (node, first member, end, depth), with their counts beside it.
-    waiting, counts = [(0, 0, len(members), 1)], np.empty((MAX_TREE_DEPTH + 2, cells))
+    # Waiting nodes are a stack of (node, first member, end, depth, odds against its split), with their counts beside it.
+    waiting, counts = [(0, 0, len(members), 1, 0.0)], np.empty((MAX_TREE_DEPTH + 2, cells))
     hazards = np.empty((MAX_TREE_DEPTH + 2, data.causes, intervals))
     for k in range(data.causes):
         for t in range(intervals):
@@ -240,19 +241,22 @@ def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint6
     _count(members, counts[0])
     nodes, leaf_count = 1, 0
     while waiting:
-        node, start, stop, depth = waiting.pop()
+        node, start, stop, depth, doubt = waiting.pop()
         top, own = len(waiting), members[start:stop]
-        _hazards(counts[top], hazards[depth - 1], PRIOR_PEOPLE, at_risk, hazards[depth])
-        feature[node] = -1
+        _hazards(counts[top], hazards[depth - 1], PRIOR_PEOPLE + doubt * len(own), at_risk, hazards[depth])
+        feature[node], chi_square = -1, 0.0
         if len(own) >= 2 * data.min_leaf and depth <= MAX_TREE_DEPTH:
-            feature[node], cut[node] = _best_split(own, counts[top], data, scratch, streams[1], 2 * features * node)
+            feature[node], cut[node], chi_square = _best_split(
+                own, counts[top], data, scratch, streams[1], 2 * features * node
+            )
         if feature[node] < 0:
             _aalen_johansen(hazards[depth], data, leaves[leaf_count])
             child[node], cut[node] = leaf_count, 0
             leaf_count += 1
             continue
         middle = start + _partition(own, data.bins[feature[node]], cut[node], spare)
-        left, right = (nodes, start, middle, depth + 1), (nodes + 1, middle, stop, depth + 1)
+        doubt = (CHANCE / max(chi_square, 1e-3)) ** 3
+        left, right = (nodes, start, middle, depth + 1, doubt), (nodes + 1, middle, stop, depth + 1, doubt)
         smaller, larger = (left, right) if middle - start < stop - middle else (right, left)
         _count(members[smaller[1] : smaller[2]], counts[top + 1])
         for cell in range(cells):
