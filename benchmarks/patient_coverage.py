@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import nephrisk
+from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.model import Origin
 from nephrisk.stats.superlearner.selection import Protocol
 from nephrisk.studies.prognosis.learning import Plan, learn, model_of
@@ -18,8 +19,8 @@ LINEAR, FOREST = '[[cox]]\nname = "linear"', '[[forest]]\nname = "forest"\nmin_l
 # Title, whether the truth is a linear Cox model, library, splits, cohorts.
 CASES = [
     ("Linear Cox, the true form", True, LINEAR, 1, 1000),
-    ("Default library, non-linear truth", False, "default", 100, 60),
-    ("Forest (leaf 15), non-linear truth", False, FOREST, 1, 60),
+    ("Default library, non-linear truth", False, "default", 100, 50),
+    ("Forest (leaf 15), non-linear truth", False, FOREST, 1, 50),
 ]
 
 
@@ -28,7 +29,8 @@ def coverage(linear, library, splits, cohorts):
     rows = []
     for seed in range(cohorts):
         people = nephrisk.simulate_cohort(PEOPLE, seed=seed, linear=linear)
-        cohort = read_cohort(people, ["age", "sex", "egfr", "acr_mg_g"])
+        # The learners get every predictor that the true risks depend on.
+        cohort = read_cohort(people, predictor_columns(4 if linear else 6))
         with learn(cohort, Plan(np.arange(1.0, 6), library, Protocol(splits), seed, jobs=1)) as winners:
             risks = model_of(cohort, winners, Origin(study="prognosis")).predict(patients)
         truth = {key: patients[f"true_{key}"] for key in risks if f"true_{key}" in patients}

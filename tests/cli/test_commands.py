@@ -108,4 +108,6 @@ def test_the_demo_goes_from_records_to_a_report(cli, tmp_path):
     assert result.code == 0
     assert "SIMULATED" in result.out
     assert str(tmp_path / "demo" / "report.html") in result.out
-    assert {"records", "cohort.csv", "model.nephrisk", "report.html"} <= {p.name for p in (tmp_path / "demo").iterdir()}
+    assert {"records", "cohort.csv", "model.nephrisk", "report.html", "calculator.html"} <= {
+        p.name for p in (tmp_path / "demo").iterdir()
+    }

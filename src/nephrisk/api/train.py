@@ -12,7 +12,6 @@ import pandas as pd
 
 from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.errors import InputError
-from nephrisk.evaluation.people import column_grouping
 from nephrisk.model import Model
 from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.progress import Progress, silent
@@ -22,7 +21,7 @@ from nephrisk.stats.survival.follow_up import check_horizons
 from nephrisk.studies.prognosis.learning import Plan
 from nephrisk.studies.prognosis.libraries import LibrarySource
 from nephrisk.studies.prognosis.results import Fit
-from nephrisk.studies.prognosis.testing import Assessment, assess
+from nephrisk.studies.prognosis.testing import Assessment, assess, check_groups
 from nephrisk.studies.prognosis.training import fit
 from nephrisk.studies.prognosis.transport import INDEX_DATE
 from nephrisk.tables import Source, check_output, column_key, output_folder, read_cohort, write_table
@@ -93,8 +92,7 @@ def train(
         check_output(out, force=force, inputs=[cohort, library], folder=True)
     needed = [*filter(None, [site]), *([INDEX_DATE] if start else [])]
     people = read_cohort(cohort, predictor_columns(predictors), columns=columns, also=needed)
-    for column in filter(None, [site, *by]):
-        column_grouping(people.table, column)  # refused now, not after the long work
+    check_groups(people, [*filter(None, [site]), *by])
 
     with checkpoints_in(None if out is None else _checkpoint_folder(Path(out))) as checkpoints:
         plan = replace(plan, checkpoints=checkpoints, progress=progress)

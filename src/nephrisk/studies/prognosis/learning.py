@@ -15,6 +15,7 @@ from nephrisk.stats.superlearner.checkpoints import Checkpoints
 from nephrisk.stats.superlearner.contest import Contest
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.stats.superlearner.selection import Choice, Protocol, choose
+from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.stats.survival.problem import Problem
 from nephrisk.stats.survival.workshop import Workshop
 from nephrisk.stats.terms import needed
@@ -74,7 +75,7 @@ def learn(cohort: Cohort, plan: Plan, title: str = "") -> Iterator[list[Winner]]
     workshop = Workshop(design, list(problems.values()), learners_of(plan.library, design))
     most = max(_term_counts(workshop))
     for name, follow_up in cohort.outcomes.items():
-        if (events := int((follow_up.status == 1).sum())) < EVENTS_PER_TERM * most:
+        if (events := _events(follow_up, plan.horizons)) < EVENTS_PER_TERM * most:
             log.warning(
                 "%sToo few events of %s (%s) for the largest learner's %d terms, at %d events a term. "
                 "Simpler learners are likely to win.",
@@ -110,6 +111,11 @@ def model_of(cohort: Cohort, winners: list[Winner], origin: Origin) -> Model:
         outcomes={name: Outcome(variance=variance) for name, variance in variances.items()},
         origin=origin,
     )
+
+
+def _events(follow_up: FollowUp, horizons: Floats) -> int:
+    """By the last horizon: later ones say nothing of the baseline risks, and forests don't see them."""
+    return int(((follow_up.status == 1) & (follow_up.time <= horizons[-1])).sum())
 
 
 def _term_counts(workshop: Workshop) -> list[int]:
@@ -149,7 +155,7 @@ def events_per_term_of(cohort: Cohort, winners: list[Winner]) -> pd.DataFrame:
             (len(workshop.formulas[k].terms) for k in each.choice.weights if k in workshop.formulas), default=None
         )
         for name in each.outcomes:
-            events = int((cohort.outcomes[name].status == 1).sum())
+            events = _events(cohort.outcomes[name], each.contest.problem.horizons)
             rows.append((name, events, min(counts), max(counts), own, events < EVENTS_PER_TERM * (own or min(counts))))
     table = pd.DataFrame(rows, columns=["outcome", "events", "fewest_terms", "most_terms", "winner_terms", "too_few"])
     return table.astype({"winner_terms": "Int64"})
