@@ -74,8 +74,8 @@ def panel(
     )
     settings: dict[str, JsonValue] = {"cohort": identity(table), "outcome": name, "horizon": years}
     settings |= {"clinical": ",".join(clinical), "biomarkers": ",".join(biomarkers)}
-    settings |= {"external": plan.external and identity(plan.external), "secondary": ",".join(plan.secondary)}
-    settings |= {"treatment": treatment, "control": plan.arms and plan.arms.control, "repeat": suffix}
+    settings |= {"external": identity(plan.external) if plan.external else None, "secondary": ",".join(plan.secondary)}
+    settings |= {"treatment": treatment, "control": plan.arms.control if plan.arms else None, "repeat": suffix}
     settings |= {"npv": npv, "ppv": ppv, "bootstraps": bootstraps, "seed": seed}
     settings["column"] = [f"{ours}={theirs}" for ours, theirs in (columns or {}).items()]
     found = run(divide(table, name, measured, markers, seed), plan, settings, progress)

@@ -69,9 +69,9 @@ def _levels(variable: Variable, samples: Mapping[str, Floats]) -> Iterator[Row]:
     levels = variable.levels or ("no", "yes")
     counts = np.array([np.bincount(sample.astype(int), minlength=len(levels)) for sample in samples.values()])
     # A level is hidden in both groups or neither, since its total may be published elsewhere.
-    hidden, before = is_small(counts).any(axis=0), None
+    hidden, before = np.asarray(is_small(counts).any(axis=0)), None
     while before is None or (hidden != before).any():
-        before, hidden = hidden, np.any([hide(own, hidden) for own in counts], axis=0)
+        before, hidden = hidden, np.logical_or.reduce([hide(own, hidden) for own in counts])
     test = {} if hidden.any() else _test(counts[:, counts.any(axis=0)])  # a P value would give the counts away
     for code in [1] if variable.kind == "yes_no" else np.flatnonzero(counts.any(axis=0)):
         for name, own in zip(samples, counts, strict=True):

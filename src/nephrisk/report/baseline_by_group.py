@@ -19,7 +19,7 @@ def baseline_by_group_table(baseline: pd.DataFrame, title: str, note: str = "") 
         lines.append(own[0] | cells | {"note": next((row["note"] for row in own if row["note"]), "")})
     frame = pd.DataFrame(lines)
     repeated = frame["characteristic"] == frame["characteristic"].shift()
-    frame["p_value"] = frame["p_value"].map(formats.p_value, na_action="ignore").fillna("")
+    frame["p_value"] = ["" if missing(each) else formats.p_value(each) for each in frame["p_value"]]
     frame.loc[repeated, ["characteristic", "test", "p_value"]] = ""
     columns = [Column("characteristic", "Characteristic"), Column("level", "")]
     columns += [Column(f"group{at}", name, str) for at, name in enumerate(groups)]

@@ -42,22 +42,19 @@ CLINICAL = ("age", "sex", "bmi", "systolic_bp", "hba1c", "diabetes_years", "cvd"
 TREATMENT_RATIO = 0.75  # besides its effect through the markers
 YEARLY_RATES = {"kidney_failure": 0.058, "cv_death": 0.027, "heart_failure": 0.025}  # on placebo, at the means
 OTHER_DEATH_RATE, DROPOUT_RATE = 0.012, 0.01
-RETEST = 0.92  # the correlation of a measurement with itself a year later
+DRIFT = 0.45  # of a measurement in a year, in SDs
 
 
 def draw_trial(n: int, rng: np.random.Generator, decoys: int, signal: bool) -> pd.DataFrame:
     stress, treated = rng.standard_normal(n), rng.permutation(n) % 2 == 1
 
     def related(loading: float) -> Floats:
-        return loading * stress + np.sqrt(1 - loading**2) * rng.standard_normal(n)
+        return np.asarray(loading * stress + np.sqrt(1 - loading**2) * rng.standard_normal(n))
 
     z = {"age": related(0.1), "bmi": related(0), "systolic_bp": related(0.15)}
     z |= {name: related(marker.loading) for name, marker in MARKERS.items()}
     falls = {"bmi": 0.08, "systolic_bp": 0.2} | {name: marker.fall for name, marker in MARKERS.items()}
-    later = {
-        name: RETEST * z[name] + np.sqrt(1 - RETEST**2) * rng.standard_normal(n) - fall * treated
-        for name, fall in falls.items()
-    }
+    later = {name: z[name] + DRIFT * rng.standard_normal(n) - fall * treated for name, fall in falls.items()}
     relative = [
         np.exp(signal * sum(effect * values[name] for name, effect in PLANTED.items())) * TREATMENT_RATIO**treated
         for values in (z, z | later)

@@ -13,7 +13,8 @@ from nephrisk.stats.terms import Clip, Log, Scale, Sum
 from nephrisk.studies.panel.derivation import Derivation
 from nephrisk.studies.panel.selection import Problem
 
-CHOSEN, SHRUNK, REJECTED = "chosen", "shrunk to zero by the LASSO", "did not lower the BIC"
+CHOSEN, REJECTED = "chosen", "did not lower the BIC"
+OUTDONE, SHRUNK = "made redundant by later ones", "shrunk to zero by the LASSO"
 
 
 def path_rows(derivation: Derivation, shares: Floats | None) -> Iterator[Row]:
@@ -25,7 +26,8 @@ def path_rows(derivation: Derivation, shares: Floats | None) -> Iterator[Row]:
         row: Row = {"step": step, "result": "not tried: the panel was full" if full else REJECTED}
         if at in selection.admitted:
             so_far = selection.admitted[: selection.admitted.index(at) + 1]
-            row |= {"result": CHOSEN if at in selection.chosen else SHRUNK, **_goodness(problem, so_far)}
+            result = CHOSEN if at in selection.chosen else SHRUNK if at in selection.kept else OUTDONE
+            row |= {"result": result, **_goodness(problem, so_far)}
             full = len(so_far) == derivation.rules.most_terms
         yield _candidate(derivation, at, shares) | row | {"bic_change": selection.changes.get(at)}
     for at in sorted(set(range(len(derivation.candidates))) - set(selection.order)):
@@ -36,7 +38,7 @@ def contribution_rows(derivation: Derivation, shares: Floats | None) -> list[Row
     """The chosen variables, from the most informative."""
     problem, chosen = derivation.problem, derivation.selection.chosen
     fit, empty = problem.fit(chosen), problem.fit([]).log_likelihood
-    covariance = np.linalg.pinv(fit.information, hermitian=True)
+    covariance = np.linalg.pinv(fit.information, hermitian=True).astype(float)
     if np.ptp(problem.weights) > 0:  # the sandwich
         influence = (problem.design(chosen) * (problem.weights * fit.slopes)[:, None]) @ covariance
         covariance = influence.T @ influence

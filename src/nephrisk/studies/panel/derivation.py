@@ -10,11 +10,14 @@ from nephrisk.clinical.variables import ADULT_AGE
 from nephrisk.errors import InputError
 from nephrisk.model import Input, Limit, Model, Origin, Outcome, Part, PointScale, Population, outcome_label
 from nephrisk.stats.forms import LinearForm
+from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.percentiles import round_to_spread, rounded_range
+from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.stats.terms import Clip, Columns, Scale, Sum, Term, compute
 from nephrisk.studies.panel.candidates import Candidate, matrix, prepare
 from nephrisk.studies.panel.cuts import Cuts, Targets, find_cuts
 from nephrisk.studies.panel.people import refuse_unreached, until
+from nephrisk.studies.panel.scored import Scored
 from nephrisk.studies.panel.selection import Problem, Rules, Selection, select
 from nephrisk.tables import Cohort
 
@@ -49,10 +52,21 @@ class Derivation:
         return [self.candidates[at] for at in self.selection.chosen]
 
     def risks(self, inputs: Columns) -> Floats:
-        return self.model.risks(compute(self.model.terms, inputs))[self.outcome][0]
+        return self.model.risks(compute(self.model.terms, inputs))[self.outcome].ravel()
 
     def scores(self, inputs: Columns) -> Floats:
         return compute(self.model.terms, inputs)[SCORE]
+
+    def scored(self, *cohorts: Cohort) -> Scored:
+        """The people of one or more cohorts together."""
+        inputs = {each.name: np.concatenate([own.values[each.name] for own in cohorts]) for each in self.model.inputs}
+        outcomes = [each.outcomes[self.outcome] for each in cohorts]
+        time, status = (
+            np.concatenate([each.time for each in outcomes]),
+            np.concatenate([each.status for each in outcomes]),
+        )
+        scores = self.scores(inputs) if self.cuts else np.zeros(len(time))
+        return Scored(until(FollowUp(time, status), self.horizon), self.horizon, self.risks(inputs), scores)
 
 
 def derive(
@@ -86,14 +100,13 @@ def derive(
     weights = tuple(map(_rounded, selection.lasso.coefficients)) or (0.0,)
     terms: list[Term] = [term for each in used for term in each.terms]
     terms.append(Sum(name=LOG_ODDS, of=tuple(each.column for each in used), weights=weights))
-    cuts = None
+    cuts, intercept = None, _rounded(selection.lasso.intercept)
     if selection.chosen:
-        terms += _point_terms(compute(terms, training.values)[LOG_ODDS])
-        known = compute(
-            terms[-3:], {each.column: problem.x[:, at] for each, at in zip(used, selection.chosen, strict=True)}
-        )
-        cuts = find_cuts(known[SCORE], problem.event, problem.weights, targets)
-    form = LinearForm(score=LOG_ODDS, link="logit", intercepts=(_rounded(selection.lasso.intercept),))
+        log_odds = compute(terms, training.values)[LOG_ODDS]
+        terms += (points := _point_terms(log_odds))
+        scores = compute(points, {LOG_ODDS: log_odds})[SCORE]
+        cuts = find_cuts(Scored(ended, horizon, inverse_logit(log_odds + intercept), scores), targets)
+    form = LinearForm(score=LOG_ODDS, link="logit", intercepts=(intercept,))
     model = Model(
         name="panel",
         population=Population(

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nephrisk.arrays import Floats
+from nephrisk.arrays import Bools, Floats
 from nephrisk.evaluation.rows import Row
 from nephrisk.stats.disclosure import HIDDEN, hide, spaced
 from nephrisk.stats.scoring.calibration import Share
@@ -15,7 +15,7 @@ from nephrisk.stats.survival.curves import RiskSets
 from nephrisk.stats.survival.follow_up import snap
 from nephrisk.studies.panel.comparators import PANEL
 from nephrisk.studies.panel.cuts import Cuts
-from nephrisk.studies.panel.scored import Scored, ratio_cells
+from nephrisk.studies.panel.scored import UNREACHED, Scored, ratio_cells
 
 LOW, YOUDEN, HIGH = "above the low tier", "Youden", "high tier"
 TICKS, STEPS = 6, 36  # between entry and the horizon: where people at risk are counted, and where curves may step
@@ -54,17 +54,30 @@ def roc_rows(people: Scored, markers: Mapping[str, Floats], cuts: Cuts | None) -
 def operating_rows(people: Scored, cuts: Cuts) -> Iterator[Row]:
     """Sensitivity, specificity and predictive values of a score at or above each cut."""
     named = [(LOW, cuts.tiers[0]), (YOUDEN, cuts.youden), (HIGH, cuts.tiers[-1])]
-    shown, event = _shown_cuts(people, cuts), people.event
+    shown = _shown_cuts(people, cuts)
     for name, cut in named if len(cuts.tiers) > 1 else named[1:2]:
-        above = people.scores >= cut
-        measures = {"sensitivity": (above, event), "specificity": (~above, ~event)}
-        for measure, (yes, among) in (measures | {"ppv": (event, above), "npv": (~event, ~above)}).items():
-            weights = people.weights[among]
-            cells: Row = {"note": people.gap or (HIDDEN if cut not in shown else "no one is on that side of the cut")}
-            if cut in shown and weights.any() and not people.gap:
-                share = Share(np.average(yes[among], weights=weights), weights.sum() ** 2 / (weights @ weights))
-                cells = share.interval()._asdict()
+        gap = people.gap or HIDDEN * (cut not in shown)
+        shares = {} if gap else _operating(people, people.scores >= cut)
+        for measure in ("sensitivity", "specificity", "ppv", "npv"):
+            share = shares.get(measure)
+            cells = share.interval()._asdict() if share else {"note": gap or f"on that side of the cut, {UNREACHED}"}
             yield {"cut": name, "score": cut, "measure": measure} | cells
+
+
+def _operating(people: Scored, positive: Bools) -> dict[str, Share | None]:
+    """Predictive values are each side's own observed risk, so that they agree with the tiers and their curves."""
+
+    def share(yes: Bools, among: Bools) -> Share:
+        weights = people.weights[among]
+        return Share(float(np.average(yes[among], weights=weights)), weights.sum() ** 2 / (weights @ weights))
+
+    missed = people[~positive].observed()
+    return {
+        "sensitivity": share(positive, people.event),
+        "specificity": share(~positive, ~people.event),
+        "ppv": people[positive].observed(),
+        "npv": missed and Share(1 - missed.value, missed.people),
+    }
 
 
 def tier_rows(people: Scored, cuts: Cuts) -> Iterator[Row]:
@@ -72,8 +85,7 @@ def tier_rows(people: Scored, cuts: Cuts) -> Iterator[Row]:
         row = {"tier": name} | band.count_cells()
         if "events" in row and len(band):
             row["predicted"] = float(band.risks.mean())
-            reached = band.outcomes.reached or band.follow_up.status.all()
-            row |= Share.observed(band.outcomes).interval()._asdict() if reached else {"note": band.gap}
+            row |= share.interval()._asdict() if (share := band.observed()) else {"note": UNREACHED}
         yield row
 
 

@@ -62,11 +62,11 @@ def gaps(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     for row in frames["samples"].query("sample != @TRAINING").to_dict("records"):
         if pd.isna(row["events"]) or row["events"] < ENOUGH_EVENTS:
             yield f"With under {ENOUGH_EVENTS} events in {WHERE[row['sample']]}, its results are rough."
-    for row in rows(frames["c_statistics"], model=PANEL).query("note != '' and sample != @TRAINING").itertuples():
-        yield f"The panel was not tested in {WHERE[str(row.sample)]}: {row.note}."
+    for row in rows(frames["c_statistics"], model=PANEL).query("note != '' and sample != @TRAINING").to_dict("records"):
+        yield f"The panel was not tested in {WHERE[row['sample']]}: {row['note']}."
     if EXTERNAL not in set(frames["samples"]["sample"]):
         yield "No external cohort was given, so nothing shows that the panel holds elsewhere."
     if "bootstrap" not in frames:
         yield "The selection was not repeated on bootstrap samples, so its variables may be one split’s luck."
     if ACR_ALONE not in set(frames["c_statistics"]["model"]):
-        yield "The cohort has no ACR, so the panel was not compared with it."
+        yield "The panel was not compared with ACR, for lack of a column such as acr_mg_g."

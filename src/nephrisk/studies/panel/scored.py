@@ -12,10 +12,12 @@ from nephrisk.evaluation.rows import Row
 from nephrisk.stats.design import FitError
 from nephrisk.stats.disclosure import HIDDEN, SMALLEST, hide
 from nephrisk.stats.scoring import Estimate, Outcomes, Timeline
+from nephrisk.stats.scoring.calibration import Share
 from nephrisk.stats.scoring.metrics import auc
 from nephrisk.stats.survival.comparisons import cox_regression
 from nephrisk.stats.survival.follow_up import FollowUp
 
+UNREACHED = "too few people are followed to the horizon"
 FEW_EVENTS = f"fewer than {SMALLEST} people in a group have the event, or fewer than {SMALLEST} don't"
 
 
@@ -56,8 +58,13 @@ class Scored:
     def gap(self) -> str:
         """Why they have no C-statistic, if so."""
         if len(self) and not self.outcomes.reached:
-            return "too few people are followed to the horizon"
+            return UNREACHED
         return FEW_EVENTS if not len(self) or min(self.event.sum(), self.weights @ ~self.event) < SMALLEST else ""
+
+    def observed(self) -> Share | None:
+        """Their Aalen-Johansen risk at the horizon, if enough of them are followed to it or to an event."""
+        known = len(self) and (self.outcomes.reached or self.follow_up.status[self.timeline.order[-1]] > 0)
+        return Share.observed(self.outcomes) if known else None
 
     def c_statistic(self, marker: Floats | None = None) -> Estimate:
         return auc(self.outcomes, (self.risks if marker is None else marker)[self.timeline.order])
@@ -81,7 +88,7 @@ class Scored:
 def ratio_cells(follow_up: FollowUp, column: Floats | Bools, *adjusted_for: ArrayLike) -> Row:
     """The hazard ratio per unit of `column`, or of those for whom it is true against the rest."""
     event = follow_up.status == 1
-    sides = [event[column], event[~column]] if column.dtype == bool else [event]  # type: ignore[index, operator]
+    sides = [event[column == side] for side in (True, False)] if column.dtype == bool else [event]
     if min(side.sum() for side in sides) < SMALLEST:
         return {"note": FEW_EVENTS}
     try:

@@ -84,8 +84,9 @@ class Selection:
     """Candidates are given by their positions."""
 
     order: list[int]
-    admitted: list[int]
-    chosen: list[int]
+    admitted: list[int]  # by the BIC, in turn
+    kept: list[int]  # by the BIC, beside the others
+    chosen: list[int]  # by the LASSO
     lasso: Lasso  # of those chosen
     changes: dict[int, float] = field(repr=False)  # in the BIC, for those that were fitted
 
@@ -96,10 +97,10 @@ class Selection:
 def select(problem: Problem, rules: Rules) -> Selection:
     order = lars_order(problem.x, problem.event.astype(float), problem.weights)
     admitted, changes = _admit(problem, order, rules)
-    chosen = admitted
+    kept = chosen = _prune(problem, admitted, rules)
     while not (lasso := problem.lasso(chosen)).coefficients.all():
         chosen = [column for column, coefficient in zip(chosen, lasso.coefficients, strict=True) if coefficient]
-    return Selection(order, admitted, chosen, lasso, changes)
+    return Selection(order, admitted, kept, chosen, lasso, changes)
 
 
 def _admit(problem: Problem, order: list[int], rules: Rules) -> tuple[list[int], dict[int, float]]:
@@ -118,6 +119,18 @@ def _admit(problem: Problem, order: list[int], rules: Rules) -> tuple[list[int],
             fit = larger
             scores = _score_tests(problem, admitted, fit)
     return admitted, changes
+
+
+def _prune(problem: Problem, admitted: list[int], rules: Rules) -> list[int]:
+    """Without those that stood in for later ones, and so no longer lower the BIC."""
+    kept, likelihood = list(admitted), problem.fit(admitted).log_likelihood
+    while kept:
+        without = [problem.fit([other for other in kept if other != column]).log_likelihood for column in kept]
+        if 2 * (likelihood - max(without)) > rules.penalty(problem):
+            break
+        likelihood = max(without)
+        del kept[without.index(likelihood)]
+    return kept
 
 
 def _score_tests(problem: Problem, admitted: list[int], fit: BinaryFit) -> Floats:

@@ -1,14 +1,14 @@
 """The score within strata of ACR, and against other outcomes."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, product
 
 import numpy as np
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.stages import albuminuria_category
 from nephrisk.evaluation.rows import Row
-from nephrisk.stats.disclosure import HIDDEN
+from nephrisk.stats.disclosure import HIDDEN, is_small
 from nephrisk.stats.percentiles import rounded_percentiles
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.people import until
@@ -20,7 +20,21 @@ FEWEST_IN_STRATUM = 20
 
 def quantile_groups(values: Floats, count: int) -> dict[str, Bools]:
     """Tertiles or quartiles, with rounded bounds, named by their ranges. Ties can make them fewer."""
-    bounds = np.unique(rounded_percentiles(values[~np.isnan(values)], np.arange(1, count) / count))
+    return _groups(values, rounded_percentiles(values[~np.isnan(values)], np.arange(1, count) / count))
+
+
+def score_tertiles(people: Scored, cuts: Sequence[float]) -> dict[str, Bools]:
+    """A bound moves to one of the published `cuts` if subtraction would give away a small count between them."""
+    bounds = rounded_percentiles(people.scores, [1 / 3, 2 / 3])
+    for at, cut in product(range(len(bounds)), cuts):
+        between = (people.scores >= bounds[at]) != (people.scores >= cut)
+        if is_small([np.sum(between & people.event), np.sum(between & ~people.event)]).any():
+            bounds[at] = cut
+    return _groups(people.scores, bounds)
+
+
+def _groups(values: Floats, bounds: Floats) -> dict[str, Bools]:
+    bounds = np.unique(bounds)
     texts = [f"{bound:,g}".replace("-", "−") for bound in bounds]
     names = [f"under {texts[0]}", *(f"{a} to under {b}" for a, b in pairwise(texts)), f"{texts[-1]} or over"]
     codes = np.where(np.isnan(values), -1, np.searchsorted(bounds, values, side="right"))
@@ -54,7 +68,7 @@ def outcome_rows(people: Scored, outcome: Outcome, cut: float) -> Iterator[Row]:
 
 def _summary(people: Scored, cut: float, hidden: bool = False) -> Iterator[Row]:
     counts = people.count_cells(hidden)
-    measures = {
+    measures: dict[str, Callable[[], Row]] = {
         "c_statistic": people.c_cells,
         "hazard_ratio_per_point": lambda: ratio_cells(people.follow_up, people.scores),
         "hazard_ratio_at_cut": lambda: ratio_cells(people.follow_up, people.scores >= cut),

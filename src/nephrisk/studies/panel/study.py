@@ -22,7 +22,6 @@ from nephrisk.progress import Progress
 from nephrisk.report.formats import listed
 from nephrisk.stats.disclosure import SMALLEST, is_small
 from nephrisk.stats.logistic.goodness import hosmer_lemeshow
-from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel import change, contributions, discrimination, findings, strata, treatment
 from nephrisk.studies.panel.comparators import ACR_ALONE, PANEL, Rival, rivals
 from nephrisk.studies.panel.cuts import Targets
@@ -72,7 +71,7 @@ def run(division: Division, plan: Plan, settings: dict[str, JsonValue], progress
     for sample, cohort in samples.items():
         for table, found in _sample_tables(derivation, cohort, sample, others, plan.secondary).items():
             rows[table] += [{"sample": sample} | row for row in found]
-    gaps = _add_trial_tables(rows, derivation, [training, division.held_out], plan) if derivation.cuts else []
+    gaps = _add_trial_tables(rows, derivation, [training, division.held_out], plan)
     evaluations = {
         name: _calibration(derivation, each) for name, each in samples.items() if name != TRAINING and len(each)
     }
@@ -127,21 +126,10 @@ def _check(division: Division, plan: Plan) -> None:
             refuse_unreached(found.follow_up(known), plan.horizon, plan.external.name)
 
 
-def _scored(derivation: Derivation, *cohorts: Cohort) -> Scored:
-    inputs = {each.name: np.concatenate([own.values[each.name] for own in cohorts]) for each in derivation.model.inputs}
-    outcomes = [each.outcomes[derivation.outcome] for each in cohorts]
-    follow_up = FollowUp(
-        np.concatenate([each.time for each in outcomes]), np.concatenate([each.status for each in outcomes])
-    )
-    risks = derivation.risks(inputs)
-    scores = derivation.scores(inputs) if derivation.cuts else np.zeros(len(risks))
-    return Scored(until(follow_up, derivation.horizon), derivation.horizon, risks, scores)
-
-
 def _sample_tables(
     derivation: Derivation, cohort: Cohort, sample: str, others: Mapping[str, Rival], secondary: list[str]
 ) -> dict[str, list[Row]]:
-    people, cuts = _scored(derivation, cohort), derivation.cuts
+    people, cuts = derivation.scored(cohort), derivation.cuts
     markers = {name: marker for name, rival in others.items() if (marker := rival(cohort)) is not None}
     counts = people.count_cells()
     if not people.gap:
@@ -185,15 +173,21 @@ def _left_out(cohort: Cohort, sample: str) -> Iterator[Row]:
 
 def _add_trial_tables(rows: dict[str, list[Row]], derivation: Derivation, both: list[Cohort], plan: Plan) -> list[str]:
     """Treatment and change, in both parts of the cohort together. Gives what could not be done."""
-    people, treated, arms = _scored(derivation, *both), None, {}
+    if not (cuts := derivation.cuts) or not (plan.arms or plan.repeat):
+        return []
+    if "events" not in derivation.scored(both[1]).count_cells():
+        return ["Treatment and change are not shown: pooled with the training people, they would reveal a small count."]
+    people, treated, arms = derivation.scored(*both), None, {}
     if plan.arms:
         treated = np.concatenate([plan.arms.read(each.table) for each in both])
         arms = {"control": treated == 0, "treated": treated == 1}
         if (unknown := np.isnan(treated)).any():
             log.warning("%s is missing for %d people, who are left out of the arms.", plan.arms.column, unknown.sum())
         randomized, given = people[~unknown], treated[~unknown] == 1
-        rows["treatment"] += treatment.treatment_rows(randomized, given)
-        rows["interaction"] += treatment.interaction_rows(randomized, given, rows["treatment"][1:])
+        tertiles = strata.score_tertiles(people, [*cuts.tiers, cuts.youden])
+        tertiles = {name: members[~unknown] for name, members in tertiles.items()}
+        rows["treatment"] += treatment.treatment_rows(randomized, given, tertiles)
+        rows["interaction"] += treatment.interaction_rows(randomized, given, tertiles)
     if not plan.repeat:
         return []
     inputs = [each.variable for each in derivation.model.inputs]

@@ -1,6 +1,6 @@
 """Whether a treatment's effect depends on the score."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,6 @@ from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.logistic.goodness import ChiSquare
 from nephrisk.stats.survival.comparisons import cox_regression
 from nephrisk.studies.panel.scored import FEW_EVENTS, Scored, ratio_cells
-from nephrisk.studies.panel.strata import quantile_groups
 from nephrisk.tables import Table
 from nephrisk.tables.spellings import YES_NO, value_key
 
@@ -52,9 +51,8 @@ class Arms:
         return np.array([{self.control: 0.0, self.treated: 1.0}.get(word, np.nan) for word in words])[codes]
 
 
-def treatment_rows(people: Scored, treated: Bools) -> Iterator[Row]:
+def treatment_rows(people: Scored, treated: Bools, tertiles: Mapping[str, Bools]) -> Iterator[Row]:
     """Events per 100 person-years in each arm, for everyone and in each tertile of the score."""
-    tertiles = quantile_groups(people.scores, 3)
     arms = {"control": ~treated, "treated": treated}
     small = np.any([people[arm].hidden([each[arm] for each in tertiles.values()]) for arm in arms.values()], axis=0)
     groups = {"all": np.ones(len(people), bool), **tertiles}
@@ -73,10 +71,10 @@ def treatment_rows(people: Scored, treated: Bools) -> Iterator[Row]:
         yield row | ratio_cells(people.follow_up[members], treated[members])
 
 
-def interaction_rows(people: Scored, treated: Bools, by_tertile: list[Row]) -> Iterator[Row]:
-    """Wald tests in Cox models, and Cochran's Q for the rate differences in the rows `by_tertile`."""
-    tertiles = [each.astype(float) for each in quantile_groups(people.scores, 3).values()][1:]
-    for name, columns in ((PER_POINT, [people.scores]), (BY_TERTILE, tertiles)):
+def interaction_rows(people: Scored, treated: Bools, tertiles: Mapping[str, Bools]) -> Iterator[Row]:
+    """Wald tests in Cox models, and Cochran's Q for the tertiles' rate differences."""
+    upper = [each.astype(float) for each in tertiles.values()][1:]
+    for name, columns in ((PER_POINT, [people.scores]), (BY_TERTILE, upper)):
         row: Row = {"note": FEW_EVENTS}
         if columns and min(people.event[treated].sum(), people.event[~treated].sum()) >= SMALLEST:
             try:
@@ -85,6 +83,7 @@ def interaction_rows(people: Scored, treated: Bools, by_tertile: list[Row]) -> I
             except FitError:
                 row = {"note": "the Cox model could not be fitted"}
         yield {"effect": name} | row
+    _, *by_tertile = treatment_rows(people, treated, tertiles)
     margins = np.array([row.get("difference_upper", np.nan) - row.get("difference", np.nan) for row in by_tertile])
     row = {"note": FEW_EVENTS}
     if (margins > 0).all():

@@ -14,7 +14,7 @@ from nephrisk.studies.panel.report.common import EVENTS, PEOPLE, SAMPLES, titled
 from nephrisk.studies.panel.results import HELD_OUT, Panel
 
 CHARACTERISTICS_SHOWN = 30
-PASSED = "The panel met its targets, beat chance and its rivals, and its risks were the right size where checked."
+PASSED = "Wherever it could be checked, the panel met its targets, beat its rivals and gave risks of the right size."
 
 
 def panel_report(panel: Panel) -> str:
@@ -80,7 +80,7 @@ def _accuracy(panel: Panel) -> list[str]:
     if "bootstrap" in panel.frames:
         (corrected,) = rows(panel.frames["bootstrap"], metric="auc")["corrected"]
         sentences.append(f"In training, corrected for the selection: {corrected:.3f}.")
-    return sentences or ["Too few people were held out to test it."]
+    return sentences or ["It could not be tested on the held-out people."]
 
 
 def _samples_table(panel: Panel) -> Table:

@@ -106,7 +106,7 @@ def _curves_figure(panel: Panel, sample: str, curves: pd.DataFrame) -> Figure:
         (axes,) = canvas.axes
         for series, (tier, curve) in enumerate(curves.groupby("tier", sort=False)):
             style = line(series, formats.capital(str(tier)), color=_TIER_COLORS.get(str(tier), COLORS[2]))
-            axes.step(curve["years"], curve["risk"], where="post", clip_on=False, **style)
+            axes.plot(curve["years"], curve["risk"], marker="o", markersize=2, clip_on=False, **style)
             _write_below(axes, series + 1, formats.capital(str(tier)), curve.dropna(subset="at_risk"))
         _write_below(axes, 0, "At risk", curves.iloc[:0])
         axes.set(xlabel="Years", ylabel="People who have had the event", xlim=(0, horizon), title=test)
@@ -119,8 +119,8 @@ def _curves_figure(panel: Panel, sample: str, curves: pd.DataFrame) -> Figure:
         )
         return canvas.figure(
             f"Events over time by tier: {SAMPLES[sample].lower()}",
-            caption=f"The further apart the curves, the better the tiers separate people. They are {method}. Each step "
-            "joins at least 5 events, and a number at risk is left out where it would give away a smaller count.",
+            caption=f"The further apart the curves, the better the tiers separate people. They are {method}. Points "
+            "are at least 5 events apart, and a number at risk is left out where it would give away a smaller count.",
             alt="Cumulative risk of the event in each tier, with the numbers still at risk.",
         )
 

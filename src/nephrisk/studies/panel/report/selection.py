@@ -31,8 +31,9 @@ def selection_blocks(panel: Panel) -> list[Block]:
     return [
         "Everything was learned from the training 60% alone. Biomarkers were logged, clipped at 3 scaled median "
         "absolute deviations from their median, and standardized. Least angle regression put the candidates in order. "
-        "Each was kept only if it lowered the BIC of a logistic model. LASSO logistic regression, tuned by 10-fold "
-        "cross-validation, then gave the weights, and dropped any variable that it shrank to zero.",
+        "Each was kept only if it lowered the BIC of a logistic model, both in its turn and beside all the others. "
+        "LASSO logistic regression, tuned by 10-fold cross-validation, then gave the weights, and dropped any "
+        "variable that it shrank to zero.",
         *[Bullets(panel.notices)] * bool(panel.notices),
         Table(
             "The selection path",

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+
+import nephrisk
+from nephrisk import InputError
+from nephrisk.model.file import model_bytes
+from nephrisk.studies.panel.report import panel_report
+
+FEW = {"clinical": "age", "biomarkers": "nt_probnp,igfbp7"}
+
+
+def terms_of(panel, name):
+    return {term.op: term for term in panel.model.terms if term.name.endswith(f"({name})")}
+
+
+def test_a_result_below_detection_is_half_its_limit_in_training_and_prediction(study, trial):
+    low = trial.nt_probnp < 50
+    typed = trial.assign(nt_probnp=trial.nt_probnp.astype(str).mask(low, "<50"))
+    panel = study(typed, **FEW)
+    assert model_bytes(panel.model) == model_bytes(
+        study(trial.assign(nt_probnp=trial.nt_probnp.mask(low, 25)), **FEW).model
+    )
+    one, same = (panel.model.predict({"age": 60, "igfbp7": 120, "nt_probnp": value}) for value in ("<50", 25))
+    assert one.score[0] == same.score[0]
+
+
+def test_a_zero_is_half_the_least_positive_value_and_outliers_are_clipped(study, trial):
+    trial["nt_probnp"] = trial.nt_probnp.mask(trial.nt_probnp < 40, 0)
+    terms, logs = terms_of(study(trial, **FEW), "nt_probnp"), np.log(trial.nt_probnp.clip(lower=20))
+    reach = 3 * 1.4826 * (logs - logs.median()).abs().median()
+    assert terms["log"].floor == 20
+    assert (terms["clip"].low, terms["clip"].high) == pytest.approx(logs.median() + np.array([-reach, reach]), abs=0.25)
+
+
+def test_constant_tied_and_duplicated_markers_follow_stated_rules(study, trial, caplog):
+    trial = trial.assign(flat=7, copy=trial.igfbp7 / 29.1, gdf15=trial.gdf15.mask(trial.gdf15 < 3000, 0))
+    panel = study(trial, clinical="age", biomarkers="igfbp7,flat,copy,gdf15")
+    for words in ("flat is set aside", "copy is set aside: it duplicates igfbp7", "gdf15 is not clipped"):
+        assert words in caplog.text
+        assert words in " ".join(panel.notices)
+    assert set(panel.variables) == {"age", "igfbp7", "gdf15"}
+    assert set(terms_of(panel, "gdf15")) == {"log", "scale"}
+
+
+def test_more_candidates_than_events_or_people(study, caplog):
+    panel = study(nephrisk.simulate_trial(300, seed=1, decoys=250), biomarkers="marker_*,igfbp7,nt_probnp")
+    assert "more candidates (261) than events" in caplog.text
+    assert not [name for name in panel.variables if name.startswith("marker")]
+    assert len(panel.tables()["selection"]) == 262
+
+
+def test_people_with_a_missing_value_are_counted_and_compared(study, trial, caplog):
+    trial.loc[trial.age > 72, "igfbp7"] = np.nan
+    tables, lacking = study(trial, **FEW).tables(), trial.igfbp7.isna().sum()
+    assert f"igfbp7 {lacking}" in caplog.text
+    assert tables["left_out"][["reason", "people"]].to_numpy().tolist() == [["igfbp7 is missing", lacking]]
+    assert tables["samples"].people.sum() == len(trial) - lacking
+    assert tables["baseline_left_out"].query("characteristic == 'Age, years'").p_value.max() < 0.001
+
+
+def test_a_score_beyond_the_training_range_is_held_at_its_end_with_a_note(found, trial):
+    extreme = trial.iloc[0].to_dict() | dict.fromkeys(["nt_probnp", "gdf15", "igfbp7", "hs_troponin_t"], 1e6)
+    (row,) = found.model.predict(extreme | {"age": 30}).to_dict("records")
+    assert (row["score"], row["tier"]) == (10, "high")
+    assert "gdf15 is beyond the training range" in row["note"]
+    assert "no risk: gdf15 is impossible" in found.model.predict(extreme | {"gdf15": -1}).note[0]
+
+
+@pytest.mark.slow
+def test_a_yes_no_that_separates_the_outcome_still_gives_a_report(study, trial, tmp_path):
+    trial["leak"] = (trial.primary == 1) & (trial.primary_time_years <= 3)
+    panel = study(trial, clinical="age,leak", treatment="arm", out=tmp_path / "out", bootstraps=20)
+    assert panel.variables == ("leak",)
+    assert panel.model.scale.tiers == ("low", "high")
+
+
+@pytest.mark.parametrize("row", range(4))  # some are among the 60%, and some not
+def test_a_negative_concentration_is_refused_by_column_and_row(study, trial, row):
+    trial.loc[row, "igfbp7"] = -3.14
+    with pytest.raises(InputError, match=r"igfbp7 is (negative|impossible).* in row \d") as error:
+        study(trial, **FEW)
+    assert "3.14" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"clinical": "", "biomarkers": ""}, "Name 1 to 10,000 candidates"),
+        ({"biomarkers": "gdf15,GDF15"}, "GDF15 is among the predictors twice"),
+        ({"biomarkers": "il6"}, "no column il6"),
+        ({"biomarkers": "il*"}, r"matches il\*"),
+        ({"biomarkers": "sex", "clinical": "age"}, "sex is not a concentration"),
+        ({"biomarkers": "arm"}, "arm is not a number"),
+        ({"biomarkers": "simulated", "clinical": ""}, "No candidate varies"),
+        ({"clinical": "cv_death"}, "cv_death is an outcome"),
+        ({"clinical": "arm", "treatment": "arm"}, "arm is the treatment"),
+        ({"outcome": "stroke"}, "needs stroke_time_years"),
+        ({"secondary": "stroke"}, "needs stroke_time_years"),
+        ({"horizon": 6}, "longest usable horizon is 4"),
+        ({"horizon": 0.02}, "needs 20 people with primary"),
+        ({"horizon": 1, "repeat": "_1y"}, "more than 1"),
+        ({"repeat": "_2y"}, "No candidate has a repeat column"),
+        ({"treatment": "age"}, "needs two arms"),
+        ({"treatment": "sex"}, "--control female or --control male"),
+        ({"control": "placebo"}, "Give that column too"),
+        ({"npv": 90}, "between 0 and 1"),
+        ({"bootstraps": 3}, "from 20 to"),
+    ],
+)
+def test_mistakes_are_named(study, trial, options, message):
+    with pytest.raises(InputError, match=message):
+        study(trial, **FEW | options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("spoil", [lambda t: t[:3], lambda t: t.assign(primary=0), lambda t: t.assign(igfbp7=900)])
+def test_a_useless_external_cohort_gives_gaps_and_not_errors(study, trial, spoil):
+    panel = study(trial[:600], external=spoil(trial[600:900]), clinical=(), biomarkers="igfbp7")
+    assert "With under 100 events in the external cohort" in panel_report(panel)
+    assert panel.tables()["hazard_ratios"].query("sample == 'external'").estimate.isna().all()

@@ -1,0 +1,173 @@
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+from sklearn.metrics import roc_auc_score
+
+import nephrisk
+from nephrisk.model.file import model_bytes
+from nephrisk.simulate.trial import MARKERS, PLANTED
+from nephrisk.stats.survival.comparisons import cox_regression
+from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.studies.panel.people import shuffled, until
+from nephrisk.studies.panel.scored import Scored
+from nephrisk.studies.panel.strata import score_tertiles
+from nephrisk.studies.panel.treatment import interaction_rows
+from nephrisk.tables import read_outcome, read_table
+
+
+def held_out_rows(trial, seed=0):
+    return np.sort(shuffled(read_table(trial), seed)[round(0.6 * len(trial)) :])
+
+
+def c_statistic(panel, sample="held out"):
+    return panel.tables()["c_statistics"].set_index(["sample", "model"]).loc[sample, "Panel"]
+
+
+@pytest.mark.parametrize("ids", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_changing_the_40_percent_changes_nothing_in_the_model(study, trial, ids):
+    trial = (
+        trial[:1200].assign(region=np.where(trial.bmi[:1200] > 31, "north", "south")).drop(columns=["id"] * (not ids))
+    )
+    options = {"clinical": "age,region,systolic_bp,egfr", "bootstraps": 20}
+    held, changed = held_out_rows(trial), trial.copy()
+    others = nephrisk.simulate_trial(len(held), seed=9, signal=False).drop(columns="id").set_axis(held)
+    changed.loc[held, others.columns] = others
+    changed.loc[held[:40], "gdf15"], changed.loc[held[40:80], "nt_probnp"] = np.nan, 1e-6
+    changed.loc[held[80:100], "region"], changed.loc[held[100:120], "primary"] = "east", np.nan
+    before, after = study(trial, **options), study(changed, **options)
+    assert model_bytes(after.model) == model_bytes(before.model)
+    assert c_statistic(after).estimate < 0.6 < 0.7 < c_statistic(before).estimate
+    assert after.tables()["samples"].people.tolist() == [720, 400]
+
+
+def test_row_order_leaves_no_trace_but_the_seed_does(study, trial):
+    first, again = study(trial), study(trial.sample(frac=1, random_state=0))
+    assert model_bytes(again.model) == model_bytes(first.model)
+    pd.testing.assert_frame_equal(again.tables()["hazard_ratios"], first.tables()["hazard_ratios"])
+    assert len(np.intersect1d(held_out_rows(trial), held_out_rows(trial, 1))) == pytest.approx(0.16 * 2711, rel=0.1)
+
+
+def test_it_finds_the_planted_variables_among_decoys(study):
+    # At the paper's size one of the seven is often missed; benchmarks/panel.py has the rates.
+    panel = study(nephrisk.simulate_trial(6000, seed=1, decoys=40), biomarkers=[*MARKERS, "marker_*"], bootstraps=20)
+    shares = panel.tables()["selection"].set_index("variable").bootstrap_share.dropna()
+    assert len(shares) == 59
+    assert set(PLANTED) <= set(panel.variables)
+    assert len(panel.variables) <= 8
+    assert shares[list(PLANTED)].min() >= 0.8 > shares.drop(list(PLANTED)).max()
+
+
+@pytest.mark.slow
+def test_with_no_signal_it_says_so(study, tmp_path):
+    panels = [study(nephrisk.simulate_trial(1500, seed, signal=False), seed=seed) for seed in range(8)]
+    assert np.mean([c_statistic(each).estimate for each in panels]) == pytest.approx(0.5, abs=0.02)
+    assert all("chance" in " ".join(each.failures) or not each.variables for each in panels)
+    seed = next(seed for seed, each in enumerate(panels) if not each.variables)
+    trial = nephrisk.simulate_trial(1500, seed, signal=False)
+    empty = study(trial, seed=seed, out=tmp_path / "out", bootstraps=20, treatment="arm", repeat="_1y")
+    assert "No candidate earned a place" in empty.model.testing.failures[0]
+    assert empty.model.predict(trial).primary_3y.nunique() == 1
+
+
+def test_the_interaction_test_holds_its_level_and_has_power():
+    def p_value(seed, interaction):
+        rng = np.random.default_rng(seed)
+        scores, treated = rng.normal(5, 1.5, 500), rng.random(500) < 0.5
+        time = rng.exponential(10 / np.exp((0.6 + interaction * treated) * (scores - 5) - 0.3 * treated))
+        people = Scored(until(FollowUp.checked(time, np.ones(500)), 3), 3, scores / 10, scores)
+        return next(interaction_rows(people, treated, {}))["p_value"]
+
+    assert binomtest(sum(p_value(seed, 0) < 0.05 for seed in range(500)), 500, 0.05).pvalue > 0.05
+    assert p_value(0, 0.5) < 0.01
+
+
+def test_the_tables_follow_from_the_models_own_predictions(found, trial):
+    tables, held = found.tables(), trial.iloc[held_out_rows(trial)]
+    scores, outcome = found.model.predict(held), read_outcome(read_table(held), "primary").follow_up()
+    tiers = tables["tiers"].query("sample == 'held out'").set_index("tier")
+    curves = tables["kaplan_meier"].query("sample == 'held out'").set_index(["tier", "years"])
+    for tier, row in tiers.iterrows():
+        own = outcome[(scores.tier == tier).to_numpy()]
+        assert (row.people, row.events) == (len(own), np.sum((own.status == 1) & (own.time <= 3)))
+        assert row.estimate == pytest.approx(nephrisk.aalen_johansen(own.time, own.status, 3))
+        for years, point in curves.loc[tier].iterrows():
+            assert point.risk == pytest.approx(nephrisk.aalen_johansen(own.time, own.status, years), abs=5e-4)
+            assert pd.isna(point.at_risk) or point.at_risk == np.sum(own.time >= years)
+    operating = tables["operating_characteristics"].set_index(["sample", "cut", "measure"]).estimate
+    assert operating["held out", "high tier", "ppv"] == pytest.approx(tiers.estimate["high"])
+    assert operating["training", "above the low tier", "npv"] >= 0.9
+    assert f"reaches {operating['training', 'high tier', 'ppv']:.1%}" in " ".join(found.failures)
+    ratios = tables["hazard_ratios"].set_index(["sample", "comparison"]).estimate
+    assert ratios["held out", "per point"] == pytest.approx(cox_regression(until(outcome, 3), scores.score).ratio(0)[0])
+
+
+def test_without_censoring_the_figures_are_plain_shares(study, trial):
+    trial = trial.query("primary == 1 or primary_time_years >= 2").reset_index(drop=True)
+    panel, held = study(trial, horizon=2), trial.iloc[held_out_rows(trial)]
+    event, scores = ((held.primary == 1) & (held.primary_time_years <= 2)).to_numpy(), panel.model.predict(held)
+    assert not panel.censored
+    assert c_statistic(panel).estimate == pytest.approx(roc_auc_score(event, scores.primary_2y))
+    above = (scores.score >= panel.cuts.youden).to_numpy()
+    shares = [above[event].mean(), 1 - above[~event].mean(), event[above].mean(), 1 - event[~above].mean()]
+    youden = panel.tables()["operating_characteristics"].query("sample == 'held out' and cut == 'Youden'")
+    assert youden.estimate.tolist() == pytest.approx(shares)
+
+
+def test_treatment_and_change_worked_from_the_rows(found, trial):
+    tables, treated = found.tables(), trial.arm == "treated"
+    event, years = (trial.primary == 1) & (trial.primary_time_years <= 3), trial.primary_time_years.clip(upper=3)
+    rates = 100 * event.groupby(treated).sum() / years.groupby(treated).sum()
+    assert tables["treatment"].difference[0] == pytest.approx(rates[True] - rates[False])
+    later = trial.assign(**{name: trial[f"{name}_1y"] for name in PLANTED if name != "age"})
+    change = found.model.predict(later).score - found.model.predict(trial).score
+    by_arm = tables["change"].set_index("arm")
+    assert by_arm["median"]["treated"] == pytest.approx(change[treated].median(), rel=0.005)
+    assert by_arm.p_value["treated"] < 0.001
+    quartiles, at_risk = tables["change_and_events"], change.notna() & (years > 1)
+    assert (quartiles.people.sum(), quartiles.events.sum()) == (at_risk.sum(), event[at_risk].sum())
+    assert quartiles.adjusted_lower.iloc[-1] > 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_study_gives_away_no_small_count(study, seed):
+    trial = nephrisk.simulate_trial(330, seed)
+    panel = study(trial, treatment="arm", repeat="_1y", secondary="heart_failure")
+    tables, held = panel.tables(), trial.iloc[held_out_rows(trial)]
+    for table in tables.values():
+        assert not table.filter(regex="people|events|at_risk").isin([1, 2, 3, 4]).any(axis=None)
+    tier = panel.model.predict(held).tier.to_numpy()
+    for name, curve in tables["kaplan_meier"].query("sample == 'held out'").groupby("tier"):
+        times = held.primary_time_years[np.isin(tier, name.split(" or ")) & (held.primary == 1)]
+        assert not np.isin(np.diff([np.sum(times <= years) for years in curve.years]), [1, 2, 3, 4]).any()
+    assert tables["roc"].query("sample == 'held out' and model == 'Panel'").sensitivity.diff().min() > 4 / len(held)
+
+
+def test_a_tertile_never_ends_a_few_events_from_a_cut():
+    scores = np.arange(300) / 30
+    people = Scored(FollowUp.checked(np.ones(300), np.arange(300) % 2), 1, scores / 10, scores)
+    assert list(score_tertiles(people, [3.5, 8])) == ["under 3.5", "3.5 to under 6.6", "6.6 or over"]
+
+
+def test_the_model_holds_only_rounded_numbers(found, trial):
+    for term in found.model.terms:
+        for number in pd.Series(term.model_dump()).explode():
+            assert not isinstance(number, float) or float(f"{number:.5g}") == number
+    scores = found.model.predict(trial.drop(held_out_rows(trial))).score
+    assert 0 < scores.min() < 0.2
+    assert 9.8 < scores.max() < 10
+
+
+@pytest.mark.slow
+def test_the_nhanes_example(shared):
+    example = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "panel_nhanes.py"))
+    earlier, later = example["cohorts"](shared / "data" / "nhanes" / "nhanes_1999_2004_adults.csv")
+    medians = example["over_seeds"](earlier, later)[0]["median"]
+    assert len(earlier) == 1686
+    assert medians["Panel"] >= 0.79
+    # R, on all of 1999-2002: glmnet of the five clinical variables, and ACR alone.
+    assert [medians["Clinical variables alone"], medians["ACR alone"]] == pytest.approx([0.746, 0.616], abs=0.002)
