@@ -64,7 +64,7 @@ def predict(
 
 
 def _one_patient(model: "Model", result: dict[str, Any]) -> str:
-    from nephrisk.model import outcome_label, risk_column
+    from nephrisk.model import outcome_label, risk_column, years
     from nephrisk.model.description import percent
 
     lines = [f"From {', '.join(each.label for each in model.inputs)}, by {model.name}:"]
@@ -74,7 +74,7 @@ def _one_patient(model: "Model", result: dict[str, Any]) -> str:
             continue
         lines.append(f"Risk of {outcome_label(outcome)}")
         for horizon, key in keys.items():
-            line = f"  {horizon:g} year{'s' if horizon != 1 else ' '}  {percent(result[key]):>6}"
+            line = f"  {years(horizon):7}  {percent(result[key]):>6}"
             if f"{key}_lower" in result:
                 line += f"  (95% interval {percent(result[f'{key}_lower'])} to {percent(result[f'{key}_upper'])})"
             lines.append(line)

@@ -10,7 +10,7 @@ from nephrisk.arrays import Floats
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row, Rows, Target
 from nephrisk.evaluation.scores import Group
-from nephrisk.model import outcome_label
+from nephrisk.model import outcome_label, years
 from nephrisk.stats.disclosure import HIDDEN
 from nephrisk.stats.scoring import Outcomes
 from nephrisk.stats.scoring.calibration import Share
@@ -105,7 +105,7 @@ def _evidence(failed: pd.DataFrame) -> str:
     """The figures at the longest failing horizon that may be shown."""
     shown = failed.dropna(subset="oe_ratio")
     last = (shown if len(shown) else failed).sort_values("horizon").iloc[-1]
-    when = f"at {last.horizon:g} year{'s' * int(last.horizon != 1)}"
+    when = f"at {years(last.horizon)}"
     if pd.notna(last.observed):
         return f"({when}, {_percent(last.expected)} predicted and {_percent(last.observed)} observed)"
     return f"({when}, observed {last.oe_ratio:.2f} times the predicted)" if len(shown) else f"({when}; figures hidden)"

@@ -15,7 +15,7 @@ from nephrisk.evaluation.people import People
 from nephrisk.evaluation.results import EVERYONE, Evaluation, Recalibrated
 from nephrisk.evaluation.rows import Target
 from nephrisk.evaluation.sample import by_target, common_sample, model_risks, refuse_unreached
-from nephrisk.model import Model, Outcome, Recalibration, Testing, outcome_label
+from nephrisk.model import Model, Outcome, Recalibration, Testing, outcome_label, years
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.disclosure import SMALLEST
 from nephrisk.stats.links import cloglog
@@ -72,7 +72,7 @@ def _refuse_few_events(people: People, horizon: float) -> None:
         outcomes = Timeline(follow_up).at(horizon)
         if min(outcomes.events, outcomes.non_events) < FEWEST_EVENTS:
             raise InputError(
-                f"Recalibrating needs at least {FEWEST_EVENTS} people with {outcome_label(name)} by {horizon:g} years, "
+                f"Recalibrating needs at least {FEWEST_EVENTS} people with {outcome_label(name)} by {years(horizon)}, "
                 "and as many without; this cohort has too few. Use a larger one, or keep the model as it is."
             )
 
@@ -128,7 +128,7 @@ def _fit(name: str, follow_up: FollowUp, x: Floats, horizons: Sequence[float]) -
     fit = fit_binary(design, pooled.outcome, pooled.weights, offset=slope * pooled.x, link="cloglog")
     if not fit.converged:
         raise InputError(f"The risk of {outcome_label(name)} can't be fitted to this cohort. Use a larger one.")
-    shared = f"too few events, so it shares the intercept at {horizons[early]:g} years"
+    shared = f"too few events, so it shares the intercept at {years(horizons[early])}"
     notes = ["; ".join(filter(None, [note, shared * (at < early)])) for at in range(len(horizons))]
     return slope, fit.coefficients[own], notes
 

@@ -13,7 +13,7 @@ from nephrisk.clinical.variables import Variable
 from nephrisk.errors import InputError
 from nephrisk.evaluation.people import People, describe_people
 from nephrisk.evaluation.rows import Predictions, Target
-from nephrisk.model import Model, outcome_label
+from nephrisk.model import Model, outcome_label, years
 from nephrisk.stats.disclosure import count_text
 from nephrisk.stats.scoring import Timeline
 from nephrisk.tables import Table, check_ids, read_outcome, refuse_problems
@@ -140,8 +140,8 @@ def refuse_unreached(sample: Sample, *, every: bool) -> None:
     if len(beyond) >= (1 if every else len(targets)):
         outcome, horizon = beyond[0]
         raise InputError(
-            f"Too few people are followed for {outcome_label(outcome)} to {horizon:g} years. The longest usable "
-            f"horizon is {timelines[outcome].longest_horizon:g} years. Use a shorter one, or a longer follow-up."
+            f"Too few people are followed for {outcome_label(outcome)} to {years(horizon)}. The longest usable "
+            f"horizon is {years(timelines[outcome].longest_horizon)}. Use a shorter one, or a longer follow-up."
         )
 
 
@@ -152,7 +152,7 @@ def _testable(
     offered = sorted({target.horizon for each in candidates.values() for target in each.risks})
     if lacking := [horizon for horizon in horizons or () if horizon not in offered]:
         choices = ",".join(f"{horizon:g}" for horizon in offered)
-        raise InputError(f"No model gives risks at {lacking[0]:g} years. Choose among --horizons {choices}.")
+        raise InputError(f"No model gives risks at {years(lacking[0])}. Choose among --horizons {choices}.")
     predictions: Predictions = {}
     untested = {}
     for model, candidate in candidates.items():

@@ -11,6 +11,7 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.evaluation.people import Grouping
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row, Rows
+from nephrisk.model import years
 from nephrisk.stats.disclosure import HIDDEN, hide, is_small, spaced
 from nephrisk.stats.scoring import METRICS, Estimate, Outcomes, Timeline, score
 from nephrisk.stats.survival.follow_up import FollowUp, snap
@@ -35,7 +36,7 @@ class Group:
             return f"too few people to judge (fewer than {FEWEST_PEOPLE})"
         if not outcomes.reached:
             longest = self.timeline.longest_horizon
-            return f"too few people are followed this long; the longest usable horizon is {longest:g} years"
+            return f"too few people are followed this long; the longest usable horizon is {years(longest)}"
         return ""
 
     def gap(self, outcomes: Outcomes, horizon: float) -> str:

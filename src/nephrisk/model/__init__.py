@@ -15,6 +15,7 @@ from nephrisk.model.parts import (
     Testing,
     outcome_label,
     risk_column,
+    years,
 )
 from nephrisk.model.prediction import Prediction
 from nephrisk.model.ranking import Contributor, Flag, Ranking
@@ -39,4 +40,5 @@ __all__ = [
     "load_model",
     "outcome_label",
     "risk_column",
+    "years",
 ]

@@ -1,7 +1,7 @@
 """A Model, in words."""
 
 from nephrisk.model.model import Model
-from nephrisk.model.parts import Input, Performance, outcome_label
+from nephrisk.model.parts import Input, Performance, outcome_label, years
 from nephrisk.stats.forms import CoxForm, ForestForm, Form, LinearForm
 
 _METRICS = {"brier": "Brier", "ipa": "IPA", "auc": "AUC", "oe_ratio": "observed/expected"}
@@ -20,7 +20,8 @@ def describe(model: Model) -> str:
     people = f"{origin.people:,} people" if origin.people else ""
     facts = [origin.study, origin.source, people, origin.period, origin.software, origin.made]
     lines += [f"Origin: {'; '.join(filter(None, facts))}", "", "Inputs:", *map(_input, model.inputs), ""]
-    lines.append(f"Risks at {', '.join(f'{horizon:g}' for horizon in model.horizons)} years:")
+    *earlier, last = model.horizons
+    lines.append(f"Risks at {''.join(f'{horizon:g}, ' for horizon in earlier)}{years(last)}:")
     for part in model.parts:
         for name in part.outcomes:
             outcome = model.outcomes[name]
@@ -53,7 +54,7 @@ def _form(form: Form) -> str:
 def _performance(figures: tuple[Performance, ...]) -> list[str]:
     rows: dict[str, list[str]] = {}
     for figure in figures:
-        row = rows.setdefault(f"{outcome_label(figure.outcome)} at {figure.horizon:g} years", [])
+        row = rows.setdefault(f"{outcome_label(figure.outcome)} at {years(figure.horizon)}", [])
         row.append(f"{_METRICS.get(figure.metric, figure.metric)} {figure.estimate:.3g}")
     return [f"  {title}: {', '.join(row)}" for title, row in rows.items()]
 

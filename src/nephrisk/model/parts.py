@@ -23,6 +23,11 @@ def outcome_label(outcome: str) -> str:
     return "death from any cause" if outcome == "death" else outcome.replace("_", " ")
 
 
+def years(horizon: float) -> str:
+    """A horizon in a sentence."""
+    return f"{horizon:g} year{'' if horizon == 1 else 's'}"
+
+
 class Input(Plain):
     """One thing to know about a patient. As a number, yes/no is 1/0 and a category is its position in `levels`."""
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+from nephrisk.model import years as years
+
 Format: TypeAlias = Callable[[Any], str]
 
 
@@ -35,10 +37,6 @@ def threshold(value: float) -> str:
 
 def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def years(horizon: float) -> str:
-    return f"{horizon:g} year{'s' * bool(horizon != 1)}"
 
 
 def horizons(values: Iterable[float]) -> str:

@@ -13,7 +13,7 @@ from nephrisk.evaluation.people import Grouping, People, column_grouping, descri
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.sample import by_target
-from nephrisk.model import Model, Testing, load_model, outcome_label
+from nephrisk.model import Model, Testing, load_model, outcome_label, years
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.disclosure import count_text
 from nephrisk.stats.scoring import Timeline
@@ -187,7 +187,6 @@ def _unscored(evaluation: Evaluation, where: str) -> list[str]:
     metrics = evaluation.metrics
     own = metrics[(metrics.model == evaluation.models[0]) & (metrics.group == EVERYONE) & (metrics.metric == "brier")]
     return [
-        f"The risk of {outcome_label(str(outcome))} was not tested{where} at "
-        f"{', '.join(f'{horizon:g}' for horizon in rows.horizon)} years: {note}"
+        f"The risk of {outcome_label(str(outcome))} was not tested{where} at {' or '.join(map(years, rows.horizon))}: {note}"
         for (outcome, note), rows in own[own.estimate.isna()].groupby(["outcome", "note"], sort=False)
     ]

@@ -7,7 +7,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nephrisk import __version__
-from nephrisk.model import Model, Performance, outcome_label
+from nephrisk.model import Model, Performance, outcome_label, years
 from nephrisk.web.calculator.data import death_outcome, kfres_beside, page_data, thresholds_of
 from nephrisk.web.calculator.fields import capital, fields_of
 
@@ -26,7 +26,7 @@ _TEMPLATES.filters |= {
     "capital": capital,
     "outcome": outcome_label,
     "plain": "{:g}".format,
-    "years": lambda horizon: f"{horizon:g} year{'s' * (horizon != 1)}",
+    "years": years,
     "digest": lambda text: b64encode(hashlib.sha256(text.encode()).digest()).decode(),
 }
 
