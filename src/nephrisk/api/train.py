@@ -33,6 +33,7 @@ class Training:
 
     fit: Fit
     assessment: Assessment
+    library_checksum: str = ""  # of a library file; it is kept out of the Model
 
     @property
     def model(self) -> Model:
@@ -51,7 +52,8 @@ class Training:
         from nephrisk.studies.prognosis.report import training_report
 
         (folder / FILE_NAME).write_bytes(model_bytes(self.model))
-        (folder / "report.html").write_text(training_report(self.fit, self.assessment), encoding="utf-8")
+        report = training_report(self.fit, self.assessment, self.library_checksum)
+        (folder / "report.html").write_text(report, encoding="utf-8")
         for stem, table in self.tables().items():
             write_table(table, folder / f"{stem}.csv")
 
@@ -94,6 +96,8 @@ def train(
     people = read_cohort(cohort, predictor_columns(predictors), columns=columns, also=needed)
     check_groups(people, [*filter(None, [site]), *by])
 
+    library_checksum = _library_checksum(library)
+
     with checkpoints_in(None if out is None else _checkpoint_folder(Path(out))) as checkpoints:
         plan = replace(plan, checkpoints=checkpoints, progress=progress)
         fitted = fit(people, plan, site=site, test_from=start, by=by, place=place)
@@ -102,11 +106,17 @@ def train(
         if columns:
             settings["column"] = [f"{ours}={theirs}" for ours, theirs in columns.items()]
         model = fitted.model.replace(testing=assessment.testing)
-        training = Training(replace(fitted, model=model, settings=settings), assessment)
+        training = Training(replace(fitted, model=model, settings=settings), assessment, library_checksum)
         if out is not None:
             with output_folder(out, force=force, inputs=[cohort, library]) as folder:
                 training.write_to(folder)
     return training
+
+
+def _library_checksum(library: LibrarySource) -> str:
+    if library in ("default", "quick") or not Path(library).is_file():
+        return ""
+    return hashlib.sha256(Path(library).read_bytes()).hexdigest()
 
 
 def _checkpoint_folder(out: Path) -> Path:

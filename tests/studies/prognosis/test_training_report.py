@@ -1,3 +1,4 @@
+import hashlib
 import re
 import shlex
 import shutil
@@ -73,6 +74,9 @@ def test_the_command_in_the_report_repeats_the_run(cli, tmp_path, monkeypatch):
     assert cli("train", "people.csv", "--out", "again", "--jobs", 1, *shlex.split(command)).code == 0
     assert (tmp_path / "again/report.html").read_text(encoding="utf-8") == first
     assert "There is no comparison with the KFRE" in first_page(first)
+    checksum = hashlib.sha256((TIED / "library.toml").read_bytes()).hexdigest()
+    assert f"Library checksum (SHA-256) {checksum}" in text(first)
+    assert checksum not in nephrisk.load_model("first/model.nephrisk").origin.model_dump_json()
 
 
 def test_a_tiny_cohort_says_what_it_cannot_show():
@@ -80,7 +84,7 @@ def test_a_tiny_cohort_says_what_it_cannot_show():
     cohort.loc[:2, "egfr"] = np.nan
     tiny = report(cohort, library="quick", splits=20)
     summary = first_page(tiny)
-    assert "too few events of kidney failure to learn a reliable model" in summary
+    assert "too few events of kidney failure within 5 years to learn a reliable model" in summary
     assert "could not be checked for any subgroup" in summary
     assert "not tested at a site that it had not learned from or on people who entered later" in summary
     assert "No failure was found" not in summary

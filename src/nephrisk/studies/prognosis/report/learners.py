@@ -79,7 +79,7 @@ def _events(fit: Fit) -> Table:
         for low, high in frame[["fewest_terms", "most_terms"]].to_numpy(float)
     ]
     return Table(
-        "Were there enough events?",
+        f"Were there enough events within {formats.years(fit.model.horizons[-1])}?",
         frame.assign(
             span=spans, enough=["too few" if few else "enough" for few in frame["too_few"]], why="a forest has no terms"
         ),
@@ -89,8 +89,8 @@ def _events(fit: Fit) -> Table:
             Column("winner_terms", "Terms in the winner", formats.count),
             Column("enough", "Events"),
         ],
-        note=f"Each term is one number to estimate. With under {EVENTS_PER_TERM} events a term, a model tends to "
-        "follow chance patterns. A forest is held to the simplest learner’s terms.",
+        note=f"Each term is one number to estimate. With under {EVENTS_PER_TERM} events a term by the last horizon, a "
+        "model tends to follow chance patterns. A forest is held to the simplest learner’s terms.",
         strong="too_few",
         why="why",
     )

@@ -32,7 +32,7 @@ from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment
 
 
-def training_report(fit: Fit, assessment: Assessment) -> str:
+def training_report(fit: Fit, assessment: Assessment, library_checksum: str = "") -> str:
     model, tested = fit.model, assessment.out_of_sample
     name, compared = tested.models[0], assessment.against_kfre
     rival = _rival(compared)
@@ -64,7 +64,7 @@ def training_report(fit: Fit, assessment: Assessment) -> str:
         Section("Later entrants", _later(fit, assessment.later)),
         Section("What the results leave out", _limits(model)),
         Section("TRIPOD+AI checklist", checklist_blocks(fit, assessment)),
-        Section("How to repeat this run", _repeat(fit)),
+        Section("How to repeat this run", _repeat(fit, library_checksum)),
     ]
     facts = [
         f"Model “{name}”",
@@ -208,7 +208,8 @@ def _limits(model: Model) -> list[Block]:
                     lead="Follow-up.",
                 ),
                 Paragraph(
-                    "Counts of 1 to 4 are hidden, with any figure that would give one away. A dash marks each gap.",
+                    "Counts of 1 to 4 are hidden, with figures that would give one away, and counts past a threshold "
+                    "are rounded. A dash marks each gap.",
                     lead="Small counts.",
                 ),
             ]
@@ -216,12 +217,15 @@ def _limits(model: Model) -> list[Block]:
     ]
 
 
-def _repeat(fit: Fit) -> list[Block]:
+def _repeat(fit: Fit, library_checksum: str) -> list[Block]:
+    checksums = [("Input checksum (SHA-256)", fit.cohort.table.checksum)]
+    checksums += [("Library checksum (SHA-256)", library_checksum)] * bool(library_checksum)
+    files = "files that have the same checksums" if library_checksum else "a file that has the same checksum"
     return [
-        "Run this command with the version below, on a file that has the same checksum. The tables stand beside this "
-        "report as CSV files, with every horizon and more digits.",
+        f"Run this command with the version below, on {files}. The tables stand beside this report as CSV files, with "
+        "every horizon and more digits.",
         Code(shlex.join(["nephrisk", "train", "COHORT", "--out", "DIR", *_options(fit.settings)])),
-        settings_facts(fit.settings, ("Input checksum (SHA-256)", fit.cohort.table.checksum)),
+        settings_facts(fit.settings, *checksums),
     ]
 
 

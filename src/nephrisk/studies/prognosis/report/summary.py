@@ -40,7 +40,8 @@ def _failures(fit: Fit, assessment: Assessment) -> list[str]:
     if worse := compared and _horizons_by_verdict(compared).get(-1):
         found.append(f"At {formats.horizons(worse)}, the KFRE predicts kidney failure better than this model does.")
     if few := [outcome_label(name) for name in rows(fit.events_per_term, too_few=True)["outcome"]]:
-        found.append(f"There were too few events of {formats.listed(few, 'and of')} to learn a reliable model.")
+        events = f"{formats.listed(few, 'and of')} within {formats.years(fit.model.horizons[-1])}"
+        found.append(f"There were too few events of {events} to learn a reliable model.")
     return list(dict.fromkeys([*found, *useless(tested, tested.models[0]), *assessment.failures]))
 
 
