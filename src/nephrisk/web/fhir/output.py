@@ -6,14 +6,10 @@ from datetime import date, timedelta
 from typing import Any
 
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.model import Model, outcome_label
+from nephrisk.model import Model, outcome_label, years
 from nephrisk.model.description import percent
 from nephrisk.web.fhir.assessment import Assessment, Risk
 from nephrisk.web.fhir.labs import DAYS_PER_YEAR
-
-
-def years(horizon: float) -> str:
-    return f"{horizon:g} year{'s' * (horizon != 1)}"
 
 
 def risk_words(risk: Risk) -> str:
@@ -35,7 +31,7 @@ def small_print(model: Model) -> list[str]:
 
 
 def risk_assessment(assessment: Assessment) -> dict[str, Any]:
-    inputs = [f"{label}: {value}" + (f" ({day})." if day else ".") for label, value, day in input_rows(assessment)]
+    inputs = [label + f" ({day})" * bool(day) + f": {value}." for label, value, day in input_rows(assessment)]
     notes = [*inputs, assessment.score, *assessment.notes, *small_print(assessment.model)]
     cited = dict.fromkeys(reference for each in assessment.findings.values() for reference in each.basis if reference)
     return {

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchem
 from nephrisk.clinical.egfr import EQUATIONS
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.model import Model, risk_column
+from nephrisk.model.ranking import CONTRIBUTORS
 from nephrisk.tables import column_key, quantity
 from nephrisk.tables.frames import cell_text
 from nephrisk.tables.units import UNITS, unit_columns
@@ -145,6 +146,8 @@ def _risks_type(model: Model) -> type[BaseModel]:
         kinds |= {risk_column(name, horizon) + end: probability for horizon in model.horizons for end in ends}
     if model.scale:
         kinds |= {"score": float | None} | ({"tier": str | None} if model.scale.tiers else {})
+    if model.ranking:
+        kinds |= {"tenth": int | None} | {f"contributor_{at + 1}": str | None for at in range(CONTRIBUTORS)}
     numbered: dict[str, Any] = {
         f"field_{at}": (kind, Field(alias=name, title=name)) for at, (name, kind) in enumerate(kinds.items())
     }
