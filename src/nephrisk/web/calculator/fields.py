@@ -6,7 +6,7 @@ from typing import Literal
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G
 from nephrisk.clinical.egfr import POSSIBLE_CREATININE_MG_DL
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.model import Input, Limit, Model
+from nephrisk.model import Flag, Input, Limit, Model
 from nephrisk.tables.units import UNITS
 from nephrisk.tables.values import POSSIBLE_PCR_MG_G, QUANTITIES
 
@@ -33,6 +33,7 @@ class Field:
     entries: tuple[Entry, ...]
     optional: str  # why it is asked, if the Model doesn't use it
     limits: tuple[Limit, ...]
+    flags: tuple[Flag, ...]
 
 
 def capital(text: str) -> str:
@@ -55,6 +56,7 @@ def fields_of(model: Model) -> list[Field]:
             _entries(each, model),
             optional,
             tuple(worded(limit, each) for limit in model.population.limits if limit.input == name),
+            tuple(flag.replace(text=f"{capital(flag.text)}.") for flag in model.flags if flag.input == name),
         )
         for name, (each, optional) in asked.items()
     ]

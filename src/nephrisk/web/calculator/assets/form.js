@@ -45,11 +45,14 @@ function update(typing) {
   for (const reading of readings) markField(reading, told(reading));
 
   const stopped = readings.filter((reading) => reading.problem || unanswered(reading));
-  const prediction = stopped.length ? null : predict(data.model, inputsOf(readings));
+  const urgent = readings.flatMap((reading) => reading.urgent ?? []);
+  const prediction = stopped.length || urgent.length ? null : predict(data.model, inputsOf(readings));
   let heard;
   if (prediction) {
     const kfre = data.kfres[byId("kfre")?.selectedIndex];
     heard = showResult(readings, prediction, kfre ? kfreFor(kfre, answers) : NO_KFRE, width);
+  } else if (urgent.length) {
+    heard = showUrgent(urgent);
   } else if (stopped.length) {
     const problems = stopped.filter(told).map(({ entry, problem }) => `${entry.label}: ${problem}`);
     const missing = stopped.filter((reading) => !told(reading));

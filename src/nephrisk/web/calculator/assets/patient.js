@@ -76,6 +76,10 @@ function checkScope(reading) {
     const range = withUnit(trained.map((bound) => plain(bound / factor)).join(" to "), name);
     reading.caution = `${label} is beyond the range that the model was trained on (${range}), so the result is less certain.`;
   }
+  for (const flag of field.flags.filter((each) => each.value === value)) {
+    if (flag.urgent) reading.urgent = flag.text;
+    else reading.caution = [reading.caution, flag.text].filter(Boolean).join(" ");
+  }
 }
 
 /** Each answer with its `value`, or with why it has none. eGFR from creatinine is by `equation`. */

@@ -96,6 +96,12 @@ function showNoResult(problems, missing) {
   return problems.length ? `No risk can be given. ${problems.join(" ")}` : needed;
 }
 
+/** Show what needs no score to act on. Returns what a screen reader should hear. */
+function showUrgent(flags) {
+  byId("no-result").append(html("div", { class: "refusal" }, flags.map((flag) => html("h3", {}, flag))));
+  return flags.join(" ");
+}
+
 /** Show the risks. Returns what a screen reader should hear. */
 function showResult(readings, { outcomes, points }, kfre, width) {
   byId("risks").hidden = byId("print").hidden = false;
