@@ -114,7 +114,8 @@ def one_of(column: Column, values: Iterable[Any]) -> Column:
     chosen = sorted(set(values))
     if len(chosen) > 4:
         return column.isin(chosen)
-    return ibis.or_(*(column == value for value in chosen)) if chosen else ibis.literal(False)
+    # The value comes first because Ibis fails on `null == 1`, and an absent column is a null.
+    return ibis.or_(*(ibis.literal(value) == column for value in chosen)) if chosen else ibis.literal(False)
 
 
 def lookup(column: Column, meanings: Mapping[Any, Any], kind: str, otherwise: Any = None) -> Column:
