@@ -4,20 +4,21 @@ from collections.abc import Mapping
 
 from nephrisk.arrays import Floats
 from nephrisk.report.blocks import Figure
-from nephrisk.report.drawing import GRAY, WIDTH, drawing, line, percent_axis, short
+from nephrisk.report.drawing import GRAY, drawing, line, percent_axis, short
 
 
 def roc_figure(title: str, curves: Mapping[str, tuple[Floats, Floats]], *, note: str = "") -> Figure:
     """`curves` gives, by name in the legend, 1 - specificity and sensitivity at points that may be shown."""
-    with drawing(height=3.7, width=WIDTH) as canvas:
-        (axes,) = canvas.axes
+    with drawing(2, height=3.4) as canvas:
+        axes, beside = canvas.axes
         for series, (name, points) in enumerate(curves.items()):
-            axes.plot(*points, **line(series, short(name, 52), zorder=3 - series / 100, clip_on=False))
+            axes.plot(*points, **line(series, short(name, 44), zorder=3 - series / 100, clip_on=False))
         axes.plot([0, 1], [0, 1], color=GRAY, linewidth=0.7, zorder=1, label="Chance")
         axes.set(xlabel="Others flagged (1 − specificity)", ylabel="Cases caught (sensitivity)")
-        axes.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
+        axes.set(xlim=(0, 1), ylim=(0, 1))
         percent_axis(axes.xaxis, axes.yaxis)
-        canvas.sheet.legend(loc="outside right center")
+        beside.set_axis_off()
+        beside.legend(*axes.get_legend_handles_labels(), loc="center left").set_in_layout(False)
         caption = (
             "Each curve shows what happens as more people are flagged, starting from the highest risk. The nearer it "
             "comes to the top left corner, the better the model ranks people. The area under it is the AUC: 1 is "

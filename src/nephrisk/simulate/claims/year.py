@@ -27,7 +27,7 @@ class Year:
         self.facts = pd.DataFrame(
             {
                 "prior_hyperkalemia": cases,
-                "age": year - born.year - (born.dayofyear > 1),
+                "age": year - born.year - (born.day_of_year > 1),
                 "sex": pd.Categorical.from_codes(members.male.astype(int), pd.Index(["female", "male"])),
             }
         )
@@ -63,6 +63,7 @@ class Year:
         for name, (_, icd10, icd9) in CONDITIONS.items():
             self.facts[name] = coded = self._members.conditions[name] & self._some(0.93)
             self._diagnose(self._each(coded * (1 + self._rng.poisson(1.2, self._n))), icd10, icd9)
+        self._diagnose(self._each(self.facts["diabetes"].to_numpy() & self._some(0.35)), "E11.42", "250.60")
         self._diagnose(self._each(self._rng.poisson(4, self._n)), "M54.5", "724.2")
         for code, since in {"90935": self._members.dialysis_day, "Q5001": self._members.hospice_day}.items():
             member = self._each(since < self._first + self._days)

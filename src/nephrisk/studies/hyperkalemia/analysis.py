@@ -47,7 +47,11 @@ class Analysis:
     model: Model
     evaluation: Evaluation
     results: dict[str, pd.DataFrame]
-    cautions: tuple[str, ...]
+    separation: str  # a sentence that names the predictors, if there are any
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        return self.model.testing.failures if self.model.testing else ()
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """By their files' stems. The cohort's baseline replaces the half's: both would give small counts away."""
@@ -77,7 +81,7 @@ def analyze(members: Members, seed: int, place: str, settings: dict[str, JsonVal
     testing = Testing(
         method=f"on a held-out half of {evaluation.people:,} members, from the same plan and years",
         performance=performance(evaluation),
-        failures=evaluation.failures[model.name],
+        failures=evaluation.failures[model.name] if chosen.variables else (f"{NOTHING_KEPT.capitalize()}.",),
     )
     outcome = halves.outcome[halves.held_out]
     results = {
@@ -90,10 +94,9 @@ def analyze(members: Members, seed: int, place: str, settings: dict[str, JsonVal
         "roc": tables.roc_points(outcome, scores),
         "gains": tables.gains(evaluation.calibration),
     }
-    cautions = _cautions(halves, chosen)
-    for caution in cautions:
-        log.warning(caution)
-    return Analysis(members, halves.held_out, model.replace(testing=testing), evaluation, results, cautions)
+    if separation := _separation(separating(halves, chosen)):
+        log.warning(separation)
+    return Analysis(members, halves.held_out, model.replace(testing=testing), evaluation, results, separation)
 
 
 def _held_out_scores(
@@ -113,11 +116,8 @@ def _held_out_scores(
     return scores
 
 
-def _cautions(halves: Halves, chosen: Regression) -> tuple[str, ...]:
-    names = separating(halves, chosen)
-    cautions = {
-        f"{NOTHING_KEPT.capitalize()}: it has only an intercept, and can't rank members.": not chosen.variables,
+def _separation(names: list[str]) -> str:
+    return (
         f"Separation in {', '.join(names)}: with some value, nobody in the development half had hyperkalemia, or "
-        "everybody did. Such a value was pooled with another, or else the predictor was left out.": bool(names),
-    }
-    return tuple(caution for caution, holds in cautions.items() if holds)
+        "everybody did. Such a value was pooled with another, or else the predictor was left out."
+    ) * bool(names)

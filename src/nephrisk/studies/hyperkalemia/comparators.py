@@ -13,7 +13,7 @@ from nephrisk.stats.logistic.lasso import cross_validated_lasso
 
 OTHERS_PER_CASE = 10  # more add little: this keeps about nine tenths of the information
 FOLDS = 5
-LEAVES, LEAST_IN_LEAF = (4, 8, 16, 32, 64, 128), 20
+LEAVES, LEAST_IN_LEAF = (8, 16, 32, 64), 20
 HIDDEN_UNITS, MOST_EPOCHS, PATIENCE = 16, 100, 5
 
 
@@ -38,7 +38,7 @@ def lasso(sample: Sample, x: Floats) -> Floats:
 
 
 def decision_tree(sample: Sample, x: Floats) -> Floats:
-    """Its size is the one that does best on one fold."""
+    """Its size is the one that does best in cross-validation."""
 
     def grown(leaves: int, rows: Bools) -> DecisionTreeClassifier:
         tree = DecisionTreeClassifier(
@@ -47,11 +47,12 @@ def decision_tree(sample: Sample, x: Floats) -> Floats:
         return tree.fit(sample.x[rows], sample.outcome[rows])
 
     def brier(leaves: int) -> float:
-        risks = grown(leaves, ~check).predict_proba(sample.x[check])[:, 1]
-        return float(np.square(risks - sample.outcome[check]).mean())
+        risks = np.empty(len(sample.x))
+        for check in (sample.folds == fold for fold in range(FOLDS)):
+            risks[check] = grown(leaves, ~check).predict_proba(sample.x[check])[:, 1]
+        return float(np.square(risks - sample.outcome).mean())
 
-    check = sample.folds == 0
-    return np.asarray(grown(min(LEAVES, key=brier), np.ones_like(check)).predict_proba(x)[:, 1])
+    return np.asarray(grown(min(LEAVES, key=brier), np.ones_like(sample.outcome)).predict_proba(x)[:, 1])
 
 
 def neural_network(sample: Sample, x: Floats) -> Floats:

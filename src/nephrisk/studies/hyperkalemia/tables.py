@@ -99,7 +99,8 @@ def odds_ratios(halves: Halves, chosen: Regression) -> pd.DataFrame:
             rows.append({**heading, "level": level, **cells})
     texts = ["group", "predictor", "label", "level", "reference"]
     numbers = ["coefficient", "se", "odds_ratio", "lower", "upper", "p_value", "vif", "correlation"]
-    return pd.DataFrame(rows, columns=[*texts, *numbers, "note"]).fillna(dict.fromkeys([*texts, "note"], ""))
+    blank: dict[str, object] = dict.fromkeys([*texts, "note"], "")
+    return pd.DataFrame([blank | row for row in rows], columns=[*texts, *numbers, "note"])
 
 
 def fit_tests(halves: Halves, chosen: Regression, held_out_log_odds: Floats) -> pd.DataFrame:

@@ -198,15 +198,15 @@ def _exclusions(t: Table, study: Study) -> dict[str, Column]:
     """In order: each person is counted under the first that applies."""
     year, period = study.baseline_year, study.period
     youngest, oldest = (as_day(date(year - int(age), 1, 1)) for age in (ADULT_AGE, CONCEPTS["age"].possible[1] + 1))
-    last_day = ibis.least(t.enrolled_to.fill_null(-NEVER), t.death_day, t.end_day.fill_null(NEVER))
-    has_gap = t.enrolled_days < period.days - study.max_gap
-    if study.features_only:
-        has_gap &= ~t.prior_hyperkalemia  # they need no score, and must not vanish from the list
+    gone = ibis.least(t.death_day, t.end_day.fill_null(NEVER)) < period.last
+    has_gap = t.enrolled_days.fill_null(0) < period.days - study.max_gap
+    if study.features_only:  # those who need no score must not vanish from the list
+        has_gap &= ~(t.prior_hyperkalemia & (t.enrolled_to == period.last).fill_null(False))
     gaps = f", with at most {study.max_gap} days uncovered" * bool(study.max_gap)
     return {
         "No usable birth date, sex or dates of follow-up": ~t.usable,
         f"Not aged 18 to 120 on 1 January {year}": (t.birth_day > youngest) | (t.birth_day <= oldest),
-        f"Not alive and enrolled throughout {study.years}{gaps}": (last_day < period.last) | has_gap,
+        f"Not alive and enrolled throughout {study.years}{gaps}": gone | has_gap,
         f"No claim for CKD, and no eGFR under 60, in {year}": ~t.ckd
         & ~(t.lowest_egfr < rules.CKD_EGFR).fill_null(False),
         **({} if study.features_only else {f"Hyperkalemia in {year}": t.prior_hyperkalemia}),

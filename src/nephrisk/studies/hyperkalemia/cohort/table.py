@@ -44,7 +44,7 @@ def member_table(found: pd.DataFrame, year: int, person_columns: Sequence[str], 
     counted = [each.name for each in PREDICTORS if each.variable.kind != "category" and each.name in t]
     columns = {
         "id": t["id"].astype(str),
-        "age": year - born.year - (born.dayofyear > 1),
+        "age": year - born.year - (born.day_of_year > 1),
         "sex": _levels(CONCEPTS["sex"], t["male"].to_numpy(int)),
         **{name: _texts(t, name) for name in person_columns},
         **{name: t[name].fillna(0).astype("int16") for name in [*counted, PRIOR.name]},

@@ -2,26 +2,28 @@
 
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 
+import pandas as pd
 from pydantic import JsonValue
 
-from nephrisk.evaluation.results import EVERYONE
+from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.report import Block, Bullets, Code, Page, Paragraph, Section, accuracy, calibration, formats, render
 from nephrisk.report.baseline_by_group import baseline_by_group_table
 from nephrisk.report.decisions import decision_blocks
 from nephrisk.report.findings import useless, weak_checks
-from nephrisk.report.summary import first_page, purpose, settings_facts
+from nephrisk.report.summary import first_page, settings_facts
 from nephrisk.report.targets import rows
 from nephrisk.studies.hyperkalemia.analysis import FULL, Analysis
 from nephrisk.studies.hyperkalemia.cohort.page import account_section, flow_blocks, flow_text
 from nephrisk.studies.hyperkalemia.comparators import COMPARATORS
-from nephrisk.studies.hyperkalemia.predictors import OUTCOME, TESTED
+from nephrisk.studies.hyperkalemia.predictors import OUTCOME, STAGE, TESTED
 from nephrisk.studies.hyperkalemia.report import ranking, regression
 
 EVENTS_PER_TERM = 10
 _LIMITS = (
     "Hyperkalemia is mostly found by a blood test, so the model partly predicts who will be tested. Members with no "
-    "potassium result look safer than they are. The list flags them.",
+    "potassium result may look safer than they are. The list flags them.",
     "Members had to be alive and enrolled to the end of the prediction year, and not in hospice. That leaves out those "
     "who died in it, also of hyperkalemia, so the risks are those of survivors.",
     "Claims record billing, not health. A dispensed drug may not be taken, one bought over the counter is not seen, "
@@ -58,7 +60,7 @@ def hyperkalemia_report(analysis: Analysis) -> str:
             "Would working down the list help?",
             [*ranking.gains_blocks(results["gains"]), *decision_blocks(tested, [model.name])],
         ),
-        Section("Tested and untested members, and other subgroups", calibration.subgroup_blocks(tested, model.name)),
+        Section("Tested and untested members, and other subgroups", _subgroups(tested)),
         Section("What the results leave out", [Bullets(_LIMITS)]),
         account_section(members),
         Section("How to repeat this run, and to use the model", _commands(model.origin.settings)),
@@ -85,7 +87,7 @@ def summary_text(analysis: Analysis) -> str:
         f"AUROC on the held-out half of these {'SIMULATED ' * analysis.members.simulated}members: "
         f"{area['auroc']:.3f} ({area['lower']:.3f} to {area['upper']:.3f}).",
         ranking.gain_sentence(results["gains"]),
-        *(f"Fails: {failure}" for failure in analysis.evaluation.failures[analysis.model.name]),
+        *(f"Fails: {failure}" for failure in analysis.failures),
     ]
     return "\n".join(filter(None, lines))
 
@@ -93,8 +95,13 @@ def summary_text(analysis: Analysis) -> str:
 def _summary(analysis: Analysis) -> tuple[list[Block], Section]:
     members, model, tested, results = analysis.members, analysis.model, analysis.evaluation, analysis.results
     outcome, year = members.table[OUTCOME], members.study.baseline_year + 1
+    kept = results["odds_ratios"]["predictor"].iloc[1:].nunique()
+    used = f", from {kept} predictor{'s' * (kept > 1)} in their claims" * bool(kept)
     opening = [
-        Paragraph(f"{model.population.description} {purpose(model)}", lead="Who it is for."),
+        Paragraph(
+            f"{model.population.description} It gives their risk of hyperkalemia in the next year{used}.",
+            lead="Who it is for.",
+        ),
         Paragraph(
             f"Of {len(outcome):,} members, {outcome.sum():,} ({outcome.mean():.2%}) had hyperkalemia in {year}. The "
             f"model learned from one half, and was tested on the other. {ranking.gain_sentence(results['gains'])}",
@@ -103,16 +110,29 @@ def _summary(analysis: Analysis) -> tuple[list[Block], Section]:
         Paragraph(_untested(analysis), lead="Whom it can miss."),
     ]
     others = results["models"][results["models"]["model"].isin(COMPARATORS)]
-    failures = [*analysis.cautions, *useless(tested, model.name), *tested.failures[model.name]]
+    failures = [*analysis.failures, *useless(tested, model.name)]
     failures += [
         f"Another method ranked members better ({row['model']}), by {row['difference']:.3f} in AUC."
         for row in others[others["difference_lower"] > 0].to_dict("records")
     ]
     if outcome[~analysis.held_out].sum() < EVENTS_PER_TERM * (len(results["odds_ratios"]) - 1):
         failures.append(f"There were fewer than {EVENTS_PER_TERM} events for each term, so the model is unreliable.")
-    gaps = [*members.cautions, *weak_checks(tested), "The model was not tested on another year, or in another plan."]
+    gaps = [*members.cautions, *filter(None, [analysis.separation]), *weak_checks(tested)]
+    gaps += ["The model was not tested on another year, or in another plan."]
     table = accuracy.headline_table(rows(tested.metrics, group=EVERYONE), "Accuracy in the held-out half")
     return first_page(opening, table, failures, gaps, passed=calibration.PASSED)
+
+
+def _subgroups(tested: Evaluation) -> list[Block]:
+    def labelled(frame: pd.DataFrame) -> pd.DataFrame:
+        labels = {f"^{STAGE.name}": STAGE.label, f"^{TESTED.name}": "Potassium tested"}
+        return frame.assign(group=frame["group"].replace(labels, regex=True))
+
+    tested = replace(tested, checks=labelled(tested.checks), metrics=labelled(tested.metrics))
+    return [
+        *calibration.checks_blocks(tested, tested.models[0], "Calibration in subgroups"),
+        *accuracy.group_metrics_tables(tested, tested.models[0], "Accuracy in subgroups"),
+    ]
 
 
 def _untested(analysis: Analysis) -> str:
@@ -120,7 +140,7 @@ def _untested(analysis: Analysis) -> str:
     groups = {"with one": f"{TESTED.name}: yes", "without": f"{TESTED.name}: no"}
     found = [f"{areas[group]:.2f} in those {words}" for words, group in groups.items() if group in areas]
     return (
-        "Members with no potassium result look safer than they are."
+        "Members with no potassium result may look safer than they are."
         + f" The AUC was {formats.listed(found)}." * bool(found)
         + " Those who died in the prediction year were left out, so the risks are those of survivors."
     )

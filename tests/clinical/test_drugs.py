@@ -1,0 +1,37 @@
+import pytest
+
+from nephrisk.clinical.drugs import MAXIMUM_MG, drug_of, product_key
+
+
+@pytest.mark.parametrize(
+    ("text", "classes", "ingredient"),
+    [
+        ("Losartan Potassium/HCTZ 100-25 mg", "arb thiazide", "losartan"),
+        ("diclofenac potassium", "nsaid", ""),
+        ("Diclofenac 1% topical gel", "", ""),
+        ("ibuprofen 200 mg liquid gel", "nsaid", ""),
+        ("cycloSPORINE ophthalmic emulsion", "", ""),
+        ("PEG-3350, potassium chloride, sodium bicarbonate", "", ""),
+        ("Potassium Chloride ER", "potassium_supplement", ""),
+        ("calcium polystyrene sulphonate", "potassium_binder", ""),
+        ("sulfamethoxazole-trimethoprim", "trimethoprim", ""),
+        ("Entresto", "arb arni", "valsartan"),
+        ("c09dx04", "arb arni", "valsartan"),
+        ("C09BA03", "ace_inhibitor thiazide", "lisinopril"),
+        ("C10BX07", "ace_inhibitor", "C10BX07"),
+        ("C03EB01", "loop_diuretic potassium_sparing_diuretic", ""),
+        *[(other, "", "") for other in ("V03AE", "V03AE02", "M01AX05", "C09XX01", "atorvastatin", "")],
+    ],
+)
+def test_drugs(text, classes, ingredient):
+    assert (drug_of(text).classes, drug_of(text).ingredient) == (set(classes.split()), ingredient)
+
+
+def test_every_raas_inhibitor_has_a_class():
+    assert [drug_of(name).ingredient for name in MAXIMUM_MG] == list(MAXIMUM_MG)
+
+
+def test_an_ndc_is_the_same_however_it_is_written():
+    spellings = ["0012-0345-06", "00012-345-06", "00012-0345-6", "00012034506", "12034506", "12034506.0"]
+    assert len(set(map(product_key, spellings))) == 1
+    assert product_key("00012-3450-6") != product_key("00012-345-06")

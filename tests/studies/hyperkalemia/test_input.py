@@ -1,0 +1,263 @@
+"""Other layouts, public data, and records that can't be used."""
+
+import runpy
+import sys
+from datetime import date
+from pathlib import Path
+
+import ibis
+import pandas as pd
+import pytest
+from claims import Member, build, day, dx, fill, lab, plain, potassium
+from patients import table
+
+import nephrisk
+from nephrisk import InputError
+from nephrisk.records import as_day, open_records, read_site_map
+from nephrisk.studies.hyperkalemia.cohort import feeds, medicines, read_products, rules
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+USUAL = {"a": Member(potassium("03-01", 4) + potassium("2019-03-01", 4) + fill("03-01", "00001000203"))}
+
+
+def omop():
+    """Member 1 has only standard concepts, 2 only source codes, and 3 is enrolled for one year."""
+    person, one_year, two_years = {"person_id": int}, (day("01-01"), day("12-31")), (day("01-01"), day("2019-12-31"))
+    drugs = [(1, "01-01", 11, 90, 180), (1, "03-01", 11, 90, 90), (1, "03-01", 13, 30, 1), (2, "03-01", 12, 30, 60)]
+    conditions = [(1, "03-01", 443612, None), (1, "2019-02-01", 434610, None), (2, "03-01", 0, "N183")]
+    conditions += [(2, "03-01", 0, "428.0"), (3, "03-01", 443612, None)]
+    names = {
+        13: "diclofenac 0.01 MG/MG Topical Gel",
+        21: "lisinopril",
+        22: "sacubitril",
+        23: "valsartan",
+        24: "diclofenac",
+    }
+    return {
+        "person": table([(n, 8507, 1950) for n in (1, 2, 3)], **person, gender_concept_id=int, year_of_birth=int),
+        "death": table([], **person, death_date=date),
+        "payer_plan_period": table(
+            [(1, *two_years), (2, *two_years), (3, *one_year)],
+            **person,
+            payer_plan_period_start_date=date,
+            payer_plan_period_end_date=date,
+        ),
+        "measurement": table(
+            [(1, day("03-01"), 3023103, 4.8, 8753), (1, day("2019-03-01"), 3023103, 5.3, 9557)],
+            **person,
+            measurement_date=date,
+            measurement_concept_id=int,
+            value_as_number=float,
+            unit_concept_id=int,
+        ),
+        "condition_occurrence": table(
+            [(n, day(when), *rest) for n, when, *rest in conditions],
+            **person,
+            condition_start_date=date,
+            condition_concept_id=int,
+            condition_source_value=str,
+        ),
+        "drug_exposure": table(
+            [(n, day(when), *rest) for n, when, *rest in drugs],
+            **person,
+            drug_exposure_start_date=date,
+            drug_concept_id=int,
+            days_supply=int,
+            quantity=float,
+        ),
+        "drug_strength": table(
+            [(11, 21, 40, 8576), (12, 22, 97, 8576), (12, 23, 103, 8576), (13, 24, None, None)],
+            drug_concept_id=int,
+            ingredient_concept_id=int,
+            amount_value=float,
+            amount_unit_concept_id=int,
+        ),
+        "visit_occurrence": table(
+            [(2, 1, 9201, day("03-01"))], **person, visit_occurrence_id=int, visit_concept_id=int, visit_start_date=date
+        ),
+        "concept": table(
+            [(key, name, "RxNorm", str(key)) for key, name in names.items()],
+            concept_id=int,
+            concept_name=str,
+            vocabulary_id=str,
+            concept_code=str,
+        ),
+    }
+
+
+def test_omop(engine):
+    found = build(engine.load(omop())).table
+    expected = {
+        "id": ["1", "2"],
+        "ckd_stage": ["G4", "G3"],
+        "potassium_band": ["4.6 to 5.0", "not tested"],
+        "raas_dose": ["maximum", "maximum"],
+        "arni": [0, 1],
+        "nsaid": [0, 0],
+        "heart_failure": [0, 1],
+        "hospital_stays": [0, 1],
+        "hyperkalemia_time_years": [59 / 365.25, 1],
+    }
+    assert found[list(expected)].to_dict("list") == expected
+    assert found["days_covered"][0] == pytest.approx(180 / 365)
+
+
+def without(*names, members=USUAL):
+    return {name: rows for name, rows in plain(members).items() if name not in names}
+
+
+@pytest.mark.parametrize(
+    ("tables", "options", "message"),
+    [
+        (without("labs"), {}, "no table labs, and so no potassium"),
+        (without("enrollment"), {}, "no enrollment"),
+        (without("diagnoses"), {}, "no diagnoses"),
+        (plain({"a": Member(lab("03-01", "K+", 4, "mmol/L"))}), {"features_only": True}, r'(?s)no potassium.*"K\+" ='),
+        (plain(USUAL), {"baseline_year": 2017}, "Nobody is enrolled on 2017-01-01.*both 2017 and 2018"),
+        (plain(USUAL), {"baseline_year": 2019}, "no claims or results in 2020.*--features-only"),
+        (plain(USUAL), {}, "with no drug map.*--drug-map"),
+        (plain(USUAL), {"drug_map": pd.DataFrame({"ndc": ["7"], "ingredient": "x", "strength_mg": 1})}, "No product"),
+        (plain(USUAL), {"person_columns": "death_date"}, "death_date can't be among"),
+        (plain(USUAL), {"person_columns": "income"}, "no column income"),
+        (plain(USUAL), {"baseline_year": 18}, "four digits"),
+        (plain(USUAL), {"baseline_year": None}, "needs --baseline-year"),
+        (plain(USUAL), {"study": "prognosis"}, "Add --study hyperkalemia"),
+    ],
+)
+def test_refusals(duck, tables, options, message):
+    with pytest.raises(InputError, match=message):
+        build(duck.load(tables), **options)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "message"),
+    [(0, 640, "almost no dispensings in October 2019 and 2 later months"), (365, 730, "no dispensings in 2018")],
+)
+def test_a_feed_that_stops_short(first, last, message):
+    period = rules.Period.of(2018, 2)
+    whole = dict.fromkeys(range(period.first, period.last + 1), 5)
+    feeds.check_coverage({"diagnoses": whole, "dispensings": {period.first: 3}}, period)
+    with pytest.raises(InputError, match=message):
+        feeds.check_coverage({"diagnoses": whole, "dispensings": dict.fromkeys(list(whole)[first:last], 5)}, period)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([("1", "lisinopril", "20/12.5")], "strength_mg is not a number"),
+        ([("1", "lisinopril", "0")], "0 or less"),
+        ([("1", "", "10")], "is blank"),
+        ([("1", "lisinopril", "10"), ("01", "lisinopril", "20")], "second strength in row"),
+    ],
+)
+def test_a_faulty_drug_map(rows, message):
+    with pytest.raises(InputError, match=message):
+        read_products(pd.DataFrame(rows, columns=["ndc", "ingredient", "strength_mg"]))
+
+
+@pytest.mark.slow
+def test_without_labs_drugs_or_visits_nothing_looks_normal(duck):
+    members = {"a": Member(), "b": Member(dx("03-01", "E875") + dx("04-01", "E875"))}
+    built = build(duck.load(without("labs", "dispensings", "visits", members=members)), features_only=True)
+    assert built.table[["prior_hyperkalemia", "potassium_tested"]].to_numpy().tolist() == [[0, 0], [1, 0]]
+    assert built.table[["ace_inhibitor", "raas_dose", "hospital_stays"]].isna().all(axis=None)
+    assert [caution.split(",")[0].split(" no ")[1] for caution in built.cautions] == [
+        "potassium results",
+        "dispensings",
+        "visits",
+    ]
+
+
+@pytest.mark.slow
+def test_an_empty_cohort(duck):
+    place = duck.load(plain({"a": Member(potassium("03-01", 4) + potassium("2019-03-01", 4), ckd=False)}))
+    assert build(place).table.empty
+    with pytest.raises(InputError, match="Nobody is in the cohort"):
+        nephrisk.hyperkalemia(place["records"], 2018)
+
+
+def run_example(monkeypatch, name, *arguments):
+    monkeypatch.setattr(sys, "argv", ["to_plain.py", *map(str, arguments)])
+    runpy.run_path(str(EXAMPLES / name / "to_plain.py"))
+
+
+@pytest.mark.slow
+def test_the_tuva_example(shared, tmp_path, monkeypatch):
+    data, folder = shared / "data" / "tuva_claims", tmp_path / "claims"
+    run_example(monkeypatch, "tuva", data, folder)
+    medical, pharmacy, spans = (
+        pd.read_csv(data / f"{name}.csv.gz", dtype=str) for name in ("medical_claim", "pharmacy_claim", "eligibility")
+    )
+    medical, pharmacy = medical[medical.claim_start_date >= "2018"], pharmacy[pharmacy.dispensing_date >= "2018"]
+    ndc = pharmacy.ndc_code.mode()[0]
+    made_up = pd.DataFrame({"ndc": [ndc], "ingredient": "lisinopril", "strength_mg": 10})
+    found = build({"records": folder}, features_only=True, max_gap=180, drug_map=made_up).table.set_index("id")
+
+    def coded(*prefixes):
+        codes = medical.set_index("patient_id").filter(regex=r"^diagnosis_code_\d").stack().dropna()
+        return set(codes[codes.str.startswith(prefixes)].index.get_level_values(0))
+
+    days = {key: set() for key in spans.patient_id}
+    for span in spans.itertuples():
+        days[span.patient_id] |= set(pd.date_range(span.enrollment_start_date, span.enrollment_end_date))
+    enrolled = {key for key, own in days.items() if len(set(pd.date_range("2018-01-01", "2018-12-31")) - own) <= 180}
+    lost = set(spans.patient_id[spans.death_date.notna()]) | set(medical.patient_id[medical.bill_type_code == "811"])
+    members = (coded("N18", "I12", "I13", "E1122") & enrolled) - lost - coded("Z515")
+    assert set(found.index) == members
+    assert len(members) >= 5
+    assert set(found.index[found.diabetes == 1]) == coded("E08", "E09", "E10", "E11", "E13") & members
+    assert set(found.index[found.ace_inhibitor == 1]) == set(pharmacy.patient_id[pharmacy.ndc_code == ndc]) & members
+    assert found.pharmacy_days.to_dict() == {
+        key: pharmacy.dispensing_date[pharmacy.patient_id == key].nunique() for key in members
+    }
+    assert set(found.raas_adherence) == {"not measured"}  # no fill has a days' supply
+    with pytest.raises(InputError, match="no table labs"):
+        nephrisk.hyperkalemia(folder, 2017)
+
+
+@pytest.mark.slow
+def test_the_outcome_in_mimic_agrees_with_a_plain_count(shared, tmp_path, monkeypatch):
+    """Dates are shifted by a different amount for each patient, so each patient's year becomes a member of its own."""
+    data, folder = shared / "data" / "mimic4_demo", tmp_path / "records"
+    labs, codes, stays, orders = (
+        pd.read_csv(data / "hosp" / f"{name}.csv.gz", low_memory=False)
+        for name in ("labevents", "diagnoses_icd", "admissions", "prescriptions")
+    )
+    high = labs[labs.itemid.isin([50971, 50822]) & (labs.valuenum > 5) & (labs.valuenum <= 12)]
+    claims = codes[codes.icd_code.isin(["E875", "2767"])].merge(stays)
+    binders = orders[orders.drug.str.contains("polystyrene|patiromer|zirconium", case=False)]
+    evidence = [
+        (person, when[:10], kind)
+        for kind, rows, column in (
+            ("high", high, "charttime"),
+            ("claim", claims, "dischtime"),
+            ("binder", binders, "starttime"),
+        )
+        for person, when in zip(rows.subject_id, rows[column], strict=True)
+    ]
+    expected, seen = {}, {}
+    for person, when, kind in sorted(set(evidence)):
+        seen[person, when[:4]] = pieces = seen.get((person, when[:4]), 0) + (2 if kind == "binder" else 1)
+        if pieces >= 2:
+            expected.setdefault((person, int(when[:4])), as_day(date.fromisoformat(when)))
+
+    run_example(monkeypatch, "mimic", data, folder)
+    orders.rename(columns={"subject_id": "person_id", "starttime": "date"}).to_csv(folder / "dispensings.csv")
+    with open_records(folder, read_site_map(EXAMPLES / "mimic" / "map.toml")) as records:
+        fills, _ = medicines.read_fills(records, records.dispensings(), None)
+        tables = [
+            records.labs(["potassium"]).table,
+            records.events(["hyperkalemia"]),
+            fills.filter(fills.potassium_binder),
+        ]
+        starts = ibis.memtable([{"year": year, **rules.Period.of(year)._asdict()} for year in range(2100, 2220)])
+        moved = [
+            (dated := t.join(starts, t.day.between(starts["first"], starts["last"]))).mutate(
+                person_id=dated.person_id.cast("int64") * 10_000 + dated["year"], day=dated.day - dated["first"]
+            )
+            for t in tables
+        ]
+        onsets = records.source.rows(rules.onsets(*moved, rules.Period(0, 365)))
+    found = {divmod(row["person_id"], 10_000): row["day"] for row in onsets}
+    assert {key: rules.Period.of(key[1]).first + days for key, days in found.items()} == expected
+    assert (len(expected), len({person for person, _ in expected})) == (51, 37)
