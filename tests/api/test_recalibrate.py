@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nephrisk
-from nephrisk import InputError
+from nephrisk import InputError, aalen_johansen
 from nephrisk.model import Input, Model, Origin, Outcome, Part, Population, Recalibration
 from nephrisk.stats.forms import LinearForm
 
@@ -46,6 +46,17 @@ def test_it_finds_the_true_risks(result):
     assert "recalibrating helps" in result.verdicts[0]
     assert (result.model.name, result.model.origin.people) == ("score-recalibrated", 30_000)
     assert len(result.model.testing.performance) == 8
+
+
+def test_the_mean_risk_is_the_observed_one_and_a_kfre_loses_its_caveat():
+    people = nephrisk.simulate_cohort(4000, seed=1)
+    result = nephrisk.recalibrate(people, "kfre-original")
+    risks = result.model.predict(people)
+    for horizon in (2, 5):
+        observed = aalen_johansen(people.time_years, people.status, horizon)
+        assert risks[f"kidney_failure_{horizon}y"].mean() == pytest.approx(observed, rel=1e-4)
+    assert "overstates" in result.original.population.description
+    assert result.model.population.description.endswith("have no kidney transplant.")
 
 
 def test_a_second_recalibration_gains_nothing(result, cohort):

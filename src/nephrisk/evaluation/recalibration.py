@@ -6,6 +6,7 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 
 from nephrisk import __version__
 from nephrisk.arrays import Bools, Floats, Ints
@@ -16,13 +17,14 @@ from nephrisk.evaluation.results import EVERYONE, Evaluation, Recalibrated
 from nephrisk.evaluation.rows import Target
 from nephrisk.evaluation.sample import by_target, common_sample, model_risks, refuse_unreached
 from nephrisk.model import Model, Outcome, Recalibration, Testing, outcome_label, years
+from nephrisk.model.kfre import OVERSTATES
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.disclosure import SMALLEST
-from nephrisk.stats.links import cloglog
+from nephrisk.stats.links import cloglog, inverse_cloglog
 from nephrisk.stats.logistic.fit import fit_binary
 from nephrisk.stats.scoring import Timeline
-from nephrisk.stats.scoring.calibration import Pooled
-from nephrisk.stats.survival.follow_up import FollowUp, snap
+from nephrisk.stats.scoring.calibration import BINS_PER_UNIT, Pooled
+from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.tables import Table, read_outcome
 
 log = logging.getLogger(__name__)
@@ -99,18 +101,22 @@ def _fitted(model: Model, people: People, raw: dict[str, Floats], rows: Bools) -
     for name, outcome in model.outcomes.items():
         old = outcome.recalibration or Recalibration(slope=1, intercepts=(0,) * len(model.horizons))
         x = np.array(old.intercepts)[:, None] + old.slope * cloglog(raw[name][:, rows])
-        slope, shifts, notes[name] = _fit(name, people.outcomes[name][rows], x, model.horizons)
+        slope, shifts, notes[name] = _fit(people.outcomes[name][rows], x, model.horizons)
         intercepts = tuple(np.round(shifts + slope * np.array(old.intercepts), DIGITS))
         new = Recalibration(slope=float(f"{slope * old.slope:.{DIGITS}g}"), intercepts=intercepts)
         outcomes[name] = Outcome(recalibration=new)
     return model.replace(outcomes=outcomes), notes
 
 
-def _fit(name: str, follow_up: FollowUp, x: Floats, horizons: Sequence[float]) -> tuple[float, Floats, list[str]]:
+def _fit(follow_up: FollowUp, x: Floats, horizons: Sequence[float]) -> tuple[float, Floats, list[str]]:
     """The slope, each horizon's intercept and its note, for cloglog(risk) = intercept + slope × x."""
     timeline = Timeline(follow_up)
-    pools = [Pooled.of(timeline.at(horizon), x[at, timeline.order]) for at, horizon in enumerate(horizons)]
-    events = [np.count_nonzero((follow_up.status == 1) & (follow_up.time <= horizon)) for horizon in snap(horizons)]
+    pools, events, observed = [], [], []
+    for at, horizon in enumerate(horizons):
+        outcomes = timeline.at(horizon)
+        pools.append(Pooled.of(outcomes, x[at, timeline.order]))
+        events.append(outcomes.events)
+        observed.append(float(outcomes.cases.mean()))
     # Horizons with too few events share the intercept of the first that has enough.
     early = min(int(np.sum(np.less(events, SMALLEST))), len(horizons) - 1)
     own = np.maximum(np.arange(len(horizons)) - early, 0)
@@ -125,12 +131,23 @@ def _fit(name: str, follow_up: FollowUp, x: Floats, horizons: Sequence[float]) -
             slope, note = 1.0, "the risks hardly vary or separate the outcomes, so the slope is kept"
         elif slope < LEAST_SLOPE:
             slope, note = LEAST_SLOPE, "the model ranks these people no better than chance, so the slope is the least"
-    fit = fit_binary(design, pooled.outcome, pooled.weights, offset=slope * pooled.x, link="cloglog")
-    if not fit.converged:
-        raise InputError(f"The risk of {outcome_label(name)} can't be fitted to this cohort. Use a larger one.")
+    intercepts = np.array([_intercept(slope * x[at], observed[at]) for at in range(early, len(horizons))])
     shared = f"too few events, so it shares the intercept at {years(horizons[early])}"
     notes = ["; ".join(filter(None, [note, shared * (at < early)])) for at in range(len(horizons))]
-    return slope, fit.coefficients[own], notes
+    return slope, intercepts[own], notes
+
+
+def _intercept(x: Floats, observed: float) -> float:
+    """That at which everyone's mean risk is the observed one. The regression's own is not, on this scale."""
+    bins = ((x - x.min()) * BINS_PER_UNIT).astype(np.int64)
+    people = np.bincount(bins)
+    means, people = np.bincount(bins, x)[people > 0] / people[people > 0], people[people > 0]
+
+    def excess(intercept: float) -> float:
+        return float(np.average(inverse_cloglog(intercept + means), weights=people)) - observed
+
+    middle = float(cloglog(np.array(observed)))
+    return float(brentq(excess, middle - x.max() - 1, middle - x.min() + 1))
 
 
 def _described(fitted: Model, evaluation: Evaluation) -> Model:
@@ -148,7 +165,8 @@ def _described(fitted: Model, evaluation: Evaluation) -> Model:
     )
     method = f"{FOLDS}-fold cross-validation of the recalibration, on {evaluation.people:,} people"
     testing = Testing(method=method, performance=performance(evaluation), failures=evaluation.failures[name])
-    return fitted.replace(name=name, origin=origin, testing=testing)
+    population = fitted.population.replace(description=fitted.population.description.removesuffix(OVERSTATES))
+    return fitted.replace(name=name, population=population, origin=origin, testing=testing)
 
 
 def _coefficients(model: Model, notes: dict[str, list[str]]) -> pd.DataFrame:
@@ -174,9 +192,9 @@ def _gain(evaluation: Evaluation) -> pd.DataFrame:
 
 
 def _verdict(outcome: str, gain: pd.DataFrame) -> str:
-    ipa = gain[(gain.metric == "ipa") & gain.difference.notna()]
+    ipa = gain[(gain.metric == "ipa") & gain.lower.notna()]
     if ipa.empty:
-        return f"For {outcome_label(outcome)}, there are too few people to tell whether recalibrating helps."
+        return f"For {outcome_label(outcome)}, there are too few events to tell whether recalibrating helps."
     better, worse = ipa[ipa.lower > 0], ipa[ipa.upper < 0]
     verdict, shown = "makes no clear difference", ipa
     if len(better):

@@ -36,6 +36,8 @@ _CALIBRATIONS = {
     ),
     "uk": ("Major et al., PLoS Med 2019;16:e1002955", {4: (0.9878, 0.9570)}),
 }
+# True of the published calibrations only: a local one allows for death.
+OVERSTATES = " It treats death as censoring, so it overstates the risk of people who may die first."
 
 
 def _name(calibration: str, variables: int) -> str:
@@ -56,8 +58,7 @@ def _kfre(calibration: str, variables: int) -> Model:
     return Model(
         name=_name(calibration, variables),
         population=Population(
-            description="Adults with eGFR under 60 who are not on dialysis and have no kidney transplant. "
-            "It treats death as censoring, so it overstates the risk of people who may die first.",
+            description="Adults with eGFR under 60 who are not on dialysis and have no kidney transplant." + OVERSTATES,
             limits=(Limit(input="age", ranges=((ADULT_AGE, None),)), Limit(input="egfr", ranges=((None, 60),))),
             egfr_equation="2009",
         ),
