@@ -37,6 +37,10 @@ def pick(table, **wanted):
     return table[np.all([table[name] == value for name, value in wanted.items()], axis=0)]
 
 
+def to_5(count):
+    return 5 * round(count / 5)
+
+
 def assert_matches_r(evaluation, folder):
     for name, keys in (("metrics", []), ("contrasts", ["reference"])):
         theirs = pd.read_csv(folder / f"{name}.csv")
@@ -115,27 +119,79 @@ def test_shares_of_predicted_risks(cohort, risks):
     evaluation = nephrisk.evaluate(cohort, "kfre-original", {"cox": risks}, horizons=[5])
     kfre = nephrisk.load_model("kfre-original").predict(cohort).kidney_failure_5y
     differing = ((kfre - risks.kidney_failure_5y).abs() > 0.1).mean()
-    assert evaluation.agreement.share_differing.tolist() == pytest.approx([differing])
+    assert evaluation.agreement.share_differing.tolist() == [round(differing * 300) / 300]
     referred = risks[risks.kidney_failure_5y >= 0.05]
-    assert pick(evaluation.joint_risks, past="both").people.item() == (referred.death_5y >= 0.4).sum()
-    assert evaluation.referred_mortality.people.tolist() == [(referred.death_5y >= x).sum() for x in (0.2, 0.3, 0.4)]
+    assert pick(evaluation.joint_risks, past="both").people.item() == to_5((referred.death_5y >= 0.4).sum())
+    above = [to_5((referred.death_5y >= level).sum()) for level in (0.2, 0.3, 0.4)]
+    assert evaluation.referred_mortality.people.tolist() == above
     cell = pick(evaluation.risks_by_stage, outcome="death", stage="G3b", albuminuria="A1", age="75 to 84")
     inside = cohort.eval("egfr >= 30 and acr_mg_g < 30 and 75 <= age < 85")
     assert cell["median"].item() == pytest.approx(risks.death_5y[inside].median(), abs=5e-4)
     assert pick(evaluation.baseline, level="male").people.item() == (cohort.sex == "male").sum()
 
 
-def test_no_two_cuts_of_a_ranking_leave_a_small_count_between_them(tested, cohort, risks):
+def test_no_two_tenths_leave_a_small_count_between_them(tested, cohort, risks):
     for horizon in range(1, 6):
         key = {"model": "risks_linear", "outcome": "kidney_failure", "horizon": horizon}
         risk = risks[f"kidney_failure_{horizon}y"]
         tenths = np.sort(risk)[150 * (pick(tested.calibration, **key).first_tenth.to_numpy(int) - 1)]
-        listed = pick(tested.thresholds, **key).dropna(subset="referred").threshold
-        cuts = np.sort([*tenths, *listed, *pick(tested.decision_curves, **key).threshold, 2])
+        cuts = [*tenths, 2]
         case = (cohort.status == 1) & (cohort.time_years <= horizon)
         assert not np.isin([np.histogram(risk[each], cuts)[0] for each in (case, ~case)], SMALL).any()
         next_year = (cohort.status == 1) & ~case & (cohort.time_years <= min(horizon + 1, 5))
         assert not np.isin(np.histogram(risk[next_year], [*tenths, 2])[0], SMALL).any()
+
+
+def yes_or_no(died_at, **risks):
+    """People who die at these times or, at 9, outlive the study; and each model's risks by horizon."""
+    people = pd.DataFrame({"id": range(len(died_at)), "death_time_years": died_at, "death": np.less(died_at, 9)})
+    frames = {
+        name: people[["id"]].assign(**{f"death_{horizon}y": risk for horizon, risk in own.items()})
+        for name, own in risks.items()
+    }
+    return nephrisk.evaluate(people, risks=frames)
+
+
+def test_models_that_rank_alike_give_no_small_count_by_subtraction():
+    rng = np.random.default_rng(0)
+    risk = rng.uniform(0, 0.5, 403)
+    died = rng.random(403) < risk
+    evaluation = yes_or_no(np.where(died, 1, 9), a={2: risk}, b={2: 1.03 * risk})
+    table, curves = evaluation.thresholds.dropna(subset="referred"), evaluation.decision_curves
+    # With no censoring, every rate gives its count back.
+    cases, others = table.sensitivity * died.sum(), (1 - table.specificity) * (~died).sum()
+    assert len(table) == 6
+    assert_allclose(cases, table.cases_caught.astype(float))
+    assert_allclose(cases + others, table.referred.astype(float))
+    assert_allclose(table.ppv, cases / (cases + others))
+    inside = [(risk * {"a": 1, "b": 1.03}[row.model] >= row.threshold) & died for row in table.itertuples()]
+    exact = np.sum(inside, axis=1)
+    assert np.isin(exact[:, None] - exact, SMALL).any()
+    assert np.abs(cases - exact).max() <= 4
+    for counts, total in ((cases, died.sum()), (others, (~died).sum())):
+        assert set(counts.round()) <= {*range(0, total - 4, 5), total - 5, total}
+    both = table.assign(cases=cases, others=others).merge(curves, on=["model", "threshold"])
+    assert_allclose(403 * both.net_benefit, both.cases - both.others * both.threshold / (1 - both.threshold))
+
+
+def test_a_horizon_a_few_events_from_another_is_hidden():
+    died_at = np.repeat([0.5, 1.5, 2.5, 4.5, 9], [20, 20, 3, 20, 400])
+    risk = np.linspace(0.3, 0.01, len(died_at))
+    evaluation = yes_or_no(died_at, a=dict.fromkeys((1, 2, 3, 5), risk))
+    # The Brier score over 1 - IPA is p(1 - p), so the metrics would give the 3 away. The guidelines' horizon is kept.
+    for table, figure in (("metrics", "estimate"), ("checks", "oe_ratio"), ("decision_curves", "treat_all")):
+        assert set(getattr(evaluation, table).dropna(subset=figure).horizon) == {1, 2, 5}
+    assert_gaps_are_explained(evaluation)
+
+
+@pytest.mark.parametrize(("events", "has_interval"), [(9, False), (10, True)])
+def test_too_few_events_give_no_interval_for_the_ipa_or_a_contrast(events, has_interval):
+    risk = np.random.default_rng(0).uniform(0, 0.1, 300)
+    evaluation = yes_or_no(np.repeat([1, 9], [events, 300 - events]), a={2: risk}, b={2: risk[::-1]})
+    assert evaluation.metrics.estimate.notna().all()
+    assert evaluation.metrics.lower.notna().tolist() == [True, has_interval, True, True] * 2
+    assert (evaluation.contrasts[["lower", "upper", "p_value"]].notna() == has_interval).all(axis=None)
+    assert_gaps_are_explained(evaluation)
 
 
 def test_true_risks_pass_and_an_average_hides_no_failure(simulated):

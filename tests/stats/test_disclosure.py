@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nephrisk.stats.disclosure import count_text, hide, rounded, spaced
+from nephrisk.stats.disclosure import count_text, hide, rounded, rounded_part, spaced
 
 
 @pytest.mark.parametrize(
@@ -42,3 +42,7 @@ def test_no_two_shown_totals_are_close(totals):
 def test_counts_in_words_and_grids():
     assert [count_text(count) for count in (0, 1, 4, 5, 1234)] == ["0", "fewer than 5", "fewer than 5", "5", "1,234"]
     assert rounded([5, 7, 8, 102]).tolist() == [5, 5, 10, 100]
+
+
+def test_a_rounded_part_keeps_none_and_all_and_stays_clear_of_both():
+    assert rounded_part([0, 5, 7, 8, 17, 18, 23], 23).tolist() == [0, 5, 5, 10, 15, 18, 23]

@@ -41,7 +41,7 @@ class Check:
         observed, expected = Share.observed(outcomes, risks), max(float(risks.mean()), LEAST_EXPECTED)
         cells: Row = {"people": outcomes.people, "events": outcomes.events}
         cells |= {"observed": observed.value, "expected": expected}
-        if group.count_hidden[target.horizon]:
+        if group.hidden[target.horizon]:
             cells = {"note": HIDDEN}
         return cls(model, target, group.name, observed, expected, group.hidden[target.horizon], cells)
 

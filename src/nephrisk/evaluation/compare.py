@@ -24,12 +24,14 @@ def compare(
     *,
     untested: Mapping[tuple[str, Target], str] = MappingProxyType({}),
     expected_variances: Mapping[tuple[str, Target], float] = MappingProxyType({}),
+    within: People | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
     """Test every model on all of `people`.
 
     `untested` gives, by model and target, the reason for a gap in the metrics. `expected_variances` gives, by group
     and target, the variance of ln(expected) where the risks were learned from only a sample of other people.
+    `within` is the cohort of which `people` is a subset, if its figures are published too.
     """
     rows = Rows()
     checks: list[Check] = []
@@ -37,7 +39,7 @@ def compare(
     done, total = 0, len(targets) * len(people) * (1 + len(people.groupings))
     for outcome in dict.fromkeys(target.outcome for target in targets):
         horizons = sorted(target.horizon for target in targets if target.outcome == outcome)
-        for group in groups(people.outcomes[outcome], horizons, people.groupings):
+        for group in groups(people, outcome, horizons, within):
             for horizon in horizons:
                 target, outcomes = Target(outcome, horizon), group.timeline.at(horizon)
                 risks = {model: own[target][group.members] for model, own in predictions.items() if target in own}
@@ -46,7 +48,7 @@ def compare(
                 checks += [Check.of(model, target, group, outcomes, each) for model, each in risks.items()]
                 if group.name == EVERYONE:
                     _add_observed(rows, target, group, outcomes)
-                    later = [other for other in horizons if other > horizon and group.timeline.reaches(other)]
+                    later = [other for other in horizons if other > horizon and not group.hidden[other]]
                     for model, each in ({} if gap else risks).items():
                         add_curves(rows, model, target, group.timeline.follow_up, outcomes, each, later)
                 done += outcomes.people
@@ -77,7 +79,7 @@ def performance(evaluation: Evaluation) -> tuple[Performance, ...]:
 
 
 def _add_observed(rows: Rows, target: Target, everyone: Group, outcomes: Outcomes) -> None:
-    if note := everyone.unjudged(outcomes) or HIDDEN * everyone.count_hidden[target.horizon]:
+    if note := everyone.unjudged(outcomes) or HIDDEN * everyone.hidden[target.horizon]:
         rows.add("observed", target._asdict(), note=note)
     else:
         observed, lower, upper = Share.observed(outcomes).interval()

@@ -6,18 +6,17 @@ import numpy as np
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.evaluation.rows import Row, Rows, Target
-from nephrisk.stats.disclosure import HIDDEN, spaced
+from nephrisk.stats.disclosure import HIDDEN, is_small, rounded_part, spaced
 from nephrisk.stats.scoring import LEAST_UNCENSORED, Outcomes, Timeline
 from nephrisk.stats.scoring.calibration import Share, smooth_calibration
 from nephrisk.stats.survival.follow_up import FollowUp, snap
 
-# Where two thresholds together would give away a small count, the earlier one here is kept.
 THRESHOLDS = {
-    "kidney_failure": (0.05, 0.1, 0.4, 0.2, 0.03),
-    "death": (0.2, 0.4, 0.3),
-    "death_before_kidney_failure": (0.2, 0.4, 0.3),
+    "kidney_failure": (0.03, 0.05, 0.1, 0.2, 0.4),
+    "death": (0.2, 0.3, 0.4),
+    "death_before_kidney_failure": (0.2, 0.3, 0.4),
 }
-OTHER_THRESHOLDS = (0.1, 0.2, 0.05, 0.4, 0.3)
+OTHER_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4)
 DECISION_THRESHOLDS = np.arange(1, 61) / 100
 FEWEST_EVENTS_FOR_CURVE = 20
 CURVE_POINTS = 50
@@ -26,41 +25,47 @@ CURVE_POINTS = 50
 def add_curves(
     rows: Rows, model: str, target: Target, follow_up: FollowUp, outcomes: Outcomes, risks: Floats, later: list[float]
 ) -> None:
-    """`follow_up` and `risks` are in the order of `outcomes`. `later` holds the longer horizons that are reported.
-
-    All three tables cut the same ranking, so their cuts are chosen together, to leave no small count between any two.
-    """
+    """`follow_up` and `risks` are in the order of `outcomes`. `later` holds the longer horizons that are reported."""
     key = {"model": model, **target._asdict()}
-    listed = THRESHOLDS.get(target.outcome, OTHER_THRESHOLDS)
-    cuts = np.r_[0, np.inf, listed, DECISION_THRESHOLDS]
-    totals = _at_or_above(cuts, risks, outcomes.is_case, ~outcomes.is_case, outcomes.cases, outcomes.controls)
-    seen, (cases, controls), steps = totals[:, :2], totals[:, 2:].T, 2 + len(listed)
-
-    shown = np.r_[True, True, spaced(seen[2:steps], known=seen[:2])]
-    for at in 2 + np.argsort(listed):
-        cells: Row = {"note": HIDDEN}
-        if shown[at]:
-            referred = seen[at].sum()
-            cells = {"referred": referred, "referred_share": referred / len(risks), "cases_caught": seen[at, 0]}
-            cells |= _accuracy(cases[at], controls[at], cases[0] - cases[at], controls[0] - controls[at])
-        rows.add("thresholds", key, threshold=cuts[at], **cells)
-
-    tenths, published = _tenths(risks, follow_up, outcomes, later, seen[:steps][shown])
-    for (below, low), (last, high) in pairwise([(0, 0.0), *tenths, (10, np.inf)]):
+    _add_thresholds(rows, key, THRESHOLDS.get(target.outcome, OTHER_THRESHOLDS), outcomes, risks)
+    for (below, low), (last, high) in pairwise([(0, 0.0), *_tenths(risks, follow_up, outcomes, later), (10, np.inf)]):
         inside = (risks >= low) & (risks < high)
         cells = {"people": inside.sum(), "predicted": risks[inside].mean(), **_observed(follow_up[inside], target)}
         rows.add("calibration", key, first_tenth=below + 1, last_tenth=last, **cells)
-
-    for at in steps + np.flatnonzero(spaced(seen[steps:], known=published)):
-        benefit = (cases - controls * cuts[at] / (1 - cuts[at])) / len(risks)
-        rows.add("decision_curves", key, threshold=cuts[at], net_benefit=benefit[at], treat_all=benefit[0])
     _add_smooth(rows, key, outcomes, risks)
 
 
-def _tenths(
-    risks: Floats, follow_up: FollowUp, outcomes: Outcomes, later: list[float], published: Floats
-) -> tuple[list[tuple[int, float]], Floats]:
-    """Where bins start, as the number of tenths below and a risk; and `published` with their cases and others above.
+def _add_thresholds(rows: Rows, key: Row, listed: tuple[float, ...], outcomes: Outcomes, risks: Floats) -> None:
+    """The threshold table and the decision curve.
+
+    Cuts by other models and at other horizons may lie only a few people away, so every figure rests on rounded counts.
+    """
+    cuts = np.r_[0, listed, DECISION_THRESHOLDS]
+    totals = _at_or_above(cuts, risks, outcomes.is_case, ~outcomes.is_case, outcomes.cases, outcomes.controls)
+    seen = totals[:, :2].astype(np.int64)
+    hidden = (is_small(seen) | is_small(seen[0] - seen)).any(axis=1)
+    counts = np.column_stack([rounded_part(each, each[0]) for each in seen.T])
+    # On each side of a cut, the rounded count takes the mean censoring weight of those who are there.
+    weighted = totals[:, 2:]
+    above = weighted * counts / np.maximum(seen, 1)
+    below = (weighted[0] - weighted) * (seen[0] - counts) / np.maximum(seen[0] - seen, 1)
+    cases, controls = (weighted[0] * (above / (above + below))).T
+
+    for at in range(1, 1 + len(listed)):
+        cells: Row = {"note": HIDDEN}
+        if not hidden[at]:
+            referred = counts[at].sum()
+            cells = {"referred": referred, "referred_share": referred / len(risks), "cases_caught": counts[at, 0]}
+            cells |= _accuracy(cases[at], controls[at], cases[0] - cases[at], controls[0] - controls[at])
+        rows.add("thresholds", key, threshold=cuts[at], **cells)
+    for at in range(1 + len(listed), len(cuts)):
+        if not hidden[at]:
+            benefit = (cases - controls * cuts[at] / (1 - cuts[at])) / len(risks)
+            rows.add("decision_curves", key, threshold=cuts[at], net_benefit=benefit[at], treat_all=benefit[0])
+
+
+def _tenths(risks: Floats, follow_up: FollowUp, outcomes: Outcomes, later: list[float]) -> list[tuple[int, float]]:
+    """Where bins start, as the number of tenths below and a risk, with no small count between any two.
 
     Equal risks stay together, and higher cuts are preferred. A tenth holds much the same people at every horizon, so
     its events between horizons must not be few either.
@@ -71,9 +76,7 @@ def _tenths(
     cuts = np.r_[0, np.inf, list(starts)]
     afterwards = [(follow_up.status == 1) & (follow_up.time <= horizon) & ~outcomes.is_case for horizon in snap(later)]
     totals = _at_or_above(cuts, risks, outcomes.is_case, ~outcomes.is_case, *afterwards)
-    clear = np.array([at for at in range(2, len(cuts)) if spaced(totals[[at], :2], known=published).all()], int)
-    kept = clear[spaced(totals[clear], known=totals[:2])]
-    return sorted((starts[cut], cut) for cut in cuts[kept]), np.r_[published, totals[kept, :2]]
+    return sorted((starts[cut], cut) for cut in cuts[2:][spaced(totals[2:], known=totals[:2])])
 
 
 def _at_or_above(cuts: Floats, risks: Floats, *amounts: Floats | Bools) -> Floats:

@@ -42,10 +42,11 @@ class Evaluation:
     # model, outcome, horizon, predicted, observed, lower, upper, note. With too few events, one row with a note.
     smooth_calibration: pd.DataFrame
     # model, outcome, horizon, threshold, net_benefit, treat_all, note. Treating no one has a net benefit of 0.
-    # Thresholds whose step would give away a small count have no row, so they differ between models.
+    # It rests on counts rounded to 5. A threshold with a small count on either side has no row.
     decision_curves: pd.DataFrame
     # model, outcome, horizon, threshold, referred, referred_share, cases_caught, sensitivity, specificity, ppv, npv,
     # note. Referred means a risk at or above the threshold. `cases_caught` is as seen; the rates allow for censoring.
+    # Cases and others are each rounded to 5, and the rates follow from those counts.
     thresholds: pd.DataFrame
     # model, reference, outcome, horizon, share_differing, share_higher, share_lower, note: the shares whose risk by
     # `model` is more than 10 points from, above and below their risk by `reference`.
@@ -54,13 +55,13 @@ class Evaluation:
     # Bins are 5 points wide, `people` is rounded to 5, and an empty bin has no row.
     agreement_bins: pd.DataFrame
     # model, death_outcome, horizon, kidney_failure_threshold, death_threshold, past, people, share, note, at 2 and 5
-    # years. `past` is "neither", "kidney failure only", "death only" or "both".
+    # years. `past` is "neither", "kidney failure only", "death only" or "both". `people` is rounded to 5.
     joint_risks: pd.DataFrame
     # model, death_outcome, horizon, kidney_failure_from, kidney_failure_to, death_from, death_to, people, note,
     # binned as `agreement_bins` is.
     joint_risk_bins: pd.DataFrame
     # model, death_outcome, horizon, kidney_failure_threshold, death_risk_above, people, share, note: of those
-    # referred, how many have a risk of death above 20%, 30% and 40%.
+    # referred, how many have a risk of death above 20%, 30% and 40%, rounded to 5.
     referred_mortality: pd.DataFrame
     # model, outcome, horizon, stage, albuminuria, age, people, median, q1, q3, note: predicted risks, with rows from
     # the mildest stage, A1 and the youngest. `people` is rounded to 5. It needs eGFR, ACR and age.

@@ -8,7 +8,7 @@ from nephrisk.arrays import Floats
 from nephrisk.evaluation.baseline import quartiles
 from nephrisk.evaluation.people import People
 from nephrisk.evaluation.rows import Predictions, Row, Rows, Target
-from nephrisk.stats.disclosure import HIDDEN, is_small, rounded, spaced
+from nephrisk.stats.disclosure import HIDDEN, is_small, rounded, rounded_part
 
 DIFFERENT = 0.1
 BINS = 20
@@ -27,9 +27,13 @@ def add_agreement(rows: Rows, predictions: Predictions) -> None:
             higher, lower = np.count_nonzero(gap > DIFFERENT), np.count_nonzero(gap < -DIFFERENT)
             cells: Row = {"note": HIDDEN}
             if not is_small([higher + lower, len(gap) - higher - lower]).any():
-                cells["share_differing"] = (higher + lower) / len(gap)
+                cells["share_differing"] = _share(higher + lower, len(gap))
                 if not is_small([higher, lower]).any():
-                    cells |= {"share_higher": higher / len(gap), "share_lower": lower / len(gap), "note": ""}
+                    cells |= {
+                        "share_higher": _share(higher, len(gap)),
+                        "share_lower": _share(lower, len(gap)),
+                        "note": "",
+                    }
             rows.add("agreement", key, **cells)
             _add_bins(rows, "agreement_bins", key, model=ours[target], reference=theirs[target])
 
@@ -45,20 +49,29 @@ def add_joint_risks(rows: Rows, model: str, risks: dict[Target, Floats]) -> None
         _add_bins(rows, "joint_risk_bins", key, kidney_failure=failure, death=death)
         key["kidney_failure_threshold"] = referral
         counts = np.bincount(referred + 2 * (death >= high_mortality), minlength=4)
-        # The threshold table gives this table's margins, so any one cell would give the other three.
-        hidden = is_small(counts).any()
         for past, count in zip(PAST, counts, strict=True):
-            cells = {"note": HIDDEN} if hidden else {"people": count, "share": count / len(death)}
-            rows.add("joint_risks", key, death_threshold=high_mortality, past=past, **cells)
-
-        total = referred.sum()
-        above = [np.count_nonzero(death[referred] >= level) for level in MORTALITY]
-        shown = spaced(above, known=[0, total, counts[3]]) & ~is_small([total, len(death) - total]).any()
-        for level, count, show in zip(MORTALITY, above, shown, strict=True):
-            cells = {"note": HIDDEN if total else "no one is referred"}
-            if total and show and not (hidden and count == counts[3]):
-                cells = {"people": count, "share": count / total}
+            rows.add("joint_risks", key, death_threshold=high_mortality, past=past, **_part(count, len(death)))
+        total = np.count_nonzero(referred)
+        for level in MORTALITY:
+            count = np.count_nonzero(death[referred] >= level)
+            cells: Row = {"note": HIDDEN if total else "no one is referred"}
+            if total and not is_small([count, total - count, len(death) - total]).any():
+                # The number referred is published rounded, so this share must not be of the exact one.
+                about = int(rounded_part(total, len(death)))
+                cells = _part(about if count == total else min(int(rounded(count)), about), about)
             rows.add("referred_mortality", key, death_risk_above=level, **cells)
+
+
+def _part(count: int, total: int) -> Row:
+    if is_small([count, total - count]).any():
+        return {"note": HIDDEN}
+    people = int(rounded_part(count, total))
+    return {"people": people, "share": people / total}
+
+
+def _share(count: int, total: int) -> float:
+    """To three digits, as more would give away the total, which may be only a few short of a published one."""
+    return float(f"{rounded_part(count, total) / total:.3g}")
 
 
 def add_risks_by_stage(rows: Rows, people: People, predictions: Predictions) -> None:

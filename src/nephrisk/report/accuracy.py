@@ -80,10 +80,13 @@ def direction(evaluation: Evaluation, target: Target, model: str, other: str) ->
 
     The IPA and the Brier score must agree. With few events they may not, and neither interval can then be trusted.
     """
-    ipa, brier = (contrast(evaluation, target, model, other, metric) for metric in ("ipa", "brier"))
-    if ipa is None or brier is None:
+    ipa = contrast(evaluation, target, model, other)
+    if ipa is None:
         return None
-    return ipa.direction if ipa.direction == -brier.direction else 0
+    # The two differences always point the same way, and the P value stands even where the difference is hidden.
+    brier = target.of(evaluation.contrasts, group=EVERYONE, metric="brier")
+    pair = brier[["model", "reference"]].isin([model, other]).all(axis=1)
+    return ipa.direction if (brier["p_value"][pair] < 0.05).any() else 0
 
 
 def ranking(evaluation: Evaluation, target: Target) -> dict[str, float]:

@@ -46,7 +46,8 @@ def decision_figure(evaluation: Evaluation, title: str = "Decision curves") -> l
         caption="Find the risk at which you would act, for example by referring, and read upward: the highest line is "
         "the best policy. Net benefit counts the true cases found, less a penalty for each false alarm; a threshold of "
         "10% accepts nine false alarms for one case. A model helps only where it is above both thin lines (acting for "
-        "everyone may lie below the panel). Breaks in a line protect small counts.",
+        "everyone may lie below the panel). Counts are rounded to 5, which makes steps, and a line stops where "
+        "one is small.",
         alt="Net benefit against the threshold of risk, for each model and for acting for everyone or no one",
     )
 
@@ -80,7 +81,8 @@ def _thresholds_table(evaluation: Evaluation, models: Sequence[str]) -> list[Blo
             "caught. Sensitivity is the share of cases who are flagged, "
             "and specificity the share of the others who are not. PPV is the share of those flagged who have the "
             "event, and NPV the share of the rest who don’t. These four allow for follow-up that ended early, so "
-            "they differ a little from the counts.",
+            "they differ a little from the counts. To protect small counts, the cases and the others who are flagged "
+            "are each rounded to 5, and every figure follows from those: with few cases, it is coarse.",
             group="target",
             why="note",
         )

@@ -105,10 +105,13 @@ def _verdict(evaluation: Evaluation, target: Target) -> Paragraph:
     best, *others = ranked
     text = f"{best} has {'the highest' if others else 'an'} accuracy (IPA){',' if others else ' of'} "
     text += f"{formats.percent(ranked[best])}."
-    beaten = [other for other in others if accuracy.direction(evaluation, target, best, other) == 1]
-    level = [other for other in others if other not in beaten]
-    clauses = [f"is more accurate than {formats.listed(beaten)}"] * bool(beaten)
-    clauses += [f"is not distinguishable from {formats.listed(level, 'or')}"] * bool(level)
+    verdicts = {other: accuracy.direction(evaluation, target, best, other) for other in others}
+    wording = {1: "is more accurate than", 0: "is not distinguishable from", None: "could not be tested against"}
+    clauses = [
+        f"{words} {formats.listed(names, 'and' if verdict else 'or')}"
+        for verdict, words in wording.items()
+        if (names := [other for other in others if verdicts[other] == verdict])
+    ]
     return Paragraph(text + f" It {', but '.join(clauses)}." * bool(others), lead=f"{target}:")
 
 

@@ -11,7 +11,7 @@ _GROUPS_NAMED = 4
 
 def useless(evaluation: Evaluation, model: str) -> list[str]:
     """The outcomes at none of whose horizons the model clearly beats the average risk."""
-    ipa = rows(evaluation.metrics, model=model, group=EVERYONE, metric="ipa").dropna(subset="estimate")
+    ipa = rows(evaluation.metrics, model=model, group=EVERYONE, metric="ipa").dropna(subset="lower")
     return [
         f"The risk of {outcome_label(str(outcome))} is {'less' if (some['upper'] < 0).all() else 'not clearly more'} "
         "accurate than giving everyone the average risk."
@@ -32,7 +32,8 @@ def unscored(evaluation: Evaluation) -> list[str]:
 def weak_checks(evaluation: Evaluation) -> list[str]:
     """Where there were too few events to find a failure: overall, or in a group at every horizon."""
     found = []
-    for row in evaluation.observed.drop_duplicates("outcome", keep="last").dropna(subset="events").to_dict("records"):
+    shown = evaluation.observed.dropna(subset="events").drop_duplicates("outcome", keep="last")
+    for row in shown.to_dict("records"):
         if 0 < row["events"] < ENOUGH_EVENTS:
             found.append(
                 f"With only {row['events']} events of {outcome_label(row['outcome'])} within "

@@ -72,17 +72,20 @@ class Table:
         value, write = record[column.name], column.format or str
         if not missing(value):
             limits = [record[name] for name in column.interval or ()]
-            known = limits and not any(map(missing, limits))
-            return Cell(write(value), f"({write(limits[0])} to {write(limits[1])})" if known else "")
-        if column.format is None:
-            return Cell("")
+            if not any(map(missing, limits)):
+                return Cell(write(value), f"({write(limits[0])} to {write(limits[1])})" if limits else "")
+            reason = self._reason(record, column, reasons)
+            return Cell(write(value), "(–)" * bool(reason), reason)
+        return Cell("–", reason=self._reason(record, column, reasons)) if column.format else Cell("")
+
+    def _reason(self, record: Mapping[Hashable, Any], column: Column, reasons: list[str]) -> int:
         why = column.why or self.why
         reason = record[why] if why else ""
         if missing(reason) or not reason:
-            return Cell("–")
+            return 0
         if reason not in reasons:
             reasons.append(reason)
-        return Cell("–", reason=reasons.index(reason) + 1)
+        return reasons.index(reason) + 1
 
 
 def missing(value: Any) -> bool:

@@ -3,10 +3,9 @@
 import pandas as pd
 
 from nephrisk.evaluation.rows import Target as Key
+from nephrisk.evaluation.scores import GUIDELINE_HORIZONS
 from nephrisk.model import outcome_label
 from nephrisk.report.formats import capital, years
-
-_GUIDELINE_HORIZONS = (2, 5)
 
 
 class Target(Key):
@@ -39,7 +38,7 @@ def targets(frame: pd.DataFrame) -> list[Target]:
 def main_targets(frame: pd.DataFrame, value: str = "horizon") -> list[Target]:
     """Two horizons an outcome: among those with a `value` if possible, the referral guidelines', else the longest."""
     every, known = targets(frame), targets(frame.dropna(subset=value))
-    ranked = sorted(every, key=lambda each: (each not in known, each.horizon not in _GUIDELINE_HORIZONS, -each.horizon))
+    ranked = sorted(every, key=lambda each: (each not in known, each.horizon not in GUIDELINE_HORIZONS, -each.horizon))
     return [target for target in every if target in [each for each in ranked if each.outcome == target.outcome][:2]]
 
 

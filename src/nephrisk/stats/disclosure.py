@@ -49,6 +49,16 @@ def spaced(totals: ArrayLike, known: ArrayLike) -> Bools:
     return shown[len(np.asarray(known)) :]
 
 
+def rounded_part(counts: ArrayLike, total: int) -> Ints:
+    """Parts of a published total, to the nearest 5. None and all stay exact, and no other comes within 5 of them.
+
+    However many overlapping parts are published so, subtraction can't give a count of 1 to 4. Work out shares and
+    rates from the rounded counts, and still hide a part if it or the rest is small.
+    """
+    sizes = np.asarray(counts, dtype=np.int64)
+    return np.where((sizes == 0) | (sizes == total), sizes, rounded(sizes).clip(SMALLEST, total - SMALLEST))
+
+
 def rounded(counts: ArrayLike) -> Ints:
     """Counts to the nearest 5, for a grid with too many totals for `hide`. Small ones must still be hidden."""
     return np.asarray(np.rint(np.asarray(counts) / SMALLEST) * SMALLEST, dtype=np.int64)

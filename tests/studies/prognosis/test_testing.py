@@ -6,6 +6,8 @@ import pytest
 
 import nephrisk
 from nephrisk import InputError
+from nephrisk.report.accuracy import direction
+from nephrisk.report.targets import Target
 from nephrisk.studies.prognosis.results import Fit, LaterEntrants, SiteRisks
 from nephrisk.studies.prognosis.testing import KFRES, assess, check_groups
 from nephrisk.tables import read_cohort
@@ -47,7 +49,31 @@ def test_one_person_outside_the_kfres_scope_shrinks_only_the_comparison(frame):
     assessment = assess(fit_of(frame.assign(egfr=frame.egfr.where(frame.index > 0, 65))))
     assert (assessment.out_of_sample.people, assessment.against_kfre.people) == (PEOPLE, PEOPLE - 1)
     assert "leaves out fewer than 5 people" in assessment.kfre_note
-    assert "kfre_contrasts" in assessment.tables()
+    tables = assessment.tables()
+    # Beside everyone's, these would tell whether that one person had kidney failure.
+    assert "kfre_decision_curves" not in tables
+    for name in ("kfre_metrics", "kfre_contrasts"):
+        assert set(tables[name].query("outcome == 'kidney_failure'").dropna(subset="estimate").metric) == {"ipa", "auc"}
+    assert direction(assessment.against_kfre, Target("kidney_failure", 5.0), "local", "kfre-original") == 1
+
+
+def test_later_entrants_figures_give_away_no_small_count_of_earlier_ones(frame):
+    earlier, died = frame.index_date < "2013", frame.death.astype(bool) & (frame.death_time_years <= 2)
+    unit = np.where(frame.index % 2, "a", "b").astype(object)
+    unit[frame.index[~earlier & (frame.index % 3 == 0)]] = "new"
+    unit[frame.index[earlier & died][:2]] = unit[frame.index[earlier & ~frame.death.astype(bool)][:30]] = "new"
+    fit = fit_of(frame.assign(unit=unit))
+    recent = fit.cohort.subset(~earlier.to_numpy())
+    later = LaterEntrants("2013-01-01", 1, {}, recent, true_risks(recent))
+    assessment = assess(replace(fit, later=later), ["unit"])
+    whole, part = (
+        each.checks.query("model == 'local' and outcome == 'death' and horizon == 2").set_index("group").events
+        for each in (assessment.out_of_sample, assessment.later)
+    )
+    assert whole.filter(like="unit").notna().all()
+    assert pd.isna(part["unit: new"])
+    assert part.filter(like="unit").isna().sum() == 2  # or the total would give it
+    assert part[["all", "sex: male"]].notna().all()
 
 
 def test_without_its_inputs_there_is_no_kfre(frame):

@@ -13,11 +13,13 @@ from nephrisk.evaluation.people import Grouping, People, column_grouping, descri
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.sample import by_target
+from nephrisk.evaluation.scores import event_counts
 from nephrisk.model import Model, Testing, load_model, outcome_label, years
 from nephrisk.progress import Progress, silent
-from nephrisk.stats.disclosure import count_text
+from nephrisk.stats.disclosure import HIDDEN, count_text, spaced
 from nephrisk.stats.scoring import Timeline
 from nephrisk.studies.prognosis.results import Fit, LaterEntrants, SiteRisks
+from nephrisk.studies.prognosis.transport import INDEX_DATE
 from nephrisk.tables import Cohort
 
 KFRES = ("kfre-original", "kfre-non-north-american", "kfre-uk")
@@ -77,7 +79,7 @@ def assess(fit: Fit, by: Sequence[str] = (), progress: Progress = silent) -> Ass
         failures += site_failures(sites) if sites else ()
         gaps += [f"Site {site} was not predicted from the others: {why}" for site, why in fit.sites.gaps.items()]
     if fit.later:
-        later, note = _on_later_entrants(model, fit.later, by)
+        later, note = _on_later_entrants(model, fit.cohort, people, fit.later)
         gaps += [note] * bool(note)
         opening = f"Among those who entered from {fit.later.start}, after training on earlier entrants, t"
         failures += [opening + sentence[1:] for sentence in later.failures[model.name]]
@@ -141,7 +143,30 @@ def _with_kfres(
         return together, together, ""
     # No groups: beside the Model's own, their figures would give away who was left out.
     shared = _where_predicted(replace(people, groupings=[]), own | kfres, "no risk from the KFRE") if kfres else None
-    return compare(people, own, progress=progress), shared and compare(*shared), note
+    return compare(people, own, progress=progress), shared and _beside(compare(*shared), shared[0], people), note
+
+
+def _beside(compared: Evaluation, some: People, everyone: People) -> Evaluation:
+    """Without the figures that give the number of events, where those left out have a small count.
+
+    Hiding all of them would let one person outside the KFRE's scope undo the comparison.
+    """
+    horizons, exposed = sorted(compared.metrics.horizon.unique()), []
+    for outcome in everyone.outcomes:
+        people, *events = (event_counts(everyone, outcome, horizons) - event_counts(some, outcome, horizons))[0]
+        if not spaced([people, *events], known=[0]).all():
+            exposed.append(outcome)
+
+    def blanked(table: pd.DataFrame) -> pd.DataFrame:
+        table, figures = table.copy(), ["estimate", "lower", "upper", "se"]
+        telling = table.outcome.isin(exposed) & table.metric.isin(["brier", "oe_ratio"]) & table.estimate.notna()
+        table.loc[telling, figures], table.loc[telling, "note"] = np.nan, HIDDEN
+        return table
+
+    curves = compared.decision_curves[~compared.decision_curves.outcome.isin(exposed)]
+    return replace(
+        compared, metrics=blanked(compared.metrics), contrasts=blanked(compared.contrasts), decision_curves=curves
+    )
 
 
 def _where_predicted(people: People, predictions: Predictions, reason: str) -> tuple[People, Predictions] | None:
@@ -153,8 +178,10 @@ def _where_predicted(people: People, predictions: Predictions, reason: str) -> t
 def _across_sites(model: Model, cohort: Cohort, people: People, sites: SiteRisks) -> Evaluation | None:
     grouping = column_grouping(cohort.table, sites.column)
     own = {model.name: by_target(sites.risks, model.horizons)}
-    predicted = _where_predicted(replace(people, groupings=[grouping]), own, "their site was not predicted")
-    return predicted and compare(*predicted, expected_variances=_learning_noise(people, grouping, model))
+    everyone = replace(people, groupings=[grouping])
+    predicted = _where_predicted(everyone, own, "their site was not predicted")
+    variances = _learning_noise(people, grouping, model)
+    return predicted and compare(*predicted, expected_variances=variances, within=everyone)
 
 
 def _learning_noise(people: People, sites: Grouping, model: Model) -> dict[tuple[str, Target], float]:
@@ -169,24 +196,27 @@ def _learning_noise(people: People, sites: Grouping, model: Model) -> dict[tuple
     return variances
 
 
-def _on_later_entrants(model: Model, later: LaterEntrants, by: Sequence[str]) -> tuple[Evaluation, str]:
-    """With a sentence on anyone whom it leaves out."""
+def _on_later_entrants(model: Model, cohort: Cohort, people: People, later: LaterEntrants) -> tuple[Evaluation, str]:
+    """With a sentence on anyone whom it leaves out. Groups are the whole cohort's, whose figures stand beside these."""
     own = {model.name: by_target(later.risks, model.horizons)}
     kfres, lacking = _kfre_risks(later.cohort, model)
+    entrants = people.subset(
+        np.asarray(cohort.table.dates(INDEX_DATE) >= np.datetime64(later.start)), "entered earlier"
+    )
     reason = "earlier entrants had no one with their combination of inputs"
-    predicted = _where_predicted(_people(later.cohort, by), own if lacking else own | kfres, reason)
+    predicted = _where_predicted(entrants, own if lacking else own | kfres, reason)
     if predicted is None:
         raise InputError(f"No later entrant gets a risk: {reason}. Give a later --test-from.")
-    left_out = len(later.cohort) - len(predicted[0])
-    return compare(*predicted), f"The test on later entrants leaves out {count_text(left_out)}: {reason}" * bool(
-        left_out
-    )
+    left_out = len(entrants) - len(predicted[0])
+    note = f"The test on later entrants leaves out {count_text(left_out)}: {reason}" * bool(left_out)
+    return compare(*predicted, within=people), note
 
 
 def _unscored(evaluation: Evaluation, where: str) -> list[str]:
     metrics = evaluation.metrics
     own = metrics[(metrics.model == evaluation.models[0]) & (metrics.group == EVERYONE) & (metrics.metric == "brier")]
     return [
-        f"The risk of {outcome_label(str(outcome))} was not tested{where} at {' or '.join(map(years, rows.horizon))}: {note}"
+        f"The risk of {outcome_label(str(outcome))} was not tested{where} at "
+        f"{' or '.join(map(years, rows.horizon))}: {note}"
         for (outcome, note), rows in own[own.estimate.isna()].groupby(["outcome", "note"], sort=False)
     ]
