@@ -13,10 +13,7 @@ from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.stats.superlearner.contest import Contest
 from nephrisk.stats.superlearner.race import Race
 from nephrisk.stats.superlearner.runners import open_runner
-from nephrisk.stats.survival.workshop import Workshop
-from nephrisk.studies.prognosis.learning import problems_of
-from nephrisk.studies.prognosis.libraries import learners_of
-from nephrisk.studies.prognosis.predictors import design_of
+from nephrisk.studies.prognosis.learning import Plan, workshop_of
 from nephrisk.studies.prognosis.training import in_canonical_order
 from nephrisk.tables import read_cohort
 
@@ -27,8 +24,7 @@ MAN = ("--age", 80, "--sex", "male", "--egfr", 30, "--acr", "100 mg/g", "--diabe
 def racing(cohort_file):
     """CPU seconds of 500 splits, raced and in full. The fits to everyone are counted once in each."""
     cohort = in_canonical_order(read_cohort(cohort_file, predictor_columns(6)))
-    design = design_of(cohort)
-    workshop = Workshop(design, list(problems_of(cohort, np.arange(1.0, 6)).values()), learners_of("default", design))
+    workshop = workshop_of(cohort, Plan(np.arange(1.0, 6)))
     problems, learners = range(len(workshop.problems)), range(len(workshop.learners))
     marks = [time.process_time()]
     with open_runner(workshop) as runner:

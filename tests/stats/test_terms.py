@@ -50,3 +50,8 @@ def test_stored_percentiles_are_near_the_true_ones_but_no_one_s_value(seed, scal
 def test_a_few_extreme_people_leave_no_trace_in_the_range():
     values = np.linspace(40, 90, 500)
     assert rounded_range(np.r_[values, 117, 118, 119])[1] == 90
+
+
+def test_a_skewed_column_s_low_percentiles_stay_apart():
+    values = np.random.default_rng(0).lognormal(0, 2, 5000)
+    assert rounded_percentiles(values, [0.05, 0.2]) == pytest.approx(np.quantile(values, [0.05, 0.2]), rel=0.11)

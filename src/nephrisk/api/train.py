@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from nephrisk.clinical.predictors import predictor_columns
-from nephrisk.errors import InputError
+from nephrisk.errors import InputError, whole_number
 from nephrisk.model import Model
 from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.progress import Progress, silent
@@ -23,7 +23,6 @@ from nephrisk.studies.prognosis.libraries import LibrarySource
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment, assess, check_groups
 from nephrisk.studies.prognosis.training import fit
-from nephrisk.studies.prognosis.transport import INDEX_DATE
 from nephrisk.tables import Source, check_output, column_key, output_folder, read_cohort, write_table
 
 
@@ -85,23 +84,27 @@ def train(
     its tables are written there, and an interrupted run goes on from where it was. The other arguments are the
     options of `nephrisk train`.
     """
-    if seed < 0:
-        raise InputError("The seed must be 0 or more.")
+    if not isinstance(library, str | os.PathLike):
+        raise InputError('`library` must be "default", "quick", or the path of a TOML file.')
+    seed = whole_number(seed, "The seed")
     plan = Plan(check_horizons(horizons), library, Protocol(splits, race, ensemble), seed, jobs, scheduler)
     start = _date(test_from) if test_from else None
     site, by = site and column_key(site), [column_key(name) for name in ([by] if isinstance(by, str) else by)]
     if out is not None:
         check_output(out, force=force, inputs=[cohort, library], folder=True)
-    needed = [*filter(None, [site]), *([INDEX_DATE] if start else [])]
-    people = read_cohort(cohort, predictor_columns(predictors), columns=columns, also=needed)
+    people = read_cohort(cohort, predictor_columns(predictors), columns=columns)
     check_groups(people, [*filter(None, [site]), *by])
 
     library_checksum = _library_checksum(library)
 
     with checkpoints_in(None if out is None else _checkpoint_folder(Path(out))) as checkpoints:
         plan = replace(plan, checkpoints=checkpoints, progress=progress)
-        fitted = fit(people, plan, site=site, test_from=start, by=by, place=place)
-        assessment = assess(fitted, by, progress)
+        try:
+            fitted = fit(people, plan, site=site, test_from=start, by=by, place=place)
+            assessment = assess(fitted, by, progress)
+        except InputError:
+            checkpoints.discard()  # the same command would only be refused again
+            raise
         settings = dict(fitted.settings)
         if columns:
             settings["column"] = [f"{ours}={theirs}" for ours, theirs in columns.items()]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,7 +22,10 @@ _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and let other threads run meanwhile."""
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):  # nowhere is writable, so each run compiles afresh
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 @kernel

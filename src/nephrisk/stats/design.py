@@ -71,8 +71,7 @@ class Design:
             raise InputError(f"{name!r} is a category, so it can't have a spline. Take it out of `splines`.")
         values = self.columns[name]
         if isinstance(knots, int):
-            shares = np.linspace(_OUTER_KNOT[knots], 1 - _OUTER_KNOT[knots], knots)
-            knots = np.unique(rounded_percentiles(values, shares)).tolist()
+            knots = default_knots(values, knots)
             if len(knots) < 3:
                 raise FitError(f"{name} has too few distinct values for a spline")
         elif knots[0] >= values.max() or knots[-1] <= values.min():
@@ -112,6 +111,15 @@ class Design:
 
     def center(self, name: str) -> float:
         return float(rounded_percentiles(self.columns[name], [0.5])[0])
+
+
+def default_knots(values: Floats, count: int) -> list[float]:
+    """At Harrell's quantiles. Where a heap, as of zeros, leaves under three, at those of the distinct values."""
+    shares = np.linspace(_OUTER_KNOT[count], 1 - _OUTER_KNOT[count], count)
+    knots = np.unique(rounded_percentiles(values, shares))
+    if len(knots) < 3:
+        knots = np.unique(rounded_percentiles(np.unique(values), shares))
+    return [float(knot) for knot in knots]
 
 
 def canonical_order(keys: Sequence[np.ndarray]) -> np.ndarray:

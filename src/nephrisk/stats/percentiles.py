@@ -26,7 +26,11 @@ def _percentiles(values: Floats, shares: ArrayLike) -> tuple[Floats, float]:
 
 
 def rounded_percentiles(values: Floats, shares: ArrayLike) -> Floats:
-    return round_to_spread(*_percentiles(values, shares))
+    found, spread = _percentiles(values, shares)
+    if values.min() < 0 or spread <= 0:
+        return round_to_spread(found, spread)
+    # The low values of a skewed column keep a digit or two, or they would all become 0.
+    return np.array([round_to_spread(np.array([value]), min(spread, 10 * value))[0] for value in found])
 
 
 def rounded_range(values: Floats) -> tuple[float, float]:

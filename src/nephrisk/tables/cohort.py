@@ -9,14 +9,14 @@ import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import EQUATIONS, Equation
-from nephrisk.clinical.variables import ADULT_AGE, Variable
+from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS, Variable
 from nephrisk.errors import InputError
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.tables.outcomes import PER_YEAR, outcome_columns, read_outcome
 from nephrisk.tables.reading import Source, read_table
-from nephrisk.tables.spellings import YES_NO, column_key
+from nephrisk.tables.spellings import YES_NO
 from nephrisk.tables.table import Table
-from nephrisk.tables.values import Values, read_coded, read_values, stated_equations
+from nephrisk.tables.values import Values, has_variable, read_coded, read_values, stated_equations
 from nephrisk.tables.variables import describe_concentration, describe_variable
 
 log = logging.getLogger(__name__)
@@ -55,10 +55,9 @@ def read_cohort(
     outcomes: Sequence[str] | None = None,
     *,
     columns: Mapping[str, str] | None = None,
-    also: Sequence[str] = (),
     egfr_equation: Equation | None = None,
 ) -> Cohort:
-    """Refuse impossible data, and leave out rows that lack a predictor, an outcome or a column of `also`."""
+    """Refuse impossible data, and leave out rows that lack a predictor or an outcome."""
     table = read_table(source, columns)
     check_ids(table)
     variables = describe_predictors(table, predictors)
@@ -68,7 +67,7 @@ def read_cohort(
     refuse_children(table, values)
     read = {name: read_outcome(table, name) for name in (_default_outcomes(table) if outcomes is None else outcomes)}
 
-    missing = values.missing | {column_key(name): table.missing(name) for name in also if name not in values.missing}
+    missing = dict(values.missing)
     for outcome in read.values():
         if (unknown := np.isnan(outcome.time)).any():
             missing |= {column: unknown & table.missing(column) for column in outcome.columns}
@@ -92,6 +91,8 @@ def refuse_problems(table: Table, values: Values) -> None:
 
 
 def refuse_children(table: Table, values: Values) -> None:
+    if "age" not in values.columns and has_variable(table, CONCEPTS["age"]):
+        values = read_values(table, [CONCEPTS["age"]])
     if "age" in values.columns:
         children = values.columns["age"] < ADULT_AGE
         table.refuse(children, f"age is under {ADULT_AGE:g}", "These models are for adults: remove those rows.")

@@ -87,3 +87,33 @@ def test_survival_data_in_days_as_scikit_survival_holds_them(data):
     in_years = CauseSpecificCox(horizons=HORIZONS, strata=["group"]).fit(X, np.c_[time, status > 0])
     assert in_days.predict(X) == pytest.approx(in_years.predict(X), abs=1e-9)
     assert list(in_days.coef_) == ["a", "b"]
+
+
+def test_with_no_seed_the_learners_still_share_their_splits(data):
+    twins = [("one", CauseSpecificCox()), ("other", CauseSpecificCox())]
+    scores = SuperLearner(twins, splits=5, horizons=HORIZONS, random_state=None).fit(*data).leaderboard_.mean_brier
+    assert scores.nunique() == 1
+
+
+def test_numbers_that_stand_for_categories_are_not_slopes(data):
+    X, y = data
+    codes = X.assign(group=pd.Categorical(X.group.map({"x": 1, "y": 2, "z": 9})))
+    expected = CauseSpecificCox().fit(X, y).predict(X)
+    assert CauseSpecificCox().fit(codes, y).predict(codes) == pytest.approx(expected)
+    stratified = SuperLearner([("cox", CauseSpecificCox(strata=["group"]))], splits=1, horizons=HORIZONS)
+    assert stratified.fit(codes.astype({"group": int}), y).form_.hazards.shape[1] == 3
+
+
+@pytest.mark.parametrize(
+    ("fit", "message"),
+    [
+        (lambda X, y: CauseSpecificCox().fit(X.assign(id=X.index.astype(str)), y), "id has 600 categories"),
+        (lambda X, y: CauseSpecificCox(cause=0).fit(X, y), "cause must be a whole number from 1"),
+        (lambda X, y: aalen_johansen(*y.T, [1], cause=0), "cause must be a whole number from 1"),
+        (lambda X, y: CauseSpecificCox().fit(X, pd.DataFrame({"t": y[:, 0], "s": "dead"})), "must be numbers"),
+        (lambda X, y: SuperLearner([CauseSpecificCox()]).fit(X, y), "name, estimator"),
+    ],
+)
+def test_bad_training_data_and_settings_are_refused(data, fit, message):
+    with pytest.raises(InputError, match=message):
+        fit(*data)

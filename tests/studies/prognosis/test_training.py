@@ -7,6 +7,7 @@ from support import TIED
 import nephrisk
 from nephrisk import InputError
 from nephrisk.model.file import model_bytes
+from nephrisk.stats.superlearner.splits import split
 
 LINEAR = '[[cox]]\nname = "linear"\n'
 MAN = {"age": 80, "sex": "male", "egfr": 30, "acr_mg_g": 100}
@@ -79,6 +80,12 @@ def test_a_model_of_men_alone_gives_a_woman_no_risk(cohort):
     assert model.predict(MAN | {"sex": "female"}).note[0] == "no risk: the model is for people whose sex is male"
 
 
+def cut_short_but_for_one(table):
+    table = table.drop(columns=["death", "death_time_years"])
+    cut = (table.time_years > 4.99) & (table.index != table.time_years.idxmax())
+    return table.assign(time_years=table.time_years.mask(cut, 4.99), status=table.status.mask(cut, 0))
+
+
 @pytest.mark.parametrize(
     ("spoil", "options", "message"),
     [
@@ -87,7 +94,11 @@ def test_a_model_of_men_alone_gives_a_woman_no_risk(cohort):
         (lambda t: t.drop(columns="acr_mg_g"), {}, "acr_mg_g"),
         (lambda t: t, {"horizons": [5, 1, 1]}, "rising order, each once: 1,5"),
         (lambda t: t, {"horizons": [0, 1]}, "above 0"),
-        (lambda t: t, {"horizons": [1, 12]}, "longest usable horizon is 9 years"),
+        (lambda t: t, {"horizons": [1, 12]}, r"longest usable horizon is 8\.\d years"),
+        (cut_short_but_for_one, {}, r"longest usable horizon is 4\.9 years"),
+        (lambda t: t.assign(age=8), {"predictors": "egfr"}, "age is under 18"),
+        (lambda t: t, {"splits": 5.0}, "splits must be a whole number"),
+        (lambda t: t, {"horizons": "1,2"}, "Horizons must be numbers"),
         (
             lambda t: t[(t.status != 1) | (t.time_years > 1.6)],
             {},
@@ -95,7 +106,7 @@ def test_a_model_of_men_alone_gives_a_woman_no_risk(cohort):
         ),
         (lambda t: t[t.status != 1], {}, "No one has the outcome kidney failure"),
         (lambda t: t[:30], {}, "at least 50 people"),
-        (lambda t: t, {"splits": 0}, "splits must be from 1"),
+        (lambda t: t, {"splits": 0}, "splits must be a whole number from 1"),
         (lambda t: t, {"jobs": 0}, "jobs must be 1 or more"),
         (lambda t: t, {"site": "sex"}, "sex is a predictor"),
         (lambda t: t.assign(site="one"), {"site": "site"}, "needs 2 to 50 sites"),
@@ -147,3 +158,38 @@ def test_too_few_events_are_pointed_out(cohort, train, caplog):
     training = train(cohort, LINEAR + "splines = {age = 5, egfr = 5}")
     assert training.fit.events_per_term.too_few.tolist() == [True, False]
     assert "Too few events of kidney failure" in caplog.text
+
+
+def test_rows_with_no_site_or_date_still_train_the_same_model(cohort, train):
+    known = cohort.id % 5 > 0
+    cohort["site"] = pd.Series(np.where(cohort.id % 2, "A", "B")).where(known)
+    cohort["index_date"] = pd.Series(np.where(cohort.id % 2, "2014-12-31", "2015-01-01")).where(known)
+    fit = train(cohort, site="site", test_from="2015-01-01", seed=np.int64(0)).fit
+    assert fit.model.parts == train(cohort).model.parts
+    assert (fit.later.earlier_people, len(fit.later.cohort), np.isnan(fit.sites.risks["death"][0]).sum()) == (
+        600,
+        600,
+        300,
+    )
+
+
+def test_one_split_s_ipa_is_against_the_null_model_of_the_same_people(cohort, train):
+    fit = train(cohort, splits=1, horizons=[1]).fit
+    outcome = fit.cohort.outcomes["kidney_failure"]
+    cases = (outcome.status == 1) & (outcome.time <= 1)  # no one is censored before then
+    expected = np.square(cases - cases.mean())[split(len(cohort), 0, 0).left_out].mean()
+    assert fit.selection.null_brier[0] == pytest.approx(expected)
+
+
+def test_awkward_predictors_keep_the_cox_models(cohort):
+    random = np.random.default_rng(0)
+    cohort["pack_years"] = random.gamma(2, 10, len(cohort)).round() * (random.random(len(cohort)) < 0.4)
+    cohort["ckd_stage"] = np.where(cohort.egfr < 30, "G4", "G3b")
+    board = nephrisk.train(cohort, predictors="age,egfr,pack_years,ckd_stage", library="quick", splits=2).leaderboard
+    assert board.mean_brier.notna().all()
+
+
+def test_a_refused_run_leaves_no_checkpoint(cohort, train, tmp_path):
+    with pytest.raises(InputError, match="no learner could be fitted"):
+        train(cohort.assign(marker=cohort.status == 1), out=tmp_path / "out", predictors="age,marker")
+    assert [path.name for path in tmp_path.iterdir()] == ["library.toml"]

@@ -8,7 +8,7 @@ import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,8 @@ class Ledger:
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self._path)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(draft.parent)) from None
         finally:
             draft.unlink(missing_ok=True)
         now = time.monotonic()
@@ -75,11 +77,19 @@ class Checkpoints:
     """With no folder, nothing is kept."""
 
     folder: Path | None = None
+    _opened: list[Path] = field(default_factory=list)
 
     def ledger(self, key: tuple[Any, ...], **blank: NDArray[Any]) -> Ledger:
         """`key` must cover everything that the sums depend on."""
-        name = hashlib.sha256(repr((_code(), key)).encode()).hexdigest()
-        return Ledger(self.folder and self.folder / f"{name}{SUFFIX}", blank)
+        if self.folder is None:
+            return Ledger(None, blank)
+        self._opened.append(self.folder / f"{hashlib.sha256(repr((_code(), key)).encode()).hexdigest()}{SUFFIX}")
+        return Ledger(self._opened[-1], blank)
+
+    def discard(self) -> None:
+        """Remove this run's checkpoints, but not those of an earlier run with other settings."""
+        for path in self._opened:
+            path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -103,4 +113,4 @@ def checkpoints_in(folder: Path | None) -> Iterator[Checkpoints]:
         if not any(folder.iterdir()):
             folder.rmdir()
         elif not finished:
-            log.warning("The same command goes on from the checkpoints in %s. Otherwise, delete that folder.", folder)
+            log.warning("Checkpoints are kept in %s. Repeat their command to go on, or delete them.", folder)

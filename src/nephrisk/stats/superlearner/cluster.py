@@ -82,7 +82,7 @@ def _wait_for_a_worker(client: Client) -> None:
     try:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError:
-        raise InputError("No worker joined the cluster. Start some, and run the same command again.") from None
+        raise ConnectionError("No worker joined the cluster") from None
 
 
 def _check_versions(client: Client) -> None:

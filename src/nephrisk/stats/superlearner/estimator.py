@@ -1,7 +1,6 @@
 """The super learner as a scikit-learn estimator."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from nephrisk.errors import InputError
 from nephrisk.stats.design import Design
@@ -10,9 +9,12 @@ from nephrisk.stats.superlearner.contest import Contest
 from nephrisk.stats.superlearner.library import default_library, quick_library
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.stats.superlearner.selection import Protocol, choose
-from nephrisk.stats.survival.estimators import HORIZONS, RiskEstimator, SingleLearner
+from nephrisk.stats.survival.estimators import HORIZONS, RandomState, RiskEstimator, SingleLearner
+from nephrisk.stats.survival.learners import Learner
 from nephrisk.stats.survival.problem import Problem
 from nephrisk.stats.survival.workshop import Workshop
+
+_BUILT: dict[str, Callable[[Design], list[Learner]]] = {"default": default_library, "quick": quick_library}
 
 
 class SuperLearner(RiskEstimator):
@@ -31,7 +33,7 @@ class SuperLearner(RiskEstimator):
         ensemble: bool = False,
         horizons: Sequence[float] = HORIZONS,
         cause: int = 1,
-        random_state: int = 0,
+        random_state: RandomState = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.library = library
@@ -43,16 +45,21 @@ class SuperLearner(RiskEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def _pairs(self) -> Sequence[tuple[str, SingleLearner]]:
+        """The library's own estimators; none for a library that is built from the predictors."""
+        if isinstance(self.library, str) and self.library in _BUILT:
+            return ()
+        if self.library and all(isinstance(x, tuple | list) and isinstance(x[-1], SingleLearner) for x in self.library):
+            return [(pair[0], pair[-1]) for pair in self.library if not isinstance(pair, str)]
+        raise InputError('`library` must be "default", "quick", or a list of (name, estimator) pairs.')
+
+    def _categories(self) -> Sequence[str]:
+        return [name for _, estimator in self._pairs() for name in estimator._categories()]
+
     def _fit(self, design: Design, problem: Problem) -> Form:
-        built: dict[Any, Any] = {"default": default_library, "quick": quick_library}
-        if not isinstance(self.library, str):
-            learners = [estimator.learner(name) for name, estimator in self.library]
-        elif self.library in built:
-            learners = built[self.library](design)
-        else:
-            raise InputError('`library` must be "default", "quick", or a list of (name, estimator) pairs.')
+        learners = [estimator.learner(name) for name, estimator in self._pairs()] or _BUILT[str(self.library)](design)
         with open_runner(Workshop(design, [problem], learners), self.n_jobs) as runner:
-            choice = choose(Contest(runner, 0, self.random_state), Protocol(self.splits, self.race, self.ensemble))
+            choice = choose(Contest(runner, 0, self._seed()), Protocol(self.splits, self.race, self.ensemble))
         self.leaderboard_ = choice.leaderboard.drop(columns="target")
         self.winner_ = choice.name
         return choice.form

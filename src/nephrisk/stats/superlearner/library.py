@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from nephrisk.stats.design import Design
+from nephrisk.stats.design import Design, default_knots
 from nephrisk.stats.plain import Plain, require
 from nephrisk.stats.survival.learners import CoxLearner, ForestLearner, Learner
 
@@ -41,7 +41,8 @@ class Library(Plain):
 
 def _continuous(design: Design) -> list[str]:
     numbers = [name for name, predictor in design.predictors.items() if not predictor.levels]
-    return [name for name in numbers if len(np.unique(design.columns[name])) >= SPLINE_VALUES]
+    varied = [name for name in numbers if len(np.unique(design.columns[name])) >= SPLINE_VALUES]
+    return [name for name in varied if len(default_knots(design.columns[name], 3)) == 3]
 
 
 def quick_library(design: Design) -> list[Learner]:
@@ -92,10 +93,11 @@ def _cox_learners(design: Design, customary: Mapping[str, Sequence[float]]) -> I
     every_pair = tuple(itertools.combinations(design.predictors, 2))
     products = sum(len(design.linear(a)) * len(design.linear(b)) for a, b in every_pair)
     categories = [name for name, predictor in design.predictors.items() if 2 <= len(predictor.levels) <= 6]
+    groupings = [name for name, cut in design.groupings.items() if cut.cuts]
     for shape in ("linear", "splines"):
         if products <= MAX_PRODUCTS:
             yield CoxLearner(name=f"cox {shape}, all interactions", splines=shapes[shape], interactions=every_pair)
-        for name in [*design.groupings, *categories][:6]:
+        for name in [*groupings, *categories][:6]:
             yield CoxLearner(name=f"cox {shape}, strata of {name}", splines=shapes[shape], strata=(name,))
     for pair in pairs[:6]:
         yield CoxLearner(name=f"cox splines, {' by '.join(pair)}", splines=everything, interactions=(pair,))

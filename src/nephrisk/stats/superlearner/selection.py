@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.arrays import Floats
-from nephrisk.errors import InputError
+from nephrisk.errors import InputError, whole_number
 from nephrisk.stats.compiled import streams
 from nephrisk.stats.forms import Form, MixForm, SingleForm
 from nephrisk.stats.intervals import Variance
@@ -31,8 +31,7 @@ class Protocol:
     ensemble: bool = False
 
     def __post_init__(self) -> None:
-        if not 1 <= self.splits <= MAX_SPLITS:
-            raise InputError(f"The number of splits must be from 1 to {MAX_SPLITS:,}. The usual number is 500.")
+        object.__setattr__(self, "splits", whole_number(self.splits, "The number of splits", 1, MAX_SPLITS))
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,7 @@ class Choice:
     variances: list[Variance]
     out_of_sample: Floats
     leaderboard: pd.DataFrame
+    null_brier: Floats  # of the same people as `brier`, which few splits make fewer than all
     brier: Floats
     adjusted_brier: Floats  # allowing for the choice having been made on the same people
 
@@ -82,6 +82,7 @@ def choose(contest: Contest, protocol: Protocol) -> Choice:
         variances=[fit_variance(workshop, weights, risks[k], refits.probe[:, k]) for k in targets],
         out_of_sample=refits.out_of_sample,
         leaderboard=pd.concat([_leaderboard(contest, race, weights, blend, k) for k in targets], ignore_index=True),
+        null_brier=contest.problem.null_losses[:, ~np.isnan(race.person_losses(race.winner())[0])].mean(axis=1),
         brier=blend.brier if blend else race.brier(winner),
         adjusted_brier=blend.cross_fitted_brier if blend else race.brier(winner) + _optimism(contest, race, winner),
     )

@@ -36,6 +36,8 @@ class Formula:
             if len(terms) + np.prod([len(design.linear(name)) for name in names]) > MAX_TERMS:
                 raise FitError(f"it has more than {MAX_TERMS} terms")
             terms += design.interaction(names)
+        if len(terms) > MAX_TERMS:
+            raise FitError(f"it has more than {MAX_TERMS} terms")
         return cls(tuple(dict.fromkeys(terms)), stratum, strata)
 
 

@@ -78,7 +78,7 @@ class CoxFit:
                 break
             beta, likelihood = beta + step, reached
         runaway = self._names[int(np.argmax(np.abs(beta - start) * self._ranges))]
-        raise FitError(f"separation: the coefficient of {runaway} grows without limit")
+        raise FitError(f"separation: the coefficient of {runaway} grows without limit; merge rare levels, or drop it")
 
 
 def _invert(information: Floats, scale: Floats) -> tuple[Floats, int | None]:

@@ -56,7 +56,7 @@ def kaplan_meier(time: ArrayLike, event: ArrayLike, at: ArrayLike) -> Floats:
 
 def aalen_johansen(time: ArrayLike, status: ArrayLike, at: ArrayLike, cause: int = 1) -> Floats:
     """The chance of having had `cause`, before any other, by each time in `at`."""
-    return RiskSets(FollowUp.checked(time, status)).incidence(cause).at(at)
+    return RiskSets(FollowUp.checked(time, status).for_cause(cause)).incidence().at(at)
 
 
 def censoring_weights(follow_up: FollowUp, horizons: Floats) -> Floats:

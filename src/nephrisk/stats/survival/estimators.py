@@ -4,17 +4,18 @@
 status: 0 for censoring, and causes from 1. A structured array of event and time, as scikit-survival makes, also does.
 """
 
+import logging
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from nephrisk.arrays import Floats
-from nephrisk.errors import InputError
+from nephrisk.errors import InputError, whole_number
 from nephrisk.stats.design import Design, Predictor, canonical_order
 from nephrisk.stats.forms import CoxForm, Form
 from nephrisk.stats.plain import first_problem
@@ -25,7 +26,12 @@ from nephrisk.stats.survival.problem import Problem
 from nephrisk.stats.survival.workshop import Workshop
 from nephrisk.stats.terms import compute, needed
 
+log = logging.getLogger(__name__)
+
 HORIZONS = (1, 2, 3, 4, 5)
+MAX_LEVELS = 50
+
+RandomState: TypeAlias = int | np.random.RandomState | None
 
 
 class RiskEstimator(BaseEstimator):  # type: ignore[misc]
@@ -44,6 +50,10 @@ class RiskEstimator(BaseEstimator):  # type: ignore[misc]
         """Numeric columns to be taken as categories."""
         return ()
 
+    def _seed(self) -> int:
+        """One integer for the whole fit, from any `random_state` that scikit-learn allows."""
+        return int(check_random_state(getattr(self, "random_state", 0)).randint(2**31))
+
     def fit(self, X: Any, y: Any) -> Self:
         raw, follow_up = _columns(X), _follow_up(y)
         if len(next(iter(raw.values()))) != len(follow_up):
@@ -53,6 +63,9 @@ class RiskEstimator(BaseEstimator):  # type: ignore[misc]
         order = canonical_order([follow_up.time, follow_up.status, *columns.values()])
 
         # The cause of interest becomes cause 1, and the others follow it.
+        whole_number(self.cause, "The cause", 1, 99)
+        if follow_up.status.all():
+            log.warning("No status is 0, so no one is censored. If statuses are coded from 1, subtract 1.")
         causes = [self.cause, *(int(each) for each in np.unique(follow_up.status) if each not in (0, self.cause))]
         status = np.select([follow_up.status == each for each in causes], np.arange(1, len(causes) + 1))
         problem = Problem(FollowUp.checked(follow_up.time, status)[order], check_horizons(self.horizons))
@@ -93,7 +106,7 @@ class SingleLearner(RiskEstimator):
 
     def _fit(self, design: Design, problem: Problem) -> Form:
         fitter = Workshop(design, [problem], [self.learner(type(self).__name__)]).fitter(0, 0)
-        return fitter.form(np.ones(len(design), bool), getattr(self, "random_state", 0))
+        return fitter.form(np.ones(len(design), bool), self._seed())
 
 
 class CauseSpecificCox(SingleLearner):
@@ -142,7 +155,7 @@ class CompetingRisksForest(SingleLearner):
         features_per_split: int | None = None,
         horizons: Sequence[float] = HORIZONS,
         cause: int = 1,
-        random_state: int = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.trees = trees
         self.min_leaf = min_leaf
@@ -162,13 +175,19 @@ def _columns(X: Any) -> dict[str, "pd.Series[Any]"]:
         names = [str(name) for name in X.columns]
         if not names or len(set(names)) < len(names):
             raise InputError("X needs one or more columns, each with its own name.")
-        return {str(name): pd.Series(np.asarray(X[name])).infer_objects() for name in X.columns}
+        return {str(name): _series(X[name]) for name in X.columns}
     array = np.asarray(X)
     if array.ndim != 2 or not array.shape[1]:
         raise InputError(
             f"X must have a row for each person and a column for each predictor; its shape is {array.shape}."
         )
     return {f"x{number}": pd.Series(values).infer_objects() for number, values in enumerate(array.T)}
+
+
+def _series(column: Any) -> "pd.Series[Any]":
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.Series(column.array)  # its codes may be numbers, which must not become a slope
+    return pd.Series(np.asarray(column)).infer_objects()
 
 
 def _follow_up(y: Any) -> FollowUp:
@@ -182,12 +201,16 @@ def _follow_up(y: Any) -> FollowUp:
 
 
 def _labels(values: "pd.Series[Any]") -> "pd.Series[str]":
-    return (values.astype(float) if pd.api.types.is_numeric_dtype(values) else values).astype(str)
+    plain = pd.Series(np.asarray(values)).infer_objects()
+    return (plain.astype(float) if pd.api.types.is_numeric_dtype(plain) else plain).astype(str)
 
 
 def _predictor(name: str, values: "pd.Series[Any]", category: bool) -> Predictor:
     if category or not pd.api.types.is_numeric_dtype(values):
-        return Predictor(name, tuple(sorted(set(_labels(values.dropna())))))
+        levels = tuple(sorted(set(_labels(values.dropna()))))
+        if len(levels) > min(MAX_LEVELS, len(values) / 2):
+            raise InputError(f"{name} has {len(levels):,} categories, too many to learn from. Merge them, or drop it.")
+        return Predictor(name, levels)
     return Predictor(name)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.errors import InputError
+from nephrisk.errors import InputError, whole_number
 
 DAYS_PER_YEAR = 365.25
 
@@ -25,7 +25,10 @@ class FollowUp:
 
     @classmethod
     def checked(cls, time: ArrayLike, status: ArrayLike) -> "FollowUp":
-        times, codes = snap(time), np.asarray(status, dtype=float)
+        try:
+            times, codes = snap(time), np.asarray(status, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError("Times and statuses must be numbers, with none missing. Code censoring 0.") from None
         if times.ndim != 1 or times.shape != codes.shape or not times.size:
             raise InputError(f"Give one time and one status a person; got shapes {times.shape} and {codes.shape}.")
         if not np.all(np.isfinite(times) & (times >= 0)):
@@ -42,13 +45,16 @@ class FollowUp:
 
     def for_cause(self, cause: int) -> "FollowUp":
         """The same people, with `cause` coded 1 and every other cause 2."""
-        status = np.select([self.status == cause, self.status > 0], [1, 2], 0)
+        status = np.select([self.status == whole_number(cause, "The cause", 1, 99), self.status > 0], [1, 2], 0)
         return FollowUp(self.time, status.astype(np.int8))
 
 
 def check_horizons(horizons: ArrayLike) -> Floats:
     """Horizons as an array. They are never reordered, since results are read by position."""
-    values = np.atleast_1d(snap(horizons))
+    try:
+        values = np.atleast_1d(snap(horizons))
+    except (TypeError, ValueError):
+        raise InputError("Horizons must be numbers, such as [1, 2, 5].") from None
     if values.ndim != 1 or not values.size or not np.all(np.isfinite(values) & (values > 0)):
         raise InputError("Horizons must be one or more times above 0, such as 1,2,3,4,5.")
     if np.any(np.diff(values) <= 0):

@@ -190,7 +190,7 @@ class _Scratch(NamedTuple):
 def _best_split(
     members: Members, counts: Floats, data: Data, scratch: _Scratch, stream: np.uint64, draw: int
 ) -> tuple[int, int, float]:
-    """The feature and cut, or -1, and the chi-square. Features that allow no cut don't count toward `features_per_split`."""
+    """The feature and cut, or -1, and the chi-square. Features that allow no cut don't count as tried."""
     live = 0
     for cause in range(1, data.targets + 1):
         live += _scores(counts, scratch.at_risk, data.uncensored, cause, scratch.jumps, scratch.scores[live])
@@ -232,7 +232,7 @@ def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint6
     at_risk, spare = np.empty(intervals), np.empty(len(members), np.uint64)
     scratch = _Scratch(at_risk, np.empty(intervals), scores, np.empty(256, np.int64), sums, np.arange(features))
 
-    # Waiting nodes are a stack of (node, first member, end, depth, odds against its split), with their counts beside it.
+    # A stack of (node, first member, end, depth, odds against its split), with the nodes' counts beside it.
     waiting, counts = [(0, 0, len(members), 1, 0.0)], np.empty((MAX_TREE_DEPTH + 2, cells))
     hazards = np.empty((MAX_TREE_DEPTH + 2, data.causes, intervals))
     for k in range(data.causes):

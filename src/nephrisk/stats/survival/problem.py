@@ -10,6 +10,7 @@ import numpy as np
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.stats.compiled import kernel
+from nephrisk.stats.scoring import Timeline
 from nephrisk.stats.survival.curves import RiskSets, censoring_weights
 from nephrisk.stats.survival.follow_up import FollowUp
 
@@ -25,11 +26,11 @@ class Problem:
     def check(self, names: Sequence[str], unit: str = "years") -> None:
         """Refuse horizons at which the targets, called `names`, can't be estimated. Times are given only roughly."""
         time, status = self.follow_up.time, self.follow_up.status
-        if self.horizons[-1] > time.max():
-            longest = math.floor(time.max() * 4) / 4
+        timeline = Timeline(self.follow_up)
+        if not timeline.reaches(self.horizons[-1]):
             raise InputError(
                 f"The horizon of {self.horizons[-1]:g} {unit} is beyond the follow-up for {names[0]}. "
-                f"The longest usable horizon is {longest:g} {unit}: give horizons up to that."
+                f"The longest usable horizon is {timeline.longest_horizon:g} {unit}: give horizons up to that."
             )
         for cause, name in enumerate(names, 1):
             if not (status == cause).any():
@@ -56,11 +57,15 @@ class Problem:
         return np.asarray((self.follow_up.status == causes) & (self.follow_up.time <= self.horizons[:, None]))
 
     @cached_property
-    def null_brier(self) -> Floats:
-        """Each target's Brier score, over the horizons, when everyone is given the Aalen-Johansen risk."""
+    def null_losses(self) -> Floats:
+        """By target and person, over the horizons, when everyone is given the Aalen-Johansen risk."""
         sets = RiskSets(self.follow_up)
         risks = np.array([sets.incidence(cause + 1).at(self.horizons) for cause in range(self.targets)])
-        return np.asarray((self.weights * np.square(self.observed - risks[:, :, None])).mean(axis=(1, 2)))
+        return np.asarray((self.weights * np.square(self.observed - risks[:, :, None])).mean(axis=1))
+
+    @cached_property
+    def null_brier(self) -> Floats:
+        return np.asarray(self.null_losses.mean(axis=1))
 
     def criterion(self, brier: Floats) -> Floats:
         """What the winner minimizes, from Brier scores whose first axis is the target: 1 minus the mean IPA."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.arrays import Floats
+from nephrisk.errors import InputError
 from nephrisk.model import Model, Origin, Outcome, Part, outcome_label
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.superlearner.checkpoints import Checkpoints
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 MODEL_NAME = "super learner"
 EVENTS_PER_TERM = 10
+FEWEST_PEOPLE = 50
 
 
 @dataclass(frozen=True)
@@ -52,27 +54,29 @@ class Winner:
     choice: Choice
 
 
-def problems_of(cohort: Cohort, horizons: Floats) -> dict[tuple[str, ...], Problem]:
-    """Refuses horizons that the cohort can't support."""
-    failure = cohort.outcomes["kidney_failure"]
-    problems: dict[tuple[str, ...], Problem]
+def _outcome_sets(cohort: Cohort) -> list[tuple[str, ...]]:
+    """The outcomes that share a winner."""
     if "death" in cohort.outcomes:
-        problems = {
-            ("kidney_failure",): Problem(failure, horizons),
-            ("death",): Problem(cohort.outcomes["death"], horizons),
-        }
-    else:
-        problems = {("kidney_failure", "death_before_kidney_failure"): Problem(failure, horizons, targets=2)}
-    for outcomes, problem in problems.items():
-        problem.check([outcome_label(name) for name in outcomes])
-    return problems
+        return [("kidney_failure",), ("death",)]
+    return [("kidney_failure", "death_before_kidney_failure")]
+
+
+def workshop_of(cohort: Cohort, plan: Plan) -> Workshop:
+    """Refuses a cohort, horizons or a library that can't be used."""
+    if len(cohort) < FEWEST_PEOPLE:
+        raise InputError(f"Training needs at least {FEWEST_PEOPLE} people with complete rows. Use a larger cohort.")
+    problems = []
+    for outcomes in _outcome_sets(cohort):
+        problems.append(Problem(cohort.outcomes[outcomes[0]], plan.horizons, len(outcomes)))
+        problems[-1].check([outcome_label(name) for name in outcomes])
+    design = design_of(cohort)
+    return Workshop(design, problems, learners_of(plan.library, design))
 
 
 @contextmanager
 def learn(cohort: Cohort, plan: Plan, title: str = "") -> Iterator[list[Winner]]:
     """The winners. Their contests can run further refits until the block ends."""
-    problems, design = problems_of(cohort, plan.horizons), design_of(cohort)
-    workshop = Workshop(design, list(problems.values()), learners_of(plan.library, design))
+    workshop = workshop_of(cohort, plan)
     most = max(_term_counts(workshop))
     for name, follow_up in cohort.outcomes.items():
         if (events := _events(follow_up, plan.horizons)) < EVENTS_PER_TERM * most:
@@ -83,7 +87,7 @@ def learn(cohort: Cohort, plan: Plan, title: str = "") -> Iterator[list[Winner]]
             )
     with open_runner(workshop, plan.jobs, plan.scheduler) as runner:
         winners = []
-        for number, outcomes in enumerate(problems):
+        for number, outcomes in enumerate(_outcome_sets(cohort)):
             stage = title + " and ".join(map(outcome_label, outcomes)).capitalize()
             contest = Contest(runner, number, plan.seed, stage, plan.checkpoints, plan.progress)
             choice = choose(contest, plan.protocol)
@@ -138,7 +142,7 @@ def selection_of(winners: list[Winner]) -> pd.DataFrame:
         (name, null, brier, adjusted, 1 - brier / null, 1 - adjusted / null)
         for each in winners
         for name, null, brier, adjusted in zip(
-            each.outcomes, each.contest.problem.null_brier, each.choice.brier, each.choice.adjusted_brier, strict=True
+            each.outcomes, each.choice.null_brier, each.choice.brier, each.choice.adjusted_brier, strict=True
         )
     ]
     return pd.DataFrame(

@@ -33,11 +33,9 @@ def design_of(cohort: Cohort) -> Design:
     ]
     covered = _covered_stages(cohort.values.get("egfr"))
     groupings = []
-    if len(covered) > 1:
+    if "egfr" in cohort.values and CKD_STAGE not in cohort.values:
         cuts = tuple(STAGE_CUTS[position - 1] for position in covered[1:])
         groupings.append(Cut(name=CKD_STAGE, of="egfr", cuts=cuts, values=tuple(range(len(covered)))))
-    elif "egfr" in cohort.values:
-        groupings.append(Cut(name=CKD_STAGE, of="egfr", cuts=(), values=(0,)))
     return Design(predictors, compute(first_terms(cohort), cohort.values), groupings)
 
 

@@ -19,12 +19,11 @@ from nephrisk.studies.prognosis.learning import (
     learn,
     model_of,
     selection_of,
+    workshop_of,
 )
 from nephrisk.studies.prognosis.results import Fit
-from nephrisk.studies.prognosis.transport import INDEX_DATE, later_entrants, predict_later, predict_sites, site_members
+from nephrisk.studies.prognosis.transport import INDEX_DATE, predict_later, predict_sites, site_members
 from nephrisk.tables import Cohort
-
-FEWEST_PEOPLE = 50
 
 
 def in_canonical_order(cohort: Cohort, also: Sequence[str] = ()) -> Cohort:
@@ -44,12 +43,12 @@ def fit(
     by: Sequence[str] = (),
     place: str = "",
 ) -> Fit:
-    if len(cohort) < FEWEST_PEOPLE:
-        raise InputError(f"Training needs at least {FEWEST_PEOPLE} people with complete rows. Use a larger cohort.")
+    if test_from:
+        workshop_of(cohort, plan)  # so that a fault of the whole cohort or the library isn't put down to its early part
     cohort = in_canonical_order(cohort, [*filter(None, [site]), *by, INDEX_DATE])
-    # Whatever can be refused is refused before the long work.
+    # The tests that were asked for may be refused, so they come before the longest work.
     members = site_members(cohort, site) if site else {}
-    later = later_entrants(cohort, test_from, plan.horizons) if test_from else None
+    later = predict_later(cohort, test_from, plan) if test_from else None
     settings = _settings(cohort, plan)
     origin = Origin(
         study="prognosis",
@@ -81,7 +80,7 @@ def fit(
         selection=selection_of(winners),
         events_per_term=events_per_term_of(cohort, winners),
         sites=sites,
-        later=predict_later(cohort, later, test_from, plan) if test_from and later is not None else None,
+        later=later,
         settings=settings | {name: value for name, value in asked.items() if value},
     )
 

@@ -1,6 +1,7 @@
 """Whether what is learned carries over: to another site, and to people who enter later."""
 
 import datetime
+import logging
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,11 @@ from nephrisk.stats.superlearner.refits import LearnerFailedError, Weights, mixe
 from nephrisk.stats.survival.problem import Problem
 from nephrisk.stats.survival.workshop import Workshop
 from nephrisk.stats.terms import compute
-from nephrisk.studies.prognosis.learning import Plan, Winner, learn, model_of, problems_of
+from nephrisk.studies.prognosis.learning import Plan, Winner, learn, model_of
 from nephrisk.studies.prognosis.results import LaterEntrants, Risks, SiteRisks
 from nephrisk.tables import Cohort
+
+log = logging.getLogger(__name__)
 
 INDEX_DATE = "index_date"
 MAX_SITES = 50
@@ -27,16 +30,22 @@ def site_members(cohort: Cohort, column: str) -> dict[str, Bools]:
     codes, names = pd.factorize(cohort.table.text(column), sort=True)
     if not 2 <= len(names) <= MAX_SITES:
         raise InputError(f"--site needs 2 to {MAX_SITES} sites, and {column} has {len(names):,}. Name another column.")
+    _note_untested(codes < 0, column)
     return {str(name): codes == code for code, name in enumerate(names)}
 
 
+def _note_untested(missing: Bools, column: str) -> None:
+    if missing.any():
+        log.warning("Rows with no %s: %s. The model learns from them, but that test can't.", column, missing.sum())
+
+
 def _from_the_others(
-    workshop: Workshop, number: int, weights: Weights, seed: int, site: Bools, names: list[str]
+    workshop: Workshop, number: int, weights: Weights, seed: int, site: Bools, others: Bools, names: list[str]
 ) -> Floats | str:
     problem = workshop.problems[number]
     try:
-        Problem(problem.follow_up[~site], problem.horizons, problem.targets).check(names)
-        return mixed_risks(workshop, number, weights, ~site, np.flatnonzero(site), seed)
+        Problem(problem.follow_up[others], problem.horizons, problem.targets).check(names)
+        return mixed_risks(workshop, number, weights, others, np.flatnonzero(site), seed)
     except LearnerFailedError as error:
         return f"the winner can't be fitted to the other sites: {error.cause}"
     except InputError:
@@ -45,11 +54,14 @@ def _from_the_others(
 
 def predict_sites(column: str, members: dict[str, Bools], winners: list[Winner]) -> SiteRisks:
     risks: Risks = {}
-    gaps = {}
+    gaps, known = {}, np.any(list(members.values()), axis=0)
     for winner in winners:
         contest, names = winner.contest, [outcome_label(name) for name in winner.outcomes]
         found = np.full(contest.problem.observed.shape, np.nan)
-        tasks = [(contest.number, winner.choice.weights, contest.seed, site, names) for site in members.values()]
+        tasks = [
+            (contest.number, winner.choice.weights, contest.seed, site, known & ~site, names)
+            for site in members.values()
+        ]
         for (name, site), result in zip(members.items(), contest.runner.map(_from_the_others, tasks), strict=True):
             if isinstance(result, str):
                 gaps[name] = result
@@ -62,22 +74,17 @@ def predict_sites(column: str, members: dict[str, Bools], winners: list[Winner])
     return SiteRisks(column, risks, gaps)
 
 
-def later_entrants(cohort: Cohort, start: datetime.date, horizons: Floats) -> Bools:
-    """Who entered on or after `start`. Refuses a date that leaves too little to train on, or no one to test on."""
-    later = np.asarray(cohort.table.dates(INDEX_DATE) >= np.datetime64(start))
-    if later.all() or not later.any():
-        side = "before" if later.all() else "on or after"
+def predict_later(cohort: Cohort, start: datetime.date, plan: Plan) -> LaterEntrants:
+    dates = cohort.table.dates(INDEX_DATE)
+    _note_untested(np.isnat(dates), INDEX_DATE)
+    earlier, tested = cohort.subset(dates < np.datetime64(start)), cohort.subset(dates >= np.datetime64(start))
+    if not (len(earlier) and len(tested)):
+        side = "on or after" if len(earlier) else "before"
         raise InputError(f"No one's {INDEX_DATE} is {side} {start}. Give --test-from a date within the entry period.")
     try:
-        problems_of(cohort.subset(~later), horizons)
+        with learn(earlier, plan, "Earlier entrants: ") as winners:
+            model = model_of(earlier, winners, Origin(study="prognosis"))
     except InputError as error:
         raise InputError(f"Among those who entered before {start}: {error} Or give a later --test-from.") from None
-    return later
-
-
-def predict_later(cohort: Cohort, later: Bools, start: datetime.date, plan: Plan) -> LaterEntrants:
-    earlier, tested = cohort.subset(~later), cohort.subset(later)
-    with learn(earlier, plan, "Earlier entrants: ") as winners:
-        model = model_of(earlier, winners, Origin(study="prognosis"))
     names = {outcome: part.learner for part in model.parts for outcome in part.outcomes}
     return LaterEntrants(str(start), len(earlier), names, tested, model.risks(compute(model.terms, tested.values)))
