@@ -16,7 +16,8 @@ from pyarrow import csv
 from support import need
 
 PASSWORD = "s3cret-of-the-reader"
-ENGINES = ["duck", pytest.param("postgres", marks=pytest.mark.slow), pytest.param("spark", marks=pytest.mark.slow)]
+SPARK = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")]  # PySpark's own
+ENGINES = ["duck", pytest.param("postgres", marks=pytest.mark.slow), pytest.param("spark", marks=SPARK)]
 _numbers = count()
 
 

@@ -48,6 +48,7 @@ SAVED = {
             "cp1252"
         )
     },
+    "mixed line ends, and a line of spaces": {"labs.csv": LABS.replace("\n", "\r\n  \n", 1)},
     "in parts, with other dates": {
         "labs/a.csv": HEADER + dated("01/02/2020", "").splitlines()[1],
         "labs/b.csv": HEADER + dated("", "1/31/2020").splitlines()[2],
@@ -124,6 +125,15 @@ def test_the_column_settles_its_decimal_mark(engine, values, expected):
         assert sorted(row["value"] for row in records.source.rows(records.labs(["acr"]).table)) == expected
 
 
+@pytest.mark.slow
+def test_a_long_gzip_file_that_is_cut_short_is_refused(tmp_path):
+    rows = "".join(f"7,2020-01-02,creatinine,1.{number},mg/dL,outpatient\n" for number in range(60_000))
+    whole = gzip.compress((HEADER + rows).encode(), 1)
+    for kept in (len(whole) * 3 // 4, len(whole) - 4):
+        with pytest.raises(InputError, match="not a whole gzip file"):
+            results(tmp_path, {"labs.csv.gz": whole[:kept]})
+
+
 def test_a_stray_date_does_not_move_the_start_of_the_feed(tmp_path):
     tables = plain({"1": Patient([lab("acr", day, 30) for day in [-15_000, *range(1500), 9000]])})
     with open_records(write_folder(tables, tmp_path)) as records:
@@ -143,6 +153,7 @@ def test_ids_stored_as_floats_are_refused_once_they_have_lost_digits(tmp_path):
         records.labs(["acr"])
 
 
+@pytest.mark.slow
 def test_code_lists_and_systems_can_be_a_sites_own(tmp_path):
     codes = [diagnosis(0, "C10..", "Read"), diagnosis(1, "E11.9"), diagnosis(2, "250", "DX9")]
     folder = write_folder(plain({"1": Patient(codes)}), tmp_path)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
+from uuid import uuid4
 
 import ibis
 import pyarrow as pa
@@ -38,7 +39,7 @@ class Database(Source):
         self._stack, self._work = stack, work
         self._places: dict[str, tuple[str, str | None]] = {}
         with discreet(self.engine):
-            for schema in schemas or [None]:
+            for schema in [*schemas] or [None]:
                 names = _table_names(backend, schema)
                 if schema and not names:
                     raise InputError(f"{self.engine} shows this account no tables in {schema}. Check --schema.")
@@ -71,10 +72,12 @@ class Database(Source):
             return self._work.keep(table)
         if self.engine != "Spark":
             return self.settled(table)  # a reader may create nothing, so this holds within one query only
+        # A cache would keep each step's whole history, and Spark would take minutes to plan the last step.
+        name = f"nephrisk_{uuid4().hex}"
         with discreet(self.engine):
-            cached = table.cache()
-        self._stack.callback(cached.release)
-        return cached
+            self.backend.raw_sql(self.backend.compile(table)).localCheckpoint().createTempView(name)
+            self._stack.callback(self.backend.drop_view, name, force=True)
+            return self.backend.table(name)
 
 
 def _table_names(backend: Any, schema: str | None) -> list[str]:

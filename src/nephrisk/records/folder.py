@@ -3,7 +3,6 @@
 import gzip
 import logging
 import re
-import shutil
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -104,28 +103,32 @@ class Folder(Source):
                 return self._work.stored(
                     f"SELECT {chosen} FROM read_csv({file_list([text])}, {options}) WHERE {filled}"
                 )
-            except duckdb.InvalidInputException as error:
-                # A Windows file's first µ may lie far beyond the head, from which `layout` judges.
-                if text == file and "Invalid unicode" in str(error):
-                    return read(self._recoded(file, "cp1252"), quote)
+            except (duckdb.InvalidInputException, duckdb.IOException) as error:
+                if isinstance(error, duckdb.IOException) and "gzip" not in str(error).lower():
+                    raise
+                if text == file:  # a Windows file's first µ may lie far beyond the head, from which `layout` judges
+                    return read(self._recoded(file, "cp1252" if "Invalid unicode" in str(error) else "utf-8"), quote)
                 # OHDSI's vocabularies come with tabs, and with quotes that are part of a name.
                 if quote and found.delimiter == "\t":
                     return read(text, "")
                 line = re.search(r"on Line: (\d+)", str(error))
                 raise InputError(
                     f"{file.name} can't be read{f' at line {line[1]}' if line else ''}. A row may have more or fewer "
-                    "cells than the header, an unclosed quote or another kind of line end, or the file may be cut "
-                    "short. Mend it, or export it again."
+                    "cells than the header or an unclosed quote, or the file may be cut short. Mend it, or export "
+                    "it again."
                 ) from None
 
         return read(self._recoded(file, "utf-16") if found.encoding == "utf-16" else file, '"')
 
     def _recoded(self, file: Path, encoding: str) -> Path:
+        """A copy in UTF-8, with one kind of line end, and nothing on its blank lines."""
         copy = self._work.new_file(".csv")
         opener = gzip.open if file.suffix.lower() == ".gz" else open
         try:
             with opener(file, "rt", encoding=encoding) as theirs, copy.open("w", encoding="utf-8") as ours:
-                shutil.copyfileobj(theirs, ours)
+                ours.writelines(line if line.strip() else "\n" for line in theirs)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise InputError(f"{file.name} is not a whole gzip file. Copy or compress it again.") from None
         except UnicodeError:
             raise InputError(f"{file.name} is not {encoding} text throughout. Save it as CSV UTF-8.") from None
         return copy

@@ -151,7 +151,7 @@ def _totals(rows: Sequence[Mapping[str, Any]], column: str) -> Counter[str]:
 
 def _decimal_mark(spellings: Sequence[Mapping[str, Any]]) -> str | None:
     """None if the column has neither mark, or both. `points` are dots that can't be thousands separators."""
-    commas, points, dots = (sum(row.get(mark, 0) for row in spellings) for mark in ("commas", "points", "dots"))
+    commas, points, dots = (sum(row.get(mark) or 0 for row in spellings) for mark in ("commas", "points", "dots"))
     if not commas:
         return "." if dots else None
     return "." if points > 100 * commas else "," if commas > 100 * points else None

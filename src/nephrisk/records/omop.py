@@ -109,7 +109,7 @@ class Omop:
         if choice is None:
             last = ends.filter(ends.next_start.isnull() & (ends.death_day < cells.NEVER))
             (deaths,) = self._source.rows(last.aggregate(all=last.count(), late=last.count(where=_.death_day > _.day)))
-            if deaths["late"] >= max(SMALLEST, _MOST_DEATHS_UNOBSERVED * deaths["all"]):
+            if deaths["all"] and deaths["late"] >= max(SMALLEST, _MOST_DEATHS_UNOBSERVED * deaths["all"]):
                 raise InputError(
                     f"More than {_MOST_DEATHS_UNOBSERVED:.0%} of deaths come after the person's last observation "
                     "period, and would not be counted. If periods end at the last visit, and deaths come from a "

@@ -49,10 +49,9 @@ def discreet(engine: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        for stop in (error.__cause__, error.__context__):
-            if isinstance(stop, KeyboardInterrupt | SystemExit):  # DuckDB reports these as errors of its own
-                raise stop from None
         said = f"{type(error).__name__} {error}".lower()
+        if "query interrupted" in said:  # DuckDB reports a signal as an error of its own
+            raise KeyboardInterrupt from None
         advice = next(
             (advice for signs, advice in _CAUSES.items() if any(sign in said for sign in signs)),
             "Its message is withheld, as it may quote a patient's data. Check the types of the tables' columns.",

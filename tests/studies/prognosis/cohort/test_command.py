@@ -56,6 +56,7 @@ def test_bad_options(cli, tmp_path, options, message):
     assert (done.code, message in done.err) == (2, True), done.err
 
 
+@pytest.mark.slow
 def test_a_duckdb_file_with_labs_alone_gives_blank_diseases_and_cautions(tmp_path):
     with duckdb.connect(path := tmp_path / "records.duckdb") as database:
         for name in ("persons", "labs"):

@@ -161,6 +161,7 @@ def test_drugs_visits_and_enrollment(place):
         assert sum(row["end_day"] - row["start_day"] for row in rows(records.enrollment())) == 6198
 
 
+@pytest.mark.slow
 def test_periods_that_would_hide_deaths_are_refused(duck):
     tables = omop() | {"death": table([(person, 2900) for person in PEOPLE], person_id=int, death_date=date)}
     periods = [(person, 0, 2890) for person in PEOPLE]

@@ -17,6 +17,7 @@ def rows_by(column, account):
     return dict(account.groupby(column)["rows"].sum())
 
 
+@pytest.mark.slow
 def test_synthea_omop(shared):
     built = nephrisk.cohort(shared / "data" / "synthea27nj_omop")
     assert rows_by("table", built.account) == {
