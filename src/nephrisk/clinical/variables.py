@@ -19,6 +19,7 @@ class Variable:
     possible: tuple[float, float] = (-1e15, 1e15)
     levels: tuple[str, ...] = ()
     detection_limits: bool = False  # whether "<x" counts as x/2, and ">x" as x, as they always do for ACR
+    whole: bool = False  # a count, of which a fraction is impossible
 
 
 CONCEPTS = {

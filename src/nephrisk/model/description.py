@@ -35,9 +35,11 @@ def describe(model: Model) -> str:
 
 
 def _input(each: Input) -> str:
-    values = {"number": each.unit or "a number", "yes_no": "yes or no", "category": " or ".join(each.levels)}[each.kind]
+    number = "a whole number" if each.whole else "a number"
+    values = {"number": each.unit or number, "yes_no": "yes or no", "category": " or ".join(each.levels)}[each.kind]
     trained = f"; training range {each.trained[0]:g} to {each.trained[1]:g}" if each.trained else ""
-    return f"  {each.name}: {values}{trained}"
+    studied = f"; studied range {each.studied[0]:g} to under {each.studied[1]:g}" if each.studied else ""
+    return f"  {each.name}: {values}{trained}{studied}"
 
 
 def _form(form: Form) -> str:

@@ -1,5 +1,6 @@
 """What a Model is made of."""
 
+from dataclasses import fields
 from typing import Self
 
 import numpy as np
@@ -37,8 +38,10 @@ class Input(Plain):
     unit: str = ""
     possible: tuple[float, float]  # beyond this there is no risk
     trained: tuple[float, float] | None = None  # beyond this there is a risk and a note
+    studied: tuple[float, float] | None = None  # likewise for published ratios: from the first to under the second
     levels: tuple[str, ...] = ()
     detection_limits: bool = False  # whether "<x" counts as x/2, and ">x" as x
+    whole: bool = False  # a count, of which a fraction is impossible
     concept: str | None = None
 
     @model_validator(mode="after")
@@ -54,7 +57,7 @@ class Input(Plain):
 
     @property
     def variable(self) -> Variable:
-        return Variable(self.name, self.label, self.kind, self.unit, self.possible, self.levels, self.detection_limits)
+        return Variable(**{each.name: getattr(self, each.name) for each in fields(Variable)})
 
 
 class Limit(Plain):

@@ -160,6 +160,13 @@ def _cautions(model: Model, values: Values, people: int) -> Iterator[tuple[str, 
             low, high = each.trained
             column = values.columns[each.name]
             yield f"{each.name} is beyond the training range ({low:g} to {high:g})", (column < low) | (column > high)
+        if each.studied:
+            low, high = each.studied
+            column = values.columns[each.name]
+            yield (
+                f"{each.name} is beyond the studied range ({low:g} to under {high:g})",
+                (column < low) | (column >= high),
+            )
     everyone = np.ones(people, bool)
     if values.other_equation and model.population.egfr_equation:
         yield f"the model expects eGFR by the {model.population.egfr_equation} equation", everyone

@@ -122,10 +122,10 @@ class _Reading:
         self.values = np.full(len(table), np.nan)
         self.open = np.ones(len(table), dtype=bool) if rows is None else rows.copy()
         self.problems: list[Problem] = []
-        self.detection_limits = False
+        self.detection_limits = self.whole = False
 
     def read(self, variable: Variable) -> "_Reading":
-        self.detection_limits = variable.detection_limits
+        self.detection_limits, self.whole = variable.detection_limits, variable.whole
         if variable.name == "sex":
             self.sex(variable)
         elif variable.name == "acr_mg_g":
@@ -181,6 +181,8 @@ class _Reading:
         self.reject(column, unreadable, "is not a number")
         low, high = (bound / factor for bound in possible)
         self.reject(column, (values < low) | (values > high), _impossible(low, high, unit))
+        if self.whole:
+            self.reject(column, values > np.floor(values), "is not a whole number")
         self.take(values * factor)
 
     def quantity(self, name: str, possible: tuple[float, float]) -> None:
@@ -232,7 +234,6 @@ class _Reading:
         """A count, or else the sum of the conditions. One that is missing leaves the sum missing: it is never a no."""
         name, lacking = variable.name, _lacking_comorbidities(self.table)
         if name in self.table:
-            self.reject(name, self.table.try_numbers(name)[0] % 1 > 0, "is not a whole number")
             self.number(name, variable.possible, variable.unit)
         elif lacking:
             raise InputError(

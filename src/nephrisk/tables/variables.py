@@ -28,7 +28,7 @@ def describe_variable(table: Table, name: str) -> Variable:
         raise InputError(f"The column {key} of {table.name} is empty. Fill it, or leave it out.")
     zero_or_one = bool(np.isin(values[numeric], (0, 1)).all())
     if not unreadable.any():
-        return Variable(key, label, "yes_no" if zero_or_one else "number")
+        return Variable(key, label, "yes_no") if zero_or_one else Variable(key, label, whole=key == "comorbidities")
     words, codes = table.words(key)
     yes_no = np.array([word in YES_NO for word in words])[codes]
     if zero_or_one and yes_no[unreadable].all():

@@ -31,7 +31,7 @@ def test_it_is_the_printed_formula(patients):
 def test_from_90_up_the_risk_is_that_of_stage_2_with_a_note(egfr, noted):
     found = nephrisk.predict_one("woodpecker", **PATIENT | {"egfr": egfr})
     assert found["score"] == pytest.approx(SCORE - 0.98)
-    assert ("egfr is beyond" in found["note"]) == noted
+    assert found["note"] == "egfr is beyond the studied range (1 to under 90)" * noted
 
 
 @pytest.mark.parametrize("name", PATIENT)
@@ -86,10 +86,17 @@ def test_serve():
     from nephrisk.web.service import create_app
 
     client = TestClient(create_app(nephrisk.load_model("woodpecker")), base_url="http://localhost")
-    for patient in (PATIENT, WITHOUT_COUNT | CONDITIONS):
+    booleans = {name: answer == "yes" for name, answer in CONDITIONS.items()}
+    for patient in (PATIENT, WITHOUT_COUNT | CONDITIONS, WITHOUT_COUNT | booleans):
         assert client.post("/predict", json=patient).json()["death_2y"] == pytest.approx(printed_risk(SCORE))
     unknown = client.post("/predict", json=WITHOUT_COUNT | {"diabetes": "yes"}).json()
     assert unknown == {"death_2y": None, "score": None, "note": "no risk: comorbidities is missing"}
+    fraction = client.post("/predict", json=PATIENT | {"comorbidities": 2.5}).json()
+    assert (fraction["death_2y"], fraction["note"]) == (None, "no risk: comorbidities is not a whole number")
+    fields = client.get("/openapi.json").json()["components"]["schemas"]["PatientValues"]["properties"]
+    assert fields["comorbidities"]["description"] == "Comorbidities: a whole number"
+    assert "boolean" in fields["stroke"]["type"]
+    assert fields["stroke"]["description"].startswith("Yes or no")
 
 
 @pytest.mark.slow
@@ -105,4 +112,9 @@ def test_calculator(chromium, tmp_path):
             float(page.locator(f"data[data-name={name}]").first.get_attribute("value"))
             for name in ("death_2y", "score")
         ]
+        page.get_by_role("textbox", name="eGFR", exact=True).fill("90")
+        assert "range that was studied (1 to under 90 mL" in page.locator("#cautions").inner_text()
+        page.get_by_role("textbox", name="Comorbidities", exact=True).fill("2,5")
+        page.locator("#result").get_by_text("Type a whole number").first.wait_for()
+        assert page.locator("data").count() == 0
     assert shown == pytest.approx([printed_risk(SCORE), SCORE])

@@ -159,3 +159,18 @@ def test_a_bad_entry_is_named_with_its_fix(build, keys, message):
 def test_a_bad_specification(build, ratio, top, message):
     with pytest.raises(nephrisk.InputError, match=message):
         build(f'kind = "yes_no"; ratio = {ratio}', top)
+
+
+def test_a_count_takes_no_fraction(build):
+    risks = build('kind = "count"; ratio = 2; cap = 4').model.predict(pd.DataFrame({"x": [2.0, 2.5, 4.5]}))
+    assert list(risks.note) == ["", *["no risk: x is not a whole number"] * 2]
+    assert_allclose(risks.score, [5, np.nan, np.nan])
+
+
+def test_a_later_entry_for_a_column_keeps_its_studied_range(build):
+    first = '[predictors.y]\ncolumn = "x"\nkind = "yes_no"\nat_least = 3\nratio = 2\ncitation = "Invented"'
+    model = build('kind = "yes_no"; at_least = 6; ratio = 2; studied = [1, 9]', top=first).model
+    assert list(model.predict(pd.DataFrame({"x": [8.9, 9]})).note) == [
+        "",
+        "x is beyond the studied range (1 to under 9)",
+    ]

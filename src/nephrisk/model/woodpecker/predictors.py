@@ -190,7 +190,7 @@ class Count(_Sloped):
 
     def _variable(self) -> Variable:
         own = super()._variable()
-        return replace(own, possible=(0, own.possible[1]))
+        return replace(own, possible=(0, own.possible[1]), whole=True)
 
     def points(self, name: str, convert: ToPoints) -> Points:
         return self._line(name, convert(self.step), "one")

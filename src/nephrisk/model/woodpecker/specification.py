@@ -97,12 +97,13 @@ class Specification(Entry):
 
     @property
     def inputs(self) -> tuple[Input, ...]:
-        """One for each column, as its first entry describes it."""
+        """One for each column, as its first entry describes it, with the range that all its entries studied."""
         found: dict[str, Input] = {}
         for each in self.predictors.values():
-            # An Input's range includes its upper end, and a stage doesn't.
-            studied = each.studied and (each.studied[0], math.nextafter(each.studied[1], -math.inf))
-            found.setdefault(each.column, Input.of(each.variable, studied))
+            first = found.setdefault(each.column, Input.of(each.variable))
+            if each.studied:
+                low, high = first.studied or each.studied
+                found[each.column] = first.replace(studied=(max(low, each.studied[0]), min(high, each.studied[1])))
         return tuple(found.values())
 
 

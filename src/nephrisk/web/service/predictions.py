@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Annotated, Any
 
 import pandas as pd
@@ -15,6 +16,7 @@ from nephrisk.model import Model, risk_column
 from nephrisk.model.ranking import CONTRIBUTORS
 from nephrisk.tables import column_key, quantity
 from nephrisk.tables.frames import cell_text
+from nephrisk.tables.spellings import COMORBIDITIES
 from nephrisk.tables.units import UNITS, unit_columns
 from nephrisk.tables.values import spellings
 from nephrisk.web.service.bodies import JsonRoute
@@ -93,11 +95,17 @@ def _fields(variables: Sequence[Variable]) -> dict[str, tuple[Any, str]]:
         "dipstick": (word, "In place of ACR or PCR: negative, trace, 1+, 2+, 3+ or 4+"),
         **{column: (number, f"{name} in {unit}") for column, (name, unit) in _UNIT_COLUMNS.items()},
     }
+    counted = dict.fromkeys(chain(*COMORBIDITIES), (flag, "Yes or no. All 13 can stand for comorbidities"))
     fields = {"id": (_cell(str, int), "Returned as text")}
     for each in variables:
-        values = {"number": each.unit, "yes_no": "yes or no", "category": " or ".join(each.levels)}[each.kind]
+        unit = f"a whole number {each.unit}".strip() if each.whole else each.unit
+        values = {"number": unit, "yes_no": "yes or no", "category": " or ".join(each.levels)}[each.kind]
         usual = (number if each.kind == "number" else flag, f"{each.label}: {values}".rstrip(": "))
-        fields |= {column: special.get(column, usual) for column in spellings(each)}
+        for column in spellings(each):
+            if column == each.name or column not in counted:
+                fields[column] = special.get(column, usual)
+            else:
+                fields.setdefault(column, counted[column])
     if "egfr" in fields:
         fields |= {f"egfr_{name}": (number, f"eGFR by CKD-EPI {name}") for name in EQUATIONS}
         fields["egfr_equation"] = (_cell(str, int), "The equation behind egfr, if known")

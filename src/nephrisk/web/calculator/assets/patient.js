@@ -17,7 +17,7 @@ function impossible(value, [low, high], unit) {
 }
 
 /** An entry's {value, given}, {problem} or {missing}. `text` is as typed, or a choice's position. */
-function readEntry({ entry, text, unit }) {
+function readEntry({ field, entry, text, unit }) {
   if (!text) return { missing: true };
   if (entry.choices.length) return { given: entry.choices[text][0], value: entry.choices[text][1] };
   const [, side, number] = (entry.detection_limits && text.match(/^([<>≤≥])=?\s*(.*)$/)) || [text, "", text];
@@ -28,6 +28,7 @@ function readEntry({ entry, text, unit }) {
   const value = /[<≤]/.test(side) ? parsed.value / 2 : parsed.value;
   const range = impossible(value, entry.possible.map((bound) => bound / factor), name);
   if (range) return { problem: `That value is impossible. ${range}` };
+  if (field.input.whole && !Number.isInteger(value)) return { problem: "That is a count. Type a whole number." };
   return { value: value * factor, given: withUnit(text, name) + (side ? `, taken as ${plain(value)}` : "") };
 }
 
@@ -70,12 +71,14 @@ function checkScope(reading) {
   const { field, entry, unit, value, derived } = reading;
   const limit = field.limits.find((each) => excludes(each, value));
   if (limit) reading.problem = `${derived ? `This gives ${derived}. ` : ""}The model is only for ${limit.words}.`;
-  const { label, trained } = field.input;
-  if (trained && (value < trained[0] || value > trained[1])) {
+  const { label, trained, studied } = field.input;
+  const beyond = (what, bounds, to) => {
     const [name, factor] = entry.via || !unit ? [field.input.unit, 1] : unit;
-    const range = withUnit(trained.map((bound) => plain(bound / factor)).join(" to "), name);
-    reading.caution = `${label} is beyond the range that the model was trained on (${range}), so the result is less certain.`;
-  }
+    const range = withUnit(bounds.map((bound) => plain(bound / factor)).join(to), name);
+    reading.caution = `${label} is beyond the range that ${what} (${range}), so the result is less certain.`;
+  };
+  if (trained && (value < trained[0] || value > trained[1])) beyond("the model was trained on", trained, " to ");
+  if (studied && excludes({ ranges: [studied] }, value)) beyond("was studied", studied, " to under ");
   for (const flag of field.flags.filter((each) => each.value === value)) {
     if (flag.urgent) reading.urgent = flag.text;
     else reading.caution = [reading.caution, flag.text].filter(Boolean).join(" ");
