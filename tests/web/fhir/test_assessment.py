@@ -133,6 +133,9 @@ def test_a_stay_covers_its_days(stay, expected):
         ([BEFORE, lab(EGFR, 50, 40), lab(EGFR, 31, 20)], False),
         ([lab(EGFR, 50, 200)], False),
         ([lab(EGFR, 50, 200), lab(EGFR, 31, 20)], True),
+        ([lab(EGFR, 50, 200), lab(EGFR, 31, 17)], False),  # repeated within a week
+        ([lab(EGFR, 50, 200), lab(EGFR, 31, 18)], True),
+        ([lab(EGFR, 50, 300), lab(EGFR, 33, 200), lab(EGFR, 31, 12)], True),
         ([lab(EGFR, 46, 200)], True),
         ([lab(EGFR, 50, 400)], True),
     ],
@@ -149,6 +152,41 @@ def test_low_means_what_it_means_to_the_model():
     assert judge(*results).risks
     assert "stayed under 45" in refused(judge(*results, model=stage_3b_and_4))
     assert judge(lab(EGFR, 75, 1), URINE, model=changed(limits=())).risks
+    assert "has fallen" in refused(judge(lab(EGFR, 110, 5), lab(EGFR, 62, 1), URINE, model=changed(limits=())))
+
+
+@pytest.mark.parametrize(
+    ("taken", "end", "expected"),
+    [
+        ("20:30:00-08:00", "09:00:00Z", 30),
+        ("20:30:00-08:00", None, 30),
+        ("09:30:00-08:00", "09:00:00Z", 25),
+        ("20:30:00 or so", "09:00:00Z", 25),
+    ],
+)
+def test_a_stay_dated_in_another_time_zone(taken, end, expected):
+    period = {"start": f"{ago(3)}T04:00:00Z"} | ({"end": f"{ago(3)}T{end}"} if end else {})
+    stay = encounter("EMER", status="finished" if end else "in-progress") | {"period": period}
+    assert used(judge(*ckd(), lab(EGFR, 25, 4, effectiveDateTime=f"{ago(4)}T{taken}"), stay), "egfr") == expected
+
+
+def test_a_units_code_and_text_must_agree():
+    def acr(text):
+        return lab(ACR, 0, 1, valueQuantity={"value": 50, "code": "mg/g", "unit": text})
+
+    assert "another in its text" in refused(judge(*ckd(), acr("mg/mmol")))
+    assert used(judge(*ckd(), acr("mcg/mg creat")), "acr_mg_g") == 50
+
+
+def test_a_merged_record_is_not_a_whole_history():
+    assert judge(*ckd(), who=patient(link=[{"type": "replaces"}])).risks
+    with pytest.raises(IncompleteError, match="merged"):
+        judge(*ckd(), who=patient(link=[{"type": "replaced-by"}]))
+
+
+@pytest.mark.parametrize(("code", "noted"), [("709044004", True), ("160245001", False), ("38341003", False)])
+def test_a_snomed_code_that_cannot_be_judged_is_noted(code, noted):
+    assert ("short lists (1)" in " ".join(judge(*ckd(), condition(code), model=KFRE6).notes)) == noted
 
 
 @pytest.mark.parametrize(
@@ -221,6 +259,8 @@ def worded(text):
         ([], None),
         ([worded("Gout")], None),
         ([condition("709044004"), worded("Type 2 diabetes")], None),
+        ([condition("709044004"), worded("Type 2 diabetes, at high risk of foot ulcer")], None),
+        ([condition("709044004"), worded("At high risk of diabetes")], "no"),
     ],
 )
 def test_diabetes_is_no_only_by_a_list_that_can_be_read(conditions, diabetes):
@@ -246,6 +286,41 @@ def test_diabetes_is_no_only_by_a_list_that_can_be_read(conditions, diabetes):
         ([worded("History of renal transplant")], "transplant"),
         ([resource("Condition", code=coded("E11.22", ICD10) | {"text": "Diabetes with CKD on dialysis"})], "dialysis"),
         ([resource("Procedure", code=coded("55.69", "http://hl7.org/fhir/sid/icd-9-cm"))], "transplant"),
+        ([encounter("AMB", 2, 2, reasonCode=[coded("Z99.2", ICD10)])], "dialysis"),
+        *(
+            ([worded(text)], "dialysis")
+            for text in (
+                "Haemodialysis via arteriovenous fistula",
+                "On home hemodialysis, fistula in left arm",
+                "On dialysis, at risk of falls",
+                "Haemodiafiltration",
+                "CAPD peritonitis",
+                "CKD 5 on HD",
+            )
+        ),
+        *(
+            ([worded(text)], "transplant")
+            for text in (
+                "Kidney transplant recipient, annual assessment",
+                "Post kidney transplant evaluation",
+                "Transplantation of kidney from living kidney donor",
+                "Kidney and pancreas transplant",
+                "Kidney-pancreas transplantation",
+                "Kidney replaced by transplant",
+                "Renal graft dysfunction",
+            )
+        ),
+        *(
+            ([worded(text)], None)
+            for text in (
+                "Creation of fistula for dialysis",
+                "CKD 5, not yet on dialysis",
+                "Advice on dialysis planning",
+                "At high risk of needing dialysis",
+                "Kidney transplant evaluation",
+                "Liver transplant, chronic kidney disease",
+            )
+        ),
         ([procedure("302497006", 700)], None),
         ([procedure("70536003", 30, "not-done")], None),
         ([condition("Z99.2", ICD10, "refuted")], None),

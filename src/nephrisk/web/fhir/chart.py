@@ -76,6 +76,8 @@ def read_chart(resources: Iterable[Resource], searched: Iterable[str] = ()) -> C
 
     if len(patients := every(Patient)) != 1:
         raise InputError(f"There are {len(patients)} Patient resources. Send one patient, with their Patient resource.")
+    if any(link.type == "replaced-by" for link in patients[0].resource.link):
+        raise IncompleteError("This Patient was merged into another, whose history may be longer. Send that record.")
     listed = frozenset((*searched, *(each.resource.resource_type for each in records)))
     chart = Chart(
         patients[0], every(Observation), every(Condition), every(Procedure), every(Encounter), listed, targets

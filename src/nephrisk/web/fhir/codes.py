@@ -17,7 +17,8 @@ from nephrisk.web.fhir.resources import CodeableConcept
 
 _DATA = tomllib.loads(files("nephrisk.web.fhir").joinpath("codes.toml").read_text(encoding="utf-8"))
 _LOINC_SYSTEMS = ("http://loinc.org", "urn:oid:2.16.840.1.113883.6.1")
-_NOT_THE_PATIENTS = re.compile(r"family history|\bfh\b|screening|(at|high) risk|risk (of|for)|no history of", re.I)
+_NOT_THE_PATIENTS = re.compile(r"family history|\bfh\b|screening|no history of")
+_NOT_YET = re.compile(r"(at|high) risk|risk (of|for)")
 _LONGEST_WORDING = 300
 
 KIDNEY_TESTS = ("creatinine", "egfr")
@@ -58,20 +59,24 @@ class Diagnosis:
     lists: tuple[CodeList, ...]
     words: re.Pattern[str]
     unless: re.Pattern[str] | None
+    surely: re.Pattern[str] | None
 
     @classmethod
     def read(cls, name: str, entry: Mapping[str, Any]) -> "Diagnosis":
         lists = (*(code_lists()[each] for each in entry.get("lists", ())), CodeList.read(name, entry.get("codes", {})))
-        return cls(lists, re.compile(entry["words"]), re.compile(entry["unless"]) if "unless" in entry else None)
+        unless, surely = (re.compile(entry[key]) if key in entry else None for key in ("unless", "surely"))
+        return cls(lists, re.compile(entry["words"]), unless, surely)
 
     def is_coded(self, concept: CodeableConcept) -> bool:
         return any(each.matches(system, code) for system, code in known_codes(concept) for each in self.lists)
 
     def is_worded(self, concept: CodeableConcept) -> bool:
         text = " | ".join(concept.words)[:_LONGEST_WORDING].lower()
-        if not self.words.search(text) or _NOT_THE_PATIENTS.search(text):
+        found = self.words.search(text)
+        # "At risk of diabetes" is not diabetes; "diabetes, at risk of ulcers" is.
+        if not found or _NOT_THE_PATIENTS.search(text) or _NOT_YET.search(text, 0, found.start()):
             return False
-        return not (self.unless and self.unless.search(text))
+        return bool(self.surely and self.surely.search(text)) or not (self.unless and self.unless.search(text))
 
 
 DIAGNOSES = {name: Diagnosis.read(name, entry) for name, entry in _DATA["concepts"].items()}

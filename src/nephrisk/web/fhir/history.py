@@ -12,6 +12,8 @@ from nephrisk.web.fhir.labs import CHRONIC_DAYS
 from nephrisk.web.fhir.resources import CodeableConcept, Condition, Period, first_day, last_day
 from nephrisk.web.fhir.results import NEVER_HAPPENED
 
+NO_KNOWN_PROBLEMS = "160245001"  # in SNOMED CT
+
 
 @dataclass(frozen=True)
 class Event:
@@ -63,7 +65,8 @@ def _treatments(chart: Chart) -> Iterator[Event]:
         encounter, period = visit.resource, visit.resource.period or Period()
         end = period.end or (period.start if encounter.status == "finished" else None)
         if encounter.status not in NEVER_HAPPENED:
-            yield from (Event.of(code, visit.reference, period.start, end) for code in encounter.type)
+            codes = encounter.type + encounter.reason_code
+            yield from (Event.of(code, visit.reference, period.start, end) for code in codes)
 
 
 def exclusion(chart: Chart, conditions: list[Event], moment: Moment) -> str:
@@ -89,6 +92,11 @@ def exclusion(chart: Chart, conditions: list[Event], moment: Moment) -> str:
     return ""
 
 
+def _is_unlisted(code: CodeableConcept) -> bool:
+    codes = {value for system, value in known_codes(code) if system == "snomed"} - {NO_KNOWN_PROBLEMS}
+    return bool(codes) and not any(each.is_coded(code) for each in DIAGNOSES.values())
+
+
 def has(concept: str, chart: Chart, conditions: list[Event]) -> Finding:
     """Yes, by a code. No, only from a list of diagnoses that can be read."""
     diagnosis, label = DIAGNOSES[concept], CONCEPTS[concept].label.lower()
@@ -108,4 +116,8 @@ def has(concept: str, chart: Chart, conditions: list[Event]) -> Finding:
         return Finding(need=need, why="No diagnosis has an ICD or SNOMED CT code.")
     notes = [f"An unconfirmed diagnosis of {label} is not counted."] * bool(coded)
     notes += [f"Diagnoses without an ICD or SNOMED CT code are not counted ({uncoded})."] * bool(uncoded)
+    unworded = sum(not each.code.words and _is_unlisted(each.code) for each in unsettled)
+    notes += [f"SNOMED CT diagnoses without wording were checked only against short lists ({unworded})."] * bool(
+        unworded
+    )
     return Finding("no", "none recorded", notes=tuple(notes))

@@ -20,8 +20,10 @@ CHRONIC_DAYS = 90
 BLOOD_DAYS = 365
 ALBUMINURIA_DAYS = 1095
 SUDDEN_FALL = 0.35
+ACUTE_DAYS = 7  # KDIGO's window for acute injury: a repeat within it may be of the same injury
 
 _CREATININE = "an outpatient serum creatinine"
+_REPEAT = "a repeat outpatient serum creatinine"
 _ACR = "an outpatient urine albumin-to-creatinine ratio"
 
 
@@ -86,11 +88,26 @@ def egfr(
         notes.append(f"The eGFR is the laboratory's, and may not be by CKD-EPI {equation}, which the model expects.")
     finding = Finding(latest.low, shown, latest.day, _cited(latest.results), notes=tuple(notes))
     limit = min(ceiling, CKD_EGFR)
-    return finding if latest.low >= limit else _if_chronic(finding, days, limit)
+    if latest.low < limit:
+        finding = _if_chronic(finding, days, limit)
+    if not finding.need and (before := _fallen_from(days)):
+        why = f"eGFR has fallen by {SUDDEN_FALL:.0%} or more since {before.day}, so this could be acute kidney injury."
+        return replace(finding, need=_REPEAT, why=why)
+    return finding
+
+
+def _fallen_from(days: Sequence[Egfr]) -> Egfr | None:
+    """A much higher result of the last 90 days; or the one before those, until the new level has lasted a week."""
+    latest = days[-1]
+    gaps = {(latest.day - each.day).days: each for each in reversed(days[:-1])}
+    compared = [gap for gap in gaps if gap <= CHRONIC_DAYS]
+    if max(compared, default=0) <= ACUTE_DAYS:
+        compared += [gap for gap in gaps if CHRONIC_DAYS < gap <= BLOOD_DAYS][:1]
+    return next((gaps[gap] for gap in compared if latest.high <= (1 - SUDDEN_FALL) * gaps[gap].low), None)
 
 
 def _if_chronic(finding: Finding, days: Sequence[Egfr], limit: float) -> Finding:
-    latest, repeat = days[-1], "a repeat outpatient serum creatinine"
+    latest = days[-1]
     run = list(takewhile(lambda each: each.high < limit, reversed(days)))
     proof = next((each for each in run if (latest.day - each.day).days > CHRONIC_DAYS), None)
     if proof is None:
@@ -98,15 +115,7 @@ def _if_chronic(finding: Finding, days: Sequence[Egfr], limit: float) -> Finding
             f"Outpatient eGFR is not shown to have stayed under {limit:g} for more than {CHRONIC_DAYS} days, so this "
             f"could be acute kidney injury. The low results date from {run[-1].day}."
         )
-        return replace(finding, need=repeat, why=why)
-
-    # An injury on top of CKD stays within the run, so look for the fall itself: within 90 days, or not yet repeated.
-    earlier = [each for each in run[1:] if each.day > proof.day]
-    if not earlier and (latest.day - proof.day).days <= BLOOD_DAYS:
-        earlier = [proof]
-    if before := next((each for each in earlier if latest.high <= (1 - SUDDEN_FALL) * each.low), None):
-        why = f"eGFR has fallen by {SUDDEN_FALL:.0%} or more since {before.day}, so this could be acute kidney injury."
-        return replace(finding, need=repeat, why=why)
+        return replace(finding, need=_REPEAT, why=why)
     shown = f"{finding.shown}; under {limit:g} since {run[-1].day}"
     return replace(finding, shown=shown, basis=finding.basis + _cited(proof.results))
 

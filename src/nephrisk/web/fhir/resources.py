@@ -1,7 +1,7 @@
 """The parts of FHIR R4 resources that are read. Every other element and resource type is passed over."""
 
 import calendar
-from datetime import date
+from datetime import date, datetime
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, FailFast, Field, Tag
@@ -19,6 +19,15 @@ def last_day(text: str) -> date:
         return day
     month = day.month if "-" in text else 12
     return date(day.year, month, calendar.monthrange(day.year, month)[1])
+
+
+def instant(text: str | None) -> float | None:
+    """In seconds, if a dateTime has a time and its zone."""
+    try:
+        moment = datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+    return moment.timestamp() if moment.tzinfo else None
 
 
 def _in_calendar(text: str) -> str:
@@ -82,6 +91,10 @@ class Resource(Element):
     id: str = ""
 
 
+class PatientLink(Element):
+    type: str = ""
+
+
 class Patient(Resource):
     resource_type: Literal["Patient"]
     identifier: Many[Identifier]
@@ -89,6 +102,7 @@ class Patient(Resource):
     birth_date: DateTime | None = None
     deceased_boolean: bool = False
     deceased_date_time: DateTime | None = None
+    link: Many[PatientLink]
 
 
 class Clinical(Resource):
@@ -148,6 +162,7 @@ class Encounter(Clinical):
     status: str = ""
     setting: Coding | None = Field(None, alias="class")
     type: Many[CodeableConcept]
+    reason_code: Many[CodeableConcept]
     period: Period | None = None
 
 

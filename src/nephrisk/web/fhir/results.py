@@ -1,5 +1,6 @@
 """Outpatient laboratory results, each in its test's own unit."""
 
+import math
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -21,6 +22,7 @@ from nephrisk.web.fhir.resources import (
     Period,
     Quantity,
     first_day,
+    instant,
     last_day,
 )
 
@@ -33,6 +35,7 @@ _HOSPITAL = ("IMP", "ACUTE", "NONAC", "SS", "EMER", "OBSENC", "INPATIENT", "EMER
 _IN_HOSPITAL, _NO_SETTING = "from inpatient or emergency care", "from an encounter of unknown class"
 _TYPED = re.compile(r"([<>]=?)?\s*([0-9]{1,6}(?:\.[0-9]{1,6})?)\s*([^\W\d].{0,40})?")
 _HIGHEST_EGFR_ML_S = 5
+_ONGOING = "9999"
 
 
 @dataclass(frozen=True)
@@ -71,24 +74,40 @@ def read_results(chart: Chart, tests: Collection[str], moment: Moment) -> tuple[
     return sorted(results, key=lambda each: each.day), left_out
 
 
+class _Spans:
+    """Spans that include both their ends, and may overlap."""
+
+    def __init__(self, spans: list[tuple[float, float]]) -> None:
+        self._starts = sorted(start for start, _ in spans)
+        self._ends = list(accumulate((end for _, end in sorted(spans)), max))
+
+    def __contains__(self, time: float) -> bool:
+        begun = bisect_right(self._starts, time)
+        return begun > 0 and self._ends[begun - 1] >= time
+
+
 class _Settings:
-    """Many results name no encounter, so the days of each stay count too."""
+    """Many results name no encounter, so the days of each stay count too; and its hours, as time zones may differ."""
 
     def __init__(self, chart: Chart) -> None:
         self._chart = chart
-        spans: dict[str, list[tuple[date, date]]] = {_IN_HOSPITAL: [], _NO_SETTING: []}
+        days: dict[str, list[tuple[float, float]]] = {_IN_HOSPITAL: [], _NO_SETTING: []}
+        hours: dict[str, list[tuple[float, float]]] = {reason: [] for reason in days}
         for encounter in (each.resource for each in chart.encounters):
             period, reason = encounter.period or Period(), _setting(encounter)
             if reason and encounter.status not in NEVER_HAPPENED and (start := period.start or period.end):
-                end = period.end or (start if encounter.status == "finished" else "9999")
-                spans[reason].append((first_day(start), last_day(end)))
-        self._starts = {reason: sorted(start for start, _ in each) for reason, each in spans.items()}
-        self._ends = {reason: list(accumulate((end for _, end in sorted(each)), max)) for reason, each in spans.items()}
+                end = period.end or (start if encounter.status == "finished" else _ONGOING)
+                days[reason].append((first_day(start).toordinal(), last_day(end).toordinal()))
+                first, last = instant(start), math.inf if end == _ONGOING else instant(end)
+                if first is not None and last is not None:
+                    hours[reason].append((first, last))
+        self._stays = {reason: (_Spans(days[reason]), _Spans(hours[reason])) for reason in days}
 
     def against(self, observation: Observation, day: date) -> str:
         """Why a result can't be taken for an outpatient's, if so."""
-        for reason, starts in self._starts.items():
-            if (begun := bisect_right(starts, day)) and self._ends[reason][begun - 1] >= day:
+        time = instant(observation.when)
+        for reason, (days, hours) in self._stays.items():
+            if day.toordinal() in days or (time is not None and time in hours):
                 return reason
         if observation.encounter is None:
             return ""
@@ -115,8 +134,10 @@ def _read(result: Result, part: Component) -> Result:
     quantity = part.value_quantity or _typed(words.text if part.value_integer is None else str(part.value_integer))
     if quantity is None or quantity.value is None:
         return replace(result, fault="is not a number")
-    # `code` is UCUM as a rule, and then outranks the display text.
-    factor = _factor(test.name, quantity.code[:50]) or _factor(test.name, quantity.unit[:50])
+    coded, displayed = (_factor(test.name, spelling[:50]) for spelling in (quantity.code, quantity.unit))
+    if coded and displayed and coded != displayed:
+        return replace(result, fault="has one unit in its code and another in its text")
+    factor = coded or displayed
     if test.name == "egfr" and not (quantity.code or quantity.unit) and quantity.value > _HIGHEST_EGFR_ML_S:
         factor = 1
     if factor is None:
