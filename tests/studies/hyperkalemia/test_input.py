@@ -85,6 +85,7 @@ def omop():
     }
 
 
+@pytest.mark.slow
 def test_omop(engine):
     found = build(engine.load(omop())).table
     expected = {
@@ -159,7 +160,7 @@ def test_a_faulty_drug_map(rows, message):
 def test_without_labs_drugs_or_visits_nothing_looks_normal(duck):
     members = {"a": Member(), "b": Member(dx("03-01", "E875") + dx("04-01", "E875"))}
     built = build(duck.load(without("labs", "dispensings", "visits", members=members)), features_only=True)
-    assert built.table[["prior_hyperkalemia", "potassium_tested"]].to_numpy().tolist() == [[0, 0], [1, 0]]
+    assert built.table[["prior_hyperkalemia", "potassium_tested"]].to_numpy().tolist() == [[0, "no"], [1, "no"]]
     assert built.table[["ace_inhibitor", "raas_dose", "hospital_stays"]].isna().all(axis=None)
     assert [caution.split(",")[0].split(" no ")[1] for caution in built.cautions] == [
         "potassium results",

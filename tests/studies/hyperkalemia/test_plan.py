@@ -64,7 +64,7 @@ def test_the_list(plan, cli):
     scored = listed[prior:]
     assert np.diff(scored.hyperkalemia_1y).max() < 1e-12
     assert scored.tenth.is_monotonic_decreasing
-    assert scored.note.str.contains("no potassium result").equals(members.potassium_tested[prior:] == 0)
+    assert scored.note.str.contains("no potassium result").equals(members.potassium_tested[prior:] == "no")
     assert set(scored.contributor_1[members.potassium_band == "over 5.0"]) == {"Highest potassium: over 5.0"}
 
     values = [f"--set={name}={members[name].iloc[prior]}" for name in (each.name for each in plan[2].model.inputs)]

@@ -66,7 +66,7 @@ ENTRY = {
     "CKD in ICD-9": (Member(dx("03-01", "585.3", system="icd9"), ckd=False), {"ckd_stage": "G3", "charlson": 2}),
     "CKD by one eGFR": (
         Member(egfr("03-01", 59.9) + egfr("09-01", 70), ckd=False),
-        {"ckd_stage": "G1-G2", "egfr_band": "60 or over", "charlson": 0},
+        {"ckd_stage": "G1-G2", "egfr_band": "at least 60", "charlson": 0},
     ),
     # 141 × (2 / 0.7)^-1.209 × 0.993^68 × 1.018
     "CKD by creatinine": (
@@ -136,7 +136,7 @@ DISEASES = {
 
 
 def covered(share):
-    return {"days_covered": share, "raas_adherence": "80% or more" if share >= 0.8 else "under 80%"}
+    return {"days_covered": share, "raas_adherence": "at least 80%" if share >= 0.8 else "under 80%"}
 
 
 def fills(drug, *whens, **details):
@@ -206,14 +206,14 @@ USE_AND_LABS = {
     ),
     "no tests": (
         Member(),
-        {"potassium_tested": 0, "potassium_tests": 0, "hospital_stays": 0}
+        {"potassium_tested": "no", "potassium_tests": 0, "hospital_stays": 0}
         | dict.fromkeys(["potassium_band", "egfr_band", "albuminuria"], "not tested"),
     ),
     "the highest potassium": (
         Member(potassium("01-01", 5.0) + potassium("01-01", 4) + potassium("06-01", 4.2) + potassium("07-01", 45)),
-        {"potassium_band": "4.6 to 5.0", "potassium_tests": 2, "potassium_tested": 1, "highest_potassium": 5},
+        {"potassium_band": "4.6 to 5.0", "potassium_tests": 2, "potassium_tested": "yes", "highest_potassium": 5},
     ),
-    "potassium of 4.0": (Member(lab("01-01", "potassium", 4.0, "mEq/L")), {"potassium_band": "4.0 or under"}),
+    "potassium of 4.0": (Member(lab("01-01", "potassium", 4.0, "mEq/L")), {"potassium_band": "up to 4.0"}),
     "potassium of 4.5": (Member(potassium("01-01", 4.5)), {"potassium_band": "4.1 to 4.5"}),
     "the last day's eGFR": (
         Member(egfr("01-01", 20) + egfr("06-01", 40) + egfr("06-01", 50)),

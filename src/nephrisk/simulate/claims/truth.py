@@ -21,7 +21,7 @@ SLOPES = {
 LEVELS = {
     "sex": {"male": 0.25},
     "ckd_stage": {"G3": 0.5, "G4": 1.2, "G5": 1.5, "not stated": 0.2},
-    "potassium_band": {"4.0 or under": -0.8, "4.6 to 5.0": 0.9, "over 5.0": 1.8, "not tested": -0.5},
+    "potassium_band": {"up to 4.0": -0.8, "4.6 to 5.0": 0.9, "over 5.0": 1.8, "not tested": -0.5},
     "albuminuria": {"A2": 0.25, "A3": 0.6},
 }
 

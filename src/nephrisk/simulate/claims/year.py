@@ -12,7 +12,7 @@ from nephrisk.simulate.claims.members import CONDITIONS, DRUGS, Members, day_of
 
 _STAGES = np.array(["not stated", "G1-G2", "G3", "G4", "G5"])
 _STAGE_CODES = (("N18.9", "585.9"), ("N18.2", "585.2"), ("N18.3", "585.3"), ("N18.4", "585.4"), ("N18.5", "585.5"))
-_POTASSIUM_BANDS = np.array(["4.0 or under", "4.1 to 4.5", "4.6 to 5.0", "over 5.0", "not tested"])
+_POTASSIUM_BANDS = np.array(["up to 4.0", "4.1 to 4.5", "4.6 to 5.0", "over 5.0", "not tested"])
 _POSSIBLE_CREATININE = (0.3, 12)
 
 

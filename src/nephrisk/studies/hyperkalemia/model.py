@@ -12,12 +12,16 @@ from nephrisk.stats.percentiles import rounded_range
 from nephrisk.stats.terms import Clip, Cut, Sum, Term, compute
 from nephrisk.studies.hyperkalemia.coding import Coded
 from nephrisk.studies.hyperkalemia.fitting import Halves
-from nephrisk.studies.hyperkalemia.predictors import OUTCOME, PRIOR, TESTED
+from nephrisk.studies.hyperkalemia.predictors import NOT_TESTED, OUTCOME, POTASSIUM, PRIOR
 
 NOTHING_KEPT = "no predictor was kept, so the model gives everyone the average risk"
 _FLAGS = (
     Flag(input=PRIOR.name, value=1, urgent=True, text="already had hyperkalemia: treat as high risk (not scored)"),
-    Flag(input=TESTED.name, value=0, text="no potassium result in the past year: the risk may be too low, so test it"),
+    Flag(
+        input=POTASSIUM.name,
+        value=POTASSIUM.levels.index(NOT_TESTED),
+        text="no potassium result in the past year: the risk may be too low, so test it",
+    ),
 )
 _SCORE = "log odds"  # no column's name has a space
 
@@ -44,6 +48,7 @@ def model_of(halves: Halves, chosen: Regression, origin: Origin, equation: Equat
     inputs = [
         Input.of(each.predictor.variable, rounded_range(values["age"]) if each.predictor.name == "age" else None)
         for each in kept
+        if each.predictor.variable != POTASSIUM
     ]
     form = LinearForm(score=_SCORE, link="logit", intercepts=(coefficients[0],))
     return Model(
@@ -54,7 +59,7 @@ def model_of(halves: Halves, chosen: Regression, origin: Origin, equation: Equat
             limits=(Limit(input="age", ranges=((ADULT_AGE, None),)),),
             egfr_equation=equation,
         ),
-        inputs=(Input.of(PRIOR), Input.of(TESTED), *inputs),
+        inputs=(Input.of(PRIOR), Input.of(POTASSIUM), *inputs),  # the flags need the first two
         terms=(*terms, Sum(name=_SCORE, of=summed, weights=(float(bool(kept)),) * len(summed))),
         horizons=(1,),
         parts=(

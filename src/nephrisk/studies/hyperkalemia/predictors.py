@@ -44,14 +44,14 @@ def _count(name: str, label: str, group: str, cap: float, per: float = 1) -> Pre
 
 
 PRIOR = Variable("prior_hyperkalemia", "Hyperkalemia in the past year", "yes_no")
-TESTED = Variable("potassium_tested", "Potassium tested in the past year", "yes_no")
+TESTED = category("potassium_tested", "Potassium tested", "no", "yes")
 STAGE = category("ckd_stage", "CKD stage", "G1-G2", "G3", "G4", "G5", "not stated")
 DOSE = category("raas_dose", "RAAS inhibitor dose", "no RAAS inhibitor", "below maximum", "maximum", "dose not known")
-ADHERENCE = category("raas_adherence", "Days covered by RAS antagonists", "under 80%", "80% or more", "not measured")
+ADHERENCE = category("raas_adherence", "Days covered by RAS antagonists", "under 80%", "at least 80%", "not measured")
 POTASSIUM = category(
-    "potassium_band", "Highest potassium", "4.0 or under", "4.1 to 4.5", "4.6 to 5.0", "over 5.0", NOT_TESTED
+    "potassium_band", "Highest potassium", "up to 4.0", "4.1 to 4.5", "4.6 to 5.0", "over 5.0", NOT_TESTED
 )
-EGFR = category("egfr_band", "Last eGFR", "under 30", "30 to 44", "45 to 59", "60 or over", NOT_TESTED)
+EGFR = category("egfr_band", "Last eGFR", "under 30", "30 to 44", "45 to 59", "at least 60", NOT_TESTED)
 ALBUMINURIA = category("albuminuria", "Albuminuria", *ALBUMINURIA_CATEGORIES, NOT_TESTED)
 
 PREDICTORS = (

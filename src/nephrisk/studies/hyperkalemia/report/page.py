@@ -125,7 +125,7 @@ def _summary(analysis: Analysis) -> tuple[list[Block], Section]:
 
 def _subgroups(tested: Evaluation) -> list[Block]:
     def labelled(frame: pd.DataFrame) -> pd.DataFrame:
-        labels = {f"^{STAGE.name}": STAGE.label, f"^{TESTED.name}": "Potassium tested"}
+        labels = {f"^{each.name}": each.label for each in (STAGE, TESTED)}
         return frame.assign(group=frame["group"].replace(labels, regex=True))
 
     tested = replace(tested, checks=labelled(tested.checks), metrics=labelled(tested.metrics))
