@@ -18,7 +18,7 @@ from nephrisk.studies.panel.cuts import Cuts
 from nephrisk.studies.panel.scored import UNREACHED, Scored, ratio_cells
 
 LOW, YOUDEN, HIGH = "above the low tier", "Youden", "high tier"
-TICKS, STEPS = 6, 36  # between entry and the horizon: where people at risk are counted, and where curves may step
+STEPS = 6  # from one tick to the next, at which a curve may have a point
 
 
 def c_rows(people: Scored, markers: Mapping[str, Floats]) -> Iterator[Row]:
@@ -111,18 +111,25 @@ def log_rank_row(people: Scored, cuts: Cuts) -> Row:
     return test._asdict() | {"p_value": test.p_value}
 
 
+def tick_count(horizon: float) -> int:
+    """Into how many round intervals to divide the follow-up, for the numbers at risk."""
+    return next((count for unit in (0.5, 0.25) for count in (6, 5, 4, 7, 8) if horizon % (count * unit) == 0), 5)
+
+
 def curve_rows(people: Scored, cuts: Cuts) -> Iterator[Row]:
     """The risk so far in each tier, at times between which there are no events or at least 5."""
-    steps = np.arange(STEPS, -1, -1)
-    steps = steps[np.argsort(steps % (STEPS // TICKS) > 0, kind="stable")]  # ticks are preferred
-    times = snap(people.horizon * steps / STEPS)
+    steps = np.arange(STEPS * tick_count(people.horizon), -1, -1)
+    steps = steps[np.argsort(steps % STEPS > 0, kind="stable")]  # ticks are preferred
+    times, is_tick = snap(people.horizon * steps / steps.max()), steps % STEPS == 0
     for name, band in _bands(people, cuts).items():
         if not len(band) or "events" not in band.count_cells():
             continue
         events = np.searchsorted(np.sort(band.follow_up.time[band.event]), times, side="right") * (steps > 0)
         at_risk = len(band) - np.searchsorted(np.sort(band.follow_up.time), times)
-        shown = spaced(events, known=[0])
-        counted = shown & (steps % (STEPS // TICKS) == 0)
+        # Where a flat run of points stopped would date a single event.
+        is_new = np.isin(np.arange(len(events)), np.unique(events, return_index=True)[1])
+        shown = spaced(events, known=[0]) & (is_tick | is_new)
+        counted = shown & is_tick
         counted[counted] = spaced(at_risk[counted], known=[0, len(band)])
         risks = RiskSets(band.follow_up).incidence().at(times) * (steps > 0)
         for at in np.argsort(steps):

@@ -9,7 +9,7 @@ from nephrisk.report.drawing import COLORS, drawing, line, percent_axis
 from nephrisk.report.roc import roc_figure
 from nephrisk.report.targets import rows
 from nephrisk.studies.panel.comparators import PANEL
-from nephrisk.studies.panel.discrimination import TICKS
+from nephrisk.studies.panel.discrimination import tick_count
 from nephrisk.studies.panel.report.common import EVENTS, P_VALUE, PEOPLE, SAMPLES, by_measure, estimate, measure, titled
 from nephrisk.studies.panel.results import Panel
 
@@ -101,7 +101,7 @@ def tier_blocks(panel: Panel) -> list[Block]:
 def _curves_figure(panel: Panel, sample: str, curves: pd.DataFrame) -> Figure:
     (horizon,), (p_value,) = panel.model.horizons, rows(panel.frames["log_rank"], sample=sample)["p_value"]
     test = "" if pd.isna(p_value) else f"Log-rank P {'= ' * (p_value >= 0.001)}{formats.p_value(p_value)}"
-    ticks = np.linspace(0, horizon, TICKS + 1)
+    ticks = np.linspace(0, horizon, tick_count(horizon) + 1)
     with drawing(height=3.0) as canvas:
         (axes,) = canvas.axes
         for series, (tier, curve) in enumerate(curves.groupby("tier", sort=False)):
@@ -119,8 +119,8 @@ def _curves_figure(panel: Panel, sample: str, curves: pd.DataFrame) -> Figure:
         )
         return canvas.figure(
             f"Events over time by tier: {SAMPLES[sample].lower()}",
-            caption=f"The further apart the curves, the better the tiers separate people. They are {method}. Points "
-            "are at least 5 events apart, and a number at risk is left out where it would give away a smaller count.",
+            caption=f"The further apart the curves, the better the tiers separate people. They are {method}. Each "
+            "rise joins at least 5 events, and a number at risk is left out where it would give away a smaller count.",
             alt="Cumulative risk of the event in each tier, with the numbers still at risk.",
         )
 
