@@ -14,7 +14,8 @@ MG_G_PER_MG_MMOL = 8.84
 ACR_FLOOR_MG_G = 0.1  # keeps the logarithm of an undetectable ACR finite
 
 PCR_CONSTANT = 5.3920
-PCR_SLOPES = (0.3072, 1.5793, 1.1266)  # of ln PCR: below 50, from 50 to 500, and above 500 mg/g
+PCR_KNOTS_MG_G = (50, 500)
+PCR_SLOPES = (0.3072, 1.5793, 1.1266)  # of ln PCR: below, between and above the knots
 
 DIPSTICK_ACR_MG_G = {
     grade: math.exp(2.4738 + step)
@@ -24,10 +25,10 @@ DIPSTICK_ACR_MG_G = {
 
 def acr_from_pcr(pcr_mg_g: ArrayLike) -> Floats:
     pcr = np.asarray(pcr_mg_g, dtype=float)
-    low, middle, high = PCR_SLOPES
+    (first, second), (low, middle, high) = PCR_KNOTS_MG_G, PCR_SLOPES
     return np.asarray(
         math.exp(PCR_CONSTANT)
-        * np.minimum(pcr / 50, 1) ** low
-        * np.clip(pcr / 500, 0.1, 1) ** middle
-        * np.maximum(pcr / 500, 1) ** high
+        * np.minimum(pcr / first, 1) ** low
+        * np.clip(pcr / second, first / second, 1) ** middle
+        * np.maximum(pcr / second, 1) ** high
     )

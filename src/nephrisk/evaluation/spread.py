@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from nephrisk.arrays import Floats
+from nephrisk.clinical.thresholds import MORTALITY, REFERRAL
 from nephrisk.evaluation.baseline import quartiles
 from nephrisk.evaluation.people import People
 from nephrisk.evaluation.rows import Predictions, Row, Rows, Target
@@ -12,9 +13,6 @@ from nephrisk.stats.disclosure import HIDDEN, is_small, rounded, rounded_part
 
 DIFFERENT = 0.1
 BINS = 20
-# By horizon, the risks of kidney failure and of death at which care changes.
-REFERRAL = {2.0: (0.1, 0.2), 5.0: (0.05, 0.4)}
-MORTALITY = (0.2, 0.3, 0.4)
 DEATHS = ("death", "death_before_kidney_failure")
 PAST = ("neither", "kidney failure only", "death only", "both")
 
@@ -24,7 +22,7 @@ def add_agreement(rows: Rows, predictions: Predictions) -> None:
         for target in (target for target in ours if target in theirs):
             key = {"model": model, "reference": reference, **target._asdict()}
             gap = np.round(ours[target] - theirs[target], 12)  # 0.4 - 0.3 is not more than 10 points
-            higher, lower = np.count_nonzero(gap > DIFFERENT), np.count_nonzero(gap < -DIFFERENT)
+            higher, lower = int(np.sum(gap > DIFFERENT)), int(np.sum(gap < -DIFFERENT))
             cells: Row = {"note": HIDDEN}
             if not is_small([higher + lower, len(gap) - higher - lower]).any():
                 cells["share_differing"] = _share(higher + lower, len(gap))

@@ -89,6 +89,11 @@ def test_results_that_are_left_out_and_counted(elements):
     assert any(note.startswith("Left out: 1 result ") for note in found.notes)
 
 
+@pytest.mark.parametrize("equation", ["2021", None])
+def test_a_reported_egfr_is_noted_only_if_the_model_names_an_equation(equation):
+    assert ("CKD-EPI" in " ".join(judge(*ckd(), model=changed(egfr_equation=equation)).notes)) == bool(equation)
+
+
 def test_an_egfr_with_a_race_factor_is_not_read():
     codes = {"coding": [{"system": "http://loinc.org", "code": code} for code in ("33914-3", "48643-1")]}
     assert used(judge(*ckd(), lab(EGFR, 35, 10) | {"code": codes}), "egfr") == 30

@@ -59,6 +59,17 @@ def test_many_patients_get_what_predict_gives(connect, rich_model):
     assert client.post("/predict/batch", json={"patients": []}).json() == {"predictions": []}
 
 
+@pytest.mark.parametrize("neighbor", [2.5, "2,5"])
+def test_a_risk_does_not_depend_on_the_rest_of_the_batch(client, neighbor):
+    def first(**acr):
+        patients = [MAN | {"acr_mg_g": None} | acr, MAN | {"acr_mg_g": neighbor}]
+        return client.post("/predict/batch", json={"patients": patients})
+
+    for doubtful in ({"acr_mg_g": "1,200"}, {"acr_mg_g": ">1,200"}, {"acr": "1,200 mg/g"}):
+        assert "body.patients.0.acr_mg_g: the comma could mark" in first(**doubtful).json()["detail"]
+    assert first(acr_mg_g="1.200").json()["predictions"][0] == first(acr_mg_g=1.2).json()["predictions"][0]
+
+
 def test_an_absent_input_is_a_note(client):
     answer = client.post("/predict", json={"age": 80, "sex": "male", "egfr": 30}).json()
     assert answer == {"kidney_failure_2y": None, "kidney_failure_5y": None, "note": "no risk: acr_mg_g is missing"}

@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from pydantic_core import to_jsonable_python
 
 from nephrisk.clinical import albuminuria, egfr
-from nephrisk.evaluation.spread import REFERRAL
+from nephrisk.clinical.thresholds import REFERRAL
 from nephrisk.model import Model, outcome_label
 from nephrisk.model.kfre import KFRES
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.links import LOG_LIMIT
 from nephrisk.web.calculator.fields import Field, capital, worded
 
-PCR_KNOTS_MG_G = (50, 500)  # where the slopes of `acr_from_pcr` change
 KIDNEY_FAILURE = "kidney_failure"
 # What each death outcome is called after "are expected to".
 DEATHS = {"death": "die from any cause", "death_before_kidney_failure": "die before kidney failure"}
@@ -70,7 +69,7 @@ def page_data(model: Model, fields: list[Field]) -> dict[str, Any]:
         "pcr": {
             "constant": albuminuria.PCR_CONSTANT,
             "slopes": albuminuria.PCR_SLOPES,
-            "knots": PCR_KNOTS_MG_G,
+            "knots": albuminuria.PCR_KNOTS_MG_G,
         },
         "z95": Z_95,
         "logLimit": LOG_LIMIT,

@@ -118,8 +118,8 @@ def _find(
         age = moment.days_since(birth) / labs.DAYS_PER_YEAR
         exact = patient.birth_date and patient.birth_date.startswith(str(birth))
         return Finding(age, f"{age:.1f} years", notes=() if exact else ("Age is from a birth date that has no day.",))
-    equation = model.population.egfr_equation or "2009"
-    days = labs.daily_egfr(results, birth, patient.gender == "male", equation)
+    equation = model.population.egfr_equation
+    days = labs.daily_egfr(results, birth, patient.gender == "male", equation or labs.USUAL_EQUATION)
     return labs.egfr(results, days, moment, equation, _egfr_ceiling(model))
 
 

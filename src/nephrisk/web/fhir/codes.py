@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 from nephrisk.clinical.codes import CodeList, code_lists
+from nephrisk.clinical.criteria import ALBUMINURIA_TESTS, CONDITIONS, EGFR_TESTS
 from nephrisk.clinical.lab_tests import TESTS, LabTest
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.tables.spellings import DIPSTICK, value_key
@@ -21,11 +22,9 @@ _NOT_THE_PATIENTS = re.compile(r"family history|\bfh\b|screening|no history of")
 _NOT_YET = re.compile(r"(at|high) risk|risk (of|for)")
 _LONGEST_WORDING = 300
 
-KIDNEY_TESTS = ("creatinine", "egfr")
-ALBUMINURIA_TESTS = ("acr", "pcr", "dipstick")  # the best first
 BLOOD_TESTS = {concept: name for concept, name in QUANTITIES.items() if name in _DATA["loinc"]}
-TESTS_OF = {"egfr": KIDNEY_TESTS, "acr_mg_g": ALBUMINURIA_TESTS, **{key: (name,) for key, name in BLOOD_TESTS.items()}}
-LOINC = {name: TESTS[name].loinc for name in KIDNEY_TESTS + ALBUMINURIA_TESTS} | _DATA["loinc"]
+TESTS_OF = {"egfr": EGFR_TESTS, "acr_mg_g": ALBUMINURIA_TESTS, **{key: (name,) for key, name in BLOOD_TESTS.items()}}
+LOINC = {name: TESTS[name].loinc for name in EGFR_TESTS + ALBUMINURIA_TESTS} | _DATA["loinc"]
 LAB_TESTS = TESTS | {
     name: LabTest(name, CONCEPTS[concept].unit, UNITS[name], CONCEPTS[concept].possible)
     for concept, name in BLOOD_TESTS.items()
@@ -63,7 +62,8 @@ class Diagnosis:
 
     @classmethod
     def read(cls, name: str, entry: Mapping[str, Any]) -> "Diagnosis":
-        lists = (*(code_lists()[each] for each in entry.get("lists", ())), CodeList.read(name, entry.get("codes", {})))
+        names = entry.get("lists") or CONDITIONS[name]
+        lists = (*(code_lists()[each] for each in names), CodeList.read(name, entry.get("codes", {})))
         unless, surely = (re.compile(entry[key]) if key in entry else None for key in ("unless", "surely"))
         return cls(lists, re.compile(entry["words"]), unless, surely)
 

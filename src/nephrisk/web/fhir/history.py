@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
+from nephrisk.clinical.criteria import CHRONIC_DAYS
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.web.fhir.chart import Chart, Record
 from nephrisk.web.fhir.codes import DIAGNOSES, known_codes
 from nephrisk.web.fhir.findings import Finding, Moment
-from nephrisk.web.fhir.labs import CHRONIC_DAYS
 from nephrisk.web.fhir.resources import CodeableConcept, Condition, Period, first_day, last_day
 from nephrisk.web.fhir.results import NEVER_HAPPENED
 

@@ -8,17 +8,17 @@ from itertools import groupby, takewhile
 from statistics import fmean, median, median_low
 
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
+from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, ALBUMINURIA_TESTS, CHRONIC_DAYS, EGFR_TESTS
 from nephrisk.clinical.egfr import Equation, ckd_epi
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.web.fhir.codes import ALBUMINURIA_TESTS, BLOOD_TESTS, KIDNEY_TESTS, LAB_TESTS
+from nephrisk.web.fhir.codes import BLOOD_TESTS, LAB_TESTS
 from nephrisk.web.fhir.findings import Finding, Moment, figure
 from nephrisk.web.fhir.results import GRADES, Result
 
 DAYS_PER_YEAR = 365.25
 CKD_EGFR = 60.0
-CHRONIC_DAYS = 90
+USUAL_EQUATION: Equation = "2009"  # for a Model that names none
 BLOOD_DAYS = 365
-ALBUMINURIA_DAYS = 1095
 SUDDEN_FALL = 0.35
 ACUTE_DAYS = 7  # KDIGO's window for acute injury: a repeat within it may be of the same injury
 
@@ -42,13 +42,13 @@ class Egfr:
 
 def daily_egfr(results: Sequence[Result], birth: date, male: bool, equation: Equation) -> list[Egfr]:
     """Each day's mean, from creatinine if there is one, or else as reported. A value outranks a limit."""
-    usable = [each for each in results if each.test in KIDNEY_TESTS and not each.fault and each.day >= birth]
+    usable = [each for each in results if each.test in EGFR_TESTS and not each.fault and each.day >= birth]
     assays = [each for each in usable if each.test == "creatinine"]
     ages = [(each.day - birth).days / DAYS_PER_YEAR for each in assays]
     computed = dict(zip(assays, ckd_epi([each.value for each in assays], ages, male, equation).tolist(), strict=True))
 
     def rank(result: Result) -> tuple[bool, int]:
-        return bool(result.comparator), KIDNEY_TESTS.index(result.test)
+        return bool(result.comparator), EGFR_TESTS.index(result.test)
 
     days = []
     for _, group in groupby(usable, lambda each: each.day):
@@ -68,10 +68,10 @@ def _range(result: Result, egfr: float) -> tuple[float, float]:
 
 
 def egfr(
-    results: Sequence[Result], days: Sequence[Egfr], moment: Moment, equation: Equation, ceiling: float
+    results: Sequence[Result], days: Sequence[Egfr], moment: Moment, equation: Equation | None, ceiling: float
 ) -> Finding:
     """The latest eGFR. The Model is for those under `ceiling`; a low one must be shown to be chronic."""
-    kidney = [each for each in results if each.test in KIDNEY_TESTS]
+    kidney = [each for each in results if each.test in EGFR_TESTS]
     if lack := _lack(kidney, days[-1].day if days else None, "creatinine or eGFR", moment, BLOOD_DAYS):
         return Finding(need=_CREATININE, why=lack)
     latest = days[-1]
@@ -82,10 +82,12 @@ def egfr(
 
     shown, notes = f"{figure(latest.low)} {CONCEPTS['egfr'].unit}", []
     if latest.results[0].test == "creatinine":
-        shown += f", by CKD-EPI {equation} from creatinine {figure(fmean(r.value for r in latest.results))} mg/dL"
+        creatinine = figure(fmean(each.value for each in latest.results))
+        shown += f", by CKD-EPI {equation or USUAL_EQUATION} from creatinine {creatinine} mg/dL"
     else:
         shown += ", as reported"
-        notes.append(f"The eGFR is the laboratory's, and may not be by CKD-EPI {equation}, which the model expects.")
+        if equation:
+            notes.append(f"The eGFR is the laboratory's, and may not be by CKD-EPI {equation}, as the model expects.")
     finding = Finding(latest.low, shown, latest.day, _cited(latest.results), notes=tuple(notes))
     limit = min(ceiling, CKD_EGFR)
     if latest.low < limit:

@@ -1,5 +1,6 @@
 """Risks as JSON, for one patient or many. The fields are the columns of `nephrisk predict`."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
@@ -26,6 +27,7 @@ MOST_PATIENTS = 10_000
 LONGEST_TEXT = 200
 
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+_THOUSANDS = re.compile(r"[\s<>≤≥=+−-]*[1-9][0-9]{0,2}(?P<mark>[.,])[0-9]{3}\s*")
 _UNIT_COLUMNS = {
     column: (name, unit) for name in UNITS for column, unit in zip(unit_columns(name), UNITS[name], strict=True)
 }
@@ -80,6 +82,11 @@ def _cell(*types: type) -> Any:
     def check(value: Any) -> Any:
         if value is not None and (type(value) not in types or len(str(value)) > LONGEST_TEXT):
             raise ValueError(f"give a {' or '.join(dict.fromkeys(names))} of at most {LONGEST_TEXT} characters")
+        # In a table, other rows would settle these. A patient's risk must not depend on who else is in the batch.
+        if float in types and bool not in types and isinstance(value, str) and (doubt := _THOUSANDS.fullmatch(value)):
+            if doubt["mark"] == ",":
+                raise ValueError("the comma could mark decimals or thousands; send a JSON number")
+            return value.strip() + "0"
         return value
 
     return Annotated[Any, PlainValidator(check), WithJsonSchema({"type": [*names, "null"], "maxLength": LONGEST_TEXT})]

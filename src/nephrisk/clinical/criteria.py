@@ -1,0 +1,14 @@
+"""What a patient's record must show. A cohort and a chart at the bedside are read by the same criteria."""
+
+CHRONIC_DAYS = 90  # a low eGFR, or dialysis, is chronic once it has lasted longer
+ALBUMINURIA_DAYS = 1095  # the greatest age of a result
+
+EGFR_TESTS = ("creatinine", "egfr")  # each with the best first
+ALBUMINURIA_TESTS = ("acr", "pcr", "dipstick")
+
+# The code lists that show each condition.
+CONDITIONS = {
+    "cvd": ("heart_failure", "myocardial_infarction", "stroke_or_tia", "peripheral_vascular_disease"),
+    "lung_disease": ("lung_disease",),
+    "cancer": ("cancer",),
+}
