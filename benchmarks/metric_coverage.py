@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import nephrisk
+from nephrisk.evaluation.scores import FEWEST_EVENTS_FOR_INTERVAL
 from nephrisk.stats.scoring import Timeline, score
 from nephrisk.stats.survival.follow_up import FollowUp
 
@@ -57,9 +58,14 @@ def main():
                 if outcomes.events >= 5:  # with fewer, evaluate shows no figure
                     found = with_contrasts(*(score(outcomes, risks[people[timeline.order]]) for risks in models))
                     intervals = {name: estimate.interval() for name, estimate in found.items()}
+                    if outcomes.events < FEWEST_EVENTS_FOR_INTERVAL:  # nor these intervals
+                        intervals = {k: each for k, each in intervals.items() if "ipa" not in k and "contrast" not in k}
                     covered.append({name: each.lower <= truth[name] <= each.upper for name, each in intervals.items()})
                     events.append(outcomes.events)
-            columns[f"{outcome} {horizon}y"] = {"mean events": np.mean(events), **100 * pd.DataFrame(covered).mean()}
+            columns[f"{outcome} {horizon}y"] = {
+                "mean events": np.mean(events),
+                **100 * pd.DataFrame(covered, dtype=float).mean(),
+            }
     print(f"Coverage, %, over {options.cohorts:,} simulated cohorts of {options.people:,} people")
     print(pd.DataFrame(columns).round(1).to_string())
 

@@ -167,11 +167,11 @@ def test_models_that_rank_alike_give_no_small_count_by_subtraction():
     inside = [(risk * {"a": 1, "b": 1.03}[row.model] >= row.threshold) & died for row in table.itertuples()]
     exact = np.sum(inside, axis=1)
     assert np.isin(exact[:, None] - exact, SMALL).any()
-    assert np.abs(cases - exact).max() <= 4
+    assert np.abs(cases - exact).max() < 2.001
     for counts, total in ((cases, died.sum()), (others, (~died).sum())):
         assert set(counts.round()) <= {*range(0, total - 4, 5), total - 5, total}
     both = table.assign(cases=cases, others=others).merge(curves, on=["model", "threshold"])
-    assert_allclose(403 * both.net_benefit, both.cases - both.others * both.threshold / (1 - both.threshold))
+    assert_allclose(403 * both.net_benefit + both.others * both.threshold / (1 - both.threshold), both.cases)
 
 
 def test_a_horizon_a_few_events_from_another_is_hidden():
@@ -191,6 +191,8 @@ def test_too_few_events_give_no_interval_for_the_ipa_or_a_contrast(events, has_i
     assert evaluation.metrics.estimate.notna().all()
     assert evaluation.metrics.lower.notna().tolist() == [True, has_interval, True, True] * 2
     assert (evaluation.contrasts[["lower", "upper", "p_value"]].notna() == has_interval).all(axis=None)
+    assert evaluation.thresholds.sensitivity.isna().all()
+    assert evaluation.decision_curves.net_benefit.isna().all()
     assert_gaps_are_explained(evaluation)
 
 
@@ -278,6 +280,7 @@ def test_any_outcome_and_horizon_with_no_kidney_columns():
         (lambda risks: risks.assign(id="0" + risks.id.astype(str)), "id has no match"),
         (lambda risks: risks[1:], "id has no match in the table in row"),
         (lambda risks: pd.concat([risks, risks[:1]]), "duplicates"),
+        (lambda risks: risks.assign(**{"death_5.0y": 0.3}), "two columns for the same risk"),
         (lambda risks: risks.drop(columns="id"), "no column id"),
         (lambda risks: risks[["id"]].assign(risk=0.1), "has no risks"),
         (lambda risks: risks.assign(death_2y=np.nan), "No one in the table can be tested"),
@@ -302,6 +305,11 @@ def test_bad_risks_are_refused(cohort, risks, spoil, message):
 def test_bad_options_are_refused(cohort, options, message):
     with pytest.raises(InputError, match=message):
         nephrisk.evaluate(cohort.assign(bmi=cohort.id / 50), **{"models": "kfre-uk"} | options)
+
+
+def test_a_column_of_groups_may_be_called_all(cohort):
+    evaluation = nephrisk.evaluate(cohort.assign(all=cohort.sex), "kfre-uk", by="all", horizons=[5])
+    assert {"all", "all: male"} <= set(evaluation.metrics.dropna(subset="estimate").group)
 
 
 def test_death_before_kidney_failure_is_never_scored_as_death(cohort, risks):

@@ -20,6 +20,7 @@ OTHER_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4)
 DECISION_THRESHOLDS = np.arange(1, 61) / 100
 FEWEST_EVENTS_FOR_CURVE = 20
 CURVE_POINTS = 50
+TOO_COARSE = f"rounded counts are too coarse with under {FEWEST_EVENTS_FOR_CURVE} cases, or as few others"
 
 
 def add_curves(
@@ -43,7 +44,7 @@ def _add_thresholds(rows: Rows, key: Row, listed: tuple[float, ...], outcomes: O
     cuts = np.r_[0, listed, DECISION_THRESHOLDS]
     totals = _at_or_above(cuts, risks, outcomes.is_case, ~outcomes.is_case, outcomes.cases, outcomes.controls)
     seen = totals[:, :2].astype(np.int64)
-    hidden = (is_small(seen) | is_small(seen[0] - seen)).any(axis=1)
+    hidden = np.asarray(is_small(np.c_[seen, seen[0] - seen]).any(axis=1))
     counts = np.column_stack([rounded_part(each, each[0]) for each in seen.T])
     # On each side of a cut, the rounded count takes the mean censoring weight of those who are there.
     weighted = totals[:, 2:]
@@ -51,13 +52,18 @@ def _add_thresholds(rows: Rows, key: Row, listed: tuple[float, ...], outcomes: O
     below = (weighted[0] - weighted) * (seen[0] - counts) / np.maximum(seen[0] - seen, 1)
     cases, controls = (weighted[0] * (above / (above + below))).T
 
+    few = min(outcomes.events, outcomes.non_events) < FEWEST_EVENTS_FOR_CURVE
     for at in range(1, 1 + len(listed)):
         cells: Row = {"note": HIDDEN}
         if not hidden[at]:
             referred = counts[at].sum()
             cells = {"referred": referred, "referred_share": referred / len(risks), "cases_caught": counts[at, 0]}
-            cells |= _accuracy(cases[at], controls[at], cases[0] - cases[at], controls[0] - controls[at])
+            rates = _accuracy(cases[at], controls[at], cases[0] - cases[at], controls[0] - controls[at])
+            cells |= {"note": TOO_COARSE} if few else rates
         rows.add("thresholds", key, threshold=cuts[at], **cells)
+    if few:
+        rows.add("decision_curves", key, note=TOO_COARSE)
+        return
     for at in range(1 + len(listed), len(cuts)):
         if not hidden[at]:
             benefit = (cases - controls * cuts[at] / (1 - cuts[at])) / len(risks)

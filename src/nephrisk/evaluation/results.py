@@ -43,6 +43,7 @@ class Evaluation:
     smooth_calibration: pd.DataFrame
     # model, outcome, horizon, threshold, net_benefit, treat_all, note. Treating no one has a net benefit of 0.
     # It rests on counts rounded to 5. A threshold with a small count on either side has no row.
+    # With too few events, one row with a note.
     decision_curves: pd.DataFrame
     # model, outcome, horizon, threshold, referred, referred_share, cases_caught, sensitivity, specificity, ppv, npv,
     # note. Referred means a risk at or above the threshold. `cases_caught` is as seen; the rates allow for censoring.

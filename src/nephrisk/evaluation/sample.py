@@ -56,7 +56,10 @@ def model_risks(model: Model, cohort: Table) -> Candidate:
 def file_risks(risks: Table, cohort: Table) -> Candidate:
     """Ready-made risks, in columns such as kidney_failure_5y."""
     outcomes = outcome_columns(cohort)
-    columns = {target: name for name in risks.columns if (target := _target(name, outcomes))}
+    columns: dict[Target, str] = {}
+    for name in risks.columns:
+        if (target := _target(name, outcomes)) and columns.setdefault(target, name) != name:
+            raise InputError(f"{risks.name} has two columns for the same risk: {columns[target]} and {name}. Keep one.")
     if not columns:
         raise InputError(f"{risks.name} has no risks. Name each column by its outcome and horizon: kidney_failure_5y.")
     rows, found = _join(risks, cohort), {}

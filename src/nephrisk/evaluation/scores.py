@@ -47,11 +47,7 @@ class Group:
         if reason := self.unjudged(outcomes):
             return reason
         if self.hidden[horizon]:
-            return (
-                f"too few events by this horizon or between it and another, so {HIDDEN}"
-                if self.name == EVERYONE
-                else HIDDEN
-            )
+            return HIDDEN + " of events, by this horizon or between two figures" * (self.name == EVERYONE)
         if not outcomes.events:
             return "no events by this horizon"
         return "" if outcomes.non_events else "no one is known to be free of the event at this horizon"
@@ -64,7 +60,7 @@ def groups(people: People, outcome: str, horizons: list[float], within: People |
     reached = [horizon for horizon in horizons if timeline.reaches(horizon)]
     reached.sort(key=lambda horizon: (horizon not in GUIDELINE_HORIZONS, -horizon))  # those to keep come first
 
-    def counts(at: list[float], name: str = EVERYONE) -> list[Ints]:
+    def counts(at: list[float], name: str | None = None) -> list[Ints]:
         """Their own, and those of the rest of `within`, which subtraction would give."""
         own = event_counts(people, outcome, at, name)
         return [own] if within is None else [own, event_counts(within, outcome, at, name) - own]
@@ -85,11 +81,11 @@ def groups(people: People, outcome: str, horizons: list[float], within: People |
             yield Group(name, members[own.order], own, by_horizon(flags))
 
 
-def event_counts(people: People, outcome: str, horizons: list[float], by: str = EVERYONE) -> Ints:
+def event_counts(people: People, outcome: str, horizons: list[float], by: str | None = None) -> Ints:
     """A row for each level of a grouping, or one for everyone: its people, and then its events by each horizon."""
     follow_up = people.outcomes[outcome]
     counted = [np.ones(len(people), bool), *((follow_up.status == 1) & (follow_up.time <= t) for t in snap(horizons))]
-    if by == EVERYONE:
+    if by is None:
         return np.array([[np.count_nonzero(each) for each in counted]])
     grouping = next(each for each in people.groupings if each.name == by)
     return np.column_stack([np.bincount(grouping.codes[each], minlength=len(grouping.levels)) for each in counted])

@@ -72,9 +72,9 @@ def _thresholds_table(evaluation: Evaluation, models: Sequence[str]) -> list[Blo
                 Column("referred", "Flagged", formats.count),
                 Column("referred_share", "Share", share),
                 Column("cases_caught", "Caught", formats.count),
-                Column("sensitivity", "Sensitivity", share),
+                Column("sensitivity", "Sensitivity", formats.whole_percent),
                 Column("specificity", "Specificity", share),
-                Column("ppv", "PPV", share),
+                Column("ppv", "PPV", formats.whole_percent),
                 Column("npv", "NPV", share),
             ],
             note="Those at or above the threshold are flagged, for example for referral; the cases among them are "

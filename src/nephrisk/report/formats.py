@@ -23,6 +23,7 @@ def fixed(digits: int, *, scale: float = 1, suffix: str = "", signed: bool = Fal
 ratio = fixed(2)
 decimal = fixed(3)
 percent = fixed(1, scale=100, suffix="%")
+whole_percent = fixed(0, scale=100, suffix="%")
 points = fixed(1, scale=100, signed=True)  # a difference between two shares, in percentage points
 
 

@@ -16,7 +16,8 @@ def recalibration_report(result: Recalibrated) -> str:
     opening: list[Block] = [
         Paragraph(
             f"The risks of {original.name} were rescaled to fit {evaluation.people:,} local people, giving "
-            f"{model.name}. {purpose(model)} Every result for it comes from people whom the rescaling had not seen.",
+            f"{model.name}. {purpose(model)} Every result for it comes from people whom the rescaling had not seen. "
+            "If the original was trained on any of them, the results flatter it.",
             lead="What was done.",
         ),
         Paragraph("", lead="Does it help?"),

@@ -85,7 +85,10 @@ def test_a_tiny_cohort_says_what_it_cannot_show():
     tiny = report(cohort, library="quick", splits=20)
     summary = first_page(tiny)
     assert "too few events of kidney failure within 5 years to learn a reliable model" in summary
-    assert "could not be checked for any subgroup" in summary
+    assert "could not be checked for 6 subgroups" in summary
+    assert "At 2 years: not judged" in summary
+    assert "not tested at 1, 3, 4 years: hidden to protect a small count" in summary
+    assert "No interval: it needs 10 people with the event" in summary
     assert "not tested at a site that it had not learned from or on people who entered later" in summary
     assert "No failure was found" not in summary
     assert "egfr is missing – a" in text(tiny)
@@ -109,11 +112,12 @@ def contrasts(ipa, brier, auc=(-1, 1)):
     found = [("good", "ipa", ipa), ("good", "brier", brier), ("good", "auc", auc)]
     found += [("poor", "ipa", (0.3, 0.9)), ("poor", "brier", (-0.2, -0.1))]
     pairs = [("ours", other, metric, np.mean(limits), *limits) for other, metric, limits in found]
+    p_values = [0.01 if lower * upper > 0 else 0.2 for *_, lower, upper in pairs]
     return SimpleNamespace(
         models=tuple(scores),
         metrics=pd.DataFrame({"model": list(scores), "metric": "ipa", "estimate": scores.values(), **key}),
         contrasts=pd.DataFrame(pairs, columns=["model", "reference", "metric", "estimate", "lower", "upper"]).assign(
-            **key
+            p_value=p_values, **key
         ),
     )
 

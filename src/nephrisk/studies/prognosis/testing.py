@@ -217,6 +217,6 @@ def _unscored(evaluation: Evaluation, where: str) -> list[str]:
     own = metrics[(metrics.model == evaluation.models[0]) & (metrics.group == EVERYONE) & (metrics.metric == "brier")]
     return [
         f"The risk of {outcome_label(str(outcome))} was not tested{where} at "
-        f"{' or '.join(map(years, rows.horizon))}: {note}"
+        f"{''.join(f'{horizon:g}, ' for horizon in rows.horizon.iloc[:-1])}{years(rows.horizon.iloc[-1])}: {note}"
         for (outcome, note), rows in own[own.estimate.isna()].groupby(["outcome", "note"], sort=False)
     ]

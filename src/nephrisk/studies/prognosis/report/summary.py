@@ -7,7 +7,7 @@ import pandas as pd
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.model import outcome_label
 from nephrisk.report import Block, Bullets, Paragraph, Section, accuracy, calibration, formats
-from nephrisk.report.findings import useless, weak_checks
+from nephrisk.report.findings import ENOUGH_EVENTS, useless, weak_checks
 from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.targets import Target, main_targets, rows
 from nephrisk.studies.prognosis.results import Fit
@@ -117,12 +117,14 @@ def _horizons_by_verdict(evaluation: Evaluation) -> dict[int, list[float]]:
 def _referrals(evaluation: Evaluation) -> list[Paragraph]:
     """What the guideline's threshold would do with the Model and with the best KFRE, if both may be shown."""
     target, threshold = _REFERRAL
+    if not (target.of(evaluation.observed)["events"] >= ENOUGH_EVENTS).any():
+        return []  # with fewer, the rounding of counts could pass for a difference
     best = best_kfre(evaluation, target)
     known = target.of(evaluation.thresholds, threshold=threshold).dropna(subset="sensitivity").set_index("model")
     if best is None or not {best, evaluation.models[0]} <= set(known.index):
         return []
     ours, theirs = (
-        [formats.percent(known[column][name]) for column in ("referred_share", "sensitivity")]
+        [formats.whole_percent(known[column][name]) for column in ("referred_share", "sensitivity")]
         for name in (evaluation.models[0], best)
     )
     return [
