@@ -32,7 +32,7 @@ def serve(
     client's issuer to its JWK Set file. Port 0 takes any free port.
     """
     if not all(map(find_spec, ("cryptography", "fastapi", "jwt", "uvicorn"))):
-        raise InputError('The service needs the serve extra. In nephrisk\'s folder: pip install ".[serve]"')
+        raise InputError('The service needs the serve extra: pip install "nephrisk[serve]"')
     from nephrisk.web.service import Access, configure, create_app, listen, run
     from nephrisk.web.service.access import is_loopback
 

@@ -74,7 +74,7 @@ def test_a_port_in_use(cli):
 
 def test_a_missing_extra_says_what_to_install(cli, monkeypatch):
     monkeypatch.setattr(api, "find_spec", lambda name: None)
-    assert 'pip install ".[serve]"' in cli("serve", "--model", "kfre-uk").err
+    assert 'pip install "nephrisk[serve]"' in cli("serve", "--model", "kfre-uk").err
 
 
 def certificate(path):

@@ -64,6 +64,6 @@ def _cluster(workshop: Workshop, address: str) -> Iterator[Runner]:
     try:
         from nephrisk.stats.superlearner.cluster import connect
     except ModuleNotFoundError:
-        raise InputError('A scheduler needs the dask extra. In nephrisk\'s folder: pip install ".[dask]"') from None
+        raise InputError('A scheduler needs the dask extra: pip install "nephrisk[dask]"') from None
     with connect(workshop, address) as (submit, cores):
         yield Runner(workshop, submit, cores)
