@@ -4,21 +4,20 @@ import logging
 
 import numpy as np
 
-from nephrisk.arrays import Floats
 from nephrisk.clinical.albuminuria import ACR_FLOOR_MG_G
 from nephrisk.clinical.predictors import LOG_ACR
-from nephrisk.clinical.stages import STAGE_CUTS, STAGES, stage
-from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS, Variable
+from nephrisk.clinical.stages import STAGE_CUTS
+from nephrisk.clinical.variables import Variable
 from nephrisk.model import Input, Limit, Population
+from nephrisk.model.population import adult_limits, covered_stages, egfr_of, stage_names
 from nephrisk.stats.design import Design, Predictor
 from nephrisk.stats.percentiles import rounded_range
 from nephrisk.stats.terms import Cut, Log, compute
-from nephrisk.tables import Cohort, has_variable, read_values
+from nephrisk.tables import Cohort
 
 log = logging.getLogger(__name__)
 
 CKD_STAGE = "ckd_stage"
-COVERED_PEOPLE = 10  # a stage with fewer is not one that the cohort covers
 LOG_ACR_TERM = Log(name=LOG_ACR, of="acr_mg_g", floor=ACR_FLOOR_MG_G)
 
 
@@ -31,7 +30,7 @@ def design_of(cohort: Cohort) -> Design:
     predictors = [
         Predictor(LOG_ACR if each.name == LOG_ACR_TERM.of else each.name, _levels(each)) for each in cohort.variables
     ]
-    covered = _covered_stages(cohort.values.get("egfr"))
+    covered = covered_stages(cohort.values.get("egfr"))
     groupings = []
     if "egfr" in cohort.values and CKD_STAGE not in cohort.values:
         cuts = tuple(STAGE_CUTS[position - 1] for position in covered[1:])
@@ -43,13 +42,6 @@ def _levels(variable: Variable) -> tuple[str, ...]:
     return ("no", "yes") if variable.kind == "yes_no" else variable.levels
 
 
-def _covered_stages(egfr: Floats | None) -> list[int]:
-    if egfr is None or np.isnan(egfr).all():
-        return []
-    counts = np.bincount(stage(egfr[~np.isnan(egfr)]))
-    return [int(position) for position in np.flatnonzero(counts >= min(COVERED_PEOPLE, counts.max()))]
-
-
 def inputs_of(cohort: Cohort) -> tuple[Input, ...]:
     return tuple(
         Input.of(each, rounded_range(cohort.values[each.name]) if each.kind == "number" else None)
@@ -58,14 +50,9 @@ def inputs_of(cohort: Cohort) -> tuple[Input, ...]:
 
 
 def population_of(cohort: Cohort) -> Population:
-    limits = [Limit(input="age", ranges=((ADULT_AGE, None),))]
-    egfr = cohort.values.get("egfr")
-    if egfr is None and has_variable(cohort.table, CONCEPTS["egfr"]):
-        egfr = read_values(cohort.table, [CONCEPTS["egfr"]], cohort.egfr_equation or "2009").columns["egfr"]
-    who = "Adults with chronic kidney disease"
-    if covered := _covered_stages(egfr):
-        limits.append(Limit(input="egfr", ranges=_stage_ranges(covered)))
-        who = f"Adults with CKD stage {' or '.join(STAGES[position] for position in reversed(covered))}"
+    covered = covered_stages(egfr_of(cohort))
+    limits = adult_limits(covered)
+    who = f"Adults with CKD stage {stage_names(covered)}" if covered else "Adults with chronic kidney disease"
     for variable in cohort.variables:
         values = cohort.values[variable.name]
         if np.ptp(values) == 0:
@@ -81,10 +68,3 @@ def population_of(cohort: Cohort) -> Population:
         limits=tuple(limits),
         egfr_equation=cohort.egfr_equation,
     )
-
-
-def _stage_ranges(covered: list[int]) -> tuple[tuple[float | None, float | None], ...]:
-    edges = (None, *STAGE_CUTS, None)
-    starts = [position for position in covered if position - 1 not in covered]
-    ends = [position for position in covered if position + 1 not in covered]
-    return tuple((edges[start], edges[end + 1]) for start, end in zip(starts, ends, strict=True))
