@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
+import pytest
 
+from nephrisk import InputError
 from nephrisk.tables import read_outcome, read_table
 
 # Kidney failure and then heart failure; the reverse; death with neither; neither; one unknown; late heart failure.
@@ -26,3 +28,28 @@ def test_a_composite_is_the_first_of_its_parts():
     either = read_outcome(TABLE, "kidney_failure_or_hf")
     np.testing.assert_equal([either.time, either.status], [[1, 0.5, 2, 3.5, np.nan, 2], [1, 1, 2, 0, np.nan, 1]])
     np.testing.assert_equal(read_outcome(TABLE, "kidney_failure_or_death").status, [1, 1, 1, 0, 1, 0])
+
+
+def outcome_of(**columns):
+    found = read_outcome(read_table(pd.DataFrame(columns)), "hf")
+    return found.time.tolist(), found.status.tolist()
+
+
+@pytest.mark.parametrize(
+    "deaths",
+    [
+        {"death_time_years": [1.5, 2.5, 3.5, 2.5, 4.5], "death": [1, 1, 1, 1, 0]},
+        {"time_years": [1.5, 2.5, 3.5, 2.5, 4.5], "status": [2, 2, 2, 2, 0]},
+    ],
+)
+def test_follow_up_ends_at_a_death_from_either_pair_of_columns(deaths):
+    # Died before the recorded end; at it; after it; on the day of the event; not at all.
+    found = outcome_of(hf_time_years=[2.5] * 5, hf=[0, 0, 0, 1, 0], **deaths)
+    assert found == ([1.5, 2.5, 2.5, 2.5, 2.5], [2, 2, 0, 1, 0])
+    with pytest.raises(InputError, match=r"hf comes after death .* in row 1 "):
+        outcome_of(hf_time_years=[2.5] * 5, hf=[1, 0, 0, 1, 0], **deaths)
+
+
+def test_rounding_neither_hides_a_death_nor_puts_an_event_after_it():
+    found = outcome_of(hf_time_days=[350, 380, 380], hf=[0, 0, 1], death_time_months=[12] * 3, death=[1] * 3)
+    assert found[1] == [2, 2, 1]

@@ -175,3 +175,15 @@ def test_one_patient():
         read_values(read_table({"age": 80.5, "acr": "1,234 mg/g"}), variables)
     with pytest.raises(InputError, match="age is needed"):
         read_values(read_table({"acr_mg_g": 3}), variables)
+
+
+def test_a_label_is_the_header_as_typed():
+    given = table(**{"NT-proBNP\n(pg/mL)": [5, 7], "BMI": [20, 30], "SSCYST": [2, 3], "AGE": [50, 60]})
+    given = read_table(given, {"Cystatin C": "sscyst"}).subset([1])
+    labels = [describe_variable(given, name).label for name in ("nt_probnp_pg_ml", "bmi", "cystatin_c", "age")]
+    assert labels == ["NT-proBNP (pg/mL)", "BMI", "Cystatin C", "Age"]
+
+
+def test_a_predictor_that_one_patient_gives_with_a_unit_needs_it_in_its_name():
+    with pytest.raises(InputError, match="albumin needs its unit in its name: albumin_g_dl or albumin_g_l"):
+        describe_variable(table(Albumin=[3.5, 4]), "Albumin")

@@ -68,14 +68,29 @@ def read_outcome(table: Table, name: str) -> Outcome:
         _refuse_contradictions(table)
     if name == "death_before_kidney_failure":
         status = np.where(status > 0, 3 - status, status)
-    if name not in (*FIRST_EVENTS, "death") and "death" in outcome_columns(table):
-        # Such a column can only say "censored" for someone who died without the event, and so can never have it.
-        last = _read_times(table, "death")
-        died = (_read_status(table, "death") == 1) & (last.years <= times.years + _rounding(times, last))
-        status = np.where(died & (status == 0), 2, status)
+    if name not in (*FIRST_EVENTS, "death"):
+        times, status = _end_at_death(table, name, times, status)
     missing = np.isnan(times.years) | np.isnan(status)
     columns = (times.column, _status_column(name))
     return Outcome(np.where(missing, np.nan, times.years), np.where(missing, np.nan, status), columns)
+
+
+def _end_at_death(table: Table, name: str, times: _Times, status: Floats) -> tuple[_Times, Floats]:
+    """A 0/1 column can only say "censored" for someone who died without the event, and so can never have it."""
+    for source, code in (("death", 1), ("kidney_failure", 2)):
+        if source in outcome_columns(table):
+            last, died = _read_times(table, source), _read_status(table, source) == code
+            later, rounding = times.years - last.years, _rounding(times, last)
+            table.refuse(
+                died & (status == 1) & (later > rounding),
+                f"The outcome columns contradict each other: {name} comes after death ({times.column} is later than "
+                f"{last.column})",
+                f"Correct them: {times.column} is the time of the event, for someone who has it.",
+            )
+            competes = died & (status == 0) & (later >= -rounding)
+            times = times._replace(years=np.where(competes & (later > rounding), last.years, times.years))
+            status = np.where(competes, 2, status)
+    return times, status
 
 
 def _parts(table: Table, name: str) -> list[str]:

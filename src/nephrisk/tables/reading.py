@@ -41,7 +41,8 @@ def read_table(source: Source, columns: Mapping[str, str] | None = None) -> Tabl
     kept = {key: cells for key, cells in table.cells.items() if key not in theirs.values()}
     if "egfr" in kept and "egfr" in theirs:
         kept.pop("egfr_equation", None)  # it describes the column that is being replaced
-    return replace(table, cells=kept | {ours: table.cells[str(key)] for ours, key in theirs.items()})
+    cells = kept | {ours: table.cells[str(key)] for ours, key in theirs.items()}
+    return replace(table, cells=cells, headers={**table.headers, **{column_key(ours): ours for ours in columns}})
 
 
 def _read(source: Any) -> Table:
@@ -91,7 +92,8 @@ def _table(name: str, grid: Grid) -> Table:
                 "punctuation are set aside. Rename or remove one."
             )
     cells = {key: grid.columns[position] for key, position in positions.items()}
-    return Table(name, cells, grid.row_numbers, partial(_content_checksum, cells), grid.marks)
+    headers = {key: grid.header[position] for key, position in positions.items()}
+    return Table(name, cells, grid.row_numbers, partial(_content_checksum, cells), grid.marks, headers)
 
 
 def _content_checksum(cells: Mapping[str, pa.Array]) -> str:

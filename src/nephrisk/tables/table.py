@@ -39,6 +39,7 @@ class Table:
     row_numbers: Ints
     digest: Callable[[], str]
     marks: Marks = field(default_factory=frozenset)
+    headers: Mapping[str, str] = field(default_factory=dict)  # each column's, as typed
     one_patient: bool = False
     chosen: Ints | None = None
 
@@ -72,6 +73,10 @@ class Table:
             return key
         alike = [column for column in self.cells if column.replace("_", "") == key.replace("_", "")]
         return alike[0] if len(alike) == 1 else None
+
+    def label(self, name: str) -> str:
+        """The column's header as it was typed, on one line."""
+        return " ".join(self.headers.get(self.find(name) or name, name).split())
 
     def subset(self, rows: ArrayLike) -> "Table":
         """The rows of a mask, or at some positions. Messages keep their original numbers."""

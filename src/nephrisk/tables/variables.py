@@ -10,6 +10,7 @@ from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
 from nephrisk.tables.spellings import MISSING_TEXT, YES_NO, column_key
 from nephrisk.tables.table import Table
+from nephrisk.tables.units import UNITS, unit_columns
 
 MOST_LEVELS = 50
 FEWEST_IN_LEVEL = 5
@@ -21,7 +22,7 @@ def describe_variable(table: Table, name: str) -> Variable:
     key = _key(name)
     if key in CONCEPTS:
         return CONCEPTS[key]
-    label = key.replace("_", " ").capitalize()
+    label = table.label(key)
     values, unreadable = table.try_numbers(key)
     numeric = ~np.isnan(values)
     if not numeric.any() and not unreadable.any():
@@ -69,12 +70,20 @@ def describe_concentration(table: Table, name: str) -> Variable:
     )
     if np.isnan(values).all():
         raise InputError(f"The column {key} of {table.name} is empty. Fill it, or leave it out.")
-    return Variable(key, key.replace("_", " ").capitalize(), possible=(0, Variable.possible[1]), detection_limits=True)
+    return Variable(key, table.label(key), possible=(0, Variable.possible[1]), detection_limits=True)
 
 
 def _key(name: str) -> str:
     key = column_key(name)
-    return "acr_mg_g" if key in ALBUMINURIA_NAMES else key
+    if key in ALBUMINURIA_NAMES:
+        return "acr_mg_g"
+    if key in UNITS:  # one patient's value of that name is read as a number and a unit
+        columns = unit_columns(key)
+        raise InputError(
+            f"{key} needs its unit in its name: {' or '.join(columns)}. Rename the column, or give --column "
+            f"{next(iter(columns))}=YOURS, and use that name."
+        )
+    return key
 
 
 def _are_grades(words: list[str], codes: Ints) -> bool:
