@@ -1,7 +1,6 @@
 """A cohort from health records."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from datetime import date, datetime
 from pathlib import Path
 from types import ModuleType
@@ -13,7 +12,7 @@ from nephrisk.progress import Progress, silent
 from nephrisk.records import open_records, read_site_map
 from nephrisk.studies.hyperkalemia.cohort import Members, Study, build_members, read_products
 from nephrisk.studies.prognosis.cohort import BuiltCohort, build_cohort
-from nephrisk.tables import Source, check_output, output_file, write_table
+from nephrisk.tables import Source, check_output, output_files, write_table
 
 
 def cohort(
@@ -72,10 +71,7 @@ def cohort(
     if paths:
         from nephrisk.report.flow import public_account, public_flow
 
-        with ExitStack() as stack:
-            table, page, flow, account = (
-                stack.enter_context(output_file(p, force=force, inputs=inputs)) for p in paths
-            )
+        with output_files(paths, force=force, inputs=inputs) as (table, page, flow, account):
             write_table(built.table, table)
             page.write_text(_pages(built).flow_page(built), encoding="utf-8")
             write_table(public_flow(built.flow), flow)

@@ -1,7 +1,12 @@
 """Options, progress and exit codes. Commands import their work when they run, to keep start-up quick."""
 
+import signal
 import sys
-from typing import Annotated
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -34,11 +39,49 @@ def options(version: Annotated[bool, typer.Option("--version", help="Show the ve
 def main() -> None:
     show_notices()
     try:
-        app()
+        with _unwinding(), warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app()
     except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(2)
-    except OSError as error:
-        place = f" ({error.filename})" if error.filename else ""
-        typer.echo(f"Error: {error.strerror or error}{place}. Mend that, and run the same command again.", err=True)
-        sys.exit(1)
+        _fail(str(error), 2)
+    except MemoryError:
+        _fail("There is not enough memory. Free some, or use a larger machine, and run the same command again.")
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            place = f" ({error.filename})" if error.filename else ""
+            _fail(f"{error.strerror}{place}. Mend that, and run the same command again.")
+        typer.echo("".join(traceback.format_tb(error.__traceback__)), err=True, nl=False)
+        _fail(
+            f"An unexpected {type(error).__name__} stopped nephrisk {__version__}. Please report it, with the lines "
+            "above. Its text is withheld, as it may quote a patient's data; the same call from Python shows it."
+        )
+
+
+def _fail(message: str, code: int = 1) -> NoReturn:
+    typer.echo(f"Error: {message}", err=True)
+    sys.exit(code)
+
+
+def _show_warning(
+    message: Warning | str,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: object = None,
+    line: object = None,
+) -> None:
+    typer.echo(f"{category.__name__} at {filename}:{lineno} (text withheld, as it may quote patients' data)", err=True)
+
+
+@contextmanager
+def _unwinding() -> Iterator[None]:
+    """A scheduler's stop or a lost terminal must unwind like Ctrl-C, or files with patients' rows would stay behind."""
+    stops = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    fatal = [each for each in stops if signal.getsignal(each) == signal.SIG_DFL]  # nohup ignores one
+    for each in fatal:
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)

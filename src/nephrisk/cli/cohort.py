@@ -49,7 +49,7 @@ def cohort(
     from nephrisk.api.cohort import cohort as build
     from nephrisk.api.cohort import cohort_files, flow_text
 
-    with reading.unwinding(), progress_display() as progress:
+    with progress_display() as progress:
         built = build(
             records,
             out,

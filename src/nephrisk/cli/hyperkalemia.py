@@ -36,7 +36,7 @@ def hyperkalemia(
     from nephrisk.api import hyperkalemia as api
     from nephrisk.studies.hyperkalemia.report import summary_text
 
-    with reading.unwinding(), progress_display() as progress:
+    with progress_display() as progress:
         analysis = api.hyperkalemia(
             records,
             baseline_year,

@@ -1,9 +1,5 @@
 """What the commands that read records share."""
 
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -32,13 +28,3 @@ PersonColumns = Annotated[
     typer.Option(metavar="a,b", help="For claims: predictors from persons. Default: region, urbanicity, plan_type."),
 ]
 MaxGap = Annotated[int, typer.Option(metavar="DAYS", help="For claims: days that a member may be without cover.")]
-
-
-@contextmanager
-def unwinding() -> Iterator[None]:
-    """A scheduler's stop must unwind like Ctrl-C, or working files with patients' rows would stay behind."""
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

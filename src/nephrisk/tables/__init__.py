@@ -2,7 +2,7 @@
 
 from nephrisk.tables.cohort import Cohort, check_ids, is_simulated, read_cohort, refuse_problems
 from nephrisk.tables.outcomes import Outcome, read_outcome, read_outcomes
-from nephrisk.tables.output import check_output, output_file, output_folder
+from nephrisk.tables.output import check_output, output_file, output_files, output_folder
 from nephrisk.tables.reading import Source, read_table
 from nephrisk.tables.spellings import column_key
 from nephrisk.tables.table import Table
@@ -25,6 +25,7 @@ __all__ = [
     "has_variable",
     "is_simulated",
     "output_file",
+    "output_files",
     "output_folder",
     "quantity",
     "read_cohort",

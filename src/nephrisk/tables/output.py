@@ -10,20 +10,19 @@ import json
 import logging
 import os
 import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from nephrisk.errors import InputError
 from nephrisk.tables.formats import READERS
+from nephrisk.tables.staging import PARTIAL, clear_killed_runs, flush, move_all, staging_folder
 from nephrisk.tables.writing import check_table_suffix
 
 log = logging.getLogger(__name__)
 
 MANIFEST = ".nephrisk-files"
-PARTIAL = ".nephrisk-partial-"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 Location = str | os.PathLike[str]
@@ -32,12 +31,13 @@ Location = str | os.PathLike[str]
 def check_output(
     path: Location, *, force: bool, inputs: Iterable[object] = (), folder: bool = False, table: bool = False
 ) -> None:
-    """Raise unless a result may be written to `path`. Inputs that are not paths are ignored."""
+    """Clear up after killed runs to `path`, and raise unless it may be written. Only paths count as inputs."""
     given = Path(path)
     if not folder and (table or given.suffix.lower() in READERS):
         check_table_suffix(given)
     with _explained(given):
         target = given.expanduser().resolve()
+        clear_killed_runs(target)
         if target.exists():
             _check_existing(given, target, inputs, folder)
             if not force and not (folder and _is_empty(target)):
@@ -54,16 +54,36 @@ def output_file(path: Location, *, force: bool, inputs: Iterable[object] = (), t
     """Yield a temporary path to write to. With `table`, a suffix that `write_table` lacks is refused at once."""
     inputs = list(inputs)
     check_output(path, force=force, inputs=inputs, table=table)
-    target = Path(path).expanduser().resolve()
-    with _staging(Path(path), target) as staging:
-        draft = staging / Path(path).name
+    with output_files([path], force=force, inputs=inputs) as (draft,):
         yield draft
-        _flush(draft)
-        check_output(path, force=force, inputs=inputs)  # the work may have taken hours
-        if target.exists():
-            shutil.copymode(target, draft)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(target)
+
+
+@contextmanager
+def output_files(paths: Sequence[Location], *, force: bool, inputs: Iterable[object] = ()) -> Iterator[list[Path]]:
+    """Yield a temporary path for each of some files that belong together. The first is there only with the rest."""
+    inputs = list(inputs)
+    for path in paths:
+        check_output(path, force=force, inputs=inputs)
+    targets = [Path(path).expanduser().resolve() for path in paths]
+    with ExitStack() as stack:
+        # A folder each, as links can lead to other disks. The first has the journal, and so must be left first.
+        stagings = [stack.enter_context(_staging(Path(paths[0]), target)) for target in reversed(targets)][::-1]
+        drafts = [staging / "new" / Path(path).name for staging, path in zip(stagings, paths, strict=True)]
+        for draft in drafts:
+            draft.parent.mkdir()
+        yield drafts
+        arrivals, departures = list(zip(drafts, targets, strict=True)), []
+        for path, staging, (draft, target) in zip(paths, stagings, arrivals, strict=True):
+            flush(draft)
+            check_output(path, force=force, inputs=inputs)  # the work may have taken hours
+            if target.exists():
+                shutil.copymode(target, draft)
+                departures.append((target, staging / "old"))
+        if len(paths) > 1:
+            move_all(departures + arrivals[::-1], stagings[0])
+        else:
+            targets[0].parent.mkdir(parents=True, exist_ok=True)
+            drafts[0].replace(targets[0])
 
 
 @contextmanager
@@ -79,7 +99,7 @@ def output_folder(path: Location, *, force: bool, inputs: Iterable[object] = ())
         listed = {file.relative_to(draft).as_posix(): _checksum(file) for file in _files(draft)}
         (draft / MANIFEST).write_text(json.dumps(listed, indent=1) + "\n", encoding="utf-8")
         for file in _files(draft):
-            _flush(file)
+            flush(file)
         check_output(path, force=force, inputs=inputs, folder=True)
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists():
@@ -129,12 +149,8 @@ def _explained(given: Path) -> Iterator[None]:
 
 @contextmanager
 def _staging(given: Path, target: Path) -> Iterator[Path]:
-    with _explained(given):
-        staging = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=_workplace(target)))
-        try:
-            yield staging
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+    with _explained(given), staging_folder(target, _workplace(target)) as staging:
+        yield staging
 
 
 def _files(folder: Path) -> list[Path]:
@@ -144,11 +160,6 @@ def _files(folder: Path) -> list[Path]:
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _flush(path: Path) -> None:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
 
 
 def _earlier_result(folder: Path) -> list[Path]:
@@ -171,7 +182,7 @@ def _replace_folder(draft: Path, target: Path, staging: Path) -> None:
     earlier, old = _earlier_result(target), staging / "old"
     if _holds_only(target, earlier):
         shutil.copymode(target, draft)
-        _rename_all([(target, old), (draft, target)])
+        move_all([(target, old), (draft, target)], staging)
         return
     # The folder has files of the user's, so it stays where it is, and results move in and out of it one by one.
     old.mkdir()
@@ -184,7 +195,7 @@ def _replace_folder(draft: Path, target: Path, staging: Path) -> None:
     kept = [
         (path, _spare_name(path)) for path in sorted(in_the_way - set(earlier)) if in_the_way.isdisjoint(path.parents)
     ]
-    _rename_all(moves + kept + arrivals)
+    move_all(moves + kept + arrivals, staging)
     for path, spare in kept:
         log.warning("%s was not as nephrisk wrote it, so it is kept as %s.", path.name, spare)
     for parent in sorted({p for file in earlier for p in file.parents if target in p.parents}, reverse=True):
@@ -195,18 +206,3 @@ def _replace_folder(draft: Path, target: Path, staging: Path) -> None:
 def _spare_name(path: Path) -> Path:
     names = (path.with_name(f"{path.name}.kept{number}") for number in count(1))
     return next(name for name in names if not os.path.lexists(name))
-
-
-def _rename_all(moves: list[tuple[Path, Path]]) -> None:
-    """Make every move, or undo those made."""
-    begun = []
-    try:
-        for source, destination in moves:
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            begun.append((source, destination))
-            source.rename(destination)
-    except BaseException:
-        for source, destination in reversed(begun):
-            if not os.path.lexists(source):
-                destination.rename(source)
-        raise
