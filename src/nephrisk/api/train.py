@@ -13,7 +13,7 @@ import pandas as pd
 from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.errors import InputError, whole_number
 from nephrisk.model import Model
-from nephrisk.model.file import FILE_NAME, model_bytes
+from nephrisk.model.file import FILE_NAME, MAX_HORIZONS, model_bytes
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.superlearner.checkpoints import checkpoints_in
 from nephrisk.stats.superlearner.selection import Protocol
@@ -88,6 +88,8 @@ def train(
         raise InputError('`library` must be "default", "quick", or the path of a TOML file.')
     seed = whole_number(seed, "The seed")
     plan = Plan(check_horizons(horizons), library, Protocol(splits, race, ensemble), seed, jobs, scheduler)
+    if len(plan.horizons) > MAX_HORIZONS:
+        raise InputError(f"A model may have {MAX_HORIZONS} horizons. Give fewer, such as --horizons 1,2,3,4,5.")
     start = _date(test_from) if test_from else None
     site, by = site and column_key(site), [column_key(name) for name in ([by] if isinstance(by, str) else by)]
     if out is not None:

@@ -14,6 +14,7 @@ from pydantic_core import from_json, to_json
 
 from nephrisk.errors import InputError
 from nephrisk.model.model import Model
+from nephrisk.stats.forms import CoxForm, ForestForm, MixForm
 from nephrisk.stats.plain import Plain, first_problem, require
 
 FILE_NAME = "model.nephrisk"
@@ -21,7 +22,11 @@ FORMAT, VERSION = "nephrisk-model", 1
 MANIFEST = "model.json"
 MAX_FILE_BYTES = MAX_UNPACKED_BYTES = 2**30
 MAX_MANIFEST_BYTES = 2**23
+MAX_MANIFEST_VALUES = 200_000
 MAX_MEMBERS = 5_000
+MAX_HORIZONS = 120
+MAX_DIRECTORY_BYTES = 256 * MAX_MEMBERS
+MAX_PACKING, ANY_PACKING_BYTES = 100, 2**26  # a small file may be packed as tightly as it likes
 
 
 class _Envelope(BaseModel):
@@ -36,6 +41,21 @@ class _ArrayEntry(Plain):
     shape: tuple[int, ...] = Field(max_length=3)
 
 
+class _TooLargeError(Exception):
+    pass
+
+
+class _ZipReader(io.BufferedReader):
+    """zipfile takes in a directory of any length, in one read, before its members can be counted."""
+
+    opening = True
+
+    def read(self, size: int | None = -1) -> bytes:
+        if self.opening and (size or 0) > MAX_DIRECTORY_BYTES:
+            raise _TooLargeError(f"it has more than {MAX_MEMBERS:,} members")
+        return super().read(size)
+
+
 def model_bytes(model: Model) -> bytes:
     """A model's file. The same Model always gives the same bytes."""
     members: dict[str, bytes] = {}
@@ -47,24 +67,31 @@ def model_bytes(model: Model) -> bytes:
 
     content = model.model_dump(context={"write_array": write_array})
     members = {MANIFEST: to_json({"format": FORMAT, "version": VERSION, "model": content}, indent=1), **members}
-    if problem := _past_limits({name: len(data) for name, data in members.items()}):
-        raise InputError(f"The model is too large to store: {problem}. Use fewer trees or larger leaves.")
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in members.items():
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    try:
+        _check_members(archive.infolist(), buffer.tell())
+        _check_manifest(members[MANIFEST])
+        _check_work(model)
+    except _TooLargeError as error:
+        raise InputError(f"The model is too large to store: {error}. Use fewer or smaller learners.") from None
     return buffer.getvalue()
 
 
 def read_model(path: Path) -> Model:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than a model file may be ({MAX_FILE_BYTES >> 20} MiB). Check its name.")
-    with path.open("rb") as file:
+    with _ZipReader(io.FileIO(path)) as file:
         try:
             with zipfile.ZipFile(file) as archive:
+                file.opening = False
                 return _unpack(archive, path)
         except InputError:
             raise
+        except _TooLargeError as error:
+            raise InputError(f"{path} is past the limits of a model file: {error}. Check where it came from.") from None
         except ValidationError as error:
             problem = first_problem(error)
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError) as error:
@@ -72,20 +99,48 @@ def read_model(path: Path) -> Model:
     raise InputError(f"{path} is not a model file, or is damaged ({problem}). Copy or train it again.")
 
 
-def _past_limits(sizes: dict[str, int]) -> str | None:
-    if len(sizes) > MAX_MEMBERS:
-        return f"it has more than {MAX_MEMBERS:,} members"
-    if sizes.get(MANIFEST, 0) > MAX_MANIFEST_BYTES:
-        return f"{MANIFEST} is over {MAX_MANIFEST_BYTES >> 20} MiB"
-    if sum(sizes.values()) > MAX_UNPACKED_BYTES:
-        return f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB"
-    return None
+def _check_members(members: list[zipfile.ZipInfo], packed: int) -> None:
+    if len(members) > MAX_MEMBERS:
+        raise _TooLargeError(f"it has more than {MAX_MEMBERS:,} members")
+    if any(member.filename == MANIFEST and member.file_size > MAX_MANIFEST_BYTES for member in members):
+        raise _TooLargeError(f"{MANIFEST} is over {MAX_MANIFEST_BYTES >> 20} MiB")
+    unpacked = sum(member.file_size for member in members)
+    if unpacked > MAX_UNPACKED_BYTES:
+        raise _TooLargeError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB")
+    if unpacked > max(ANY_PACKING_BYTES, MAX_PACKING * packed):
+        raise _TooLargeError(f"it unpacks to over {MAX_PACKING} times its size")
+
+
+def _check_manifest(manifest: bytes) -> None:
+    """Before parsing, since each wrong value costs far more memory than its text."""
+    if sum(map(manifest.count, (b",", b"[", b"{"))) > MAX_MANIFEST_VALUES:
+        raise _TooLargeError(f"{MANIFEST} has more than {MAX_MANIFEST_VALUES:,} values")
+
+
+def _check_work(model: Model) -> None:
+    """A small file could otherwise ask for hours or gigabytes when it is scored."""
+    parts = [part.form for part in model.parts]
+    forms = [each for form in parts for each in (form.members if isinstance(form, MixForm) else [form])]
+    variances = [each.variance for each in model.outcomes.values() if each.variance]
+    read = [*(each.sources for each in (*model.terms, *forms)), *(each.terms for each in variances)]
+    rules = [*model.flags, *model.population.limits, *(model.ranking.contributors if model.ranking else ())]
+    for what, count, most in (
+        ("inputs", len(model.inputs), 1_000),
+        ("terms", max(len(model.terms), *map(len, read)), 10_000),
+        ("horizons", len(model.horizons), MAX_HORIZONS),
+        ("outcomes or causes", max(len(model.outcomes), *(form.shape[0] for form in forms)), 20),
+        ("forms", len(forms), 2_000),
+        ("trees", sum(len(form.roots) for form in forms if isinstance(form, ForestForm)), 200_000),
+        ("baseline hazards", sum(form.hazards.size for form in forms if isinstance(form, CoxForm)), 1_000_000),
+        ("flags, limits and contributors", len(rules), 2_000),
+    ):
+        if count > most:
+            raise _TooLargeError(f"it has more than {most:,} {what}")
 
 
 def _unpack(archive: zipfile.ZipFile, path: Path) -> Model:
+    _check_members(archive.infolist(), path.stat().st_size)
     unread = {member.filename: member for member in archive.infolist()}
-    if problem := _past_limits({name: member.file_size for name, member in unread.items()}):
-        raise InputError(f"{path} is past the limits of a model file: {problem}. Check where it came from.")
 
     def read(name: str) -> bytes:
         require(name in unread, f"a member named {name!r}, used once")
@@ -100,10 +155,14 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> Model:
         require(array.size == math.prod(found.shape), "an array of its stated shape")
         return array.reshape(found.shape)
 
-    envelope = _Envelope.model_validate(from_json(read(MANIFEST)))
+    manifest = read(MANIFEST)
+    _check_manifest(manifest)
+    envelope = _Envelope.model_validate(from_json(manifest))
     if envelope.version > VERSION:
         raise InputError(
             f"{path} has format version {envelope.version}, newer than version {VERSION}, which this nephrisk reads. "
             "Upgrade nephrisk."
         )
-    return Model.model_validate(envelope.model, context={"read_array": read_array})
+    model = Model.model_validate(envelope.model, context={"read_array": read_array})
+    _check_work(model)
+    return model

@@ -15,6 +15,7 @@ from nephrisk.stats.survival.learners import CoxLearner, Learner
 from nephrisk.stats.survival.problem import Problem
 
 T = TypeVar("T")
+MAX_LIBRARY_TERMS = 5_000  # each is a column in memory
 
 
 class Workshop:
@@ -34,6 +35,11 @@ class Workshop:
                     self._unusable[number] = str(error)
                 except InputError as error:
                     raise InputError(f"Learner {learner.name!r}: {error}") from None
+                if len(design.terms) > MAX_LIBRARY_TERMS:
+                    raise InputError(
+                        f"The learners have more than {MAX_LIBRARY_TERMS:,} different terms between them. "
+                        "Use fewer interactions, or the same knots in more of them."
+                    )
         self._bins = Bins(design) if any(learner.kind == "forest" for learner in learners) else None
         self._pool = Pool(design, list(self.formulas.values()))
 
