@@ -108,7 +108,7 @@ def interaction(trials=1000):
     """The treatment's hazard ratio is the same at every true risk."""
     rows = []
     for seed in range(trials):  # the study's own steps, without the tables that take most of its time
-        division = divide(read_table(nephrisk.simulate_trial(1117, seed)), "primary", CLINICAL, BIOMARKERS, seed)
+        division = divide(read_table(nephrisk.simulate_trial(1117, seed)), "primary", CLINICAL, BIOMARKERS, seed, None)
         derivation = derive(division.training, division.biomarkers, 3, Targets(0.9, 0.9), Origin(study="panel"))
         people = derivation.scored(division.training, division.held_out)
         treated = (

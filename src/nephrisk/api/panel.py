@@ -10,12 +10,12 @@ from nephrisk.errors import InputError
 from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.survival.follow_up import check_horizons
+from nephrisk.studies.panel.arms import Arms
 from nephrisk.studies.panel.cuts import Targets
 from nephrisk.studies.panel.people import USUAL_REPEAT, divide, expand
 from nephrisk.studies.panel.report import panel_report
 from nephrisk.studies.panel.results import Panel
 from nephrisk.studies.panel.study import Plan, run
-from nephrisk.studies.panel.treatment import Arms
 from nephrisk.tables import Source, Table, check_output, column_key, output_folder, read_table
 from nephrisk.tables.outcomes import EITHER
 
@@ -78,7 +78,7 @@ def panel(
     settings |= {"treatment": treatment, "control": plan.arms.control if plan.arms else None, "repeat": suffix}
     settings |= {"npv": npv, "ppv": ppv, "bootstraps": bootstraps, "seed": seed}
     settings["column"] = [f"{ours}={theirs}" for ours, theirs in (columns or {}).items()]
-    found = run(divide(table, name, measured, markers, seed), plan, settings, progress)
+    found = run(divide(table, name, measured, markers, seed, plan.arms), plan, settings, progress)
     if out is not None:
         with output_folder(out, force=force, inputs=[cohort, external]) as folder:
             (folder / FILE_NAME).write_bytes(model_bytes(found.model))

@@ -77,7 +77,7 @@ def test_a_yes_no_that_separates_the_outcome_still_gives_a_report(study, trial, 
 @pytest.mark.parametrize("row", range(4))  # some are among the 60%, and some not
 def test_a_negative_concentration_is_refused_by_column_and_row(study, trial, row):
     trial.loc[row, "igfbp7"] = -3.14
-    with pytest.raises(InputError, match=r"igfbp7 is (negative|impossible).* in row \d") as error:
+    with pytest.raises(InputError, match=r"igfbp7 is negative in row \d") as error:
         study(trial, **FEW)
     assert "3.14" not in str(error.value)
 
@@ -87,6 +87,7 @@ def test_a_negative_concentration_is_refused_by_column_and_row(study, trial, row
     [
         ({"clinical": "", "biomarkers": ""}, "Name 1 to 10,000 candidates"),
         ({"biomarkers": "gdf15,GDF15"}, "GDF15 is among the predictors twice"),
+        ({"biomarkers": "age"}, "age is in both"),
         ({"biomarkers": "il6"}, "no column il6"),
         ({"biomarkers": "il*"}, r"matches il\*"),
         ({"biomarkers": "sex", "clinical": "age"}, "sex is not a concentration"),
@@ -118,3 +119,47 @@ def test_a_useless_external_cohort_gives_gaps_and_not_errors(study, trial, spoil
     panel = study(trial[:600], external=spoil(trial[600:900]), clinical=(), biomarkers="igfbp7")
     assert "With under 100 events in the external cohort" in panel_report(panel)
     assert panel.tables()["hazard_ratios"].query("sample == 'external'").estimate.isna().all()
+
+
+def test_every_negative_row_is_named_at_once(study, trial):
+    trial.loc[:19, "igfbp7"] = -1
+    with pytest.raises(InputError, match="igfbp7 is negative in rows 1, 2, 3 and 17 more of the table"):
+        study(trial, **FEW)
+
+
+def test_subtraction_gives_no_small_count_of_missing_arms_or_of_a_rare_part_of_the_outcome(study, trial):
+    trial = trial[:900].assign(arm=trial.arm.replace("placebo", "None"))
+    trial.loc[:1, "arm"], trial.loc[2:62, "igfbp7"] = None, np.nan
+    # The same as the outcome, but for six early events, of which the 40% has one to four.
+    early = trial.query("primary == 1 and primary_time_years < 2").index[-6:]
+    trial = trial.assign(part=trial.primary.mask(trial.index.isin(early), 0), part_time_years=trial.primary_time_years)
+    tables = study(trial, treatment="arm", secondary="part,heart_failure", **FEW).tables()
+    assert tables["left_out"].set_index("reason").people.to_dict() == {"igfbp7 is missing": 60, "arm is missing": None}
+    arms, samples = tables["treatment"].iloc[0], tables["samples"]
+    assert arms.control_people + arms.treated_people == samples.people.sum() == 900 - 63
+    assert arms.control_events + arms.treated_events == samples.events.sum()
+    others = tables["secondary_outcomes"].groupby("group")[["events", "estimate"]].count()
+    assert others.to_dict("index") == {
+        "part": {"events": 0, "estimate": 3},
+        "heart_failure": {"events": 3, "estimate": 3},
+    }
+
+
+def test_the_model_is_for_the_training_stages_though_egfr_is_no_candidate(study, trial):
+    trial = trial[:900].assign(egfr_equation=2021)
+    panel = study(trial, external=trial.assign(egfr=trial.egfr + 20), **FEW)
+    patient = {"age": 60, "igfbp7": 120, "nt_probnp": 200}
+    notes = [panel.model.predict(patient | {"egfr": egfr}).note[0] for egfr in (29, 30, 89, 90, None)]
+    assert [note.startswith("no risk: the model is for egfr 30 to under 90") for note in notes] == [1, 0, 0, 1, 0]
+    assert panel.model.population.egfr_equation == "2021"
+    assert [gap for gap in panel.gaps if "eGFR" in gap or "died" in gap] == [
+        "The model gives risks only for eGFR 30 to under 90, as in training. "
+        "The results in the external cohort include people outside that range."
+    ]
+
+
+def test_a_cohort_without_deaths_or_egfr_says_what_follows(study, trial):
+    bare = trial.loc[:900, ["age", "nt_probnp", "igfbp7", "primary", "primary_time_years"]]
+    gaps = " ".join(study(bare.assign(creatinine_mg_dl=1.5), **FEW).gaps)
+    assert "No one in the cohort is known to have died" in gaps
+    assert "gives no eGFR" in gaps

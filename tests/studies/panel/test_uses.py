@@ -22,12 +22,14 @@ PATIENT = {
 
 
 def test_the_command_writes_a_model_that_predicts_one_patient_as_in_a_batch(cli, trial, tmp_path):
-    trial.rename(columns={"age": "Years old"}).to_csv(tmp_path / "trial.csv", index=False)
+    trial.rename(columns={"age": "Years old", "nt_probnp": "NT-proBNP"}).to_csv(tmp_path / "trial.csv", index=False)
     arguments = ["--outcome", "primary", "--horizon", 3, "--clinical", "age,sex", "--biomarkers", "NT-proBNP, IGFBP*"]
     arguments += ["--column", "age=Years old", "--bootstraps", 0, "--out", tmp_path / "out"]
     run = cli("panel", tmp_path / "trial.csv", *arguments)
     assert run.code == 0
     assert "1,627 SIMULATED people and 6 candidates" in run.out
+    assert "NT-proBNP" in run.out
+    assert "nt_probnp" not in (tmp_path / "out" / "report.html").read_text()
     assert {"model.nephrisk", "report.html", "tiers.csv", "selection.csv"} <= {
         p.name for p in (tmp_path / "out").iterdir()
     }
@@ -43,6 +45,7 @@ def test_the_report_has_every_part(found):
     parts = ["Wilcoxon", "The selection path", "New information", "How often each candidate", "ROC curves: external"]
     parts += ["Operating characteristics", "Hazard ratios", "Events over time", "ACR alone", "The score by ACR"]
     parts += ["Cv death or heart failure", "P for interaction", "The change and later events", "SIMULATED"]
+    parts += ["Adults with eGFR in stage G2 or G3a or G3b", "mg/g or over"]
     assert [part for part in parts if part not in page] == []
 
 

@@ -34,6 +34,10 @@ class Candidate:
     per: str  # what a step of 1 in it means
 
     @property
+    def label(self) -> str:
+        return self.variable.label + self.name.removeprefix(self.variable.name)
+
+    @property
     def column(self) -> str:
         return self.terms[-1].name if self.terms else self.variable.name
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nephrisk.arrays import Floats
-from nephrisk.clinical.variables import ADULT_AGE
 from nephrisk.errors import InputError
-from nephrisk.model import Input, Limit, Model, Origin, Outcome, Part, PointScale, Population, outcome_label
+from nephrisk.model import Input, Model, Origin, Outcome, Part, PointScale, Population, outcome_label
+from nephrisk.model.population import adult_limits, covered_stages, stage_names
 from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.percentiles import round_to_spread, rounded_range
@@ -16,7 +16,7 @@ from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.stats.terms import Clip, Columns, Scale, Sum, Term, compute
 from nephrisk.studies.panel.candidates import Candidate, matrix, prepare
 from nephrisk.studies.panel.cuts import Cuts, Targets, find_cuts
-from nephrisk.studies.panel.people import refuse_unreached, until
+from nephrisk.studies.panel.people import known_egfr, refuse_unreached, until
 from nephrisk.studies.panel.scored import Scored
 from nephrisk.studies.panel.selection import Problem, Rules, Selection, select
 from nephrisk.tables import Cohort
@@ -109,11 +109,7 @@ def derive(
     form = LinearForm(score=LOG_ODDS, link="logit", intercepts=(intercept,))
     model = Model(
         name="panel",
-        population=Population(
-            description="Adults like those on whom the panel was derived, with markers by the same assays and units.",
-            limits=(Limit(input="age", ranges=((ADULT_AGE, None),)),),
-            egfr_equation=training.egfr_equation,
-        ),
+        population=_population(training),
         inputs=tuple(
             Input.of(each, rounded_range(training.values[each.name]) if each.kind == "number" else None)
             for each in training.variables
@@ -127,6 +123,16 @@ def derive(
         origin=origin,
     )
     return Derivation(model, cuts, candidates, problem, rules, selection, notices)
+
+
+def _population(training: Cohort) -> Population:
+    covered = covered_stages(known_egfr(training))
+    who = f"Adults with eGFR in stage {stage_names(covered)}," if covered else "Adults"
+    return Population(
+        description=f"{who} like those on whom the panel was derived, with markers by the same assays and units.",
+        limits=tuple(adult_limits(covered)),
+        egfr_equation=training.egfr_equation,
+    )
 
 
 def _point_terms(log_odds: Floats) -> list[Term]:

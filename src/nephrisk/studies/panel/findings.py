@@ -5,26 +5,33 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from nephrisk.evaluation.results import Evaluation
+from nephrisk.model import Model
 from nephrisk.report import formats
 from nephrisk.report.findings import ENOUGH_EVENTS
 from nephrisk.report.targets import rows
 from nephrisk.studies.panel.comparators import ACR_ALONE, CLINICAL, PANEL
 from nephrisk.studies.panel.cuts import Cuts, Targets
 from nephrisk.studies.panel.discrimination import HIGH, LOW
+from nephrisk.studies.panel.people import known_egfr
 from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING
+from nephrisk.tables import Cohort
+from nephrisk.tables.outcomes import EITHER
 
 STABLE = 0.5  # the share of bootstrap samples in which a variable should be chosen
 WHERE = {HELD_OUT: "the held-out 40%", EXTERNAL: "the external cohort"}
 
 
-def training_failures(frames: Mapping[str, pd.DataFrame], cuts: Cuts | None, targets: Targets) -> Iterator[str]:
+def training_failures(
+    frames: Mapping[str, pd.DataFrame], cuts: Cuts | None, targets: Targets, labels: Mapping[str, str]
+) -> Iterator[str]:
     """Those that the training people alone show, which the Model carries."""
     if cuts is None:
         yield "No candidate earned a place in the panel. The model gives everyone the same risk, and has no score."
         return
     unstable = frames["contributions"].query("bootstrap_share < @STABLE")
     if len(unstable):
-        yield f"Chosen in under half of the bootstrap samples, so perhaps by luck: {formats.listed(unstable.variable)}."
+        names = formats.listed(unstable.variable.map(labels))
+        yield f"Chosen in under half of the bootstrap samples, so perhaps by luck: {names}."
     if len(cuts.tiers) < 2:
         yield "The score takes too few values for three tiers, so it has two, which meet at Youden’s cut."
         return
@@ -56,6 +63,28 @@ def tested_failures(frames: Mapping[str, pd.DataFrame], evaluations: Mapping[str
                 yield f"In {where}, the panel is not clearly better than {rival} (C-statistic {c})."
         if sample in evaluations:
             yield from (f"In {where}: {sentence}" for sentence in evaluations[sample].failures[PANEL])
+
+
+def cohort_gaps(model: Model, samples: Mapping[str, Cohort]) -> Iterator[str]:
+    """What a cohort's lack of deaths, or its other stages, mean for its results."""
+    (outcome,) = model.outcomes
+    limit = next((each for each in model.population.limits if each.input == "egfr"), None)
+    if not limit:
+        yield "The cohort gives no eGFR, so the model can’t refuse people at other stages of kidney disease."
+    for sample, where in {TRAINING: "the cohort", EXTERNAL: WHERE[EXTERNAL]}.items():
+        cohort = samples.get(sample)
+        if cohort and "death" not in outcome.split(EITHER) and not (cohort.outcomes[outcome].status == 2).any():
+            yield (
+                f"No one in {where} is known to have died without the event. If some did, the risks are too high: "
+                "add the columns death and death_time_years."
+            )
+    for sample, where in WHERE.items():
+        egfr = known_egfr(samples[sample]) if limit and sample in samples else None
+        if limit and egfr is not None and limit.excludes(egfr).any():
+            yield (
+                f"The model gives risks only for eGFR{str(limit).removeprefix('egfr')}, as in training. "
+                f"The results in {where} include people outside that range."
+            )
 
 
 def gaps(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:

@@ -11,8 +11,10 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
+from nephrisk.model.population import egfr_of
 from nephrisk.stats.scoring import Timeline
 from nephrisk.stats.survival.follow_up import FollowUp, snap
+from nephrisk.studies.panel.arms import Arms
 from nephrisk.tables import Cohort, Table, Values, check_ids, column_key, has_variable, is_simulated, read_outcome
 from nephrisk.tables.cohort import (
     NEVER_PREDICTORS,
@@ -28,7 +30,7 @@ from nephrisk.tables.values import read_values
 TRAINING_SHARE = 0.6
 MOST_CANDIDATES = 10_000
 USUAL_REPEAT = "_1y"
-AGE, EGFR, ACR = (CONCEPTS[name] for name in ("age", "egfr", "acr_mg_g"))
+EGFR, ACR = CONCEPTS["egfr"], CONCEPTS["acr_mg_g"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,23 +69,30 @@ def expand(table: Table, names: Sequence[str], taken: Sequence[str], repeat: str
     return found
 
 
-def divide(table: Table, outcome: str, clinical: Sequence[str], biomarkers: Sequence[str], seed: int) -> Division:
+def divide(
+    table: Table, outcome: str, clinical: Sequence[str], biomarkers: Sequence[str], seed: int, arms: Arms | None
+) -> Division:
     if not 0 < len(clinical) + len(biomarkers) <= MOST_CANDIDATES:
         raise InputError(f"Name 1 to {MOST_CANDIDATES:,} candidates, with --clinical a,b and --biomarkers c,d.")
     check_ids(table)
     order = shuffled(table, seed)
     first, second = np.split(order, [round(TRAINING_SHARE * len(order))])
     learning = replace(table.subset(np.sort(first)), name=f"the training 60% of {table.name}")
-    variables = describe_predictors(learning, clinical, biomarkers)
-    equation = stated_equation(learning) or "2009"
-    cohort, values, keep = _read(table, variables, outcome, equation)
+    # A biomarker's values don't shape its description, so every row is checked at once.
+    measured, markers = describe_predictors(learning, clinical), describe_predictors(table, (), biomarkers)
+    names = frozenset(each.name for each in markers)
+    if twice := [each.name for each in measured if each.name in names]:
+        raise InputError(f"{twice[0]} is in both --clinical and --biomarkers. Name it once.")
+    variables, stated = measured + markers, stated_equation(learning)
+    no_arm = {arms.column: np.isnan(arms.read(table))} if arms else {}
+    cohort, values, keep = _read(table, variables, outcome, stated or "2009", no_arm)
     position = np.cumsum(keep) - 1
     training, held_out = (cohort.subset(position[rows[keep[rows]]]) for rows in (first, second))
-    known = read_values(training.table, [EGFR], equation).egfr_equation if EGFR in variables else None
+    known = read_values(training.table, [EGFR], stated or "2009").egfr_equation if EGFR in variables else stated
     return Division(
         replace(training, simulated=is_simulated(learning), egfr_equation=known),
-        held_out,
-        frozenset(each.name for each in variables[len(clinical) :]),
+        replace(held_out, egfr_equation=known),
+        names,
         {each: values.columns[each.name] for each in variables},
         keep,
     )
@@ -91,10 +100,12 @@ def divide(table: Table, outcome: str, clinical: Sequence[str], biomarkers: Sequ
 
 def read_external(table: Table, variables: list[Variable], outcome: str, equation: Equation | None) -> Cohort:
     check_ids(table)
-    return _read(table, variables, outcome, equation or "2009")[0]
+    return replace(_read(table, variables, outcome, equation or "2009", {})[0], egfr_equation=equation)
 
 
-def _read(table: Table, variables: list[Variable], outcome: str, equation: Equation) -> tuple[Cohort, Values, Bools]:
+def _read(
+    table: Table, variables: list[Variable], outcome: str, equation: Equation, missing: dict[str, Bools]
+) -> tuple[Cohort, Values, Bools]:
     """The complete rows, every row's values, and which are complete."""
     values = read_values(table, variables, equation)
     # A level that the training people lack is no mistake in the file, but the panel can't score it.
@@ -102,10 +113,10 @@ def _read(table: Table, variables: list[Variable], outcome: str, equation: Equat
     unseen = {each.reason: each.rows for each in values.problems if each.column in own_levels}
     values.problems = [each for each in values.problems if each.reason not in unseen]
     refuse_problems(table, values)
-    refuse_children(table, values if "age" in values.columns or "age" not in table else read_values(table, [AGE]))
+    refuse_children(table, values)
     found = read_outcome(table, outcome)
     unknown = {column: np.isnan(found.time) & table.missing(column) for column in found.columns}
-    keep, left_out = complete_rows(table, values.missing | unseen | unknown)
+    keep, left_out = complete_rows(table, values.missing | unseen | unknown | missing)
     columns, follow_up = {name: each[keep] for name, each in values.columns.items()}, {outcome: found.follow_up(keep)}
     cohort = Cohort(table.subset(keep), variables, columns, follow_up, left_out, len(table), is_simulated(table), None)
     return cohort, values, keep
@@ -133,6 +144,14 @@ def refuse_unreached(follow_up: FollowUp, horizon: float, who: str) -> None:
             f"Too few people in {who} are followed to {horizon:g} years. The longest usable horizon is "
             f"{timeline.longest_horizon:g} years. Give a shorter --horizon."
         )
+
+
+def known_egfr(cohort: Cohort) -> Floats | None:
+    """None also if it can't be worked out, as where creatinine is a marker and no one's sex is given."""
+    try:
+        return egfr_of(cohort)
+    except InputError:
+        return None
 
 
 def acr_of(cohort: Cohort) -> Floats | None:

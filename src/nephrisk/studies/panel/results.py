@@ -57,6 +57,7 @@ class Panel:
 
     model: Model
     variables: tuple[str, ...]
+    labels: dict[str, str]  # of each candidate, for readers
     cuts: Cuts | None  # None if no variable was chosen
     targets: Targets
     frames: dict[str, pd.DataFrame]
@@ -72,6 +73,11 @@ class Panel:
     def tables(self) -> dict[str, pd.DataFrame]:
         """The report's tables, by their files' stems. Those that don't apply are left out."""
         return {name: each for name, each in self.frames.items() if len(each)}
+
+    def labeled(self, table: str) -> pd.DataFrame:
+        """A table, with each `variable` as readers know it."""
+        frame = self.frames[table]
+        return frame.assign(variable=[self.labels.get(name, name) for name in frame["variable"]])
 
     def __repr__(self) -> str:
         return f"<Panel of {', '.join(self.variables) or 'no variables'}>"

@@ -1,6 +1,6 @@
 """The score within strata of ACR, and against other outcomes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise, product
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.stages import albuminuria_category
 from nephrisk.evaluation.rows import Row
-from nephrisk.stats.disclosure import HIDDEN, is_small
+from nephrisk.stats.disclosure import HIDDEN, is_small, spaced
 from nephrisk.stats.percentiles import rounded_percentiles
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.people import until
@@ -54,16 +54,21 @@ def acr_rows(people: Scored, acr: Floats, cut: float) -> Iterator[Row]:
         strata = quantile_groups(acr, 3)
     for (name, members), hidden in zip(strata.items(), people.hidden([*strata.values(), ~known]), strict=False):
         for row in _summary(people[members], cut, hidden):
-            yield {"group": f"{name} mg/g"} | row
+            yield {"group": f"{name} mg/g".replace(" or over mg/g", " mg/g or over")} | row
 
 
-def outcome_rows(people: Scored, outcome: Outcome, cut: float) -> Iterator[Row]:
-    """For those whose other outcome is known."""
-    known = ~np.isnan(outcome.time)
-    follow_up = outcome.follow_up(known) if known.any() else FollowUp(np.empty(0), np.empty(0, np.int8))
-    return _summary(
-        Scored(until(follow_up, people.horizon), people.horizon, people.risks[known], people.scores[known]), cut
-    )
+def outcome_rows(people: Scored, outcomes: Mapping[str, Outcome], cut: float) -> Iterator[Row]:
+    """For those whose other outcome is known. One outcome may be part of another, so near counts are hidden."""
+    published = [(len(people), int(people.event.sum()))]
+    for name, outcome in outcomes.items():
+        known = ~np.isnan(outcome.time)
+        follow_up = outcome.follow_up(known) if known.any() else FollowUp(np.empty(0), np.empty(0, np.int8))
+        own = Scored(until(follow_up, people.horizon), people.horizon, people.risks[known], people.scores[known])
+        counts = len(own), int(own.event.sum())
+        if shown := spaced([counts], known=published)[0]:
+            published.append(counts)
+        for row in _summary(own, cut):
+            yield {"group": name} | (row if shown else {"note": HIDDEN} | row | {"people": None, "events": None})
 
 
 def _summary(people: Scored, cut: float, hidden: bool = False) -> Iterator[Row]:

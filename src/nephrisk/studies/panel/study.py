@@ -1,7 +1,6 @@
 """A panel study from end to end: derive it, test it, and repeat its selection."""
 
 import datetime
-import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -20,9 +19,10 @@ from nephrisk.evaluation.rows import Row, Target
 from nephrisk.model import Origin, Performance, Testing
 from nephrisk.progress import Progress
 from nephrisk.report.formats import listed
-from nephrisk.stats.disclosure import SMALLEST, is_small
+from nephrisk.stats.disclosure import SMALLEST, is_small, rounded
 from nephrisk.stats.logistic.goodness import hosmer_lemeshow
 from nephrisk.studies.panel import change, contributions, discrimination, findings, strata, treatment
+from nephrisk.studies.panel.arms import Arms
 from nephrisk.studies.panel.comparators import ACR_ALONE, PANEL, Rival, rivals
 from nephrisk.studies.panel.cuts import Targets
 from nephrisk.studies.panel.derivation import Derivation, derive
@@ -34,8 +34,6 @@ from nephrisk.studies.panel.stability import Stability, bootstrap
 from nephrisk.tables import Cohort, Table, read_outcome
 from nephrisk.tables.outcomes import has_outcome
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -45,7 +43,7 @@ class Plan:
     seed: int
     external: Table | None
     secondary: list[str]
-    arms: treatment.Arms | None
+    arms: Arms | None
     repeat: str  # the suffix of the columns measured at one year, or ""
 
 
@@ -90,16 +88,18 @@ def run(division: Division, plan: Plan, settings: dict[str, JsonValue], progress
     if stability:
         frames["bootstrap"] = stability.performance
 
-    failures = tuple(findings.training_failures(frames, derivation.cuts, plan.targets))
+    labels = {each.name: each.label for each in derivation.candidates}
+    failures = tuple(findings.training_failures(frames, derivation.cuts, plan.targets, labels))
     return Panel(
         model=derivation.model.replace(testing=_testing(derivation, stability, failures)),
         variables=tuple(frames["contributions"]["variable"]),
+        labels=labels,
         cuts=derivation.cuts,
         targets=plan.targets,
         frames=frames,
         evaluations=evaluations,
         failures=(*failures, *(findings.tested_failures(frames, evaluations) if derivation.cuts else ())),
-        gaps=(*gaps, *findings.gaps(frames)),
+        gaps=(*gaps, *findings.gaps(frames), *findings.cohort_gaps(derivation.model, samples)),
         notices=tuple(derivation.notices),
         censored=len(derivation.problem.x) < len(training),
         competing=any((each.outcomes[derivation.outcome].status == 2).any() for each in samples.values()),
@@ -150,12 +150,8 @@ def _sample_tables(
     if sample != TRAINING:
         if ACR_ALONE in markers:
             tables["acr_strata"] = list(strata.acr_rows(people, markers[ACR_ALONE], cuts.youden))
-        tables["secondary_outcomes"] = [
-            {"group": name} | row
-            for name in secondary
-            if has_outcome(cohort.table, name)
-            for row in strata.outcome_rows(people, read_outcome(cohort.table, name), cuts.youden)
-        ]
+        outcomes = {name: read_outcome(cohort.table, name) for name in secondary if has_outcome(cohort.table, name)}
+        tables["secondary_outcomes"] = list(strata.outcome_rows(people, outcomes, cuts.youden))
     return tables
 
 
@@ -165,10 +161,13 @@ def _hosmer_lemeshow(people: Scored, held_out: bool) -> float:
 
 
 def _left_out(cohort: Cohort, sample: str) -> Iterator[Row]:
+    """Beside their published total, the exact counts of several reasons could give away a small one."""
+    several = len(cohort.left_out) > 1
     for reason, count in cohort.left_out.items():
-        cells: Row = {"note": f"fewer than {SMALLEST}"} if is_small(count) else {"people": count}
+        cells: Row = {"people": int(rounded(count)), "note": "to the nearest 5"} if several else {"people": count}
         whose = "external cohort" if sample == EXTERNAL else "training and held out"
-        yield {"sample": whose, "reason": reason if " " in reason else f"{reason} is missing"} | cells
+        row: Row = {"sample": whose, "reason": reason if " " in reason else f"{reason} is missing"}
+        yield row | ({"note": f"fewer than {SMALLEST}"} if is_small(count) else cells)
 
 
 def _add_trial_tables(rows: dict[str, list[Row]], derivation: Derivation, both: list[Cohort], plan: Plan) -> list[str]:
@@ -181,13 +180,9 @@ def _add_trial_tables(rows: dict[str, list[Row]], derivation: Derivation, both: 
     if plan.arms:
         treated = np.concatenate([plan.arms.read(each.table) for each in both])
         arms = {"control": treated == 0, "treated": treated == 1}
-        if (unknown := np.isnan(treated)).any():
-            log.warning("%s is missing for %d people, who are left out of the arms.", plan.arms.column, unknown.sum())
-        randomized, given = people[~unknown], treated[~unknown] == 1
         tertiles = strata.score_tertiles(people, [*cuts.tiers, cuts.youden])
-        tertiles = {name: members[~unknown] for name, members in tertiles.items()}
-        rows["treatment"] += treatment.treatment_rows(randomized, given, tertiles)
-        rows["interaction"] += treatment.interaction_rows(randomized, given, tertiles)
+        rows["treatment"] += treatment.treatment_rows(people, arms["treated"], tertiles)
+        rows["interaction"] += treatment.interaction_rows(people, arms["treated"], tertiles)
     if not plan.repeat:
         return []
     inputs = [each.variable for each in derivation.model.inputs]

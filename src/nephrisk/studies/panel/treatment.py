@@ -1,12 +1,10 @@
 """Whether a treatment's effect depends on the score."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
-from nephrisk.arrays import Bools, Floats
-from nephrisk.errors import InputError
+from nephrisk.arrays import Bools
 from nephrisk.evaluation.rows import Row
 from nephrisk.stats.design import FitError
 from nephrisk.stats.disclosure import HIDDEN, SMALLEST
@@ -14,41 +12,8 @@ from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.logistic.goodness import ChiSquare
 from nephrisk.stats.survival.comparisons import cox_regression
 from nephrisk.studies.panel.scored import FEW_EVENTS, Scored, ratio_cells
-from nephrisk.tables import Table
-from nephrisk.tables.spellings import YES_NO, value_key
 
-CONTROLS = ("placebo", "control", "usual care", "standard care", "untreated")
 PER_POINT, BY_TERTILE, BY_RATE = "hazard ratio, per point", "hazard ratio, by tertile", "rate difference, by tertile"
-
-
-@dataclass(frozen=True)
-class Arms:
-    """A column that tells two arms apart."""
-
-    column: str
-    control: str
-    treated: str
-
-    @classmethod
-    def of(cls, table: Table, column: str, control: str | None) -> "Arms":
-        words, codes = table.words(column)
-        levels = sorted({words[code] for code in np.unique(codes[~table.missing(column)])})
-        if len(levels) != 2:
-            raise InputError(
-                f"--treatment needs two arms, and {column} has {len(levels):,}. Join or remove the others."
-            )
-        if control is None:
-            found = [each for each in levels if each in CONTROLS or YES_NO.get(each) == 0]
-        else:
-            found = [each for each in levels if each == value_key(control)]
-        if len(found) != 1:
-            raise InputError(f"Say which arm of {column} is the control: --control {' or --control '.join(levels)}.")
-        return cls(column, found[0], levels[1 - levels.index(found[0])])
-
-    def read(self, table: Table) -> Floats:
-        """1 if treated, 0 if not, and NaN if unknown."""
-        words, codes = table.words(self.column)
-        return np.array([{self.control: 0.0, self.treated: 1.0}.get(word, np.nan) for word in words])[codes]
 
 
 def treatment_rows(people: Scored, treated: Bools, tertiles: Mapping[str, Bools]) -> Iterator[Row]:

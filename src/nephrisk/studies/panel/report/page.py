@@ -21,6 +21,7 @@ def panel_report(panel: Panel) -> str:
     (outcome,), (horizon,) = panel.model.outcomes, panel.model.horizons
     opening = [
         Paragraph(_made(panel), lead="What was made."),
+        Paragraph(panel.model.population.description, lead="Who it is for."),
         Paragraph(" ".join(_accuracy(panel)), lead="How it tested."),
     ]
     if panel.cuts and "tiers" in panel.frames:
@@ -63,7 +64,8 @@ def summary_lines(panel: Panel) -> list[str]:
 def _made(panel: Panel) -> str:
     people = f"{panel.model.origin.people:,} {'SIMULATED ' * panel.model.origin.simulated}people"
     candidates = len(panel.frames["selection"]) - 1
-    chosen = f"{len(panel.variables)} chosen: {formats.listed(panel.variables)}" if panel.variables else "none chosen"
+    labels = [panel.labels[name] for name in panel.variables]
+    chosen = f"{len(labels)} chosen: {formats.listed(labels)}" if labels else "none chosen"
     made = f"From {people} and {candidates:,} candidate{'s' * (candidates > 1)}, {chosen}."
     return f"{made} {performance.tier_words(panel)}".strip()
 
@@ -97,16 +99,16 @@ def _samples_table(panel: Panel) -> Table:
 def _people(panel: Panel) -> list[Block]:
     blocks: list[Block] = [_samples_table(panel)]
     if len(left_out := panel.frames["left_out"]):
-        note = "Someone may be counted under several reasons."
+        note = "Where there are several reasons, someone may be counted under more than one, and counts are rounded."
         columns = [Column("reason", "Reason"), PEOPLE]
         frame = left_out.assign(sample=left_out["sample"].map(formats.capital))
         blocks.append(Table("Who was left out", frame, columns, note=note, group="sample", why="note"))
     titles = {name.replace(" ", "_"): f"At entry, by outcome: {title.lower()}" for name, title in SAMPLES.items()}
-    inputs = tuple(each.label for each in panel.model.inputs)
+    inputs = [", ".join(filter(None, (each.label, each.unit))) for each in panel.model.inputs]
     for name, title in (titles | {"left_out": "At entry: those included and those left out"}).items():
         if (baseline := panel.frames.get(f"baseline_{name}")) is not None:
             labels = baseline["characteristic"]
-            shown = labels.isin(labels.unique()[:CHARACTERISTICS_SHOWN]) | labels.str.split(", ").str[0].isin(inputs)
+            shown = labels.isin(labels.unique()[:CHARACTERISTICS_SHOWN]) | labels.isin(inputs)
             note = "“Without” includes people whose follow-up ended early. " * (panel.censored and name in titles)
             note += f"baseline_{name}.csv has every candidate." * (not shown.all())
             blocks.append(baseline_by_group_table(baseline[shown], title, note))

@@ -16,7 +16,7 @@ STEPS_SHOWN = 25
 
 
 def selection_blocks(panel: Panel) -> list[Block]:
-    path = panel.frames["selection"]
+    path = panel.labeled("selection")
     shown = path[(path.index <= STEPS_SHOWN) | path["bic"].notna()]
     note = (
         "Lower AIC and BIC are better. They and the Hosmer–Lemeshow test, whose small P would show poor fit, are of "
@@ -58,7 +58,7 @@ def contribution_blocks(panel: Panel) -> list[Block]:
         "because the same people chose the variables."
     )
     return [
-        Table("What each variable contributes", panel.frames["contributions"], columns, note=note, why="note"),
+        Table("What each variable contributes", panel.labeled("contributions"), columns, note=note, why="note"),
         *_formula(panel),
     ]
 
@@ -74,7 +74,7 @@ def _formula(panel: Panel) -> list[Block]:
         "within the clip limits. Then z = (x − center) ÷ scale. For a yes/no or a level, z is 1 or 0."
     )
     return [
-        Table("The formula", panel.frames["formula"], [Column("variable", "Variable"), *columns], note=note),
+        Table("The formula", panel.labeled("formula"), [Column("variable", "Variable"), *columns], note=note),
         Code(
             f"sum   = the sum of weight × z\nrisk  = 1 / (1 + exp(-(sum {form.intercepts[0]:+g})))\n"
             f"score = (sum {-points.center:+g}) / {points.scale:g}, held within 0 to 10"
@@ -108,7 +108,7 @@ def stability_blocks(panel: Panel) -> list[Block]:
     return [
         f"The ordering, the BIC and the LASSO were all repeated on {panel.settings['bootstraps']:,} bootstrap samples "
         "of the training people. Each sample’s panel was then tested on the training people whom it had not drawn.",
-        _frequency_figure(panel.frames["selection"].iloc[1:]),
+        _frequency_figure(panel.labeled("selection").iloc[1:]),
         table,
     ]
 
