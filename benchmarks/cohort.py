@@ -7,12 +7,11 @@ is one that the cohort needs, and half of the people have kidney disease, so lit
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.measuring import run
 from nephrisk.records.workspace import MEMORY_GB
 
 RESULTS_PER_PERSON = 50
@@ -64,12 +63,8 @@ duckdb.connect(config=settings).execute("SET enable_progress_bar = false;" + sys
 
 def measure(*arguments):
     """CPU seconds and peak gigabytes of Python run with these arguments."""
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise SystemExit("A step failed.")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+    cost = run(sys.executable, *arguments, env={})
+    return cost.cpu_seconds, cost.gigabytes
 
 
 def write_records(folder, rows, suffix):

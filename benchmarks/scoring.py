@@ -7,9 +7,7 @@ errors and paired contrasts. Times are CPU seconds of the scoring alone; memory 
 NEPHRISK_RSCRIPT names the Rscript that has riskRegression.
 """
 
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 import nephrisk
+from benchmarks import measuring
 from nephrisk.stats.scoring import Timeline, score
 from nephrisk.stats.survival.follow_up import FollowUp
 
@@ -77,18 +76,13 @@ def time_evaluate(path):
 
 def run(*command):
     """The numbers that a child process prints, and its peak memory in GB."""
-    single = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, env=os.environ | single) as child:
-        printed = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{command[0]} failed.")
-    return [float(word) for word in printed.split()], usage.ru_maxrss / 1e6
+    cost = measuring.run(*command)
+    return cost.numbers, cost.gigabytes
 
 
 def main():
     ours, results = (sys.executable, "-m", "benchmarks.scoring"), {}
-    rscript = shutil.which(os.environ.get("NEPHRISK_RSCRIPT", "Rscript"))
+    rscript = shutil.which(measuring.RSCRIPT)
     with tempfile.TemporaryDirectory() as folder:
         for people in SIZES:
             path = Path(folder, f"{people}.parquet")

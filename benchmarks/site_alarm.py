@@ -8,21 +8,19 @@ Each run then refits them without each site, and makes every check that `train` 
 
 import argparse
 import logging
-import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.measuring import SHARED
 from nephrisk.stats.superlearner.selection import Protocol
 from nephrisk.studies.prognosis.learning import Plan, learn
 from nephrisk.studies.prognosis.testing import assess
 from nephrisk.studies.prognosis.training import fit
 from nephrisk.studies.prognosis.transport import predict_sites, site_members
 from nephrisk.tables import read_cohort
-
-SHARED = Path(os.environ.get("NEPHRISK_SHARED", "../shared"))
 
 
 def main():

@@ -79,11 +79,11 @@ def learn(cohort: Cohort, plan: Plan, title: str = "") -> Iterator[list[Winner]]
     workshop = workshop_of(cohort, plan)
     most = max(_term_counts(workshop))
     for name, follow_up in cohort.outcomes.items():
-        if (events := _events(follow_up, plan.horizons)) < EVENTS_PER_TERM * most:
+        if _events(follow_up, plan.horizons) < EVENTS_PER_TERM * most:
             log.warning(
-                "%sToo few events of %s (%s) for the largest learner's %d terms, at %d events a term. "
+                "%sToo few events of %s for the largest learner's %d terms, at %d events a term. "
                 "Simpler learners are likely to win.",
-                *(title, outcome_label(name), events if events >= 5 else "under 5", most, EVENTS_PER_TERM),
+                *(title, outcome_label(name), most, EVENTS_PER_TERM),
             )
     with open_runner(workshop, plan.jobs, plan.scheduler) as runner:
         winners = []

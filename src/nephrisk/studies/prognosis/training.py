@@ -30,7 +30,8 @@ def in_canonical_order(cohort: Cohort, also: Sequence[str] = ()) -> Cohort:
     """People who differ in nothing that is used are interchangeable, so the file's order leaves no trace."""
     keys: list[np.ndarray] = [array for each in cohort.outcomes.values() for array in (each.time, each.status)]
     keys += cohort.values.values()
-    keys += [pd.factorize(cohort.table.text(name), sort=True)[0] for name in (*also, "id") if name in cohort.table]
+    texts = [*(cohort.table.text(name) for name in also if name in cohort.table), cohort.table.ids()]
+    keys += [pd.factorize(text, sort=True)[0] for text in texts if text is not None]
     return cohort.subset(canonical_order(keys))
 
 
