@@ -5,17 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from nephrisk.arrays import Bools, Floats
+from nephrisk.clinical.thresholds import THRESHOLDS
 from nephrisk.evaluation.rows import Row, Rows, Target
 from nephrisk.stats.disclosure import HIDDEN, is_small, rounded_part, spaced
 from nephrisk.stats.scoring import LEAST_UNCENSORED, Outcomes, Timeline
 from nephrisk.stats.scoring.calibration import Share, smooth_calibration
 from nephrisk.stats.survival.follow_up import FollowUp, snap
 
-THRESHOLDS = {
-    "kidney_failure": (0.03, 0.05, 0.1, 0.2, 0.4),
-    "death": (0.2, 0.3, 0.4),
-    "death_before_kidney_failure": (0.2, 0.3, 0.4),
-}
 OTHER_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4)
 DECISION_THRESHOLDS = np.arange(1, 61) / 100
 FEWEST_EVENTS_FOR_CURVE = 20
