@@ -17,7 +17,7 @@ from pathlib import Path
 
 from nephrisk.errors import InputError
 from nephrisk.tables.formats import READERS
-from nephrisk.tables.staging import PARTIAL, clear_killed_runs, flush, move_all, staging_folder
+from nephrisk.tables.staging import PARTIAL, clear_killed_runs, flush, is_staged, move_all, staging_folder
 from nephrisk.tables.writing import check_table_suffix
 
 log = logging.getLogger(__name__)
@@ -140,6 +140,8 @@ def _explained(given: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if is_staged(given):
+            raise  # a part of a larger result, whose name the user knows
         if error.errno in DISK_FULL:
             raise InputError(f"The disk is full, so {given} was not written. Free some space, and run again.") from None
         if error.errno in (errno.EACCES, errno.EROFS, errno.ENAMETOOLONG):

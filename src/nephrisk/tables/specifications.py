@@ -41,4 +41,6 @@ def read_toml(path: Path, manual: str) -> dict[str, Any]:
     except RecursionError:
         raise InputError(f"{path} is nested too deeply. See {manual}.") from None
     except ValueError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. See {manual}.") from None
+        pasted = re.search(r"(^|[=,\[{]) *[“”„\u2018’\xa0]|\xa0=", text, re.MULTILINE)
+        hint = " It has curly quotes or no-break spaces, as from a word processor: retype them." if pasted else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint} See {manual}.") from None

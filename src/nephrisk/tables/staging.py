@@ -102,14 +102,14 @@ def _undo(staging: Path) -> None:
     if os.path.lexists(moves[-1][0]):
         begun = journal.stat().st_mtime_ns
         for source, destination in reversed(moves):
-            edited = _is_staged(source) and destination.is_file() and destination.stat().st_mtime_ns > begun
+            edited = is_staged(source) and destination.is_file() and destination.stat().st_mtime_ns > begun
             if os.path.lexists(destination) and not os.path.lexists(source) and not edited:
                 destination.rename(source)
-        if any(_is_staged(destination) and os.path.lexists(destination) for _, destination in moves):
+        if any(is_staged(destination) and os.path.lexists(destination) for _, destination in moves):
             log.warning("An earlier result could not be put back. Take what you need from %s, and delete it.", staging)
             return
     journal.unlink()
 
 
-def _is_staged(path: Path) -> bool:
+def is_staged(path: Path) -> bool:
     return any(part.startswith(PARTIAL) for part in path.parts)

@@ -24,6 +24,8 @@ class CoxLearner(Plain):
         for name, knots in self.splines.items():
             fine = 3 <= knots <= 7 if isinstance(knots, int) else 3 <= len(knots) <= 20 and rising(knots)
             require(fine, f"the spline of {name} to have a number of knots from 3 to 7, or 3 to 20 rising knots")
+            computable = isinstance(knots, int) or all(knot == 0 or 1e-30 < abs(knot) < 1e30 for knot in knots)
+            require(computable, f"the knots of {name} to be on its own scale")
         for names in self.interactions:
             require(2 <= len(set(names)) == len(names) <= 3, "each interaction to name 2 or 3 different predictors")
         require(len(set(self.strata)) == len(self.strata), "each of the strata once")
