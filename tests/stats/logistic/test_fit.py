@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
-from sklearn.linear_model import LogisticRegression
 
 from nephrisk.stats.logistic.fit import fit_binary
 
@@ -14,12 +14,12 @@ def data():
     return design, rng.random(400) < 1 / (1 + np.exp(1 - design[:, 1])), rng.uniform(0, 3, 400)
 
 
-def test_logit_matches_scikit_learn(data):
+def test_logit_matches_statsmodels(data):
     design, outcome, weights = data
-    peer = LogisticRegression(C=1e12, fit_intercept=False, tol=1e-12, solver="newton-cg").fit(*data)
+    peer = sm.GLM(outcome, design, sm.families.Binomial(), var_weights=weights).fit(tol=1e-12)
     fit = fit_binary(design * [1, 1e6, 1e-6], outcome, weights)
     assert fit.converged
-    assert_allclose(fit.coefficients * [1, 1e6, 1e-6], peer.coef_[0], atol=1e-6)
+    assert_allclose(fit.coefficients * [1, 1e6, 1e-6], peer.params, atol=1e-6)
 
 
 def test_cloglog_with_an_offset_matches_a_general_optimizer(data):
