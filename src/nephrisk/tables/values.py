@@ -294,5 +294,7 @@ class _Reading:
 
 
 def _impossible(low: float, high: float, unit: str) -> str:
+    if low == 0 and high >= 1e15:
+        return "is impossible (0 or more)"
     bounds = (np.format_float_positional(bound, precision=4, fractional=False, trim="-") for bound in (low, high))
     return f"is impossible ({' to '.join(bounds)} {unit}".rstrip() + ")"

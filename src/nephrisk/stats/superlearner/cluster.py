@@ -1,5 +1,6 @@
 """Running on a Dask cluster. Each worker gets the cohort once, and drops it when the run ends, however it ends."""
 
+import errno
 import logging
 import pickle
 import uuid
@@ -82,7 +83,7 @@ def _wait_for_a_worker(client: Client) -> None:
     try:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError:
-        raise ConnectionError("No worker joined the cluster") from None
+        raise ConnectionError(errno.ENOTCONN, "No worker joined the cluster") from None
 
 
 def _check_versions(client: Client) -> None:
@@ -118,4 +119,4 @@ def connect(workshop: Workshop, address: str) -> Iterator[tuple[Callable[..., _T
             client.register_plugin(_Cohort(workshop), name=name)
             yield submit, lambda: max(1, sum(client.nthreads().values()))
         except (CancelledError, CommClosedError, KilledWorker) as error:
-            raise ConnectionError(f"The cluster lost the work ({type(error).__name__})") from None
+            raise ConnectionError(errno.ECONNABORTED, f"The cluster lost the work ({type(error).__name__})") from None

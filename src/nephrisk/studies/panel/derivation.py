@@ -7,7 +7,7 @@ import numpy as np
 
 from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
-from nephrisk.model import Input, Model, Origin, Outcome, Part, PointScale, Population, outcome_label
+from nephrisk.model import Input, Model, Origin, Outcome, Part, PointScale, Population, outcome_label, years
 from nephrisk.model.population import adult_limits, covered_stages, stage_names
 from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.links import inverse_logit
@@ -78,7 +78,7 @@ def derive(
     without = (ended.status == 2) | ((ended.status == 0) & (ended.time == ended.time.max()))
     if min(np.count_nonzero(ended.status == 1), without.sum()) < FEWEST_EVENTS:
         raise InputError(
-            f"A panel needs {FEWEST_EVENTS} people with {outcome_label(outcome)} by {horizon:g} years in the training "
+            f"A panel needs {FEWEST_EVENTS} people with {outcome_label(outcome)} by {years(horizon)} in the training "
             f"60%, and {FEWEST_EVENTS} without. Use a larger cohort, another --horizon or a composite outcome."
         )
     candidates, notices = prepare(training, biomarkers)

@@ -11,6 +11,7 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
+from nephrisk.model import years
 from nephrisk.model.population import egfr_of
 from nephrisk.stats.scoring import Timeline
 from nephrisk.stats.survival.follow_up import FollowUp, snap
@@ -141,8 +142,8 @@ def refuse_unreached(follow_up: FollowUp, horizon: float, who: str) -> None:
         raise InputError(f"No one in {who} has every value. Fill the blank cells, or use other columns.")
     if not (timeline := Timeline(follow_up)).reaches(horizon):
         raise InputError(
-            f"Too few people in {who} are followed to {horizon:g} years. The longest usable horizon is "
-            f"{timeline.longest_horizon:g} years. Give a shorter --horizon."
+            f"Too few people in {who} are followed to {years(horizon)}. The longest usable horizon is "
+            f"{years(timeline.longest_horizon)}. Give a shorter --horizon."
         )
 
 
