@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 from nephrisk.errors import InputError
 from nephrisk.tables import column_key, read_table
-from nephrisk.tables.delimited import HEAD_BYTES, layout
+from nephrisk.tables.delimited import HEAD_BYTES, encoding_of, layout
 
 CLEAN = "id,age,site,acr_mg_g\n007,70.5,Zürich,1234.5\n8,61,Köln,\n9,80,Köln,2500\n"
 GERMAN = "id;age;site;acr_mg_g\n007;70,5;Zürich;1.234,5\n8;61;Köln;\n9;80;Köln;2.500\n"
@@ -228,6 +228,12 @@ def test_layout_from_the_head_of_a_long_file(tmp_path, encoding):
     found = layout(tmp_path / "labs.csv")
     assert (found.encoding, found.delimiter, found.skip, found.decimal) == (encoding, ";", 2, ",")
     assert found.header == ("Ort", "Wert")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("text", ["≤0,5", "a;b\n1;≤0,5\n", "≤≥±²µ" * 50, "encoding: cp1252\nµ", "Köln"])
+def test_unicode_is_never_taken_for_windows_text(text, encoding):
+    assert encoding_of(text.encode(encoding), "labs.csv") == encoding
 
 
 def test_importing_is_light():

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from nephrisk.tables.numbers import IN_DOUBT, Marks, decimal_marks
 from nephrisk.tables.spellings import FORMULA
 from nephrisk.tables.table import name_rows
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # almost any bytes are Windows-1252, so it comes last
 DELIMITERS = (",", ";", "\t", "|")
 HEAD_BYTES = 1 << 20
 HEAD_ROWS = 300
@@ -50,12 +52,20 @@ def layout(path: str | Path) -> Layout:
 
 
 def encoding_of(data: bytes, name: str) -> str:
+    """The first of ENCODINGS that fits. The library's own ranking takes "≤" in UTF-8 for three Windows letters."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     return match.encoding.replace("_", "-")
+
+
+def encoding_beyond_head(path: Path) -> str:
+    """For a file whose head is ASCII, and whose first µ may come a million rows later."""
+    with _open(path) as file:
+        return encoding_of(b"".join(islice((line for line in file if not line.isascii()), HEAD_ROWS)), path.name)
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int | None:
@@ -69,8 +79,12 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     return counts.index(max(counts)) if any(counts) else None
 
 
+def _open(path: Path) -> io.BufferedIOBase:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
 def _read(path: Path, size: int = -1) -> bytes:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+    with _open(path) as file:
         return bytes(file.read(size))
 
 
