@@ -121,11 +121,18 @@ def spark(tmp_path_factory):
     settings = {
         "spark.master": "local[1]",
         "spark.driver.host": "127.0.0.1",
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # the queries are too short to repay optimizing
         "spark.log.level": "OFF",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        # The tables are tiny, so the time goes into planning, compiling and describing queries.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
         "spark.sql.shuffle.partitions": "1",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+        "spark.sql.constraintPropagation.enabled": "false",
+        "spark.sql.ui.explainMode": "simple",
+        "spark.sql.artifact.isolation.enabled": "false",
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
     }
     with warnings.catch_warnings():
