@@ -19,7 +19,7 @@ CLEAN = [("007", date(2020, 1, 2), 1.5), ("7", date(2020, 1, 31), 1.5)]
 
 def results(folder, files, tests=("creatinine",), **site_map):
     for name, content in ({"persons.csv": PERSONS} | files).items():
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(exist_ok=True, parents=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     with open_records(folder, read_site_map(site_map)) as records:
         rows = records.source.rows(records.labs(tests).table)
@@ -50,6 +50,8 @@ SAVED = {
     },
     "mixed line ends, and a line of spaces": {"labs.csv": LABS.replace("\n", "\r\n  \n", 1)},
     "in parts, with other dates": {
+        "labs/_SUCCESS": "",
+        "labs/.checkpoints/a.csv": LABS,
         "labs/a.csv": HEADER + dated("01/02/2020", "").splitlines()[1],
         "labs/b.csv": HEADER + dated("", "1/31/2020").splitlines()[2],
     },
@@ -91,6 +93,7 @@ def test_the_message_leads_to_the_map_that_mends_it(tmp_path, files, message, si
         ({"labs.parquet": LABS}, "Parquet file is damaged"),
         ({"labs.csv": LABS, "labs.parquet": ""}, "Remove one"),
         ({"labs.xlsx": ""}, "not all CSV or all Parquet"),
+        ({"labs/a.csv": LABS, "labs/b.csv.zip": ""}, "has a file that is not .csv"),
         ({}, "no table labs"),
         ({"labs.csv": LABS, "persons.csv": PERSONS + "007,1941-03-25,F,\n"}, "one row a person"),
         ({"labs.csv": LABS, "persons.csv": PERSONS.replace("NA", "spring 2021")}, "dates of death are unusable"),
@@ -138,6 +141,38 @@ def test_a_stray_date_does_not_move_the_start_of_the_feed(tmp_path):
     tables = plain({"1": Patient([lab("acr", day, 30) for day in [-15_000, *range(1500), 9000]])})
     with open_records(write_folder(tables, tmp_path)) as records:
         assert list(map(as_date, records.labs(["acr"]).days)) == [date(2012, 1, 1), date(2016, 2, 8)]
+
+
+def test_a_slip_in_the_maps_columns_is_not_passed_over(tmp_path, caplog):
+    assert results(tmp_path, {"labs.csv": LABS}, columns={"persons": {"end": "left"}}) == CLEAN
+    assert "end in [columns.persons] is not read" in caplog.text
+    with pytest.raises(InputError, match="no table people"):
+        results(tmp_path, {}, columns={"people": {"end_date": "left"}})
+
+
+def test_albumin_alone_is_not_passed_off_as_a_ratio(tmp_path):
+    with pytest.raises(InputError, match="is no ratio to creatinine"):
+        results(tmp_path, {"labs.csv": HEADER + "7,2020-01-02,acr,30,mg/L,outpatient\n"}, ["acr"])
+
+
+def test_a_stray_death_does_not_move_the_end_of_the_feed(tmp_path):
+    tables = plain({str(day): Patient(died=day) for day in [*range(1500), 25_000]})
+    with open_records(write_folder(tables, tmp_path)) as records:
+        assert as_date(records.persons.last_death_day) == date(2016, 2, 8)
+
+
+def test_a_map_of_values_leaves_stored_numbers_alone(tmp_path):
+    tables = plain({"1": Patient([lab("creatinine", 0, None), lab("creatinine", 1, None)])})
+    tables["labs"] = tables["labs"].set_column(3, "value", pa.array([1.234, None]))
+    site_map = read_site_map({"values": {"creatinine": {"": "ignore"}}})
+    with open_records(write_folder(tables, tmp_path, "parquet"), site_map) as records:
+        assert [row["value"] for row in records.source.rows(records.labs(["creatinine"]).table)] == [1.234]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_map_file_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "map.toml").write_bytes('[units.creatinine]\r\n"µM" = "µmol/L"\r\n'.encode(encoding))
+    assert read_site_map(tmp_path / "map.toml").units == {"creatinine": {"µm": "µmol/L"}}
 
 
 def test_ids_stored_as_floats_are_refused_once_they_have_lost_digits(tmp_path):
@@ -198,6 +233,7 @@ def test_duckdb_loads_no_extension_and_works_in_a_private_folder(tmp_path):
         ({"test": {}}, "unknown name"),
         ({"tests": {"X": "urea"}}, "not one of the tests"),
         ({"units": {"acr": {"x": "mg/L"}}}, "no unit of acr"),
+        ({"systems": {"DX10": "..."}}, "no code system"),
         ({"codes": {"gout": {}}}, "no code list"),
         ({"codes": {"diabetes": {"icd10": ["."]}}}, "none blank"),
         ({"codes": {"diabetes": {"icd9": [250]}}}, "in quotes"),

@@ -12,6 +12,7 @@ from nephrisk.errors import InputError
 
 PREFIX_SYSTEMS = ("icd10", "icd9", "icd10pcs", "icd9proc", "atc")
 SYSTEMS = (*PREFIX_SYSTEMS, "cpt", "snomed", "omop")  # HCPCS goes with CPT: their codes never collide
+_DIGITS_BEFORE_DOT = {"icd9": 3, "icd9proc": 2}
 _SYSTEM_SPELLINGS = {
     **{system: system for system in SYSTEMS},
     **dict.fromkeys(["icd10cm", "icd10ca", "icd10am", "icd10gm", "icd10who"], "icd10"),
@@ -41,7 +42,10 @@ class CodeList:
     exceptions: Mapping[str, tuple[str, ...]]
 
     def matches(self, system: str, code: str) -> bool:
-        text = bare(code)
+        whole, dot, _ = code.strip().partition(".")
+        # Stored as a number, 041.04 (an infection) is 41.04, which without its dot would be 410.4 (an infarction).
+        lost_zeros = _DIGITS_BEFORE_DOT.get(system, 0) - len(whole) if dot and whole.isdecimal() else 0
+        text = "0" * lost_zeros + bare(code)
         found = text.startswith if system in PREFIX_SYSTEMS else lambda codes: text in codes
         return found(self.codes.get(system, ())) and not found(self.exceptions.get(system, ()))
 

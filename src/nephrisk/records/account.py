@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,6 +40,11 @@ class Account:
 
     def enter(self, table: str, item: str, counts: Mapping[Fate, int]) -> None:
         self._counts[table, item] = counts
+
+    def has_used(self, tables: Collection[str]) -> bool:
+        """Whether any row of these tables was used. An OMOP database has every table, filled or not."""
+        entries = [counts for (table, _), counts in self._counts.items() if table in tables]
+        return any(rows for counts in entries for fate, rows in counts.items() if fate.use == "used")
 
     def is_too_many(self, counts: Mapping[Fate, int]) -> bool:
         used, unusable = (sum(n for fate, n in counts.items() if fate.use == use) for use in ("used", "unusable"))

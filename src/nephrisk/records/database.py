@@ -38,8 +38,9 @@ class Database(Source):
         super().__init__(backend, site_map)
         self._stack, self._work = stack, work
         self._places: dict[str, tuple[str, str | None]] = {}
+        searched: Sequence[str | None] = schemas or (None,)
         with discreet(self.engine):
-            for schema in [*schemas] or [None]:
+            for schema in searched:
                 names = _table_names(backend, schema)
                 if schema and not names:
                     raise InputError(f"{self.engine} shows this account no tables in {schema}. Check --schema.")

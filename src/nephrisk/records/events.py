@@ -5,7 +5,7 @@ As with labs, the distinct codes are matched here, and the engine is given the s
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 
 import ibis
 from ibis import _
@@ -23,7 +23,7 @@ _LISTED = Fate("used", "in a code list")
 _UNPLACED = Fate("used", "in a code list, with no known setting")
 _UNLISTED = Fate("used", "in no code list")
 _NO_CODE = Fate("left out", "blank code")
-_IGNORED = Fate("left out", "setting ignored by the map")
+_IGNORED = Fate("left out", "code system ignored by the map, or none")
 _NO_SYSTEM = Fate("unusable", "unknown code system", "Say what each system is, in a --map file:")
 _ODD_SETTING = Fate("unusable", "unknown setting", "Say what each setting means, in a --map file:")
 
@@ -36,7 +36,10 @@ def read_events(
     tables: Mapping[str, Table],
     lists: Mapping[str, CodeList],
 ) -> Table:
-    """The rows that are in any list: person_id, day, `inpatient`, and a column for each list."""
+    """The rows that are in any list: person_id, day, `inpatient`, and a column for each list.
+
+    A code counts in any setting, also one that the map ignores: who ignores a dialysis unit's tests wants its dialysis.
+    """
     concepts = layout.concepts(lists)
     parts = [
         _listed(
@@ -59,9 +62,11 @@ def _listed(
     lists: Mapping[str, CodeList],
     concepts: Mapping[str, set[int]],
 ) -> Table:
+    system_of = cache(partial(layout.system, name))
+
     @cache
     def lists_of(spelling: str, code: str) -> list[str] | None:
-        if (system := layout.system(name, spelling, code)) is None:
+        if (system := system_of(spelling, code)) is None:
             return None
         code = code if system in PREFIX_SYSTEMS else code.removesuffix(".0")  # a number, to a spreadsheet
         return [label for label, each in lists.items() if each.matches(system, code)]
@@ -78,8 +83,8 @@ def _listed(
             codes[label].setdefault(group["system"], set()).add(group["code"])
         is_listed = bool(labels) or group["concept"] in listed_concepts
         fates = {
-            _IGNORED: settings[group["setting"]] == IGNORE,
             _NO_CODE: not group["concept"] and (key(group["code"]) in MISSING or not bare(group["code"])),
+            _IGNORED: not group["concept"] and system_of(group["system"], group["code"]) == IGNORE,
             NO_PERSON: not group["known"],
             NO_DATE: not group["dated"],
             _NO_SYSTEM: labels is None,
@@ -103,9 +108,8 @@ def _listed(
 
     present = {group["concept"] for group in groups}
     any_code = {code for by_system in codes.values() for spellings in by_system.values() for code in spellings}
-    ignored = [text for text, setting in settings.items() if setting == IGNORE]
     wanted = cells.one_of(t.code, any_code) | cells.one_of(t.concept, listed_concepts & present)
-    t = t.filter(known & dated & wanted & ~cells.one_of(t.setting, ignored))
+    t = t.filter(known & dated & wanted)
     flags = {
         label: ibis.or_(
             cells.one_of(t.concept, concepts[label] & present),

@@ -17,7 +17,7 @@ from nephrisk.records.source import Source, Table
 from nephrisk.records.workspace import Workspace, file_list, quoted
 from nephrisk.tables import column_key
 from nephrisk.tables.dates import parse_dates
-from nephrisk.tables.delimited import layout
+from nephrisk.tables.delimited import encoding_beyond_head, layout
 from nephrisk.tables.spellings import MISSING, TIME_OF_DAY
 
 log = logging.getLogger(__name__)
@@ -52,8 +52,7 @@ class Folder(Source):
         if entries and entries[0].is_dir():
             if (entries[0] / "_delta_log").exists():  # its files include rows that were deleted since
                 raise InputError(f"{name} is a Delta table. Read it through Spark, or export it as plain Parquet.")
-            parts = sorted(entries[0].rglob("*"))
-            entries = [part for part in parts if _READABLE.search(part.name) and part.name[0] not in "._"]
+            entries = _parts(entries[0])
         if len({_is_parquet(entry) for entry in entries}) != 1:
             raise InputError(f"{self._entries[name][0].name} is not all CSV or all Parquet. Save it as one of those.")
         return entries
@@ -106,8 +105,8 @@ class Folder(Source):
             except (duckdb.InvalidInputException, duckdb.IOException) as error:
                 if isinstance(error, duckdb.IOException) and "gzip" not in str(error).lower():
                     raise
-                if text == file:  # a Windows file's first µ may lie far beyond the head, from which `layout` judges
-                    return read(self._recoded(file, "cp1252" if "Invalid unicode" in str(error) else "utf-8"), quote)
+                if text == file:
+                    return read(self._recoded(file), quote)
                 # OHDSI's vocabularies come with tabs, and with quotes that are part of a name.
                 if quote and found.delimiter == "\t":
                     return read(text, "")
@@ -118,13 +117,14 @@ class Folder(Source):
                     "it again."
                 ) from None
 
-        return read(self._recoded(file, "utf-16") if found.encoding == "utf-16" else file, '"')
+        return read(file if found.encoding == "utf-8" else self._recoded(file, found.encoding), '"')
 
-    def _recoded(self, file: Path, encoding: str) -> Path:
+    def _recoded(self, file: Path, encoding: str | None = None) -> Path:
         """A copy in UTF-8, with one kind of line end, and nothing on its blank lines."""
         copy = self._work.new_file(".csv")
         opener = gzip.open if file.suffix.lower() == ".gz" else open
         try:
+            encoding = encoding or encoding_beyond_head(file)
             with opener(file, "rt", encoding=encoding) as theirs, copy.open("w", encoding="utf-8") as ours:
                 ours.writelines(line if line.strip() else "\n" for line in theirs)
         except (gzip.BadGzipFile, EOFError, zlib.error):
@@ -148,6 +148,18 @@ class Folder(Source):
         self._work.connection.from_arrow(pa.table({"odd": spellings, "day": dates, "blank": blank})).create(name)
         date = f"coalesce({iso}, d.day, CASE WHEN NOT d.blank THEN {_UNREADABLE_DATE} END)"
         return f"SELECT t.* REPLACE ({date} AS {_name(column)}) FROM ({query}) t LEFT JOIN {name} d ON {odd} = d.odd"
+
+
+def _parts(folder: Path) -> list[Path]:
+    """Hidden files and folders hold markers, checksums and editors' copies. Any other file may hold rows."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    parts = [file for file in files if all(name[0] not in "._" for name in file.relative_to(folder).parts)]
+    if not all(_READABLE.search(part.name) for part in parts):
+        raise InputError(
+            f"The folder {folder.name} has a file that is not .csv, .tsv, .txt, one of those gzipped, or .parquet. "
+            "If it is a part of the table, save it like the others. If not, move it out."
+        )
+    return parts
 
 
 def _dates(spellings: list[str], place: str, order: str | None) -> pa.Array:

@@ -18,6 +18,7 @@ from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, TESTS, lab_test
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.records import cells
 from nephrisk.records.account import IGNORED, NO_DATE, NO_PERSON, USED, Account, Fate, commonest, map_lines
+from nephrisk.records.feeds import feed_days, year_of
 from nephrisk.records.layouts import SETTINGS, Layout, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, key
@@ -48,10 +49,10 @@ _FATES = (
     *(IGNORED, OTHER_SETTING, UNUSABLE_PERSON, NOT_ADULT),
     *(NO_SETTING, NO_PERSON, NO_DATE, NO_VALUE, TEXT, NO_UNIT, UNKNOWN_UNIT, IMPOSSIBLE, VAGUE),
 )
+_LIKELY = r"\b[ck]rea|[ck]reat|gfr|acr|pcr"
 _NAMES = list(TESTS)
 # In place of a unit's factor, and of a setting's position.
 _IGNORED, _BLANK = -1, -2
-_STRAY_SHARE, _STRAY_GAP_DAYS = 0.001, 730
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def read_labs(
         row["name"] = _test_of(row["test"], source.site_map)
     wanted = [row for row in spellings if row["name"] in tests]
     unknown = _totals([row for row in spellings if row["name"] is None], "test")
-    if likely := commonest({text: n for text, n in unknown.items() if re.search("creat|gfr|acr|pcr", text, re.I)}):
+    if likely := commonest({text: n for text, n in unknown.items() if re.search(_LIKELY, text, re.I)}):
         log.warning("These tests are not read. If they should be, name them in a --map file: %s.", ", ".join(likely))
 
     rows = with_persons(
@@ -110,7 +111,7 @@ def read_labs(
     account.enter(name, "other tests", {OTHER_TEST: sum(row["n"] for row in spellings if row["name"] not in tests)})
     return Labs(
         results.filter(results.fate < len(_USABLE)).mutate(above=_.fate == _FATES.index(ABOVE)).drop("fate"),
-        _feed_days([row for row in spellings if row["name"] in TESTS and row["year"] is not None]),
+        feed_days([row for row in spellings if row["name"] in TESTS and row["year"] is not None]),
         frozenset(row["name"] for row in wanted),
         unknown,
     )
@@ -122,8 +123,7 @@ def _spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
         marks["commas"] = _.count(where=cells.shows_decimal_comma(raw.value))
         marks["dots"] = _.count(where=raw.value.contains("."))
         marks["points"] = _.count(where=raw.value.contains(".") & ~raw.value.like("%.___") & ~raw.value.contains(","))
-    year = cells.first([(cells.is_dated(raw.day), raw.day // 365)], "int32")
-    groups = raw.group_by("test", "unit", "setting", year=year)
+    groups = raw.group_by("test", "unit", "setting", year=year_of(raw.day))
     return source.rows(groups.agg(n=_.count(), first=_.day.min(), last=_.day.max(), **marks))
 
 
@@ -167,12 +167,13 @@ def _read(t: Table, spellings: Sequence[Mapping[str, Any]], source: Source) -> T
         setting=cells.lookup(t.setting, settings, "int8"),
     )
     t, factors = source.settled(t), []
+    mark = _decimal_mark(spellings) if t.value.type().is_string() else "."  # a map turns numbers into text
     for test in sorted({row["name"] for row in spellings}):
         units = {row["unit"] for row in spellings if row["name"] == test}
         meanings = {unit: _factor(test, unit, site_map) for unit in sorted(units)}
         factors.append((t.test == _NAMES.index(test), cells.lookup(t.unit, meanings, "float64")))
     t = source.settled(t.mutate(factor=cells.first(factors, "float64"), value=_mapped_value(t, site_map)))
-    t = source.settled(t.mutate(number=cells.number(t.value, source.engine, _decimal_mark(spellings))))
+    t = source.settled(t.mutate(number=cells.number(t.value, source.engine, mark)))
     if not t.value.type().is_string():
         return t.mutate(sign=0, grade=ibis.null("int8"), blank=t.number.isnull(), ignored=False)
     word = t.value.lower().re_replace(r"^urine protein test|\((finding|qualifier value)\)|[\s.*='>]", "")
@@ -275,29 +276,14 @@ def _mends(
     factors = {unit: _factor(test, unit, site_map) for unit in units}
     settings = {text: n for text, n in _totals(rows, "setting").items() if not setting_of(text, site_map)}
     results = ", ".join(DIPSTICK_MG_DL) if test == "dipstick" else "a number in quotes"
+    warning = "# A concentration, such as mg/L, is no ratio to creatinine: ignore it.\n" * (test in ("acr", "pcr"))
+    unknown = {unit: n for unit, n in units.items() if factors[unit] is None}
     return {
         NO_SETTING: map_lines("settings", settings, ", ".join(SETTINGS)),
         NO_VALUE: f'[values.{test}]\n"" = "ignore"',
         TEXT: map_lines(f"values.{test}", texts, results),
         VAGUE: map_lines(f"values.{test}", {}, results),
         NO_UNIT: map_lines(f"units.{test}", {"": 1}, choices),
-        UNKNOWN_UNIT: map_lines(f"units.{test}", {u: n for u, n in units.items() if factors[u] is None}, choices),
+        UNKNOWN_UNIT: warning + map_lines(f"units.{test}", unknown, choices),
         IMPOSSIBLE: map_lines(f"units.{test}", {u: n for u, n in units.items() if (factors[u] or 0) > 0}, choices),
     }
-
-
-def _feed_days(years: Sequence[Mapping[str, Any]]) -> tuple[int, int] | None:
-    """A few results years away from all others are slips of the hand, and don't show when the feed began or ended."""
-    if not years:
-        return None
-    ordered = sorted(years, key=lambda row: row["first"])
-    total, passed = sum(row["n"] for row in ordered), 0
-    first, last = ordered[0]["first"], ordered[0]["last"]
-    for row in ordered:
-        if row["first"] - last > _STRAY_GAP_DAYS:
-            if total - passed < _STRAY_SHARE * total:
-                break
-            if passed < _STRAY_SHARE * total:
-                first = row["first"]
-        passed, last = passed + row["n"], max(last, row["last"])
-    return int(first), int(last)

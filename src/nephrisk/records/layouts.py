@@ -38,7 +38,7 @@ class Layout(Protocol):
         """birth_day, sex, death_day, end_day, simulated, and the `extra` columns."""
 
     def departures(self, persons: Table) -> Table:
-        """day: each last day on which someone was observed."""
+        """day: each last day on which someone was observed; back_day: when they were again, or NEVER."""
 
     def labs(self, needs_setting: bool) -> Table:
         """day, test, value, unit, setting."""
@@ -83,7 +83,7 @@ class Plain:
         )
 
     def departures(self, persons: Table) -> Table:
-        return persons.filter(persons.end_day.notnull()).select("person_id", day="end_day")
+        return persons.filter(persons.end_day.notnull()).select("person_id", day="end_day", back_day=cells.NEVER)
 
     def labs(self, needs_setting: bool) -> Table:
         if "labs" not in self._source:

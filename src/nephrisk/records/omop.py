@@ -14,6 +14,8 @@ from nephrisk.clinical.drugs import NOT_SYSTEMIC
 from nephrisk.clinical.lab_tests import TESTS, lab_test
 from nephrisk.errors import InputError
 from nephrisk.records import cells
+from nephrisk.records.account import NO_PERSON, USED, Account
+from nephrisk.records.persons import whole_ids, with_persons
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Column, Source, Table
 from nephrisk.records.vocabulary import Vocabulary
@@ -47,19 +49,27 @@ def _ids(section: str) -> dict[int, str]:
 class Omop:
     name = "OMOP"
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, account: Account) -> None:
+        self._source, self._account = source, account
         self._vocabulary = Vocabulary(source)
         self.names: Mapping[str, str] = {"persons": "person", "labs": "measurement"}
 
     def _integer(self, table: Table, name: str) -> Column:
         return cells.integer(cells.optional(table, name, "int64"), self._source.engine)
 
+    def _tied(self, table: Table, name: str, persons: Table, *columns: str) -> Table:
+        """The rows of known people. The others are checked, or their deaths and departures would be lost unseen."""
+        t = with_persons(self._source, table, name, persons, *columns)
+        groups = self._source.rows(t.group_by(known=t.person_id.notnull()).agg(n=_.count()))
+        self._account.check(f"rows of {name}", {USED if row["known"] else NO_PERSON: row["n"] for row in groups})
+        return t.filter(t.person_id.notnull())
+
     def persons(self, extra: Sequence[str]) -> Table:
         if "death" not in self._source:
             raise InputError("These OMOP records have no table death. Add it: without it nobody would ever die.")
         parts = ["month_of_birth", "day_of_birth", "birth_datetime"]
         t = self._source.table("person", ["person_id", "gender_concept_id", "year_of_birth", *extra], parts)
+        t = whole_ids(self._source, t, "person")
         year, month, day = (self._integer(t, f"{part}_of_birth") for part in ("year", "month", "day"))
         has_month = month.between(1, 12).fill_null(False)
         # What is unknown is put in the middle, so that age is never more than half a year off.
@@ -73,9 +83,9 @@ class Omop:
             birth_day=ibis.ifelse(~has_month & ((stamp - built).abs() < 185).fill_null(False), stamp, built),
             sex=cells.lookup(gender, _ids("sexes"), "string", cells.text(gender)),
         )
-        d = self._source.table("death", ["person_id", "death_date"])
+        d = self._tied(self._source.table("death", ["person_id", "death_date"]), "death", t)
         deaths = d.group_by(dead=d.person_id).agg(death_day=cells.day(d.death_date).fill_null(cells.UNREADABLE).min())
-        joined = persons.left_join(deaths, cells.same_id(persons.person_id, deaths.dead)).drop("dead")
+        joined = persons.left_join(deaths, persons.person_id == deaths.dead).drop("dead")
         return joined.mutate(end_day=ibis.null("int32"), simulated=self._is_simulated())
 
     def _is_simulated(self) -> bool:
@@ -93,14 +103,10 @@ class Omop:
     def departures(self, persons: Table) -> Table:
         choice = self._source.site_map.observation_periods
         if choice == IGNORE or "observation_period" not in self._source:
-            return persons.select("person_id", day="end_day").filter(ibis.literal(False))
-        periods = self._periods("observation_period")
-        periods = periods.join(
-            people := persons.select("death_day", person=persons.person_id),
-            cells.same_id(periods.person_id, people.person),
-        )
+            return persons.select("person_id", day="end_day", back_day="end_day").filter(ibis.literal(False))
+        periods = self._tied(self._periods("observation_period"), "observation_period", persons, "death_day")
         periods = periods.mutate(end_day=ibis.ifelse(cells.is_dated(_.end_day), _.end_day, cells.NEVER))
-        order = {"group_by": "person", "order_by": ["start_day", "end_day"]}
+        order = {"group_by": "person_id", "order_by": ["start_day", "end_day"]}
         periods = periods.mutate(
             day=_.end_day.max().over(ibis.cumulative_window(**order)),
             next_start=_.start_day.lead().over(ibis.window(**order)),
@@ -116,7 +122,7 @@ class Omop:
                     'register, put observation_periods = "ignore" in a --map file. If periods end when people leave, '
                     'put observation_periods = "use".'
                 )
-        return ends.select(person_id="person", day="day")
+        return ends.select("person_id", "day", back_day=_.next_start.fill_null(cells.NEVER))
 
     @cached_property
     def _visits(self) -> Table | None:

@@ -3,18 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
 from ibis import _
 
 from nephrisk.errors import InputError
 from nephrisk.records import cells
 from nephrisk.records.account import USED, Account, Fate, map_lines
+from nephrisk.records.feeds import feed_days, year_of
 from nephrisk.records.layouts import Layout
 from nephrisk.records.site_map import key
 from nephrisk.records.source import Source, Table
 from nephrisk.stats.disclosure import count_text
 from nephrisk.tables.spellings import SEX
 
+# Day zero of Excel and SQL Server, which stands for a missing date. It would pass for an age of 110 or so.
+_NO_DAYS = (cells.as_day(date(1899, 12, 30)), cells.as_day(date(1900, 1, 1)))
 _NO_ID = Fate("unusable", "no id", "Give every row its person_id.")
 _NO_BIRTH = Fate("unusable", "no readable birth date", "Write it as YYYY-MM-DD; for a year alone, use 1 July.")
 _NO_SEX = Fate("unusable", "sex is not female or male", "eGFR needs it. Say what your codes mean, in a --map file:")
@@ -37,8 +41,9 @@ class Persons:
 
 def read_persons(source: Source, layout: Layout, account: Account, extra: Sequence[str]) -> Persons:
     name = layout.names["persons"]
-    t = source.keep(_whole_ids(source, layout.persons(extra), name).distinct())
-    born = t.birth_day.between(cells.UNREADABLE // 2, cells.NEVER // 2).fill_null(False)
+    t = source.keep(whole_ids(source, layout.persons(extra), name).distinct())
+    born = t.birth_day.between(cells.UNREADABLE // 2, cells.NEVER // 2) & ~t.birth_day.between(*_NO_DAYS)
+    born = born.fill_null(False)
 
     def is_bad(day: str) -> Table:
         readable = (cells.is_dated(t[day]) | (t[day] == cells.NEVER)) & (~born | (t[day] >= t.birth_day - 183))
@@ -46,11 +51,10 @@ def read_persons(source: Source, layout: Layout, account: Account, extra: Sequen
 
     t = t.mutate(born=born, bad_death=is_bad("death_day"), bad_end=is_bad("end_day"), has_id=t.person_id.notnull())
     dead, left = t.death_day.notnull() & (t.death_day < cells.NEVER), t.end_day.notnull()
-    groups = source.rows(
-        t.group_by("sex", "born", "bad_death", "bad_end", "has_id", "simulated", dead=dead, left=left).agg(
-            n=_.count(), last_death=_.death_day.max()
-        )
+    kinds = t.group_by(
+        "sex", "born", "bad_death", "bad_end", "has_id", "simulated", dead=dead, left=left, year=year_of(t.death_day)
     )
+    groups = source.rows(kinds.agg(n=_.count(), first=_.death_day.min(), last=_.death_day.max()))
     if not groups:
         raise InputError(f"The table {name} has no rows. Export it again.")
     _refuse_repeats(source, t, name)
@@ -88,8 +92,8 @@ def read_persons(source: Source, layout: Layout, account: Account, extra: Sequen
         death_day=t.death_day.fill_null(cells.NEVER),
         usable=t.has_id & t.born & male.notnull() & ~t.bad_death & ~t.bad_end,
     )
-    last = [int(group["last_death"]) for group in groups if group["dead"] and not group["bad_death"]]
-    return Persons(table, any(group["simulated"] for group in groups), max(last, default=None))
+    days = feed_days([group for group in groups if group["dead"] and not group["bad_death"]])
+    return Persons(table, any(group["simulated"] for group in groups), days[1] if days else None)
 
 
 def _refuse_repeats(source: Source, persons: Table, name: str) -> None:
@@ -101,7 +105,7 @@ def _refuse_repeats(source: Source, persons: Table, name: str) -> None:
         )
 
 
-def _whole_ids(source: Source, table: Table, name: str) -> Table:
+def whole_ids(source: Source, table: Table, name: str) -> Table:
     if not table.person_id.type().is_floating():
         return table
     ids = cells.number(table.person_id, source.engine)
@@ -115,7 +119,7 @@ def _whole_ids(source: Source, table: Table, name: str) -> Table:
 
 def with_persons(source: Source, table: Table, name: str, persons: Table, *columns: str) -> Table:
     """`table`, with these columns of `persons`, and person_id as it is there: null for an id that is not."""
-    left = _whole_ids(source, table, name).rename(their_id="person_id")
+    left = whole_ids(source, table, name).rename(their_id="person_id")
     right = persons.select("person_id", *columns)
     joined = left.left_join(right, cells.same_id(left.their_id, right.person_id))
     return joined.drop("their_id")

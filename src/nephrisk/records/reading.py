@@ -21,6 +21,7 @@ from nephrisk.records.site_map import IGNORE, SiteMap, key
 from nephrisk.records.source import Source, Table
 from nephrisk.records.workspace import MEMORY_GB
 
+DIAGNOSES, PROCEDURES = ("diagnoses", "condition_occurrence"), ("procedures", "procedure_occurrence")
 _KINDS = {
     **dict.fromkeys(["dialysis", "hemodialysis", "haemodialysis", "peritoneal dialysis", "hd", "pd"], "dialysis"),
     **dict.fromkeys(["transplant", "transplantation", "kidney transplant"], "transplant"),
@@ -37,9 +38,12 @@ class Records:
                 "These records have neither a table persons (the plain layout) nor a table person (OMOP). "
                 "Check the folder, or, for a database, --schema."
             )
+        for name in source.site_map.columns:
+            if name not in source:
+                raise InputError(f"The map has [columns.{name}], but the records have no table {name}. Check its name.")
         self.source = source
-        self.layout: Layout = Plain(source) if "persons" in source else Omop(source)
         self.account = Account(source.site_map.max_unusable)
+        self.layout: Layout = Plain(source) if "persons" in source else Omop(source, self.account)
         self._person_columns = person_columns
 
     @cached_property
@@ -47,7 +51,7 @@ class Records:
         return read_persons(self.source, self.layout, self.account, self._person_columns)
 
     def departures(self) -> Table:
-        """person_id and `day`, a last day of observation. Someone who came back may have several."""
+        """person_id; `day`, a last day of observation; and `back_day`, on which they came back, or NEVER."""
         return self.layout.departures(self.persons.table)
 
     def labs(self, tests: Sequence[str], settings: Sequence[str] | None = SETTINGS) -> Labs:
@@ -61,11 +65,11 @@ class Records:
 
     @property
     def has_diagnoses(self) -> bool:
-        return "diagnoses" in self.coded or "condition_occurrence" in self.coded
+        return any(name in self.coded for name in DIAGNOSES)
 
     @property
     def has_procedures(self) -> bool:
-        return "procedures" in self.coded or "procedure_occurrence" in self.coded
+        return any(name in self.coded for name in PROCEDURES)
 
     def events(self, lists: Sequence[str]) -> Table:
         """Diagnoses and procedures in these code lists: person_id, day, `inpatient`, and a yes or no for each."""

@@ -7,9 +7,10 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from nephrisk.clinical.codes import CodeList, code_lists
+from nephrisk.clinical.codes import SYSTEMS, CodeList, code_lists, system_of
 from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.errors import InputError
+from nephrisk.tables.delimited import encoding_of
 
 IGNORE = "ignore"
 
@@ -64,7 +65,10 @@ class SiteMap(BaseModel):
         for name in self.codes:
             if name not in code_lists():
                 raise ValueError(f"there is no code list {name!r} to replace; they are {', '.join(code_lists())}")
-        self.code_lists()
+        known = {IGNORE, *(system for each in self.code_lists().values() for system in each.codes)}
+        for ours in self.systems.values():
+            if not system_of(ours) and key(ours) not in known:
+                raise ValueError(f"{ours!r} is no code system; use {', '.join(SYSTEMS)}, one in [codes], or ignore")
         return self
 
     def code_lists(self) -> dict[str, CodeList]:
@@ -75,16 +79,17 @@ def read_site_map(source: str | Path | Mapping[str, Any] | None, **overrides: An
     """From a TOML file or its contents, with any `overrides` that are not None."""
     if isinstance(source, str | Path):
         try:
-            source = tomllib.loads(Path(source).read_text(encoding="utf-8-sig"))
+            data = Path(source).read_bytes()
+            source = tomllib.loads(data.decode(encoding_of(data, str(source))).removeprefix("\ufeff"))
         except FileNotFoundError:
             raise InputError(f"There is no map file {source}. Check the path.") from None
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"The map file {source} is not TOML in UTF-8: {error}.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"The map file {source} is not valid TOML: {error}.") from None
     try:
         return SiteMap(**{**(source or {}), **{name: value for name, value in overrides.items() if value is not None}})
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"][:2])) or "codes"
+        place = ".".join(map(str, first["loc"][:2])) or "[codes] or [systems]"
         problem = first["msg"].removeprefix("Value error, ").rstrip(".")
         if first["type"] == "extra_forbidden":
             problem = f"unknown name; use {', '.join(SiteMap.model_fields)}"

@@ -1,5 +1,6 @@
 """Where the tables are, and the engine that runs queries on them. The only way by which anything comes back."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ import pyarrow as pa
 from nephrisk.errors import InputError
 from nephrisk.records.site_map import SiteMap
 from nephrisk.tables import column_key
+
+log = logging.getLogger(__name__)
 
 # Ibis expressions. Their columns are known only when the program runs.
 Table: TypeAlias = Any
@@ -89,11 +92,13 @@ class Source(ABC):
 
     def table(self, name: str, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
         """These columns alone, under these names."""
-        renamed = self.site_map.columns.get(name, {})
+        renamed, wanted = self.site_map.columns.get(name, {}), [*required, *optional]
+        for ours in sorted(renamed.keys() - set(wanted)):
+            log.warning("The map's %s in [columns.%s] is not read. These are: %s.", ours, name, ", ".join(wanted))
         with discreet(self.engine):
             header = self._header(name)
             columns = {}
-            for ours in (*required, *optional):
+            for ours in wanted:
                 found = [theirs for theirs in header if column_key(theirs) == column_key(renamed.get(ours, ours))]
                 if len(found) > 1:
                     raise InputError(f"The table {name} has two columns named {ours}. Remove one.")

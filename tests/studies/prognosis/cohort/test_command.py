@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines import PASSWORD, write_folder
-from patients import PERIOD, Patient, egfr, lab, on, plain
+from patients import PERIOD, Patient, diagnosis, egfr, lab, on, plain
 
 import nephrisk
 from nephrisk.report.flow import public_account, public_flow
@@ -67,6 +67,16 @@ def test_a_duckdb_file_with_labs_alone_gives_blank_diseases_and_cautions(tmp_pat
     assert built.table[["diabetes", "cvd"]].isna().all(axis=None)
     assert any("kidney failure understated" in caution for caution in built.cautions)
     assert path.read_bytes() == before
+
+
+@pytest.mark.slow
+def test_feeds_that_end_early_and_codes_that_never_match_get_cautions(duck):
+    people = {str(n): Patient([*RECORDS, diagnosis(0, "DE119", setting="inpatient")], died=2000) for n in range(20)}
+    place = duck.load(plain(people))
+    for study_end, expected in {2030: [], 2031: ["The deaths"], 2531: ["The lab results", "The deaths"]}.items():
+        cautions = nephrisk.cohort(**place, study_end=on(study_end)).cautions
+        assert [caution.partition(" end more")[0] for caution in cautions if " end more" in caution] == expected
+    assert any("written unlike ours" in caution for caution in cautions)
 
 
 def test_no_small_count_can_be_worked_out_from_the_flow():

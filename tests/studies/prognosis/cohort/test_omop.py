@@ -4,16 +4,17 @@ from datetime import date
 
 import pandas as pd
 import pytest
-from patients import PERIOD, by_id, matches, table
+from engines import write_folder
+from patients import PERIOD, by_id, matches, on, table
 
 import nephrisk
-from nephrisk.records import open_records
+from nephrisk.records import as_date, open_records
 
 EGFR, ACR, DIPSTICK, URINE_CREATININE = 40764999, 3034485, 3014051, 3017250
 ML_MIN, MG_G, MG_MMOL, LESS_THAN = 720870, 8723, 44777612, 4171756
 CLINIC, WARD = 1, 2  # visits, whose concepts are known only through concept_ancestor
 BIG = 2**63 - 1
-PEOPLE = [BIG, BIG - 1, -5, 4, 5, 6, 7, 8, 9]
+PEOPLE = [BIG, BIG - 1, -5, 4, 5, 6, 7, 8, 11, 9, 10]
 
 
 def measured(
@@ -51,6 +52,7 @@ def omop():
     ]
     ancestors = [(201820, 902), (201820, 4024659), (9202, 801), (9201, 802), (907, 906)]
     periods = [(7, 0, 1200), (7, 1500, 3000), (8, 0, 1200), (8, 1201, 2500), (9, 0, 999)]
+    periods += [(10, 0, 999), (10, 1001, 3000), (11, 0, 500), (11, 1000, 2000)]
     person = {"person_id": int}
     return {
         "person": table(
@@ -128,6 +130,7 @@ EXPECTED = {
     "ESKD care filed under observation": (6, {"status": 1, "days": 100}),
     "a gap between periods ends follow-up": (7, {"days": 200}),
     "periods that touch are one": (8, {"days": 1500}),
+    "someone who is back by the index": (11, {"days": 1000}),
 }
 
 
@@ -147,8 +150,8 @@ def test_omop(rows, name):
     assert matches(rows[str(person)], expected, rel=1e-6), rows[str(person)]
 
 
-def test_no_entry_after_the_last_period(rows):
-    assert set(rows) == set(map(str, PEOPLE[:-1]))
+def test_no_entry_while_away_whether_or_not_they_come_back(rows):
+    assert set(rows) == set(map(str, PEOPLE[:-2]))
 
 
 def test_drugs_visits_and_enrollment(place):
@@ -158,7 +161,22 @@ def test_drugs_visits_and_enrollment(place):
             {"drug": "lisinopril", "daily_dose_mg": 40, "days_supply": 30, "quantity": 60}
         ]
         assert sorted(row["setting"] for row in rows(records.visits())) == ["inpatient", "outpatient"]
-        assert sum(row["end_day"] - row["start_day"] for row in rows(records.enrollment())) == 6198
+        assert sum(row["end_day"] - row["start_day"] for row in rows(records.enrollment())) == 6198 + 4498
+
+
+def test_deaths_and_periods_are_not_lost_by_their_ids(tmp_path):
+    periods = {"observation_period_start_date": date, "observation_period_end_date": date}
+    tables = omop() | {
+        "death": table([(4, 1500)], person_id=float, death_date=date),
+        "observation_period": table([("0007", 0, 1200)], person_id=str, **periods),
+    }
+    with open_records(write_folder(tables, tmp_path, "parquet")) as records:
+        assert as_date(records.persons.last_death_day) == on(1500)
+        with pytest.raises(nephrisk.InputError, match="rows of observation_period are unusable"):
+            records.departures()
+    tables["death"] = table([("004", 1500)], person_id=str, death_date=date)
+    with pytest.raises(nephrisk.InputError, match="rows of death are unusable"):
+        nephrisk.cohort(write_folder(tables, tmp_path, "parquet"))
 
 
 @pytest.mark.slow

@@ -48,6 +48,7 @@ ENTRY = {
     "a later test of the run may be": (tested(*egfr({0: 40, 100: 14, 120: 18})), {"index": 120, "egfr": 18}),
     "a run may begin below 15": (tested(*egfr({0: 12, 100: 20})), {"index": 100}),
     "hospital tests start no run": (tested(lab("egfr", 0, 20, setting="inpatient"), *egfr({100: 40})), NO_INDEX),
+    "nor do tests that the map ignores": (tested(lab("egfr", 0, 20, setting="hospice"), *egfr({100: 40})), NO_INDEX),
     "emergency tests break no run": (entering(lab("egfr", 950, 80, setting="emergency")), {"index": 1000}),
     "one day's values are averaged": (tested(*egfr({0: 40, 100: 38}), lab("egfr", 100, 50)), {"egfr": 44}),
     "a mean of 45 is not low": (tested(*egfr({0: 40, 100: 40}), lab("egfr", 100, 50)), NO_INDEX),
@@ -62,6 +63,7 @@ ENTRY = {
     "a test at 18 does": (tested(*egfr({0: 40, 100: 40}), lab("acr", 0, 30), born=-6575), {"index": 100}),
     "someone with no records": (Patient(), NO_TESTS),
     "someone with no birth date": (entering(born=None), NO_DETAILS),
+    "a birth on 1 January 1900 stands for none": (entering(born=-40_907), NO_DETAILS),
     "someone of unknown sex": (entering(sex="U"), NO_DETAILS),
 }
 EXCLUSIONS = {
@@ -126,6 +128,8 @@ DISEASES = {
     "an infarction": (entering(diagnosis(0, "22298006", "SNOMED CT")), {"cvd": 1}),
     "a TIA": (entering(diagnosis(0, "G459", "ICD-10-CM")), {"cvd": 1}),
     "transient amnesia is no TIA": (entering(diagnosis(0, "G45.4")), {"cvd": 0}),
+    "041.04 without its zero is not 410.4": (entering(diagnosis(0, "41.04", "icd9")), {"cvd": 0}),
+    "a code counts where tests are ignored": (entering(diagnosis(0, "I50.9", setting="hospice")), {"cvd": 1}),
     "claudication": (entering(diagnosis(0, "443.9", "icd9")), {"cvd": 1}),
     "ICD-10 V42.0 is a car crash": (entering(diagnosis(0, "V42.0")), {"index": 1000}),
     "a blank code matches nothing": (entering(diagnosis(0, None, setting="inpatient")), {"diabetes": 0, "cvd": 0}),
@@ -177,7 +181,9 @@ REGISTRY = {
 
 def build(engine, cases, **options):
     tables = plain({name: patient for name, (patient, _) in cases.items()}, **options)
-    return nephrisk.cohort(**engine.load(tables), **PERIOD, max_unusable=0.5)
+    return nephrisk.cohort(
+        **engine.load(tables), **PERIOD, max_unusable=0.5, site_map={"settings": {"hospice": "ignore"}}
+    )
 
 
 @pytest.fixture(scope="module")
@@ -200,6 +206,16 @@ def test_flow_counts_each_person_once_under_their_reason(built):
         steps = Counter(expected for _, expected in cases.values() if isinstance(expected, int))
         assert list(cohort.flow["excluded"]) == [steps[step] for step in range(9)]
         assert list(cohort.flow["remaining"].iloc[[0, -1]]) == [len(cases), len(cohort.table)]
+
+
+def test_a_registry_of_transplants_leaves_dialysis_to_the_codes(engine):
+    cases = {"transplant": entering(registered(1100, "transplant")), "dialysis": entering(procedure(1200, "90960"))}
+    cohort = build(engine, {name: (patient, None) for name, patient in cases.items()}, registry=True)
+    rows = by_id(cohort.table)
+    assert matches(rows["transplant"], {"status": KIDNEY_FAILURE, "days": 100}, rel=1e-9)
+    assert matches(rows["dialysis"], {"status": KIDNEY_FAILURE, "days": 200}, rel=1e-9)
+    assert cohort.dialysis_from == "diagnosis and procedure codes"
+    assert cohort.table["diabetes"].isna().all(), "a table of diagnoses with no rows is no sign of health"
 
 
 def test_account_names_each_fault(built):

@@ -17,12 +17,15 @@ from nephrisk.records.account import map_lines
 from nephrisk.records.cells import DAYS_PER_YEAR
 from nephrisk.records.egfr import EGFR_TESTS, daily_egfr
 from nephrisk.records.flow import sift
+from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Table
 from nephrisk.studies.prognosis.cohort import rules
 
 log = logging.getLogger(__name__)
 
 _STAGE = "Building the cohort"
+_FEED_LAG_DAYS = 30
+_SOME_ARE_ILL = 20  # in any real cohort of this size
 _DECIMALS = 9  # engines add in different orders, and differ beyond this
 
 
@@ -51,8 +54,9 @@ def build_cohort(
     entry_start, study_end = _study_period(records, labs, entry_start, study_end)
     progress(_STAGE, 5, 10)
     events, registry = records.events(rules.CODE_LISTS), records.kidney_replacement()
+    registers_dialysis = _has_dialysis(records, registry)
     progress(_STAGE, 6, 10)
-    people = _people(records, labs, events, registry, equation)
+    people = _people(records, labs, events, registry, registers_dialysis, equation)
     progress(_STAGE, 9, 10)
     kept = ["index_day", "male", "albuminuria", "source", *(f"egfr_{name}" for name in EQUATIONS)]
     columns = {**{name: people[name] for name in kept}, **rules.baseline_and_outcomes(people, as_day(study_end))}
@@ -61,9 +65,9 @@ def build_cohort(
     progress(_STAGE, 10, 10)
 
     table = _table(found, equation)
-    if not records.has_diagnoses:
+    if not records.account.has_used(DIAGNOSES):
         table[["diabetes", *rules.CONDITIONS]] = np.nan
-    cautions = _cautions(records, labs, registry is not None, len(table))
+    cautions = _cautions(records, labs, registers_dialysis, study_end, table)
     for caution in cautions:
         log.warning(caution)
     return BuiltCohort(
@@ -74,7 +78,7 @@ def build_cohort(
         entry_start,
         study_end,
         persons.simulated,
-        "diagnosis and procedure codes" if registry is None else "the kidney_replacement table",
+        "the kidney_replacement table" if registers_dialysis else "diagnosis and procedure codes",
         cautions,
     )
 
@@ -100,12 +104,18 @@ def _study_period(records: Records, labs: Labs, entry_start: date | None, study_
     if entry_start > study_end:
         raise InputError(f"{period}, so nobody can enter. Give an earlier --entry-start, or a later --study-end.")
     log.info("%s.", period)
-    if study_end > last_lab:
-        log.warning("The lab results end on %s. Kidney failure after that day may go unseen.", last_lab)
     return entry_start, study_end
 
 
-def _people(records: Records, labs: Labs, events: Table, registry: Table | None, equation: Equation) -> Table:
+def _has_dialysis(records: Records, registry: Table | None) -> bool:
+    if registry is None:
+        return False
+    return bool(records.source.rows(registry.filter(_.kind == "dialysis").aggregate(n=_.count()))[0]["n"])
+
+
+def _people(
+    records: Records, labs: Labs, events: Table, registry: Table | None, registers_dialysis: bool, equation: Equation
+) -> Table:
     """Everyone in the records, with all that the rules find out about them."""
     keep = records.source.keep
     tested = keep(rules.low_spans(labs.table, equation))
@@ -125,7 +135,7 @@ def _people(records: Records, labs: Labs, events: Table, registry: Table | None,
         rules.albuminuria(results),
         rules.diabetes(events),
         rules.first_codes(events),
-        rules.coded_dialysis(events) if registry is None else rules.registered_replacement(registry),
+        rules.replacement(events, registry, registers_dialysis),
         rules.departure(with_index(records.departures())),
     ]
     people = records.persons.table.drop("end_day")
@@ -164,14 +174,28 @@ def _table(found: pd.DataFrame, equation: Equation) -> pd.DataFrame:
     )
 
 
-def _cautions(records: Records, labs: Labs, has_registry: bool, entered: int) -> tuple[str, ...]:
+def _cautions(
+    records: Records, labs: Labs, registers_dialysis: bool, study_end: date, table: pd.DataFrame
+) -> tuple[str, ...]:
+    end, last_death = as_day(study_end), records.persons.last_death_day
+    has_used = records.account.has_used
+    late = f"end more than {_FEED_LAG_DAYS} days before the study does"
+    nobody_ill = len(table) >= _SOME_ARE_ILL and (table[["diabetes", *rules.CONDITIONS]] == 0).all(axis=None)
     cautions = {
-        "The records have no deaths, so everyone looks alive to the end.": records.persons.last_death_day is None,
-        "The records have no diagnoses, so the columns for diseases are blank.": not records.has_diagnoses,
-        "The records have neither procedures nor a kidney replacement registry, so dialysis and transplants may be "
-        "missed, and the risk of kidney failure understated.": not (has_registry or records.has_procedures),
+        f"The lab results {late}, so the risk of kidney failure may be understated. Check --study-end.": (
+            labs.days is not None and end > labs.days[1] + _FEED_LAG_DAYS
+        ),
+        f"The deaths {late}, so the risk of death may be understated. Check --study-end.": (
+            last_death is not None and end > last_death + _FEED_LAG_DAYS
+        ),
+        "Nobody in the cohort has diabetes, cardiovascular disease, lung disease or cancer, so your codes may be "
+        "written unlike ours. Give your own lists under [codes] in a --map file.": nobody_ill,
+        "The records have no deaths, so everyone looks alive to the end.": last_death is None,
+        "The records have no diagnoses, so the columns for diseases are blank.": not has_used(DIAGNOSES),
+        "The records have neither procedures nor a registry of dialysis, so dialysis and transplants may be "
+        "missed, and the risk of kidney failure understated.": not (registers_dialysis or has_used(PROCEDURES)),
         "The records have no ACR, PCR or dipstick results. If they are there under your own codes, name those under "
         "[tests] in a --map file.": labs.found.isdisjoint(rules.ALBUMINURIA_TESTS),
-        "Nobody entered the cohort. The flow chart shows why.": not entered,
+        "Nobody entered the cohort. The flow chart shows why.": table.empty,
     }
     return tuple(caution for caution, holds in cautions.items() if holds)

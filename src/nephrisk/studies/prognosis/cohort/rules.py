@@ -116,14 +116,18 @@ def coded_dialysis(events: Table) -> Table:
     return t.group_by("person_id").agg(confirmed_day=t.day.min(), replacement_day=t.start.min())
 
 
-def registered_replacement(registry: Table) -> Table:
-    return registry.group_by("person_id").agg(confirmed_day=_.day.min(), replacement_day=_.day.min())
+def replacement(events: Table, registry: Table | None, registers_dialysis: bool) -> Table:
+    """As `coded_dialysis`, with a registry's rows. One of transplants alone leaves dialysis to the codes."""
+    if registry is None:
+        return coded_dialysis(events)
+    t = registry.select("person_id", confirmed_day="day", replacement_day="day")
+    t = t if registers_dialysis else ibis.union(t, coded_dialysis(events).cast(t.schema()))
+    return t.group_by("person_id").agg(confirmed_day=_.confirmed_day.min(), replacement_day=_.replacement_day.min())
 
 
 def departure(departures: Table) -> Table:
-    """From departures with their `index_day`: the first on or after it, or else the last before it."""
-    t = departures
-    return t.group_by("person_id").agg(departure_day=ibis.coalesce(t.day.min(where=t.day >= t.index_day), t.day.max()))
+    """From departures with their `index_day`: the first from which they had not come back by then."""
+    return departures.group_by("person_id").agg(departure_day=_.day.min(where=_.back_day > _.index_day))
 
 
 def exclusions(t: Table, entry_start: int, study_end: int) -> Mapping[str, Column]:
