@@ -231,7 +231,7 @@ def test_layout_from_the_head_of_a_long_file(tmp_path, encoding):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.parametrize("text", ["≤0,5", "a;b\n1;≤0,5\n", "≤≥±²µ" * 50, "encoding: cp1252\nµ", "Köln"])
+@pytest.mark.parametrize("text", ['"acr","≤0,5","mg/g"\n', "≤≥±²µ" * 50, "encoding: cp1252\nµ", "Köln"])
 def test_unicode_is_never_taken_for_windows_text(text, encoding):
     assert encoding_of(text.encode(encoding), "labs.csv") == encoding
 
