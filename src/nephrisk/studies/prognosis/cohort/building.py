@@ -9,13 +9,14 @@ import pandas as pd
 from ibis import _
 
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
+from nephrisk.clinical.criteria import ALBUMINURIA_TESTS, CONDITIONS, EGFR_TESTS
 from nephrisk.clinical.egfr import EQUATIONS, Equation
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_date, as_day
 from nephrisk.records.account import map_lines
 from nephrisk.records.cells import DAYS_PER_YEAR
-from nephrisk.records.egfr import EGFR_TESTS, daily_egfr
+from nephrisk.records.egfr import daily_egfr
 from nephrisk.records.flow import sift
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Table
@@ -50,7 +51,7 @@ def build_cohort(
     progress(_STAGE, 0, 10)
     persons = records.persons
     progress(_STAGE, 1, 10)
-    labs = records.labs([*EGFR_TESTS, *rules.ALBUMINURIA_TESTS], ["outpatient"])
+    labs = records.labs([*EGFR_TESTS, *ALBUMINURIA_TESTS], ["outpatient"])
     entry_start, study_end = _study_period(records, labs, entry_start, study_end)
     progress(_STAGE, 5, 10)
     events, registry = records.events(rules.CODE_LISTS), records.kidney_replacement()
@@ -66,7 +67,7 @@ def build_cohort(
 
     table = _table(found, equation)
     if not records.account.has_used(DIAGNOSES):
-        table[["diabetes", *rules.CONDITIONS]] = np.nan
+        table[["diabetes", *CONDITIONS]] = np.nan
     cautions = _cautions(records, labs, registers_dialysis, study_end, table)
     for caution in cautions:
         log.warning(caution)
@@ -89,7 +90,7 @@ def _study_period(records: Records, labs: Labs, entry_start: date | None, study_
         raise InputError(
             f"The table {records.layout.names['labs']} has no dated creatinine or eGFR results. If they are there "
             "under your own codes, name those in a --map file:\n"
-            + map_lines("tests", tests, ", ".join([*EGFR_TESTS, *rules.ALBUMINURIA_TESTS]))
+            + map_lines("tests", tests, ", ".join([*EGFR_TESTS, *ALBUMINURIA_TESTS]))
         )
     first_lab, last_lab = map(as_date, labs.days)
     last_death = records.persons.last_death_day
@@ -125,7 +126,7 @@ def _people(
     def with_index(table: Table) -> Table:
         return table.join(indexed.select("person_id", "index_day"), "person_id").select(*table.columns, "index_day")
 
-    needed = (_.day == _.index_day) | Labs.is_test(*rules.ALBUMINURIA_TESTS)
+    needed = (_.day == _.index_day) | Labs.is_test(*ALBUMINURIA_TESTS)
     results, events = keep(with_index(labs.table).filter(needed)), with_index(events)
     on_index_day = results.filter(results.day == results.index_day)
     parts = [
@@ -149,7 +150,7 @@ def _table(found: pd.DataFrame, equation: Equation) -> pd.DataFrame:
     t = found.sort_values("id", ignore_index=True)
     source, value = t["source"].to_numpy(int), t["albuminuria"].to_numpy(float)
     acr = value.copy()
-    pcr, dipstick = (source == rules.ALBUMINURIA_TESTS.index(name) for name in ("pcr", "dipstick"))
+    pcr, dipstick = (source == ALBUMINURIA_TESTS.index(name) for name in ("pcr", "dipstick"))
     acr[pcr] = acr_from_pcr(value[pcr])
     acr[dipstick] = np.array(list(DIPSTICK_ACR_MG_G.values()))[value[dipstick].astype(int)]
     (other,) = set(EQUATIONS) - {equation}
@@ -168,7 +169,7 @@ def _table(found: pd.DataFrame, equation: Equation) -> pd.DataFrame:
             "index_date": pd.array(t["index_day"].to_numpy(int).astype("datetime64[D]").tolist(), "date32[pyarrow]"),
             "egfr_equation": equation,
             f"egfr_{other}": t[f"egfr_{other}"].round(_DECIMALS),
-            "acr_source": np.array(rules.ALBUMINURIA_TESTS)[source],
+            "acr_source": np.array(ALBUMINURIA_TESTS)[source],
             **{name: t[name].astype(int) for name in ("lung_disease", "cancer")},
         }
     )
@@ -180,7 +181,7 @@ def _cautions(
     end, last_death = as_day(study_end), records.persons.last_death_day
     has_used = records.account.has_used
     late = f"end more than {_FEED_LAG_DAYS} days before the study does"
-    nobody_ill = len(table) >= _SOME_ARE_ILL and (table[["diabetes", *rules.CONDITIONS]] == 0).all(axis=None)
+    nobody_ill = len(table) >= _SOME_ARE_ILL and (table[["diabetes", *CONDITIONS]] == 0).all(axis=None)
     cautions = {
         f"The lab results {late}, so the risk of kidney failure may be understated. Check --study-end.": (
             labs.days is not None and end > labs.days[1] + _FEED_LAG_DAYS
@@ -195,7 +196,7 @@ def _cautions(
         "The records have neither procedures nor a registry of dialysis, so dialysis and transplants may be "
         "missed, and the risk of kidney failure understated.": not (registers_dialysis or has_used(PROCEDURES)),
         "The records have no ACR, PCR or dipstick results. If they are there under your own codes, name those under "
-        "[tests] in a --map file.": labs.found.isdisjoint(rules.ALBUMINURIA_TESTS),
+        "[tests] in a --map file.": labs.found.isdisjoint(ALBUMINURIA_TESTS),
         "Nobody entered the cohort. The flow chart shows why.": table.empty,
     }
     return tuple(caution for caution, holds in cautions.items() if holds)

@@ -8,22 +8,15 @@ from collections.abc import Mapping
 import ibis
 from ibis import _
 
+from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, ALBUMINURIA_TESTS, CHRONIC_DAYS, CONDITIONS, EGFR_TESTS
 from nephrisk.clinical.egfr import Equation
 from nephrisk.records import NEVER, Labs
-from nephrisk.records.egfr import EGFR_TESTS, egfr_of
+from nephrisk.records.egfr import egfr_of
 from nephrisk.records.source import Column, Table
 
 ENTRY_EGFR, STAGE_G5_EGFR, FAILURE_EGFR = 45, 15, 10
-CHRONIC_DAYS = 90
 DIALYSIS_GAP_DAYS = 30
 DIABETES_DAYS = 730
-ALBUMINURIA_DAYS = 1095
-ALBUMINURIA_TESTS = ("acr", "pcr", "dipstick")  # the best first
-CONDITIONS = {
-    "cvd": ("heart_failure", "myocardial_infarction", "stroke_or_tia", "peripheral_vascular_disease"),
-    "lung_disease": ("lung_disease",),
-    "cancer": ("cancer",),
-}
 CODE_LISTS = (
     "diabetes",
     *(name for names in CONDITIONS.values() for name in names),
