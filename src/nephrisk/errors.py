@@ -3,7 +3,6 @@
 from numbers import Integral
 
 
-
 class InputError(ValueError):
     """A mistake that the user can mend. The message names the cause and the fix, and no patient's value or id."""
 

@@ -36,7 +36,7 @@ def ckd_epi(creatinine_mg_dl: ArrayLike, age: ArrayLike, male: ArrayLike, equati
     sex = np.asarray(male, dtype=float)
 
     def by_sex(if_female: float, if_male: float) -> Floats:
-        return (1 - sex) * if_female + sex * if_male
+        return np.asarray((1 - sex) * if_female + sex * if_male)
 
     ratio = np.asarray(creatinine_mg_dl, dtype=float) / by_sex(KAPPA_FEMALE, KAPPA_MALE)
     exponent = np.where(ratio < 1, by_sex(terms.alpha_female, terms.alpha_male), terms.exponent_above_kappa)

@@ -44,8 +44,9 @@ class Model(Plain):
         known = {each.name for each in self.inputs}
         require(len(known) == len(self.inputs), "inputs with distinct names")
         require(all(each.input in known | set(CONCEPTS) for each in self.population.limits), "limits on known inputs")
-        explained = [*self.flags, *(self.ranking.contributors if self.ranking else ())]
-        require(all(each.input in known for each in explained), "flags and contributors on known inputs")
+        contributors = self.ranking.contributors if self.ranking else ()
+        explained = [each.input for each in self.flags] + [each.input for each in contributors]
+        require(known.issuperset(explained), "flags and contributors on known inputs")
         for term in self.terms:
             require(term.name not in known and known.issuperset(term.sources), "terms that rest on earlier ones")
             known.add(term.name)

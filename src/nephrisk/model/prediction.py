@@ -59,7 +59,7 @@ class Prediction:
                 tier = np.searchsorted(scale.cuts, self.points, side="right")
                 columns["tier"] = pd.Series(scale.tiers).take(tier).where(self.scored).array
         if ranking := self.model.ranking:
-            columns["tenth"] = pd.array(ranking.tenths(self.ranked_by), "Int8")
+            columns["tenth"] = pd.Series(ranking.tenths(self.ranked_by)).astype("Int8").array
             words = pd.Series([*ranking.words(self.model.inputs), None])
             columns |= {f"contributor_{at}": words.take(own).array for at, own in enumerate(self.reasons, 1)}
         return pd.DataFrame({**columns, "note": self._notes()}, copy=False)
