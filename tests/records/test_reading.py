@@ -243,3 +243,14 @@ def test_duckdb_loads_no_extension_and_works_in_a_private_folder(tmp_path):
 def test_mistakes_in_a_map(site_map, message):
     with pytest.raises(InputError, match=message):
         read_site_map(site_map)
+
+
+@pytest.mark.parametrize(
+    ("message", "text"),
+    [("256 KiB", "#" * (2**18 + 1)), ("too deeply", "a = " + "[" * 9000), ("too deeply", "a" + ".a" * 9000 + " = 1")],
+    ids=["size", "arrays", "keys"],
+)
+def test_the_limits_of_a_map_file(tmp_path, message, text):
+    (tmp_path / "map.toml").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        read_site_map(tmp_path / "map.toml")

@@ -1,6 +1,5 @@
 """A site's own spellings and codes, from its map file."""
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from nephrisk.clinical.codes import SYSTEMS, CodeList, code_lists, system_of
 from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.errors import InputError
-from nephrisk.tables.delimited import encoding_of
+from nephrisk.tables.specifications import read_toml
 
 IGNORE = "ignore"
 
@@ -78,13 +77,9 @@ class SiteMap(BaseModel):
 def read_site_map(source: str | Path | Mapping[str, Any] | None, **overrides: Any) -> SiteMap:
     """From a TOML file or its contents, with any `overrides` that are not None."""
     if isinstance(source, str | Path):
-        try:
-            data = Path(source).read_bytes()
-            source = tomllib.loads(data.decode(encoding_of(data, str(source))).removeprefix("\ufeff"))
-        except FileNotFoundError:
-            raise InputError(f"There is no map file {source}. Check the path.") from None
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"The map file {source} is not valid TOML: {error}.") from None
+        if not Path(source).is_file():
+            raise InputError(f"There is no map file {source}. Check the path.")
+        source = read_toml(Path(source), "docs/records.md")
     try:
         return SiteMap(**{**(source or {}), **{name: value for name, value in overrides.items() if value is not None}})
     except ValidationError as error:
