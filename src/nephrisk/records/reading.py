@@ -63,14 +63,6 @@ class Records:
         """The layout's tables of codes, unchecked."""
         return self.layout.coded()
 
-    @property
-    def has_diagnoses(self) -> bool:
-        return any(name in self.coded for name in DIAGNOSES)
-
-    @property
-    def has_procedures(self) -> bool:
-        return any(name in self.coded for name in PROCEDURES)
-
     def events(self, lists: Sequence[str]) -> Table:
         """Diagnoses and procedures in these code lists: person_id, day, `inpatient`, and a yes or no for each."""
         known = self.source.site_map.code_lists()

@@ -8,7 +8,7 @@ from pathlib import Path
 import ibis
 import pandas as pd
 import pytest
-from claims import Member, build, day, dx, fill, lab, plain, potassium
+from claims import Member, build, day, dx, egfr, fill, lab, plain, potassium, procedure, visits
 from patients import table
 
 import nephrisk
@@ -17,6 +17,7 @@ from nephrisk.records import as_day, open_records, read_site_map
 from nephrisk.studies.hyperkalemia.cohort import feeds, medicines, read_products, rules
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
+SCORING = {"features_only": True}
 USUAL = {"a": Member(potassium("03-01", 4) + potassium("2019-03-01", 4) + fill("03-01", "00001000203"))}
 
 
@@ -113,11 +114,16 @@ def without(*names, members=USUAL):
         (without("labs"), {}, "no table labs, and so no potassium"),
         (without("enrollment"), {}, "no enrollment"),
         (without("diagnoses"), {}, "no diagnoses"),
+        (plain({"a": Member(egfr("03-01", 40) + potassium("03-01", 4), ckd=False)}), SCORING, "no diagnoses in 2018"),
+        (plain({"a": Member(dx("03-01", "") + potassium("03-01", 4), ckd=False)}), SCORING, "no diagnoses in 2018"),
+        (plain({"a": Member(potassium("2017-03-01", 4) + dx("2019-03-01", "I10"))}), {}, "no potassium.* 2018 or 2019"),
         (plain({"a": Member(lab("03-01", "K+", 4, "mmol/L"))}), {"features_only": True}, r'(?s)no potassium.*"K\+" ='),
         (plain(USUAL), {"baseline_year": 2017}, "Nobody is enrolled on 2017-01-01.*both 2017 and 2018"),
-        (plain(USUAL), {"baseline_year": 2019}, "no claims or results in 2020.*--features-only"),
+        (plain(USUAL), {"baseline_year": 2019}, "no diagnoses in 2019.*--baseline-year"),
+        (plain({"a": Member(potassium("03-01", 4))}), {}, "no claims or results in 2019.*--features-only"),
         (plain(USUAL), {}, "with no drug map.*--drug-map"),
         (plain(USUAL), {"drug_map": pd.DataFrame({"ndc": ["7"], "ingredient": "x", "strength_mg": 1})}, "No product"),
+        (plain(USUAL), {"drug_map": pd.DataFrame({"ndc": ["7"], "ingredient": "x"})}, "needs the columns"),
         (plain(USUAL), {"person_columns": "death_date"}, "death_date can't be among"),
         (plain(USUAL), {"person_columns": "income"}, "no column income"),
         (plain(USUAL), {"baseline_year": 18}, "four digits"),
@@ -156,22 +162,39 @@ def test_a_faulty_drug_map(rows, message):
         read_products(pd.DataFrame(rows, columns=["ndc", "ingredient", "strength_mg"]))
 
 
+LAST_YEAR = [
+    *potassium("2017-12-31", 4) + egfr("2017-12-31", 40) + fill("2017-12-31", "lisinopril"),
+    *visits("inpatient", "2017-12-31") + procedure("2017-12-31", "99213"),
+]
+
+
 @pytest.mark.slow
-def test_without_labs_drugs_or_visits_nothing_looks_normal(duck):
-    members = {"a": Member(), "b": Member(dx("03-01", "E875") + dx("04-01", "E875"))}
-    built = build(duck.load(without("labs", "dispensings", "visits", members=members)), features_only=True)
+@pytest.mark.parametrize(
+    ("absent", "records"),
+    [(["labs", "dispensings", "visits", "procedures"], []), ([], []), ([], LAST_YEAR)],
+    ids=["absent", "empty", "of another year"],
+)
+def test_without_labs_drugs_or_visits_nothing_looks_normal(duck, absent, records):
+    members = {"a": Member(records), "b": Member(dx("03-01", "E875") + dx("04-01", "E875"))}
+    built = build(duck.load(without(*absent, members=members)), features_only=True)
     assert built.table[["prior_hyperkalemia", "potassium_tested"]].to_numpy().tolist() == [[0, "no"], [1, "no"]]
     assert built.table[["ace_inhibitor", "raas_dose", "hospital_stays"]].isna().all(axis=None)
     assert [caution.split(",")[0].split(" no ")[1] for caution in built.cautions] == [
-        "potassium results",
-        "dispensings",
-        "visits",
+        f"{name} in 2018"
+        for name in ("potassium results", "dispensings", "eGFR or creatinine results", "visits", "procedures")
     ]
 
 
 @pytest.mark.slow
+def test_dispensings_of_the_prediction_year_alone_give_the_outcome_and_no_predictor(duck):
+    found = build(duck.load(plain({"a": Member(potassium("03-01", 4) + fill("2019-03-01", "patiromer"))}))).table
+    assert found.hyperkalemia.tolist() == [1]
+    assert found[["ace_inhibitor", "raas_dose", "pharmacy_days"]].isna().all(axis=None)
+
+
+@pytest.mark.slow
 def test_an_empty_cohort(duck):
-    place = duck.load(plain({"a": Member(potassium("03-01", 4) + potassium("2019-03-01", 4), ckd=False)}))
+    place = duck.load(plain({"a": Member(dx("03-01", "I10") + potassium("2019-03-01", 4), ckd=False)}))
     assert build(place).table.empty
     with pytest.raises(InputError, match="Nobody is in the cohort"):
         nephrisk.hyperkalemia(place["records"], 2018)
@@ -203,7 +226,9 @@ def test_the_tuva_example(shared, tmp_path, monkeypatch):
         days[span.patient_id] |= set(pd.date_range(span.enrollment_start_date, span.enrollment_end_date))
     enrolled = {key for key, own in days.items() if len(set(pd.date_range("2018-01-01", "2018-12-31")) - own) <= 180}
     lost = set(spans.patient_id[spans.death_date.notna()]) | set(medical.patient_id[medical.bill_type_code == "811"])
-    members = (coded("N18", "I12", "I13", "E1122") & enrolled) - lost - coded("Z515")
+    current = {key for key, own in days.items() if pd.Timestamp("2018-12-31") in own}
+    members = (coded("N18", "I12", "I13", "E1122") & (enrolled | current)) - lost - coded("Z515")
+    assert set(found.index[found.part_year == 1]) == members - enrolled
     assert set(found.index) == members
     assert len(members) >= 5
     assert set(found.index[found.diabetes == 1]) == coded("E08", "E09", "E10", "E11", "E13") & members

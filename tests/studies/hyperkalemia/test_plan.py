@@ -60,14 +60,20 @@ def test_the_list(plan, cli):
     assert prior > 100
     assert members.prior_hyperkalemia[:prior].all()
     assert set(listed.note[:prior]) == {"already had hyperkalemia: treat as high risk (not scored)"}
-    assert listed[:prior].drop(columns=["rank", "note"]).isna().all(axis=None)
-    scored = listed[prior:]
+    unscored = (members.prior_hyperkalemia | members.part_year).sum()
+    assert unscored > prior
+    assert members.part_year[prior:unscored].all()
+    assert listed.note[prior:unscored].str.contains("enrolled all year .*unknown, not low").all()
+    assert listed[:unscored].drop(columns=["rank", "note"]).isna().all(axis=None)
+    scored, members = listed[unscored:], members[unscored:]
+    assert scored.hyperkalemia_1y.notna().all()
+    assert scored.note.str.contains("potassium was over 5.0").equals(members.potassium_band == "over 5.0")
     assert np.diff(scored.hyperkalemia_1y).max() < 1e-12
     assert scored.tenth.is_monotonic_decreasing
-    assert scored.note.str.contains("no potassium result").equals(members.potassium_tested[prior:] == "no")
+    assert scored.note.str.contains("no potassium result").equals(members.potassium_tested == "no")
     assert set(scored.contributor_1[members.potassium_band == "over 5.0"]) == {"Highest potassium: over 5.0"}
 
-    values = [f"--set={name}={members[name].iloc[prior]}" for name in (each.name for each in plan[2].model.inputs)]
+    values = [f"--set={name}={members[name].iloc[0]}" for name in (each.name for each in plan[2].model.inputs)]
     one = json.loads(cli("predict", "--model", model, *values, "--json").out)
     assert one == scored.drop(columns="rank").iloc[0].to_dict() | {
         "hyperkalemia_1y": pytest.approx(scored.hyperkalemia_1y.iloc[0])

@@ -315,6 +315,9 @@ def test_current_members_need_only_the_baseline_year(duck):
         "prior, and gone": Member(prior, spans=(("01-01", "11-30"),)),
         "a short gap": Member(spans=(("01-01", "03-31"), ("05-01", None))),
         "a long gap": Member(spans=(("01-01", "03-30"), ("05-01", None))),
+        "joins on the last day": Member(spans=(("12-31", None),)),
+        "joins next year": Member(spans=(("2019-01-01", None),)),
+        "joins late, and dies": Member(spans=(("06-01", None),), died="12-01"),
     }
     members = {
         name: replace(each, records=[row for row in each.records if row[1] < day("2019-01-01")])
@@ -330,6 +333,8 @@ def test_current_members_need_only_the_baseline_year(duck):
         "two high results",
     ]
     assert {"a short gap", "leaves a day early", "dies with an open span", "a hospice bill"} < set(table.index)
-    assert {"a long gap", "prior, and gone", "one dialysis", "hospice at once"}.isdisjoint(table.index)
+    assert sorted(table.index[table["part_year"] == 1]) == ["a long gap", "joins on the last day", "prior, with a gap"]
+    gone = {"prior, and gone", "joins next year", "joins late, and dies", "never enrolled"}
+    assert {*gone, "one dialysis", "hospice at once"}.isdisjoint(table.index)
     for name, (_, expected) in (DISEASES | DRUGS | USE_AND_LABS).items():
         check(table.loc[name], expected)

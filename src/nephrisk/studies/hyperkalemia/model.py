@@ -12,7 +12,7 @@ from nephrisk.stats.percentiles import rounded_range
 from nephrisk.stats.terms import Clip, Cut, Sum, Term, compute
 from nephrisk.studies.hyperkalemia.coding import Coded
 from nephrisk.studies.hyperkalemia.fitting import Halves
-from nephrisk.studies.hyperkalemia.predictors import NOT_TESTED, OUTCOME, POTASSIUM, PRIOR
+from nephrisk.studies.hyperkalemia.predictors import NOT_TESTED, OUTCOME, PART_YEAR, POTASSIUM, PRIOR
 
 NOTHING_KEPT = "no predictor was kept, so the model gives everyone the average risk"
 _FLAGS = (
@@ -22,6 +22,14 @@ _FLAGS = (
         value=POTASSIUM.levels.index(NOT_TESTED),
         text="no potassium result in the past year: the risk may be too low, so test it",
     ),
+    # A small plan's model may lack the band, or pool this level with the next.
+    Flag(
+        input=POTASSIUM.name, value=POTASSIUM.levels.index("over 5.0"), text="potassium was over 5.0 in the past year"
+    ),
+)
+# With part of a year's claims, a member would look healthier than they are.
+_WHOLE_YEAR = Limit(
+    input=PART_YEAR.name, ranges=((0, 1),), words="members enrolled all year (for others the risk is unknown, not low)"
 )
 _SCORE = "log odds"  # no column's name has a space
 
@@ -56,10 +64,10 @@ def model_of(halves: Halves, chosen: Regression, origin: Origin, equation: Equat
         population=Population(
             description="Adults with chronic kidney disease who were in the health plan for all of the past year, "
             "without hyperkalemia, dialysis or hospice care.",
-            limits=(Limit(input="age", ranges=((ADULT_AGE, None),)),),
+            limits=(Limit(input="age", ranges=((ADULT_AGE, None),)), _WHOLE_YEAR),
             egfr_equation=equation,
         ),
-        inputs=(Input.of(PRIOR), Input.of(POTASSIUM), *inputs),  # the flags need the first two
+        inputs=(*map(Input.of, (PRIOR, PART_YEAR, POTASSIUM)), *inputs),  # the first three are for the notes
         terms=(*terms, Sum(name=_SCORE, of=summed, weights=(float(bool(kept)),) * len(summed))),
         horizons=(1,),
         parts=(

@@ -44,6 +44,7 @@ def _count(name: str, label: str, group: str, cap: float, per: float = 1) -> Pre
 
 
 PRIOR = Variable("prior_hyperkalemia", "Hyperkalemia in the past year", "yes_no")
+PART_YEAR = Variable("part_year", "Enrolled for only part of the past year", "yes_no")
 TESTED = category("potassium_tested", "Potassium tested", "no", "yes")
 STAGE = category("ckd_stage", "CKD stage", "G1-G2", "G3", "G4", "G5", "not stated")
 DOSE = category("raas_dose", "RAAS inhibitor dose", "no RAAS inhibitor", "below maximum", "maximum", "dose not known")

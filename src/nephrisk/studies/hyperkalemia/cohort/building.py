@@ -9,6 +9,7 @@ import ibis
 import pandas as pd
 from ibis import _
 
+from nephrisk.clinical.criteria import EGFR_TESTS
 from nephrisk.clinical.drugs import CLASSES
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
@@ -17,6 +18,7 @@ from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_day
 from nephrisk.records.account import map_lines
 from nephrisk.records.flow import sift
+from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Column, Table
 from nephrisk.studies.hyperkalemia.cohort import feeds, medicines, rules
 from nephrisk.studies.hyperkalemia.cohort.products import Product
@@ -28,6 +30,13 @@ log = logging.getLogger(__name__)
 
 USUAL_PERSON_COLUMNS = ("region", "urbanicity", "plan_type")
 _STAGE, _STEPS = "Building the cohort", 7
+_WITHOUT = {
+    "potassium results": "everyone is flagged as not tested, and hyperkalemia shows only in claims and dispensings",
+    "dispensings": "the columns for drugs are blank, and hyperkalemia that shows only as a potassium binder is missed",
+    "eGFR or creatinine results": "CKD and its stage show only in claims, and risks may be too low",
+    "visits": "the columns for visits and stays are blank",
+    "procedures": "dialysis and hospice care may be missed",
+}
 
 
 @dataclass(frozen=True)
@@ -110,27 +119,16 @@ def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, 
     keep, period, baseline = records.source.keep, study.period, study.baseline
     if (enrollment := records.enrollment()) is None:
         raise InputError("The records have no enrollment. Add that table, with person_id, start_date and end_date.")
-    if not records.has_diagnoses:
-        raise InputError("The records have no diagnoses. Add that table, with person_id, date, code and system.")
     spans = keep(rules.new_days(enrollment, period))
     feeds.check_enrollment(records, spans, period)
     progress(_STAGE, 1, _STEPS)
     results = _results(records, study)
-    daily = {"potassium results": feeds.count_days(records, results.filter(Labs.is_test("potassium")))}
     progress(_STAGE, 2, _STEPS)
-    coded = {name: feeds.count_codes(records, name, period.rows(table)) for name, table in records.coded.items()}
-    daily["diagnoses"] = coded["diagnoses" if "diagnoses" in coded else "condition_occurrence"]
     dispensings, visits = records.dispensings(), records.visits()
-    if dispensings is not None:
-        dispensings = period.rows(dispensings)
-        daily["dispensings"] = feeds.count_days(records, dispensings)
-    feeds.check_coverage(daily, period)
-    if visits is not None:
-        visits = baseline.rows(visits)
-        if days := feeds.count_days(records, visits):
-            feeds.check_coverage({"visits": days}, baseline)
-    progress(_STAGE, 3, _STEPS)
+    dispensings = None if dispensings is None else period.rows(dispensings)
     events = period.rows(records.events(rules.CODE_LISTS))
+    progress(_STAGE, 3, _STEPS)
+    lacking = _lacking(records, study, results, dispensings, visits)
     progress(_STAGE, 4, _STEPS)
 
     parts = [
@@ -139,17 +137,18 @@ def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, 
         rules.conditions(baseline.rows(events)),
         rules.highest_results(baseline.rows(results)),
         rules.kidney_function(baseline.rows(results), study.equation),
-        *([] if visits is None else [rules.use_of_care(visits)]),
+        *([] if visits is None or "visits" in lacking else [rules.use_of_care(baseline.rows(visits))]),
     ]
     binders, unmapped = events.filter(ibis.literal(False)), 0.0
     if dispensings is not None:
         fills, unmapped = medicines.read_fills(records, dispensings, study.products)
         binders = fills.filter(fills.potassium_binder)
-        parts += [
-            medicines.classes_and_doses(baseline.rows(fills)),
-            medicines.days_covered(baseline.rows(fills), baseline),
-            baseline.rows(dispensings).group_by("person_id").agg(pharmacy_days=_.day.nunique()),
-        ]
+        if "dispensings" not in lacking:
+            parts += [
+                medicines.classes_and_doses(baseline.rows(fills)),
+                medicines.days_covered(baseline.rows(fills), baseline),
+                baseline.rows(dispensings).group_by("person_id").agg(pharmacy_days=_.day.nunique()),
+            ]
     parts.append(rules.onsets(results, events, binders, baseline).select("person_id", prior_hyperkalemia=True))
     if not study.features_only:
         parts.append(rules.onsets(results, events, binders, Period.of(study.baseline_year + 1)).rename(onset="day"))
@@ -159,20 +158,55 @@ def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, 
         people = people.left_join(keep(part).rename({f"key_{at}": "person_id"}), [("person_id", f"key_{at}")])
     flags = [*rules.CONDITIONS, *CLASSES, "hospice", "prior_hyperkalemia"]
     people = people.mutate(**{name: _[name].fill_null(False) for name in flags if name in people.columns})
+    people = people.mutate(part_year=_.enrolled_days.fill_null(0) < period.days - study.max_gap)
     progress(_STAGE, 6, _STEPS)
 
     cautions = {
-        "The records have no potassium results, so everyone is flagged as not tested, and hyperkalemia shows only in "
-        "claims and dispensings.": not daily["potassium results"],
-        "The records have no dispensings, so the columns for drugs are blank, and hyperkalemia that shows only as a "
-        "potassium binder is missed.": dispensings is None,
-        "The records have no visits, so the columns for visits and stays are blank.": visits is None,
-        "The records have no procedures, so dialysis and hospice care may be missed.": not records.has_procedures,
+        **{f"The records have no {name} in {study.baseline_year}, so {_WITHOUT[name]}.": True for name in lacking},
         f"About {unmapped:.0%} of dispensings have a product code that the drug map lacks, and count as other drugs. "
         "Check that the map has every RAAS inhibitor, diuretic and potassium binder.": unmapped >= 0.005,
     }
     people = people.drop(*(f"key_{at}" for at in range(len(parts))))
     return people, [caution for caution, holds in cautions.items() if holds]
+
+
+def _lacking(
+    records: Records, study: Study, results: Table, dispensings: Table | None, visits: Table | None
+) -> list[str]:
+    """The feeds with nothing in the baseline year. A table that is empty, or is of other years, is as good as none."""
+    coded = {name: feeds.count_codes(records, name, study.period.rows(table)) for name, table in records.coded.items()}
+
+    def used(tables: Sequence[str]) -> Mapping[int, int]:
+        return next((coded[name] for name in tables if name in coded and records.account.has_used([name])), {})
+
+    def days(table: Table | None) -> Mapping[int, int]:
+        return {} if table is None else feeds.count_days(records, table)
+
+    for_outcome = {
+        "potassium results": days(results.filter(Labs.is_test("potassium"))),
+        "diagnoses": used(DIAGNOSES),
+        "dispensings": days(dispensings),
+    }
+    for_predictors = {
+        "eGFR or creatinine results": days(study.baseline.rows(results).filter(Labs.is_test(*EGFR_TESTS))),
+        "visits": days(None if visits is None else study.baseline.rows(visits)),
+    }
+    daily = for_outcome | for_predictors | {"procedures": used(PROCEDURES)}
+    lacking = [name for name, own in daily.items() if not any(day <= study.baseline.last for day in own)]
+    if "diagnoses" in lacking:
+        raise InputError(
+            f"The records have no diagnoses in {study.baseline_year}. Add them, with person_id, date, code and system, "
+            "or change --baseline-year."
+        )
+    feeds.check_coverage(for_outcome, study.period)
+    if any(for_predictors.values()):
+        feeds.check_coverage(for_predictors, study.baseline)
+    if not (study.features_only or daily["potassium results"]):
+        raise InputError(
+            f"The records have no potassium results in {study.years.replace('and', 'or')}, and most hyperkalemia is "
+            "found by them. Add them, or change --baseline-year."
+        )
+    return lacking
 
 
 def _results(records: Records, study: Study) -> Table:
@@ -199,14 +233,16 @@ def _exclusions(t: Table, study: Study) -> dict[str, Column]:
     year, period = study.baseline_year, study.period
     youngest, oldest = (as_day(date(year - int(age), 1, 1)) for age in (ADULT_AGE, CONCEPTS["age"].possible[1] + 1))
     gone = ibis.least(t.death_day, t.end_day.fill_null(NEVER)) < period.last
-    has_gap = t.enrolled_days.fill_null(0) < period.days - study.max_gap
-    if study.features_only:  # those who need no score must not vanish from the list
-        has_gap &= ~(t.prior_hyperkalemia & (t.enrolled_to == period.last).fill_null(False))
-    gaps = f", with at most {study.max_gap} days uncovered" * bool(study.max_gap)
+    if study.features_only:  # those who are still members must not vanish from the list
+        gaps = f", nor for all but {study.max_gap} days" * bool(study.max_gap)
+        cover, uncovered = f"at the end of {year}{gaps}", t.part_year & (t.enrolled_to != period.last).fill_null(True)
+    else:
+        gaps = f", with at most {study.max_gap} days uncovered" * bool(study.max_gap)
+        cover, uncovered = f"throughout {study.years}{gaps}", t.part_year
     return {
         "No usable birth date, sex or dates of follow-up": ~t.usable,
         f"Not aged 18 to 120 on 1 January {year}": (t.birth_day > youngest) | (t.birth_day <= oldest),
-        f"Not alive and enrolled throughout {study.years}{gaps}": gone | has_gap,
+        f"Not alive and enrolled {cover}": gone | uncovered,
         f"No claim for CKD, and no eGFR under 60, in {year}": ~t.ckd
         & ~(t.lowest_egfr < rules.CKD_EGFR).fill_null(False),
         **({} if study.features_only else {f"Hyperkalemia in {year}": t.prior_hyperkalemia}),

@@ -35,7 +35,7 @@ def flow_blocks(members: Members) -> list[Block]:
         ("eGFR", f"CKD-EPI {study.equation}, without race; or as reported, on days without creatinine"),
     ]
     note = (
-        "Members who already had hyperkalemia are kept, even after a gap in their enrollment, to head the list."
+        "Members who already had hyperkalemia, or were enrolled for part of the year, are kept, to be listed unscored."
         if study.features_only
         else f"Those who died in {study.baseline_year + 1} are left out, as not enrolled to its end."
     )

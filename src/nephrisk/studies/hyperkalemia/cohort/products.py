@@ -23,7 +23,7 @@ def read_products(source: Source) -> Mapping[str, Product]:
     """By `product_key`. The table has a row for each ingredient of each product."""
     table = read_table(source)
     code = next((name for name in ("ndc", "code") if name in table), None)
-    if code is None or "ingredient" not in table:
+    if code is None or "ingredient" not in table or "strength_mg" not in table:
         raise InputError(f"The drug map {table.name} needs the columns ndc (or code), ingredient and strength_mg.")
     codes, ingredients = table.text(code), table.text("ingredient")
     table.refuse(pd.isna(codes) | pd.isna(ingredients), f"{code} or ingredient is blank", "Fill it, or drop the row.")

@@ -15,14 +15,15 @@ from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.records.cells import DAYS_PER_YEAR
 from nephrisk.studies.hyperkalemia import predictors
 from nephrisk.studies.hyperkalemia.cohort import rules
-from nephrisk.studies.hyperkalemia.predictors import NOT_GIVEN, OUTCOME, PREDICTORS, PRIOR, TESTED
+from nephrisk.studies.hyperkalemia.predictors import NOT_GIVEN, OUTCOME, PART_YEAR, PREDICTORS, PRIOR, TESTED
 from nephrisk.tables import read_table
 
 ADHERENT = 0.8
 _DECIMALS = 9  # engines add in different orders, and differ beyond this
 _MEASURES = ("highest_potassium", "last_egfr", "days_covered")
 _FIRST = ("id", "age", "sex")
-_LAST = (PRIOR.name, TESTED.name, *_MEASURES, OUTCOME, f"{OUTCOME}_time_years", "index_date", "egfr_equation")
+_FLAGS = (PRIOR.name, PART_YEAR.name)
+_LAST = (*_FLAGS, TESTED.name, *_MEASURES, OUTCOME, f"{OUTCOME}_time_years", "index_date", "egfr_equation")
 # The names that a column of `persons` may not have: the table's, and those that the queries use.
 RESERVED = frozenset(
     [
@@ -47,7 +48,7 @@ def member_table(found: pd.DataFrame, year: int, person_columns: Sequence[str], 
         "age": year - born.year - (born.day_of_year > 1),
         "sex": _levels(CONCEPTS["sex"], t["male"].to_numpy(int)),
         **{name: _texts(t, name) for name in person_columns},
-        **{name: t[name].fillna(0).astype("int16") for name in [*counted, PRIOR.name]},
+        **{name: t[name].fillna(0).astype("int16") for name in [*counted, *_FLAGS]},
         "ckd_stage": _levels(predictors.STAGE, stage),
         "potassium_band": _band(predictors.POTASSIUM, potassium, np.searchsorted([4, 4.5, 5], potassium)),
         "egfr_band": _band(predictors.EGFR, egfr, np.searchsorted([30, 45, 60], egfr, side="right")),
@@ -87,18 +88,18 @@ def _acr(t: pd.DataFrame) -> Floats:
 
 
 def _numbers(t: pd.DataFrame, name: str) -> Floats:
-    return t[name].astype(float).to_numpy().round(_DECIMALS)
+    return np.asarray(t[name].astype(float).round(_DECIMALS), np.float64)
 
 
 def _texts(t: pd.DataFrame, name: str) -> "pd.Series[str]":
-    texts = read_table(t[["id", name]]).text(name) if len(t) else []
+    texts = read_table(t[["id", name]]).text(name) if len(t) else np.empty(0, object)
     return pd.Series(texts, dtype=object).fillna(NOT_GIVEN).astype(str)
 
 
-def _band(variable: Variable, values: Floats, codes: Ints) -> "pd.Categorical":
+def _band(variable: Variable, values: Floats, codes: Ints) -> "pd.Categorical[str]":
     return _levels(variable, np.where(np.isnan(values), -1, codes))
 
 
-def _levels(variable: Variable, codes: Ints) -> "pd.Categorical":
+def _levels(variable: Variable, codes: Ints) -> "pd.Categorical[str]":
     """A code of -1 is the last level."""
     return pd.Categorical.from_codes(codes % len(variable.levels), pd.Index(variable.levels))
