@@ -20,8 +20,8 @@ def test_the_list(tmp_path):
     nephrisk.predict(PATIENTS, tmp_path / "model.nephrisk", tmp_path / "list.csv")
     listed = pd.read_csv(tmp_path / "list.csv", dtype=str, keep_default_na=False).drop(columns="event_1y")
     assert listed.to_numpy().tolist() == [
-        ["prior", "1", "", "", "", "", "act now"],
-        ["no age", "2", "", "", "", "", "no risk: age is missing"],
+        ["prior", "1", "", "", "", "", "act now; test them"],
+        ["no age", "2", "", "", "", "", "not scored: age is missing"],
         ["high", "3", "9", "Band: high", "Age", "Diabetes", ""],
         ["average", "4", "6", "", "", "", ""],
         ["untested", "5", "4", "", "", "", "test them"],

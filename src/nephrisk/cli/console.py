@@ -55,7 +55,7 @@ class _ProgressLines:
     def __call__(self, stage: str, done: float, total: float) -> None:
         now = time.monotonic()
         started, done_then = self._starts.setdefault(stage, (now, done))
-        if now - self._shown >= SECONDS_BETWEEN_LINES and done_then < done < total:
+        if now - max(self._shown, started) >= SECONDS_BETWEEN_LINES and done_then < done < total:
             left = timedelta(seconds=round((now - started) * (total - done) / (done - done_then)))
             print(f"{stage}: {done / total:.0%}, about {left} left", file=sys.stderr)
             self._shown = now

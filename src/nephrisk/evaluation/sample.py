@@ -49,7 +49,7 @@ def model_risks(model: Model, cohort: Table) -> Candidate:
     return Candidate(
         by_target(prediction.risks, model.horizons),
         {each.variable: prediction.values.columns[each.name] for each in model.inputs},
-        {note.text.removeprefix("no risk: "): note.rows for note in prediction.refusals},
+        {note.reason: note.rows for note in prediction.refusals},
     )
 
 

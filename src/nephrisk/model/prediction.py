@@ -16,12 +16,17 @@ from nephrisk.stats.terms import compute
 from nephrisk.tables import Source, Table, Values, has_variable, read_table, read_values
 
 BATCH = 16_384  # people at a time: memory stays flat, and the arrays stay in the processor's cache
+NOT_SCORED = "not scored: "  # "no risk" could be read as a risk of 0
 SIMULATED = "the model was trained on simulated data"
 
 
 class Note(NamedTuple):
     text: str
     rows: Bools
+
+    @property
+    def reason(self) -> str:
+        return self.text.removeprefix(NOT_SCORED)
 
 
 @dataclass(frozen=True)
@@ -85,9 +90,9 @@ def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> 
     people = len(table)
     values = read_values(table, [each.variable for each in model.inputs], model.population.egfr_equation or "2009")
     refusals = list(_flagged(model, values, urgent=True))
-    usual = ~_anyone(refusals, people)  # "no risk" must not stand beside an urgent flag
+    usual = ~_anyone(refusals, people)  # nothing may distract from an urgent flag
     others = ((text, rows & usual) for text, rows in _refusals(model, table, values))
-    refusals += [Note(f"no risk: {text}", rows) for text, rows in others if rows.any()]
+    refusals += [Note(NOT_SCORED + text, rows) for text, rows in others if rows.any()]
 
     shape = (len(model.horizons), people)
     risks = {name: np.full(shape, np.nan) for name in model.outcomes}
@@ -117,10 +122,11 @@ def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> 
             ranked_by[batch[keep]] = terms[model.ranking.term][keep]
             reasons[:, batch[keep]] = model.ranking.reasons(model.inputs, terms)[:, keep]
     if failed.any():
-        refusals.append(Note("no risk: the model was not fitted for this combination of inputs", failed))
+        refusals.append(Note(NOT_SCORED + "the model was not fitted for this combination of inputs", failed))
 
     scored = ~_anyone(refusals, people)
-    cautions = [Note(text, rows & scored) for text, rows in _cautions(model, values, people) if (rows & scored).any()]
+    cautions = list(_flagged(model, values, urgent=False))
+    cautions += [Note(text, rows & scored) for text, rows in _cautions(model, values, people) if (rows & scored).any()]
     shown = points if model.scale else None
     return Prediction(model, table, values, risks, bounds, shown, refusals, cautions, ranked_by, reasons)
 
@@ -154,7 +160,6 @@ def _refusals(model: Model, table: Table, values: Values) -> Iterator[tuple[str,
 
 
 def _cautions(model: Model, values: Values, people: int) -> Iterator[tuple[str, Bools]]:
-    yield from _flagged(model, values, urgent=False)
     for each in model.inputs:
         if each.trained:
             low, high = each.trained

@@ -132,3 +132,17 @@ def test_separation_is_named_and_an_empty_selection_says_so(members, caplog):
     assert risks.hyperkalemia_1y.tolist() == pytest.approx([0.1] * len(risks))
     assert risks.note.str.contains("no predictor was kept").all()
     assert risks[["tenth", "contributor_1"]].isna().all(axis=None)
+
+
+def test_the_development_half_s_small_count_cannot_be_had_by_subtraction(members):
+    happened = np.random.default_rng(0).random(len(members.table)) < 0.3
+    base = with_outcome(members, happened)
+    held_out = analyze(base, 0, "", {}, silent).held_out
+    # Twenty held-out events are untested, and two in the development half.
+    untested = ~happened & (np.arange(len(happened)) % 2 == 0)
+    untested[np.r_[np.flatnonzero(happened & held_out)[:20], np.flatnonzero(happened & ~held_out)[:2]]] = True
+    analysis = analyze(with_outcome(members, happened, potassium_tested=(~untested).astype(int)), 0, "", {}, silent)
+    checks = analysis.evaluation.checks.set_index("group")
+    assert np.array_equal(analysis.held_out, held_out)
+    assert checks.events.filter(like="potassium_tested").isna().tolist() == [True, True]
+    assert checks.events["all"] == (happened & held_out).sum()

@@ -63,7 +63,7 @@ def test_a_score_beyond_the_training_range_is_held_at_its_end_with_a_note(found,
     (row,) = found.model.predict(extreme | {"age": 30}).to_dict("records")
     assert (row["score"], row["tier"]) == (10, "high")
     assert "gdf15 is beyond the training range" in row["note"]
-    assert "no risk: gdf15 is impossible" in found.model.predict(extreme | {"gdf15": -1}).note[0]
+    assert "not scored: gdf15 is impossible" in found.model.predict(extreme | {"gdf15": -1}).note[0]
 
 
 @pytest.mark.slow
@@ -150,7 +150,7 @@ def test_the_model_is_for_the_training_stages_though_egfr_is_no_candidate(study,
     panel = study(trial, external=trial.assign(egfr=trial.egfr + 20), **FEW)
     patient = {"age": 60, "igfbp7": 120, "nt_probnp": 200}
     notes = [panel.model.predict(patient | {"egfr": egfr}).note[0] for egfr in (29, 30, 89, 90, None)]
-    assert [note.startswith("no risk: the model is for egfr 30 to under 90") for note in notes] == [1, 0, 0, 1, 0]
+    assert [note.startswith("not scored: the model is for egfr 30 to under 90") for note in notes] == [1, 0, 0, 1, 0]
     assert panel.model.population.egfr_equation == "2021"
     assert [gap for gap in panel.gaps if "eGFR" in gap or "died" in gap] == [
         "The model gives risks only for eGFR 30 to under 90, as in training. "

@@ -77,7 +77,7 @@ def test_a_learner_that_fails_is_reported_and_the_run_goes_on(cohort, train, cap
 
 def test_a_model_of_men_alone_gives_a_woman_no_risk(cohort):
     model = nephrisk.train(cohort.assign(sex="male"), library="quick", splits=2).model
-    assert model.predict(MAN | {"sex": "female"}).note[0] == "no risk: the model is for people whose sex is male"
+    assert model.predict(MAN | {"sex": "female"}).note[0] == "not scored: the model is for people whose sex is male"
 
 
 def cut_short_but_for_one(table):

@@ -37,7 +37,7 @@ def test_from_90_up_the_risk_is_that_of_stage_2_with_a_note(egfr, noted):
 @pytest.mark.parametrize("name", PATIENT)
 def test_nothing_that_is_missing_is_guessed(name):
     found = nephrisk.predict_one("woodpecker", **PATIENT | {name: None})
-    assert (found["death_2y"], found["score"], found["note"]) == (None, None, f"no risk: {name} is missing")
+    assert (found["death_2y"], found["score"], found["note"]) == (None, None, f"not scored: {name} is missing")
     with pytest.raises(nephrisk.InputError, match=f"no column for {name}"):
         nephrisk.predict(pd.DataFrame([PATIENT]).drop(columns=name), "woodpecker")
 
@@ -46,7 +46,7 @@ def test_comorbidities_are_counted_only_where_every_one_is_known():
     changes = [{}, {"cancer": None}, {"cancer": "maybe"}, {"comorbidities": 3}, {"comorbidities": 2.5}]
     risks = nephrisk.predict(pd.DataFrame([WITHOUT_COUNT | CONDITIONS | each for each in changes]), "woodpecker")
     assert_allclose(risks.score, [SCORE, np.nan, np.nan, SCORE + 0.49, np.nan])
-    assert list(risks.note.str.removeprefix("no risk: ")) == [
+    assert list(risks.note.str.removeprefix("not scored: ")) == [
         "",
         "comorbidities is missing",
         "cancer is not yes or no",
@@ -90,9 +90,9 @@ def test_serve():
     for patient in (PATIENT, WITHOUT_COUNT | CONDITIONS, WITHOUT_COUNT | booleans):
         assert client.post("/predict", json=patient).json()["death_2y"] == pytest.approx(printed_risk(SCORE))
     unknown = client.post("/predict", json=WITHOUT_COUNT | {"diabetes": "yes"}).json()
-    assert unknown == {"death_2y": None, "score": None, "note": "no risk: comorbidities is missing"}
+    assert unknown == {"death_2y": None, "score": None, "note": "not scored: comorbidities is missing"}
     fraction = client.post("/predict", json=PATIENT | {"comorbidities": 2.5}).json()
-    assert (fraction["death_2y"], fraction["note"]) == (None, "no risk: comorbidities is not a whole number")
+    assert (fraction["death_2y"], fraction["note"]) == (None, "not scored: comorbidities is not a whole number")
     fields = client.get("/openapi.json").json()["components"]["schemas"]["PatientValues"]["properties"]
     assert fields["comorbidities"]["description"] == "Comorbidities: a whole number"
     assert "boolean" in fields["stroke"]["type"]

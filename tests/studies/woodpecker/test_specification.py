@@ -163,7 +163,7 @@ def test_a_bad_specification(build, ratio, top, message):
 
 def test_a_count_takes_no_fraction(build):
     risks = build('kind = "count"; ratio = 2; cap = 4').model.predict(pd.DataFrame({"x": [2.0, 2.5, 4.5]}))
-    assert list(risks.note) == ["", *["no risk: x is not a whole number"] * 2]
+    assert list(risks.note) == ["", *["not scored: x is not a whole number"] * 2]
     assert_allclose(risks.score, [5, np.nan, np.nan])
 
 

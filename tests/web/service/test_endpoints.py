@@ -72,7 +72,7 @@ def test_a_risk_does_not_depend_on_the_rest_of_the_batch(client, neighbor):
 
 def test_an_absent_input_is_a_note(client):
     answer = client.post("/predict", json={"age": 80, "sex": "male", "egfr": 30}).json()
-    assert answer == {"kidney_failure_2y": None, "kidney_failure_5y": None, "note": "no risk: acr_mg_g is missing"}
+    assert answer == {"kidney_failure_2y": None, "kidney_failure_5y": None, "note": "not scored: acr_mg_g is missing"}
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def _enrollment(members: Members, last: int, rng: np.random.Generator) -> pd.Dat
     starts = np.r_[np.full(n, first), renewal + np.where(has_gap, GAP_DAYS, rng.choice([0, -20], n, p=[0.9, 0.1]))]
     ends = np.r_[np.minimum(renewal - 1, end), end]
     spans = pd.DataFrame({"person_id": np.tile(np.arange(n) + 1, 2), "start_date": _dates(starts)})
-    return spans.assign(end_date=_dates(ends))[starts <= ends].reset_index(drop=True)
+    return pd.DataFrame(spans.assign(end_date=_dates(ends))[starts <= ends]).reset_index(drop=True)
 
 
 def _table(parts: Sequence[dict[str, Any]], members: Members, rng: np.random.Generator) -> pd.DataFrame:

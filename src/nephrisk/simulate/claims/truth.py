@@ -28,7 +28,8 @@ LEVELS = {
 
 def true_risk(facts: pd.DataFrame) -> Floats:
     """Of hyperkalemia in the year after that of `facts`."""
-    log_odds = INTERCEPT + sum(slope * facts[name].to_numpy(float) for name, slope in SLOPES.items())
+    log_odds = np.full(len(facts), INTERCEPT)
+    log_odds += sum(slope * facts[name].to_numpy(float) for name, slope in SLOPES.items())
     for name, levels in LEVELS.items():
         log_odds += sum(weight * (facts[name] == level).to_numpy() for level, weight in levels.items())
-    return np.where(facts["prior_hyperkalemia"], RECURRENCE, inverse_logit(np.asarray(log_odds)))
+    return np.where(facts["prior_hyperkalemia"], RECURRENCE, inverse_logit(log_odds))

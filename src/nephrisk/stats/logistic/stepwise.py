@@ -39,7 +39,7 @@ class Regression:
 
     @property
     def covariance(self) -> Floats:
-        return np.linalg.inv(self.fit.information)
+        return np.asarray(np.linalg.inv(self.fit.information), float)
 
 
 class Candidates:

@@ -2,7 +2,7 @@
 
 import datetime
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -75,9 +75,7 @@ def analyze(members: Members, seed: int, place: str, settings: dict[str, JsonVal
         settings=settings,
     )
     model = model_of(halves, chosen, origin, study.equation)
-    tested = halves.table.subset(halves.held_out)
-    sample = common_sample(tested, {model.name: model_risks(model, tested)}, [TESTED.name, STAGE.name])
-    evaluation = compare(sample.people, sample.predictions, progress=progress)
+    evaluation = _held_out_evaluation(halves, model, progress)
     testing = Testing(
         method=f"on a held-out half of {evaluation.people:,} members, from the same plan and years",
         performance=performance(evaluation),
@@ -97,6 +95,17 @@ def analyze(members: Members, seed: int, place: str, settings: dict[str, JsonVal
     if separation := _separation(separating(halves, chosen)):
         log.warning(separation)
     return Analysis(members, halves.held_out, model.replace(testing=testing), evaluation, results, separation)
+
+
+def _held_out_evaluation(halves: Halves, model: Model, progress: Progress) -> Evaluation:
+    """The baseline table is of everyone, so a group is hidden too where the development half's count is small."""
+    candidate = model_risks(model, halves.table)
+    everyone = common_sample(halves.table, {model.name: candidate}, [TESTED.name, STAGE.name])
+    ((target, risks),) = candidate.risks.items()
+    scored = ~np.isnan(risks)
+    people = replace(everyone.people.subset(halves.held_out[scored], ""), left_out=everyone.people.left_out)
+    predictions = {model.name: {target: risks[scored & halves.held_out]}}
+    return compare(people, predictions, within=everyone.people, progress=progress)
 
 
 def _held_out_scores(

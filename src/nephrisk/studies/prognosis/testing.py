@@ -122,7 +122,7 @@ def _kfre_risks(cohort: Cohort, model: Model) -> tuple[Predictions, str]:
         risks[name] = {target: each for target, each in found.items() if target.horizon in model.horizons}
         if not risks[name]:
             return {}, "There is no comparison with the KFRE, which gives risks only at 2 and 5 years."
-    reasons = "; ".join(note.text.removeprefix("no risk: ").replace("the model", "it") for note in prediction.refusals)
+    reasons = "; ".join(note.reason.replace("the model", "it") for note in prediction.refusals)
     if not prediction.scored.any():
         return {}, f"There is no comparison with the KFRE, which gives no one here a risk ({reasons})."
     lacking = count_text(int((~prediction.scored).sum()))

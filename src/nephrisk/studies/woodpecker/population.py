@@ -36,7 +36,7 @@ def score_patients(score: Score, table: Table) -> Patients:
     check_ids(table)
     prediction = score.model("linear", _ANY_CONSTANTS, Origin(study="woodpecker")).score(table)
     refuse_problems(table, prediction.values)
-    left_out = {note.text.removeprefix("no risk: "): count_text(note.rows.sum()) for note in prediction.refusals}
+    left_out = {note.reason: count_text(note.rows.sum()) for note in prediction.refusals}
     counts = "; ".join(f"{reason} ({count})" for reason, count in left_out.items())
     points = np.asarray(prediction.points)[prediction.scored]
     if len(points) < FEWEST_PEOPLE:

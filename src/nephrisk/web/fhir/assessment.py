@@ -86,8 +86,8 @@ def assess(model: Model, chart: Chart, as_of: date | None = None) -> Assessment:
     notes = list(dict.fromkeys([*notes, *_unchecked(chart)]))
 
     # Someone whom the Model is not for is told so, and not sent for tests.
-    missing = {f"no risk: {name} is missing" for name in concepts}
-    refused = [note.text.removeprefix("no risk: ") for note in prediction.refusals if note.text not in missing]
+    missing = {f"{name} is missing" for name in concepts}
+    refused = [note.reason for note in prediction.refusals if note.reason not in missing]
     if refused:
         return Assessment(*heading, findings, refusal="; ".join(refused), notes=notes)
     if lacking := [each for each in findings.values() if each.need]:

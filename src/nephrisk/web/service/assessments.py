@@ -31,7 +31,7 @@ def router(model: Model) -> APIRouter:
         assessment = assess(model, read_chart([bundle]), _day(as_of))
         if assessment.risks:
             return FhirResponse(risk_assessment(assessment))
-        errors = [f"No risk: {assessment.refusal}.", *assessment.reasons]
+        errors = [f"No risk estimate: {assessment.refusal}.", *assessment.reasons]
         return FhirResponse(operation_outcome("business-rule", errors, assessment.notes), 422)
 
     return routes
