@@ -281,17 +281,22 @@ def root_hazards(training: Members, data: Data) -> Floats:
 def add_risks(tree: Tree, bins: NDArray[np.uint8], totals: Floats) -> None:
     """Add to each person's row of `totals` their leaf's risks. `bins` holds only those people."""
     people = bins.shape[1]
-    members = np.arange(people).astype(np.uint64) << np.uint64(CELL_BITS)
-    spare, waiting = np.empty(people, np.uint64), [(0, 0, people)]
+    members, spare, leaf_of = np.empty(people, np.uint64), np.empty(people, np.uint64), np.empty(people, np.uint32)
+    for i in range(people):
+        members[i] = i << CELL_BITS
+    waiting = [(0, 0, people)]
     while waiting:
         node, start, stop = waiting.pop()
         child = int(np.int64(tree.child[node]))
         if tree.feature[node] < 0:
-            leaf = tree.leaves[child]
             for member in members[start:stop]:
-                for j in range(len(leaf)):
-                    totals[member >> np.uint64(CELL_BITS), j] += leaf[j]
+                leaf_of[member >> np.uint64(CELL_BITS)] = child
         elif stop > start:
             middle = start + _partition(members[start:stop], bins[tree.feature[node]], tree.cut[node], spare)
             waiting.append((child, start, middle))
             waiting.append((child + 1, middle, stop))
+    # In the people's order, not the leaves', since a large cohort's totals don't fit in the cache.
+    leaves = tree.leaves
+    for i in range(people):
+        for j in range(leaves.shape[1]):
+            totals[i, j] += leaves[leaf_of[i], j]
