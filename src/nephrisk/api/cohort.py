@@ -1,7 +1,7 @@
 """A cohort from health records."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +13,7 @@ from nephrisk.records import open_records, read_site_map
 from nephrisk.studies.hyperkalemia.cohort import Members, Study, build_members, read_products
 from nephrisk.studies.prognosis.cohort import BuiltCohort, build_cohort
 from nephrisk.tables import Source, check_output, output_files, write_table
+from nephrisk.tables.dates import option_date
 
 
 def cohort(
@@ -45,7 +46,7 @@ def cohort(
     equation = next((name for name in EQUATIONS if name == str(egfr)), None)
     if equation is None:
         raise InputError(f"--egfr must be {' or '.join(EQUATIONS)}.")
-    start, end = _date(entry_start, "--entry-start"), _date(study_end, "--study-end")
+    start, end = option_date(entry_start, "--entry-start"), option_date(study_end, "--study-end")
     claims = None
     if study.strip().lower() == "hyperkalemia":
         if start or end or baseline_year is None:
@@ -95,14 +96,3 @@ def cohort_files(out: str | Path) -> list[Path]:
     """The cohort table, then the page, the flow and the account that go beside it."""
     path = Path(out)
     return [path, *(path.parent / f"{path.stem}_{name}" for name in ("flow.html", "flow.csv", "account.csv"))]
-
-
-def _date(given: date | str | None, option: str) -> date | None:
-    if isinstance(given, datetime):
-        return given.date()
-    if given is None or isinstance(given, date):
-        return given
-    try:
-        return date.fromisoformat(str(given).strip())
-    except ValueError:
-        raise InputError(f"{option} takes a date as YYYY-MM-DD, such as {option} 2015-04-01.") from None

@@ -24,6 +24,7 @@ from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment, assess, check_groups
 from nephrisk.studies.prognosis.training import fit
 from nephrisk.tables import Source, check_output, column_key, output_folder, read_cohort, write_table
+from nephrisk.tables.dates import option_date
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,7 +91,7 @@ def train(
     plan = Plan(check_horizons(horizons), library, Protocol(splits, race, ensemble), seed, jobs, scheduler)
     if len(plan.horizons) > MAX_HORIZONS:
         raise InputError(f"A model may have {MAX_HORIZONS} horizons. Give fewer, such as --horizons 1,2,3,4,5.")
-    start = _date(test_from) if test_from else None
+    start = option_date(test_from, "--test-from")
     site, by = site and column_key(site), [column_key(name) for name in ([by] if isinstance(by, str) else by)]
     if out is not None:
         check_output(out, force=force, inputs=[cohort, library], folder=True)
@@ -131,10 +132,3 @@ def _checkpoint_folder(out: Path) -> Path:
     if not os.access(home, os.W_OK):
         home = Path(tempfile.gettempdir())
     return home / f".{target.name}.{hashlib.sha256(bytes(target)).hexdigest()[:8]}.checkpoints"
-
-
-def _date(value: str | datetime.date) -> datetime.date:
-    try:
-        return datetime.datetime.fromisoformat(str(value)).date()
-    except ValueError:
-        raise InputError("--test-from takes a date as year-month-day, such as 2015-01-01.") from None

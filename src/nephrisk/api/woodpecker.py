@@ -16,7 +16,7 @@ from nephrisk.studies.woodpecker import adapting
 from nephrisk.studies.woodpecker.population import score_patients
 from nephrisk.studies.woodpecker.report import woodpecker_report
 from nephrisk.studies.woodpecker.results import Woodpecker
-from nephrisk.studies.woodpecker.testing import assess, has_outcome
+from nephrisk.studies.woodpecker.testing import assess, can_be_tested
 from nephrisk.tables import Source, check_output, is_simulated, output_folder, read_table
 
 
@@ -70,7 +70,7 @@ def woodpecker(
         patients = score_patients(score, table)
         adaptation = adapting.to_patients(score, share, years, patients.points)
         model = adaptation.model(chosen, simulated=is_simulated(table))
-        if has_outcome(table, score.specification.outcome):
+        if can_be_tested(table, score.specification.outcome):
             assessment = assess(adaptation, model, table, progress)
             model = model.replace(testing=assessment.testing)
         settings["population"] = f"{table.name} (SHA-256 {table.checksum})"

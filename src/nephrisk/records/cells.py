@@ -14,7 +14,6 @@ from nephrisk.records.source import Column, Table
 EPOCH = date(1970, 1, 1)
 NEVER = 1_000_000  # a day after all others, which also stands for placeholders such as 9999-12-31
 UNREADABLE = -NEVER
-DAYS_PER_YEAR = 365.25
 
 _POINT = (
     r"^[+-]?([1-9][0-9]{0,2}([, '’][0-9]{3}){1,5}(\.[0-9]*)?|([0-9]{1,20}\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?)$"

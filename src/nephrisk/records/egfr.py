@@ -6,9 +6,9 @@ import ibis
 
 from nephrisk.clinical.criteria import EGFR_TESTS
 from nephrisk.clinical.egfr import EQUATIONS, KAPPA_FEMALE, KAPPA_MALE, Equation
-from nephrisk.records.cells import DAYS_PER_YEAR
 from nephrisk.records.labs import Labs
 from nephrisk.records.source import Column, Table
+from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 
 
 def egfr_of(results: Table, equation: Equation) -> Column:

@@ -24,6 +24,7 @@ from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, key
 from nephrisk.records.source import Column, Source, Table
 from nephrisk.stats.disclosure import SMALLEST
+from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.tables.spellings import DIPSTICK, MISSING
 
 log = logging.getLogger(__name__)
@@ -233,7 +234,7 @@ def _judged(t: Table, settings: Sequence[str] | None) -> Table:
         for at, test in enumerate(tests)
         if test.highest_below < test.possible[1]
     ]
-    age = (t.day - t.birth_day).cast("float64") / cells.DAYS_PER_YEAR
+    age = (t.day - t.birth_day).cast("float64") / DAYS_PER_YEAR
     fates = [
         (t.setting == _IGNORED, IGNORED),
         (t.setting.notnull() & ~cells.one_of(t.setting, map(SETTINGS.index, settings or SETTINGS)), OTHER_SETTING),

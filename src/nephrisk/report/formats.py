@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+from nephrisk.model import capital as capital
 from nephrisk.model import years as years
 
 Format: TypeAlias = Callable[[Any], str]
@@ -49,11 +50,6 @@ def horizons(values: Iterable[float]) -> str:
 def listed(words: Iterable[str], conjunction: str = "and") -> str:
     *others, last = list(words) or [""]
     return f"{', '.join(others)} {conjunction} {last}" if others else last
-
-
-def capital(text: str) -> str:
-    """With a capital first letter, except in a word such as eGFR."""
-    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
 
 
 def measurement(value: float) -> str:

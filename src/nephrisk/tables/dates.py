@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date, datetime
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nephrisk.errors import InputError
 from nephrisk.tables.spellings import (
     DAY_FIRST_DATES,
     MONTH_FIRST_DATES,
@@ -38,3 +40,14 @@ def _fill(dates: Dates, texts: NDArray[np.object_], formats: Sequence[str]) -> D
         found = pd.to_datetime(texts[unread], format=spelling, errors="coerce").to_numpy().astype("datetime64[D]")
         dates[unread] = np.where((found >= EARLIEST) & (found < LATEST), found, np.datetime64("NaT", "D"))
     return dates
+
+
+def option_date(given: date | str | None, option: str) -> date | None:
+    if isinstance(given, datetime):
+        return given.date()
+    if given is None or isinstance(given, date):
+        return given
+    try:
+        return date.fromisoformat(str(given).strip())
+    except ValueError:
+        raise InputError(f"{option} takes a date as YYYY-MM-DD, such as {option} 2015-04-01.") from None

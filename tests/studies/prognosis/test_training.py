@@ -110,7 +110,7 @@ def cut_short_but_for_one(table):
         (lambda t: t, {"jobs": 0}, "jobs must be 1 or more"),
         (lambda t: t, {"site": "sex"}, "sex is a predictor"),
         (lambda t: t.assign(site="one"), {"site": "site"}, "needs 2 to 50 sites"),
-        (lambda t: t, {"test_from": "01/02/2015"}, "year-month-day"),
+        (lambda t: t, {"test_from": "01/02/2015"}, "YYYY-MM-DD"),
         (lambda t: t.assign(index_date="2015-01-01"), {"test_from": "2015-01-01"}, "No one's index_date is before"),
         (lambda t: t, {"library": "[[cox]]\nname = 'a'\nsplnes = {}"}, "cox 1 splnes: unknown key"),
         (lambda t: t, {"library": "[[cox]]\nname = 'a'\nsplines = {age = 2}"}, "spline of age to have a number"),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.stats.links import inverse_logit
+from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 
 FIRST_YEAR = 2016
 NEVER = 100_000
@@ -101,7 +102,7 @@ def draw_members(n: int, years: int, rng: np.random.Generator) -> Members:
     }
     death_day = some_day(0.012)
     return Members(
-        birth_day=(start - age * 365.25).astype(np.int64),
+        birth_day=(start - age * DAYS_PER_YEAR).astype(np.int64),
         male=male,
         details=pd.DataFrame(details, dtype="category"),
         sickness=sickness,

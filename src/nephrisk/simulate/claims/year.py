@@ -9,6 +9,7 @@ import pandas as pd
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import ckd_epi
 from nephrisk.simulate.claims.members import CONDITIONS, DRUGS, Members, day_of
+from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 
 _STAGES = np.array(["not stated", "G1-G2", "G3", "G4", "G5"])
 _STAGE_CODES = (("N18.9", "585.9"), ("N18.2", "585.2"), ("N18.3", "585.3"), ("N18.4", "585.4"), ("N18.5", "585.5"))
@@ -73,7 +74,7 @@ class Year:
         members, rng, n = self._members, self._rng, self._n
         day = rng.integers(0, self._days, n)
         creatinine = np.clip(members.creatinine * rng.lognormal(0, 0.08, n), *_POSSIBLE_CREATININE).round(2)
-        egfr = ckd_epi(creatinine, (self._first + day - members.birth_day) / 365.25, members.male)
+        egfr = ckd_epi(creatinine, (self._first + day - members.birth_day) / DAYS_PER_YEAR, members.male)
         tested = self._some(0.8)
         self._test(self._each(tested), "2160-0", creatinine[tested], "mg/dL", day[tested])
 

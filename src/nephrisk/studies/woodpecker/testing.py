@@ -56,7 +56,7 @@ class Assessment:
         return {"auc": self.auc, "bands": self.bands, **shared, "untested": self.evaluation.left_out}
 
 
-def has_outcome(table: Table, name: str) -> bool:
+def can_be_tested(table: Table, name: str) -> bool:
     if name in outcome_columns(table):
         return not np.isnan(read_outcome(table, name).time).all()
     if name in table or outcome_columns(table):

@@ -9,11 +9,11 @@ from pydantic_core import to_jsonable_python
 
 from nephrisk.clinical import albuminuria, egfr
 from nephrisk.clinical.thresholds import REFERRAL
-from nephrisk.model import Model, outcome_label
+from nephrisk.model import Model, capital, outcome_label
 from nephrisk.model.kfre import KFRES
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.links import LOG_LIMIT
-from nephrisk.web.calculator.fields import Field, capital, worded
+from nephrisk.web.calculator.fields import Field, worded
 
 KIDNEY_FAILURE = "kidney_failure"
 # What each death outcome is called after "are expected to".

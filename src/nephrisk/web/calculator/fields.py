@@ -6,7 +6,7 @@ from typing import Literal
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G
 from nephrisk.clinical.egfr import POSSIBLE_CREATININE_MG_DL
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.model import Flag, Input, Limit, Model
+from nephrisk.model import Flag, Input, Limit, Model, capital
 from nephrisk.tables.units import UNITS
 from nephrisk.tables.values import POSSIBLE_PCR_MG_G, QUANTITIES
 
@@ -34,10 +34,6 @@ class Field:
     optional: str  # why it is asked, if the Model doesn't use it
     limits: tuple[Limit, ...]
     flags: tuple[Flag, ...]
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def fields_of(model: Model) -> list[Field]:

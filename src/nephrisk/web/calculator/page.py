@@ -7,9 +7,9 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nephrisk import __version__
-from nephrisk.model import Model, Performance, outcome_label, years
+from nephrisk.model import Model, Performance, capital, outcome_label, years
 from nephrisk.web.calculator.data import death_outcome, kfres_beside, page_data, thresholds_of
-from nephrisk.web.calculator.fields import capital, fields_of
+from nephrisk.web.calculator.fields import fields_of
 
 # They are joined into one script, in this order, because a page on a shared drive can import nothing.
 SCRIPTS = ("data.js", "risks.js", "display.js", "patient.js", "picture.js", "results.js", "form.js")

@@ -8,8 +8,8 @@ from typing import Any
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Model, outcome_label, years
 from nephrisk.model.description import percent
+from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.web.fhir.assessment import Assessment, Risk
-from nephrisk.web.fhir.labs import DAYS_PER_YEAR
 
 
 def risk_words(risk: Risk) -> str:

@@ -12,7 +12,7 @@ from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.stages import albuminuria_category
 from nephrisk.clinical.variables import CONCEPTS, Variable
-from nephrisk.records.cells import DAYS_PER_YEAR
+from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.studies.hyperkalemia import predictors
 from nephrisk.studies.hyperkalemia.cohort import rules
 from nephrisk.studies.hyperkalemia.predictors import NOT_GIVEN, OUTCOME, PART_YEAR, PREDICTORS, PRIOR, TESTED

@@ -15,11 +15,11 @@ from nephrisk.errors import InputError
 from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_date, as_day
 from nephrisk.records.account import map_lines
-from nephrisk.records.cells import DAYS_PER_YEAR
 from nephrisk.records.egfr import daily_egfr
 from nephrisk.records.flow import sift
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Table
+from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.studies.prognosis.cohort import rules
 
 log = logging.getLogger(__name__)
