@@ -10,6 +10,7 @@ from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.errors import InputError
 from nephrisk.model import Input, Model, Prediction
 from nephrisk.model.prediction import SIMULATED
+from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.web.fhir import history, labs
 from nephrisk.web.fhir.chart import Chart
 from nephrisk.web.fhir.codes import BLOOD_TESTS, DIAGNOSES, LOINC, TESTS_OF
@@ -115,7 +116,7 @@ def _find(
     if birth is None:
         return Finding(need="the patient's birth date", why="No birth date is recorded.")
     if concept == "age":
-        age = moment.days_since(birth) / labs.DAYS_PER_YEAR
+        age = moment.days_since(birth) / DAYS_PER_YEAR
         exact = patient.birth_date and patient.birth_date.startswith(str(birth))
         return Finding(age, f"{age:.1f} years", notes=() if exact else ("Age is from a birth date that has no day.",))
     equation = model.population.egfr_equation
