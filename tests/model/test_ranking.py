@@ -20,7 +20,7 @@ def test_the_list(tmp_path):
     nephrisk.predict(PATIENTS, tmp_path / "model.nephrisk", tmp_path / "list.csv")
     listed = pd.read_csv(tmp_path / "list.csv", dtype=str, keep_default_na=False).drop(columns="event_1y")
     assert listed.to_numpy().tolist() == [
-        ["prior", "1", "", "", "", "", "act now; test them"],
+        ["prior", "1", "", "", "", "", "act now"],
         ["no age", "2", "", "", "", "", "not scored: age is missing"],
         ["high", "3", "9", "Band: high", "Age", "Diabetes", ""],
         ["average", "4", "6", "", "", "", ""],
@@ -33,3 +33,8 @@ def test_rows_stay_in_order_on_request_and_without_ids():
     assert nephrisk.predict(PATIENTS.drop(columns="id"), MODEL)["rank"].tolist() == [5, 2, 3, 1, 4]
     assert MODEL.predict(PATIENTS)["id"].tolist() == PATIENTS["id"].tolist()
     assert nephrisk.predict(PATIENTS, MODEL).sort_index()["id"].tolist() == PATIENTS["id"].tolist()
+
+
+def test_someone_who_cannot_be_scored_is_still_flagged():
+    notes = nephrisk.predict(PATIENTS.assign(band="untested"), MODEL).set_index("id").note
+    assert notes["no age"] == "not scored: age is missing; test them"

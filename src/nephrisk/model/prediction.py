@@ -125,7 +125,9 @@ def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> 
         refusals.append(Note(NOT_SCORED + "the model was not fitted for this combination of inputs", failed))
 
     scored = ~_anyone(refusals, people)
-    cautions = list(_flagged(model, values, urgent=False))
+    cautions = [
+        Note(text, rows & usual) for text, rows in _flagged(model, values, urgent=False) if (rows & usual).any()
+    ]
     cautions += [Note(text, rows & scored) for text, rows in _cautions(model, values, people) if (rows & scored).any()]
     shown = points if model.scale else None
     return Prediction(model, table, values, risks, bounds, shown, refusals, cautions, ranked_by, reasons)
