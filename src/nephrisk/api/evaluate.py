@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-import pandas as pd
 from pydantic import JsonValue
 
+from nephrisk.api.results import write_results
 from nephrisk.errors import InputError
 from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.results import Evaluation
@@ -19,7 +19,7 @@ from nephrisk.model.catalog import model_path
 from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.survival.follow_up import check_horizons
-from nephrisk.tables import Source, Table, check_output, column_key, output_folder, read_table, write_table
+from nephrisk.tables import Source, Table, check_output, column_key, output_folder, read_table
 
 RiskSources: TypeAlias = Source | Sequence[Source] | Mapping[str, Source]
 
@@ -81,12 +81,6 @@ def run_settings(
         "by": list(by),
         "column": [f"{ours}={theirs}" for ours, theirs in (columns or {}).items()],
     }
-
-
-def write_results(folder: Path, tables: Mapping[str, pd.DataFrame], report: str) -> None:
-    (folder / "report.html").write_text(report, encoding="utf-8")
-    for stem, table in tables.items():
-        write_table(table, folder / f"{stem}.csv")
 
 
 def _read_risks(source: Source, columns: Mapping[str, str]) -> Table:

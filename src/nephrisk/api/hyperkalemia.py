@@ -7,9 +7,8 @@ from typing import Any, cast
 from pydantic import JsonValue
 
 from nephrisk.api.cohort import cohort
-from nephrisk.api.evaluate import write_results
+from nephrisk.api.results import write_results
 from nephrisk.errors import InputError
-from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.progress import Progress, silent
 from nephrisk.report.flow import public_account, public_flow
 from nephrisk.studies.hyperkalemia.analysis import Analysis, analyze
@@ -78,8 +77,7 @@ def hyperkalemia(
     if out is not None:
         tables = analysis.tables() | {"flow": public_flow(members.flow), "account": public_account(members.account)}
         with output_folder(out, force=force, inputs=inputs) as folder:
-            (folder / FILE_NAME).write_bytes(model_bytes(analysis.model))
-            write_results(folder, tables, hyperkalemia_report(analysis))
+            write_results(folder, tables, hyperkalemia_report(analysis), analysis.model)
     return analysis
 
 

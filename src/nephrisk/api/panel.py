@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
 
-from nephrisk.api.evaluate import identity, write_results
+from nephrisk.api.evaluate import identity
+from nephrisk.api.results import write_results
 from nephrisk.errors import InputError
-from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.survival.follow_up import check_horizons
 from nephrisk.studies.panel.arms import Arms
@@ -81,8 +81,7 @@ def panel(
     found = run(divide(table, name, measured, markers, seed, plan.arms), plan, settings, progress)
     if out is not None:
         with output_folder(out, force=force, inputs=[cohort, external]) as folder:
-            (folder / FILE_NAME).write_bytes(model_bytes(found.model))
-            write_results(folder, found.tables(), panel_report(found))
+            write_results(folder, found.tables(), panel_report(found), found.model)
     return found
 
 

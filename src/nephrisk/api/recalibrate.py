@@ -4,12 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from nephrisk.api.evaluate import run_settings, write_results
+from nephrisk.api.evaluate import run_settings
+from nephrisk.api.results import write_results
 from nephrisk.evaluation import recalibration
 from nephrisk.evaluation.results import Recalibrated
 from nephrisk.model import ModelSource, load_model
 from nephrisk.model.catalog import model_path
-from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.progress import Progress, silent
 from nephrisk.tables import Source, check_output, output_folder, read_table
 
@@ -39,6 +39,5 @@ def recalibrate(
         settings = run_settings(table, [original], groups, columns)
         result = replace(result, evaluation=replace(result.evaluation, settings=settings))
         with output_folder(out, force=force, inputs=inputs) as folder:
-            (folder / FILE_NAME).write_bytes(model_bytes(result.model))
-            write_results(folder, result.tables(), recalibration_report(result))
+            write_results(folder, result.tables(), recalibration_report(result), result.model)
     return result

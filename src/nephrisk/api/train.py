@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from nephrisk.api.results import write_results
 from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.errors import InputError, whole_number
 from nephrisk.model import Model
-from nephrisk.model.file import FILE_NAME, MAX_HORIZONS, model_bytes
+from nephrisk.model.file import MAX_HORIZONS
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.superlearner.checkpoints import checkpoints_in
 from nephrisk.stats.superlearner.selection import Protocol
@@ -23,7 +24,7 @@ from nephrisk.studies.prognosis.libraries import LibrarySource
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment, assess, check_groups
 from nephrisk.studies.prognosis.training import fit
-from nephrisk.tables import Source, check_output, column_key, output_folder, read_cohort, write_table
+from nephrisk.tables import Source, check_output, column_key, output_folder, read_cohort
 from nephrisk.tables.dates import option_date
 
 
@@ -51,11 +52,8 @@ class Training:
         """Write the model file, the report and its tables into a folder that `output_folder` gave."""
         from nephrisk.studies.prognosis.report import training_report
 
-        (folder / FILE_NAME).write_bytes(model_bytes(self.model))
         report = training_report(self.fit, self.assessment, self.library_checksum)
-        (folder / "report.html").write_text(report, encoding="utf-8")
-        for stem, table in self.tables().items():
-            write_table(table, folder / f"{stem}.csv")
+        write_results(folder, self.tables(), report, self.model)
 
 
 def train(

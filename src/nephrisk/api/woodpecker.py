@@ -7,9 +7,8 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from nephrisk.api.evaluate import write_results
+from nephrisk.api.results import write_results
 from nephrisk.errors import InputError
-from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.model.woodpecker import PAPER, read_score
 from nephrisk.progress import Progress, silent
 from nephrisk.studies.woodpecker import adapting
@@ -79,7 +78,6 @@ def woodpecker(
     result = Woodpecker(model, adaptation, chosen, patients, assessment, settings)
     if out is not None:
         with output_folder(out, force=force, inputs=inputs) as folder:
-            (folder / FILE_NAME).write_bytes(model_bytes(model))
             (folder / "specification.toml").write_bytes(written)
-            write_results(folder, result.tables(), woodpecker_report(result))
+            write_results(folder, result.tables(), woodpecker_report(result), model)
     return result

@@ -1,4 +1,4 @@
-"""Notices and progress, on standard error."""
+"""Notices and progress, on standard error, and the lines that end a study."""
 
 import logging
 import sys
@@ -6,6 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
+
+import typer
 
 from nephrisk.progress import Progress
 
@@ -22,6 +25,10 @@ def show_notices() -> None:
     logger = logging.getLogger("nephrisk")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Notices()]
+
+
+def say_what_to_open(out: Path) -> None:
+    typer.echo(f"Model:  {out / 'model.nephrisk'}\nReport: {out / 'report.html'} (open it in a browser)")
 
 
 @contextmanager

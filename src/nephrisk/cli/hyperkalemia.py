@@ -6,7 +6,7 @@ import typer
 
 from nephrisk.cli import options
 from nephrisk.cli import records as reading
-from nephrisk.cli.console import progress_display
+from nephrisk.cli.console import progress_display, say_what_to_open
 
 app = typer.Typer()
 
@@ -56,4 +56,4 @@ def hyperkalemia(
             progress=progress,
         )
     typer.echo(summary_text(analysis))
-    typer.echo(f"Model:  {out / 'model.nephrisk'}\nReport: {out / 'report.html'} (open it in a browser)")
+    say_what_to_open(out)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nephrisk.cli import options
-from nephrisk.cli.console import progress_display
+from nephrisk.cli.console import progress_display, say_what_to_open
 
 app = typer.Typer()
 
@@ -66,4 +66,4 @@ def panel(
             progress=progress,
         )
     typer.echo("\n".join(summary_lines(found)))
-    typer.echo(f"Model:  {out / 'model.nephrisk'}\nReport: {out / 'report.html'} (open it in a browser)")
+    say_what_to_open(out)

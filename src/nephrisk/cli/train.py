@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nephrisk.cli import options
-from nephrisk.cli.console import progress_display
+from nephrisk.cli.console import progress_display, say_what_to_open
 
 if TYPE_CHECKING:
     from nephrisk.api.train import Training
@@ -94,4 +94,4 @@ def _summarize(training: "Training", out: Path) -> None:
         typer.echo(f"Winner for {outcome_label(str(row.outcome))}: {row.learner} (mean Brier {row.mean_brier:.5f})")
     for failure in training.assessment.failures:
         typer.echo(f"Fails: {failure}")
-    typer.echo(f"Model:  {out / 'model.nephrisk'}\nReport: {out / 'report.html'} (open it in a browser)")
+    say_what_to_open(out)

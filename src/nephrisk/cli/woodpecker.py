@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nephrisk.cli import options
-from nephrisk.cli.console import progress_display
+from nephrisk.cli.console import progress_display, say_what_to_open
 
 app = typer.Typer()
 
@@ -69,4 +69,4 @@ def woodpecker(
             typer.echo(f"Fails: {failure}")
     else:
         typer.echo("Not tested: there are no outcomes to test it on.")
-    typer.echo(f"Model:  {out / 'model.nephrisk'}\nReport: {out / 'report.html'} (open it in a browser)")
+    say_what_to_open(out)

@@ -2,13 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import date
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from nephrisk import __version__
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.evaluation.compare import compare, performance
@@ -18,6 +16,7 @@ from nephrisk.evaluation.rows import Target
 from nephrisk.evaluation.sample import by_target, common_sample, model_risks, refuse_unreached
 from nephrisk.model import Model, Outcome, Recalibration, Testing, outcome_label, years
 from nephrisk.model.kfre import OVERSTATES
+from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.disclosure import SMALLEST
 from nephrisk.stats.links import cloglog, inverse_cloglog
@@ -157,8 +156,7 @@ def _described(fitted: Model, evaluation: Evaluation) -> Model:
         study="recalibration",
         source=f"recalibrated from {fitted.name}" + f" ({old.source})" * bool(old.source),
         period="",
-        made=f"{date.today():%Y-%m}",
-        software=f"nephrisk {__version__}",
+        **stamp(),
         simulated=old.simulated or evaluation.simulated,
         people=evaluation.people,
         settings={"model": fitted.name, "original": old.model_dump(mode="json")},

@@ -1,11 +1,13 @@
 """What a Model is made of."""
 
 from dataclasses import fields
-from typing import Self
+from datetime import date
+from typing import Self, TypedDict
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
+from nephrisk import __version__
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import CONCEPTS, Kind, Variable
@@ -142,6 +144,16 @@ class Origin(Plain):
     simulated: bool = False
     people: int | None = None
     settings: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class Stamp(TypedDict):
+    made: str
+    software: str
+
+
+def stamp() -> Stamp:
+    """The fields of the Origin of a Model that is made now."""
+    return {"made": f"{date.today():%Y-%m}", "software": f"nephrisk {__version__}"}
 
 
 class Performance(Plain):

@@ -1,6 +1,5 @@
 """The paper's analysis, from the cohort to a tested Model and its tables."""
 
-import datetime
 import logging
 from dataclasses import dataclass, replace
 
@@ -8,12 +7,12 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
-from nephrisk import __version__
 from nephrisk.arrays import Bools, Floats
 from nephrisk.evaluation.compare import compare, performance
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.evaluation.sample import common_sample, model_risks
 from nephrisk.model import Model, Origin, Testing
+from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress
 from nephrisk.stats.logistic.stepwise import Regression
 from nephrisk.studies.hyperkalemia import tables
@@ -68,8 +67,7 @@ def analyze(members: Members, seed: int, place: str, settings: dict[str, JsonVal
         study=OUTCOME,
         source=place,
         period=f"claims of {study.years}",
-        made=f"{datetime.date.today():%Y-%m}",
-        software=f"nephrisk {__version__}",
+        **stamp(),
         simulated=members.simulated,
         people=int((~halves.held_out).sum()),
         settings=settings,

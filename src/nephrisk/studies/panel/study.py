@@ -1,6 +1,5 @@
 """A panel study from end to end: derive it, test it, and repeat its selection."""
 
-import datetime
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
-from nephrisk import __version__
 from nephrisk.errors import InputError
 from nephrisk.evaluation.baseline_by_group import baseline_by_group
 from nephrisk.evaluation.compare import compare
@@ -17,6 +15,7 @@ from nephrisk.evaluation.people import describe_people
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.evaluation.rows import Row, Target
 from nephrisk.model import Origin, Performance, Testing
+from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress
 from nephrisk.report.formats import listed
 from nephrisk.stats.disclosure import SMALLEST, is_small, rounded
@@ -52,8 +51,7 @@ def run(division: Division, plan: Plan, settings: dict[str, JsonValue], progress
     _check(division, plan)
     origin = Origin(
         study="panel",
-        made=f"{datetime.date.today():%Y-%m}",
-        software=f"nephrisk {__version__}",
+        **stamp(),
         simulated=training.simulated,
         people=len(training),
         settings={"horizon": plan.horizon, **vars(plan.targets), "bootstraps": plan.bootstraps, "seed": plan.seed},

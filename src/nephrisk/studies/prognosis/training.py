@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
-from nephrisk import __version__
 from nephrisk.errors import InputError
 from nephrisk.model import Origin
+from nephrisk.model.parts import stamp
 from nephrisk.stats.design import canonical_order
 from nephrisk.studies.prognosis.learning import (
     Plan,
@@ -55,8 +55,7 @@ def fit(
         study="prognosis",
         source=place,
         period=_entry_period(cohort),
-        made=f"{datetime.date.today():%Y-%m}",
-        software=f"nephrisk {__version__}",
+        **stamp(),
         simulated=cohort.simulated,
         people=len(cohort),
         settings=settings,

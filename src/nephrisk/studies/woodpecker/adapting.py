@@ -1,6 +1,5 @@
 """Turning points into risks, from the share of a population who have the event."""
 
-import datetime
 import math
 from dataclasses import dataclass
 
@@ -8,10 +7,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from nephrisk import __version__
 from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
 from nephrisk.model import Model, Origin
+from nephrisk.model.parts import stamp
 from nephrisk.model.woodpecker import EXPRESSIONS, SCORE, Constants, Score, risk_form
 from nephrisk.stats.terms import compute
 from nephrisk.tables.outcomes import LONGEST_YEARS
@@ -57,8 +56,7 @@ class Adaptation:
         origin = Origin(
             study="woodpecker",
             source=f"{spec.source or 'Published ratios'}, {adapted}",
-            made=f"{datetime.date.today():%Y-%m}",
-            software=f"nephrisk {__version__}",
+            **stamp(),
             simulated=simulated,
             settings={"rate": self.rate, "horizon": self.horizon, "expression": expression},
         )
