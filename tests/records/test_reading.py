@@ -9,7 +9,7 @@ from engines import write_folder
 from patients import Patient, diagnosis, lab, plain, table
 
 from nephrisk.errors import InputError
-from nephrisk.records import NEVER, as_date, open_records, read_site_map
+from nephrisk.records import NEVER, Records, as_date, open_records, read_site_map
 
 PERSONS = "person_id,birth_date,sex,death_date\n007,1940-03-25,F,\n7,1950-01-13,male,NA\n"
 HEADER = "person_id,date,test,value,unit,setting\n"
@@ -205,7 +205,8 @@ def test_claims_tables_are_read_only_when_asked_for(tmp_path):
     tables["dispensings"] = table([(1, 0, "C09AA03", None)], person_id=int, date=date, drug=str, days_supply=int)
     tables["enrollment"] = table([(1, 0, None)], person_id=int, start_date=date, end_date=date)
     (write_folder(tables, tmp_path) / "labs.csv").write_bytes(b"\0")
-    with open_records(tmp_path, person_columns=["region"]) as records:
+    with open_records(tmp_path) as opened:
+        records = Records(opened.source, ["region"])
         (person,), (drug,), (span,) = map(
             records.source.rows, [records.persons.table, records.dispensings(), records.enrollment()]
         )

@@ -10,6 +10,7 @@ import pytest
 from nephrisk.report import Bullets, Callout, Code, Column, Facts, Page, Paragraph, Section, Signature, Table, formats
 from nephrisk.report import render as render_page
 from nephrisk.report.drawing import drawing, line, percent_axis
+from nephrisk.words import listed, years
 
 HOSTILE = "<b>$\\x$ & {{7*7}} 腎"
 
@@ -82,9 +83,9 @@ def test_a_missing_number_is_a_gap_with_its_reason():
         (formats.count, 12345.0, "12,345"),
         (formats.count, "<5", "<5"),
         (formats.threshold, 0.07, "7%"),
-        (formats.years, np.float64(1), "1 year"),
-        (formats.years, np.float64(2.5), "2.5 years"),
-        (formats.listed, "abc", "a, b and c"),
+        (years, np.float64(1), "1 year"),
+        (years, np.float64(2.5), "2.5 years"),
+        (listed, "abc", "a, b and c"),
     ],
 )
 def test_formats(write, value, text):

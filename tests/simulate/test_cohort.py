@@ -77,7 +77,7 @@ def test_the_seed_decides_the_cohort():
 
 @pytest.mark.parametrize("n", [0, -1, 2.5, 10**9])
 def test_an_impossible_size_is_refused(n):
-    with pytest.raises(nephrisk.InputError, match="whole number of people from 1 to"):
+    with pytest.raises(nephrisk.InputError, match="whole number from 1 to"):
         nephrisk.simulate_cohort(n)
 
 

@@ -91,7 +91,7 @@ def test_an_outcome_is_no_predictor(name):
 def test_rows_with_a_missing_value_are_left_out_and_counted(caplog):
     frame = PEOPLE.assign(age=[70, None, 80, "NA"], death=[0, None, 1, 0], simulated="yes")
     cohort = read_cohort(frame, FOUR)
-    assert (len(cohort), cohort.rows_read, cohort.simulated) == (2, 4, True)
+    assert (len(cohort), cohort.simulated) == (2, True)
     assert cohort.left_out == {"age": 2, "death": 1}
     assert "Left out 2 of 4 rows" in caplog.text
     assert list(cohort.values) == ["age", "sex", "egfr", "acr_mg_g"]

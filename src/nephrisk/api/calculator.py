@@ -1,8 +1,8 @@
 """`nephrisk calculator`"""
 
-import os
 from pathlib import Path
 
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.model import ModelSource, load_model
 from nephrisk.model.catalog import model_path
@@ -10,7 +10,7 @@ from nephrisk.tables import output_file
 from nephrisk.web.calculator import calculator_page
 
 
-def calculator(model: ModelSource, out: str | os.PathLike[str], *, force: bool = False) -> None:
+def calculator(model: ModelSource, out: Location, *, force: bool = False) -> None:
     """Write one HTML file that gives risks in the browser. `model` is a Model, its file, or a built-in name."""
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A browser won't open {out} as a page. End the name in .html, such as --out calculator.html.")

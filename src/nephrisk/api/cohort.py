@@ -1,11 +1,12 @@
 """A cohort from health records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from nephrisk.arguments import Location, Names, names_in, one_of
 from nephrisk.clinical.egfr import EQUATIONS
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
@@ -18,7 +19,7 @@ from nephrisk.tables.dates import option_date
 
 def cohort(
     records: Any,
-    out: str | Path | None = None,
+    out: Location | None = None,
     *,
     study: str = "prognosis",
     egfr: str | int = "2009",
@@ -27,9 +28,9 @@ def cohort(
     baseline_year: int | None = None,
     features_only: bool = False,
     drug_map: Source | None = None,
-    person_columns: str | Sequence[str] | None = None,
+    person_columns: Names | None = None,
     max_gap: int = 0,
-    site_map: str | Path | Mapping[str, Any] | None = None,
+    site_map: Location | Mapping[str, Any] | None = None,
     dates: str | None = None,
     max_unusable: float | None = None,
     schema: str | None = None,
@@ -43,19 +44,15 @@ def cohort(
     and spellings, as a TOML file or its contents. With `out`, the files of `cohort_files` are written.
     `entry_start` and `study_end` belong to the study "prognosis", and the five after them to "hyperkalemia".
     """
-    equation = next((name for name in EQUATIONS if name == str(egfr)), None)
-    if equation is None:
-        raise InputError(f"--egfr must be {' or '.join(EQUATIONS)}.")
+    equation = one_of(egfr, EQUATIONS, "--egfr")
     start, end = option_date(entry_start, "--entry-start"), option_date(study_end, "--study-end")
     claims = None
-    if study.strip().lower() == "hyperkalemia":
+    if one_of(study, ("prognosis", "hyperkalemia"), "--study") == "hyperkalemia":
         if start or end or baseline_year is None:
             raise InputError("The hyperkalemia study needs --baseline-year, and takes no --entry-start or --study-end.")
-        named = person_columns.split(",") if isinstance(person_columns, str) else person_columns
+        named = None if person_columns is None else names_in(person_columns)
         products = None if drug_map is None else read_products(drug_map)
         claims = Study(baseline_year, features_only, max_gap, named, products, equation)
-    elif study.strip().lower() != "prognosis":
-        raise InputError("--study must be prognosis or hyperkalemia.")
     elif features_only or max_gap or any(each is not None for each in (baseline_year, drug_map, person_columns)):
         raise InputError("Some of these options are for claims. Add --study hyperkalemia, or leave them out.")
     spellings = read_site_map(site_map, dates=dates, max_unusable=max_unusable)
@@ -64,8 +61,7 @@ def cohort(
     for path in paths:
         check_output(path, force=force, inputs=inputs, table=path is paths[0])
 
-    schemas = [name.strip() for name in schema.split(",")] if schema else []
-    with open_records(records, spellings, schemas=schemas, memory_gb=memory_gb) as opened:
+    with open_records(records, spellings, schemas=names_in(schema or ""), memory_gb=memory_gb) as opened:
         built = (
             build_members(opened, claims, progress) if claims else build_cohort(opened, equation, start, end, progress)
         )
@@ -92,7 +88,7 @@ def _pages(built: BuiltCohort | Members) -> ModuleType:
     return of_claims if isinstance(built, Members) else of_records
 
 
-def cohort_files(out: str | Path) -> list[Path]:
+def cohort_files(out: Location) -> list[Path]:
     """The cohort table, then the page, the flow and the account that go beside it."""
     path = Path(out)
     return [path, *(path.parent / f"{path.stem}_{name}" for name in ("flow.html", "flow.csv", "account.csv"))]

@@ -1,12 +1,12 @@
 """`nephrisk demo`"""
 
 import logging
-import os
 
 from nephrisk.api.calculator import calculator
 from nephrisk.api.cohort import cohort
 from nephrisk.api.simulate import simulate_records
 from nephrisk.api.train import Training, train
+from nephrisk.arguments import Location
 from nephrisk.progress import Progress, silent
 from nephrisk.tables import output_folder
 
@@ -16,7 +16,7 @@ PEOPLE = 12_000
 SPLITS = 100
 
 
-def demo(out: str | os.PathLike[str], *, seed: int = 0, force: bool = False, progress: Progress = silent) -> Training:
+def demo(out: Location, *, seed: int = 0, force: bool = False, progress: Progress = silent) -> Training:
     """The main job on simulated data. `out` gets the records, the cohort, the model, its report and calculator."""
     with output_folder(out, force=force) as folder:
         log.info("1. Simulating the health records of %s people.", f"{PEOPLE:,}")

@@ -10,6 +10,7 @@ from typing import TypeAlias
 from pydantic import JsonValue
 
 from nephrisk.api.results import write_results
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.results import Evaluation
@@ -31,7 +32,7 @@ def evaluate(
     *,
     by: str | Sequence[str] = (),
     horizons: Sequence[float] | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: Location | None = None,
     columns: Mapping[str, str] | None = None,
     force: bool = False,
     progress: Progress = silent,

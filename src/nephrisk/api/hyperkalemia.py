@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from nephrisk.api.cohort import cohort
 from nephrisk.api.results import write_results
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
 from nephrisk.report.flow import public_account, public_flow
@@ -20,13 +21,13 @@ from nephrisk.tables import Source, check_output, output_folder
 def hyperkalemia(
     records: Any,
     baseline_year: int,
-    out: str | Path | None = None,
+    out: Location | None = None,
     *,
     drug_map: Source | None = None,
     person_columns: str | Sequence[str] | None = None,
     max_gap: int = 0,
     egfr: str | int = "2009",
-    site_map: str | Path | Mapping[str, Any] | None = None,
+    site_map: Location | Mapping[str, Any] | None = None,
     dates: str | None = None,
     max_unusable: float | None = None,
     schema: str | None = None,

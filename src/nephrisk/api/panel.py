@@ -1,12 +1,12 @@
 """`nephrisk panel`"""
 
-import os
 from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
 
 from nephrisk.api.evaluate import identity
 from nephrisk.api.results import write_results
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.survival.follow_up import check_horizons
@@ -24,7 +24,7 @@ FEWEST_BOOTSTRAPS, MOST_BOOTSTRAPS = 20, 10_000
 
 def panel(
     cohort: Source,
-    out: str | os.PathLike[str] | None = None,
+    out: Location | None = None,
     *,
     outcome: str | Sequence[str],
     horizon: float,

@@ -1,11 +1,11 @@
 """`nephrisk predict`"""
 
 import logging
-import os
 from collections.abc import Mapping
 
 import pandas as pd
 
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.model import ModelSource, load_model
 from nephrisk.model.catalog import model_path
@@ -28,7 +28,7 @@ _WITH_UNITS = ("acr", "pcr", "creatinine")
 def predict(
     patients: Source,
     model: ModelSource,
-    out: str | os.PathLike[str] | None = None,
+    out: Location | None = None,
     *,
     columns: Mapping[str, str] | None = None,
     keep_order: bool = False,

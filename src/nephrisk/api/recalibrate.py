@@ -1,11 +1,11 @@
 """`nephrisk recalibrate`"""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from nephrisk.api.evaluate import run_settings
 from nephrisk.api.results import write_results
+from nephrisk.arguments import Location
 from nephrisk.evaluation import recalibration
 from nephrisk.evaluation.results import Recalibrated
 from nephrisk.model import ModelSource, load_model
@@ -17,7 +17,7 @@ from nephrisk.tables import Source, check_output, output_folder, read_table
 def recalibrate(
     cohort: Source,
     model: ModelSource,
-    out: str | os.PathLike[str] | None = None,
+    out: Location | None = None,
     *,
     by: str | Sequence[str] = (),
     columns: Mapping[str, str] | None = None,

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.model import ModelSource, load_model
 
@@ -19,12 +20,12 @@ def serve(
     *,
     host: str = "127.0.0.1",
     port: int = 8000,
-    key_file: str | os.PathLike[str] | None = None,
-    trust: Mapping[str, str | os.PathLike[str]] | None = None,
+    key_file: Location | None = None,
+    trust: Mapping[str, Location] | None = None,
     public_url: str | None = None,
     allow_origins: Sequence[str] = (),
-    tls_cert: str | os.PathLike[str] | None = None,
-    tls_key: str | os.PathLike[str] | None = None,
+    tls_cert: Location | None = None,
+    tls_key: Location | None = None,
 ) -> None:
     """Serve a Model's calculator, JSON, FHIR and CDS Hooks, until interrupted.
 
@@ -47,7 +48,7 @@ def serve(
         run(config, listener)
 
 
-def _key(file: str | os.PathLike[str] | None) -> str | None:
+def _key(file: Location | None) -> str | None:
     if file is None:
         return os.environ[KEY_VARIABLE].strip() if KEY_VARIABLE in os.environ else None
     if not Path(file).is_file():  # the name is not shown, in case the key itself was typed

@@ -1,11 +1,11 @@
 """Simulated cohorts and records, and synthetic copies. Each returns its tables, and writes them if given `out`."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from nephrisk.arguments import Location, one_of, whole_number
 from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.errors import InputError
 from nephrisk.simulate.claims import draw_claims
@@ -23,14 +23,14 @@ MOST_IN_CLAIMS = 600_000
 
 
 def simulate_cohort(
-    n: int, seed: int = 0, out: str | Path | None = None, *, linear: bool = False, force: bool = False
+    n: int, seed: int = 0, out: Location | None = None, *, linear: bool = False, force: bool = False
 ) -> pd.DataFrame:
     """A cohort table of `n` simulated people, with each one's true risks in columns such as `true_death_5y`.
 
     With `linear`, both cause-specific hazards and death from any cause follow Cox models that are linear in age,
     sex, eGFR and log ACR.
     """
-    _check_size(n, MOST_IN_COHORT)
+    whole_number(n, "--n", 1, MOST_IN_COHORT)
     if out is not None:
         check_output(out, force=force, table=True)
     return _written(draw_cohort(n, _generator(seed), linear), out, force)
@@ -39,7 +39,7 @@ def simulate_cohort(
 def simulate_records(
     n: int,
     seed: int = 0,
-    out: str | Path | None = None,
+    out: Location | None = None,
     *,
     layout: str = "plain",
     format: str = "csv",  # noqa: A002
@@ -49,8 +49,8 @@ def simulate_records(
 
     `layout` is "plain" or "omop", and `format` is "csv" or "parquet". A seed gives the same people in all of them.
     """
-    _check_size(n, MOST_IN_RECORDS)
-    layout, suffix = _choice(layout, list(LAYOUTS), "--layout"), _choice(format, ["csv", "parquet"], "--format")
+    whole_number(n, "--n", 1, MOST_IN_RECORDS)
+    layout, suffix = one_of(layout, LAYOUTS, "--layout"), one_of(format, ["csv", "parquet"], "--format")
     if out is not None:
         check_output(out, force=force, folder=True)
     rng = _generator(seed)
@@ -60,15 +60,15 @@ def simulate_records(
 def simulate_claims(
     n: int,
     seed: int = 0,
-    out: str | Path | None = None,
+    out: Location | None = None,
     *,
     years: int = 3,
     format: str = "csv",  # noqa: A002
     force: bool = False,
 ) -> dict[str, pd.DataFrame]:
     """The claims of `n` simulated members from 2016, by table name. `truth` holds their true risks of hyperkalemia."""
-    _check_size(n, MOST_IN_CLAIMS)
-    suffix = _choice(format, ["csv", "parquet"], "--format")
+    whole_number(n, "--n", 1, MOST_IN_CLAIMS)
+    suffix = one_of(format, ["csv", "parquet"], "--format")
     if years not in (2, 3):
         raise InputError("--years must be 2 or 3.")
     if out is not None:
@@ -79,7 +79,7 @@ def simulate_claims(
 def simulate_trial(
     n: int = 2711,
     seed: int = 0,
-    out: str | Path | None = None,
+    out: Location | None = None,
     *,
     decoys: int = 0,
     signal: bool = True,
@@ -89,9 +89,8 @@ def simulate_trial(
 
     `decoys` adds that many idle markers to the six that are always there. Without `signal`, no variable predicts.
     """
-    _check_size(n, MOST_IN_TRIAL)
-    if not isinstance(decoys, int | np.integer) or not 0 <= decoys <= MOST_DECOYS:
-        raise InputError(f"--decoys must be a whole number from 0 to {MOST_DECOYS:,}.")
+    whole_number(n, "--n", 1, MOST_IN_TRIAL)
+    whole_number(decoys, "--decoys", 0, MOST_DECOYS)
     if out is not None:
         check_output(out, force=force, table=True)
     return _written(draw_trial(n, _generator(seed), decoys, signal), out, force)
@@ -99,7 +98,7 @@ def simulate_trial(
 
 def synthetic_copy(
     cohort: Source,
-    out: str | Path | None = None,
+    out: Location | None = None,
     *,
     predictors: int | str | Sequence[str] = 4,
     n: int | None = None,
@@ -114,7 +113,7 @@ def synthetic_copy(
     from nephrisk.simulate.synthetic import draw_copy  # only this loads scikit-learn
 
     if n is not None:
-        _check_size(n, MOST_IN_COHORT)
+        whole_number(n, "--n", 1, MOST_IN_COHORT)
     if out is not None:
         check_output(out, force=force, inputs=[cohort], table=True)
     rng = _generator(seed)
@@ -122,25 +121,12 @@ def synthetic_copy(
     return _written(draw_copy(real, n or len(real), rng), out, force)
 
 
-def _check_size(n: int, most: int) -> None:
-    if not isinstance(n, int | np.integer) or not 1 <= n <= most:
-        raise InputError(f"--n must be a whole number of people from 1 to {most:,}.")
-
-
-def _choice(given: str, choices: list[str], option: str) -> str:
-    if given.lower() not in choices:
-        raise InputError(f"{option} must be {' or '.join(choices)}.")
-    return given.lower()
-
-
 def _generator(seed: int) -> np.random.Generator:
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError("--seed must be a whole number, 0 or more.")
-    return np.random.default_rng(seed)
+    return np.random.default_rng(whole_number(seed, "--seed"))
 
 
 def _all_written(
-    tables: dict[str, pd.DataFrame], out: str | Path | None, suffix: str, force: bool
+    tables: dict[str, pd.DataFrame], out: Location | None, suffix: str, force: bool
 ) -> dict[str, pd.DataFrame]:
     if out is not None:
         with output_folder(out, force=force) as folder:
@@ -149,7 +135,7 @@ def _all_written(
     return tables
 
 
-def _written(table: pd.DataFrame, out: str | Path | None, force: bool) -> pd.DataFrame:
+def _written(table: pd.DataFrame, out: Location | None, force: bool) -> pd.DataFrame:
     if out is not None:
         with output_file(out, force=force, table=True) as path:
             write_table(table, path)

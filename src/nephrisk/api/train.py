@@ -11,8 +11,9 @@ from pathlib import Path
 import pandas as pd
 
 from nephrisk.api.results import write_results
+from nephrisk.arguments import Location, whole_number
 from nephrisk.clinical.predictors import predictor_columns
-from nephrisk.errors import InputError, whole_number
+from nephrisk.errors import InputError
 from nephrisk.model import Model
 from nephrisk.model.file import MAX_HORIZONS
 from nephrisk.progress import Progress, silent
@@ -20,7 +21,6 @@ from nephrisk.stats.superlearner.checkpoints import checkpoints_in
 from nephrisk.stats.superlearner.selection import Protocol
 from nephrisk.stats.survival.follow_up import check_horizons
 from nephrisk.studies.prognosis.learning import Plan
-from nephrisk.studies.prognosis.libraries import LibrarySource
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment, assess, check_groups
 from nephrisk.studies.prognosis.training import fit
@@ -58,10 +58,10 @@ class Training:
 
 def train(
     cohort: Source,
-    out: str | os.PathLike[str] | None = None,
+    out: Location | None = None,
     *,
     predictors: int | str | Sequence[str] = 4,
-    library: LibrarySource = "default",
+    library: Location = "default",
     splits: int = 500,
     race: bool = True,
     ensemble: bool = False,
@@ -117,7 +117,7 @@ def train(
     return training
 
 
-def _library_checksum(library: LibrarySource) -> str:
+def _library_checksum(library: Location) -> str:
     if library in ("default", "quick") or not Path(library).is_file():
         return ""
     return hashlib.sha256(Path(library).read_bytes()).hexdigest()

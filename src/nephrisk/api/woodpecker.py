@@ -1,13 +1,13 @@
 """`nephrisk woodpecker`"""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from nephrisk.api.results import write_results
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.model.woodpecker import PAPER, read_score
 from nephrisk.progress import Progress, silent
@@ -20,14 +20,14 @@ from nephrisk.tables import Source, check_output, is_simulated, output_folder, r
 
 
 def woodpecker(
-    specification: str | os.PathLike[str] | None = None,
+    specification: Location | None = None,
     *,
     rate: float | str,
     horizon: float,
     population: Source | None = None,
     mean_score: float | None = None,
     expression: str | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: Location | None = None,
     columns: Mapping[str, str] | None = None,
     force: bool = False,
     progress: Progress = silent,

@@ -64,8 +64,9 @@ def predict(
 
 
 def _one_patient(model: "Model", result: dict[str, Any]) -> str:
-    from nephrisk.model import outcome_label, risk_column, years
+    from nephrisk.model import outcome_label, risk_column
     from nephrisk.model.description import percent
+    from nephrisk.words import years
 
     lines = [f"From {', '.join(each.label for each in model.inputs)}, by {model.name}:"]
     for outcome in model.outcomes:

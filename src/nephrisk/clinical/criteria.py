@@ -3,6 +3,8 @@
 CHRONIC_DAYS = 90  # a low eGFR, or dialysis, is chronic once it has lasted longer
 ALBUMINURIA_DAYS = 1095  # the greatest age of a result
 
+CKD_EGFR = 60
+SETTINGS = ("outpatient", "inpatient", "emergency")
 EGFR_TESTS = ("creatinine", "egfr")  # each with the best first
 ALBUMINURIA_TESTS = ("acr", "pcr", "dipstick")
 

@@ -9,6 +9,7 @@ from nephrisk.arrays import Floats
 
 Equation: TypeAlias = Literal["2009", "2021"]
 
+USUAL_EQUATION: Equation = "2009"  # where a Model or a table names none
 CREATININE_UMOL_L_PER_MG_DL = 88.4
 POSSIBLE_CREATININE_MG_DL = (0.1, 40.0)
 KAPPA_FEMALE, KAPPA_MALE = 0.7, 0.9

@@ -10,10 +10,11 @@ from nephrisk.arrays import Floats
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row, Rows, Target
 from nephrisk.evaluation.scores import Group
-from nephrisk.model import outcome_label, years
+from nephrisk.model import outcome_label
 from nephrisk.stats.disclosure import HIDDEN
 from nephrisk.stats.scoring import Outcomes
 from nephrisk.stats.scoring.calibration import Share
+from nephrisk.words import listed, years
 
 ACCEPTABLE = (0.8, 1.25)
 ALPHA = 0.05  # for all of a model's checks together
@@ -97,7 +98,7 @@ def failed_groups(failed: pd.DataFrame) -> str:
         ]
         if len(named) > GROUPS_NAMED + 1:
             named[GROUPS_NAMED:] = [f"{len(named) - GROUPS_NAMED} more"]
-        clauses.append(f"{result} for {' and '.join(filter(None, [', '.join(named[:-1]), named[-1]]))}")
+        clauses.append(f"{result} for {listed(named)}")
     return ", and ".join(clauses)
 
 

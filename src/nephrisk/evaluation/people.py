@@ -15,8 +15,8 @@ from nephrisk.errors import InputError
 from nephrisk.stats.disclosure import is_small
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.tables import Table, column_key, has_variable, is_simulated, read_values
+from nephrisk.tables.cohort import stated_equation
 from nephrisk.tables.outcomes import outcome_columns
-from nephrisk.tables.values import stated_equations
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +131,7 @@ def _characteristics(table: Table, inputs: Mapping[Variable, Floats]) -> dict[Va
             usual[variable.name] = named[variable.name]
         elif has_variable(table, variable):
             try:
-                read = read_values(table, [variable], "2021" if [*stated_equations(table)] == ["2021"] else "2009")
+                read = read_values(table, [variable], stated_equation(table))
             except InputError as error:
                 log.warning("%s is not described or checked. %s", variable.label, error)
                 continue

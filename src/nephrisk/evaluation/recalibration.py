@@ -14,7 +14,7 @@ from nephrisk.evaluation.people import People
 from nephrisk.evaluation.results import EVERYONE, Evaluation, Recalibrated
 from nephrisk.evaluation.rows import Target
 from nephrisk.evaluation.sample import by_target, common_sample, model_risks, refuse_unreached
-from nephrisk.model import Model, Outcome, Recalibration, Testing, outcome_label, years
+from nephrisk.model import Model, Outcome, Recalibration, Testing, outcome_label
 from nephrisk.model.kfre import OVERSTATES
 from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress, silent
@@ -25,6 +25,7 @@ from nephrisk.stats.scoring import Timeline
 from nephrisk.stats.scoring.calibration import BINS_PER_UNIT, Pooled
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.tables import Table, read_outcome
+from nephrisk.words import years
 
 log = logging.getLogger(__name__)
 

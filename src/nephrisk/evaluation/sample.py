@@ -13,11 +13,12 @@ from nephrisk.clinical.variables import Variable
 from nephrisk.errors import InputError
 from nephrisk.evaluation.people import People, describe_people
 from nephrisk.evaluation.rows import Predictions, Target
-from nephrisk.model import Model, outcome_label, years
+from nephrisk.model import Model, outcome_label
 from nephrisk.stats.disclosure import count_text
 from nephrisk.stats.scoring import Timeline
 from nephrisk.tables import Table, check_ids, read_outcome, refuse_problems
 from nephrisk.tables.outcomes import has_outcome, outcome_columns
+from nephrisk.words import years
 
 log = logging.getLogger(__name__)
 

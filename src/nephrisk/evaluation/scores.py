@@ -11,10 +11,10 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.evaluation.people import People
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row, Rows
-from nephrisk.model import years
 from nephrisk.stats.disclosure import HIDDEN, hide, is_small, spaced
 from nephrisk.stats.scoring import METRICS, Estimate, Outcomes, Timeline, score
 from nephrisk.stats.survival.follow_up import snap
+from nephrisk.words import years
 
 CONTRASTED = ("brier", "ipa", "auc")
 FEWEST_PEOPLE = 20

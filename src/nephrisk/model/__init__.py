@@ -13,10 +13,8 @@ from nephrisk.model.parts import (
     Population,
     Recalibration,
     Testing,
-    capital,
     outcome_label,
     risk_column,
-    years,
 )
 from nephrisk.model.prediction import Prediction
 from nephrisk.model.ranking import Contributor, Flag, Ranking
@@ -38,9 +36,7 @@ __all__ = [
     "Ranking",
     "Recalibration",
     "Testing",
-    "capital",
     "load_model",
     "outcome_label",
     "risk_column",
-    "years",
 ]

@@ -1,16 +1,16 @@
 """Finding a Model by its file or its built-in name."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.model.file import FILE_NAME, read_model
 from nephrisk.model.kfre import KFRES
 from nephrisk.model.model import Model
 
-ModelSource: TypeAlias = Model | str | os.PathLike[str]
+ModelSource: TypeAlias = Model | Location
 
 
 def _woodpecker() -> Model:
@@ -26,7 +26,7 @@ def model_path(source: ModelSource) -> Path | None:
     """The file behind a source, if any. A study's folder stands for its model file."""
     if isinstance(source, Model) or source in BUILT_INS:
         return None
-    path = Path(source)
+    path = Path(source).expanduser()
     return path / FILE_NAME if path.is_dir() else path
 
 

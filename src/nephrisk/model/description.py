@@ -1,8 +1,9 @@
 """A Model, in words."""
 
 from nephrisk.model.model import Model
-from nephrisk.model.parts import Input, Performance, outcome_label, years
+from nephrisk.model.parts import Input, Performance, outcome_label
 from nephrisk.stats.forms import CoxForm, ForestForm, Form, LinearForm
+from nephrisk.words import years
 
 _METRICS = {"brier": "Brier", "ipa": "IPA", "auc": "AUC", "oe_ratio": "observed/expected"}
 
@@ -20,8 +21,7 @@ def describe(model: Model) -> str:
     people = f"{origin.people:,} people" if origin.people else ""
     facts = [origin.study, origin.source, people, origin.period, origin.software, origin.made]
     lines += [f"Origin: {'; '.join(filter(None, facts))}", "", "Inputs:", *map(_input, model.inputs), ""]
-    *earlier, last = model.horizons
-    lines.append(f"Risks at {''.join(f'{horizon:g}, ' for horizon in earlier)}{years(last)}:")
+    lines.append(f"Risks at {years(*model.horizons)}:")
     for part in model.parts:
         for name in part.outcomes:
             outcome = model.outcomes[name]

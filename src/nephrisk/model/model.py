@@ -1,11 +1,11 @@
 """The Model: inputs, terms and forms, as plain data."""
 
-import os
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from nephrisk.arguments import Location
 from nephrisk.arrays import Floats
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model.parts import Input, Origin, Outcome, Part, PointScale, Population, Testing
@@ -105,7 +105,7 @@ class Model(Plain):
         """A row of risks for each patient, in order. `patients` is a file, a frame, or a mapping for one patient."""
         return self.score(patients, columns=columns).frame()
 
-    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+    def save(self, path: Location, *, force: bool = False) -> None:
         from nephrisk.model.file import model_bytes
         from nephrisk.tables import output_file
 

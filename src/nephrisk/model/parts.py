@@ -21,19 +21,9 @@ def risk_column(outcome: str, horizon: float) -> str:
     return f"{outcome}_{horizon:g}y"
 
 
-def capital(text: str) -> str:
-    """With a capital first letter, except in a word such as eGFR."""
-    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
-
-
 def outcome_label(outcome: str) -> str:
     """An outcome's name in a sentence."""
     return "death from any cause" if outcome == "death" else outcome.replace("_", " ")
-
-
-def years(horizon: float) -> str:
-    """A horizon in a sentence."""
-    return f"{horizon:g} year{'' if horizon == 1 else 's'}"
 
 
 class Input(Plain):

@@ -15,7 +15,7 @@ def egfr_of(cohort: Cohort) -> Floats | None:
     """Each person's eGFR, or NaN, if the table has it, whether or not it is a predictor."""
     if "egfr" in cohort.values or not has_variable(cohort.table, CONCEPTS["egfr"]):
         return cohort.values.get("egfr")
-    return read_values(cohort.table, [CONCEPTS["egfr"]], cohort.egfr_equation or "2009").columns["egfr"]
+    return read_values(cohort.table, [CONCEPTS["egfr"]], cohort.egfr_equation).columns["egfr"]
 
 
 def covered_stages(egfr: Floats | None) -> list[int]:

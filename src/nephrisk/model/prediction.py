@@ -88,7 +88,7 @@ class Prediction:
 def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> Prediction:
     table = read_table(patients, columns)
     people = len(table)
-    values = read_values(table, [each.variable for each in model.inputs], model.population.egfr_equation or "2009")
+    values = read_values(table, [each.variable for each in model.inputs], model.population.egfr_equation)
     refusals = list(_flagged(model, values, urgent=True))
     usual = ~_anyone(refusals, people)  # nothing may distract from an urgent flag
     others = ((text, rows & usual) for text, rows in _refusals(model, table, values))
@@ -155,7 +155,7 @@ def _refusals(model: Model, table: Table, values: Values) -> Iterator[tuple[str,
         column = values.columns.get(limit.input)
         # A child gets no risk even from a Model that doesn't use age, where the table shows it.
         if column is None and has_variable(table, CONCEPTS[limit.input]):
-            equation = model.population.egfr_equation or "2009"
+            equation = model.population.egfr_equation
             column = read_values(table, [CONCEPTS[limit.input]], equation).columns[limit.input]
         if column is not None:
             yield f"the model is for {limit}", limit.excludes(column)

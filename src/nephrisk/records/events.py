@@ -11,9 +11,10 @@ import ibis
 from ibis import _
 
 from nephrisk.clinical.codes import PREFIX_SYSTEMS, SYSTEMS, CodeList, bare
+from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.records import cells
 from nephrisk.records.account import NO_DATE, NO_PERSON, Account, Fate, map_lines
-from nephrisk.records.layouts import SETTINGS, Layout, setting_of
+from nephrisk.records.layouts import Layout, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Source, Table

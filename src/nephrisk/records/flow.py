@@ -1,6 +1,6 @@
 """From everyone in the records to those who enter a cohort, with the number left out at each step."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import ibis
 import numpy as np
@@ -8,6 +8,17 @@ import pandas as pd
 from ibis import _
 
 from nephrisk.records.source import Column, Source, Table
+
+DECIMALS = 9  # engines add in different orders, and differ beyond this
+
+
+def gather(people: Table, parts: Iterable[Table]) -> Table:
+    """Everyone, with the columns of each part, which has at most one row a person."""
+    keys = []
+    for at, part in enumerate(parts):
+        keys.append(f"key_{at}")
+        people = people.left_join(part.rename({keys[-1]: "person_id"}), [("person_id", keys[-1])])
+    return people.drop(*keys)
 
 
 def sift(

@@ -14,12 +14,13 @@ from typing import Any
 import ibis
 from ibis import _
 
+from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, TESTS, lab_test
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.records import cells
 from nephrisk.records.account import IGNORED, NO_DATE, NO_PERSON, USED, Account, Fate, commonest, map_lines
 from nephrisk.records.feeds import feed_days, year_of
-from nephrisk.records.layouts import SETTINGS, Layout, setting_of
+from nephrisk.records.layouts import Layout, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, key
 from nephrisk.records.source import Column, Source, Table

@@ -15,7 +15,6 @@ from nephrisk.records.site_map import IGNORE, SiteMap, key
 from nephrisk.records.source import Source, Table
 from nephrisk.tables.spellings import MISSING
 
-SETTINGS = ("outpatient", "inpatient", "emergency")
 _SETTING_SPELLINGS = {
     **dict.fromkeys(["outpatient", "out-patient", "ambulatory", "amb", "op"], "outpatient"),
     **dict.fromkeys(["inpatient", "in-patient", "imp", "ip"], "inpatient"),
@@ -31,7 +30,6 @@ def setting_of(spelling: str, site_map: SiteMap) -> str | None:
 class Layout(Protocol):
     """Every table has `person_id`. Codes and words are text, never null."""
 
-    name: str
     names: Mapping[str, str]  # the layout's own names for "persons" and "labs"
 
     def persons(self, extra: Sequence[str]) -> Table:
@@ -57,7 +55,6 @@ class Layout(Protocol):
 
 
 class Plain:
-    name = "plain"
     _COLUMNS: Mapping[str, tuple[list[str], list[str]]] = {
         "kidney_replacement": (["date", "kind"], []),
         "dispensings": (["date", "drug"], ["daily_dose_mg", "days_supply", "quantity"]),

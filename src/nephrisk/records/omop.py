@@ -47,8 +47,6 @@ def _ids(section: str) -> dict[int, str]:
 
 
 class Omop:
-    name = "OMOP"
-
     def __init__(self, source: Source, account: Account) -> None:
         self._source, self._account = source, account
         self._vocabulary = Vocabulary(source)

@@ -8,13 +8,14 @@ from typing import Any
 
 from ibis import _
 
+from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.errors import InputError
 from nephrisk.records import cells
 from nephrisk.records.account import IGNORED, NO_DATE, NO_PERSON, USED, Account, Fate, map_lines
 from nephrisk.records.database import open_source
 from nephrisk.records.events import read_events
 from nephrisk.records.labs import Labs, read_labs
-from nephrisk.records.layouts import SETTINGS, Layout, Plain, setting_of
+from nephrisk.records.layouts import Layout, Plain, setting_of
 from nephrisk.records.omop import Omop
 from nephrisk.records.persons import Persons, read_persons, with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, key
@@ -128,8 +129,7 @@ def open_records(
     *,
     schemas: Sequence[str] = (),
     memory_gb: float | None = None,
-    person_columns: Sequence[str] = (),
 ) -> Iterator[Records]:
-    """`place` is a folder, a DuckDB file, a URL or an Ibis connection. `person_columns` are read from persons too."""
+    """`place` is a folder, a DuckDB file, a URL or an Ibis connection."""
     with open_source(place, site_map or SiteMap(), schemas, MEMORY_GB if memory_gb is None else memory_gb) as source:
-        yield Records(source, person_columns)
+        yield Records(source)

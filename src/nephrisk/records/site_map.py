@@ -1,11 +1,13 @@
 """A site's own spellings and codes, from its map file."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
+from nephrisk.arguments import Location
 from nephrisk.clinical.codes import SYSTEMS, CodeList, code_lists, system_of
 from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.errors import InputError
@@ -74,9 +76,9 @@ class SiteMap(BaseModel):
         return {**code_lists(), **{name: CodeList.read(name, entry) for name, entry in self.codes.items()}}
 
 
-def read_site_map(source: str | Path | Mapping[str, Any] | None, **overrides: Any) -> SiteMap:
+def read_site_map(source: Location | Mapping[str, Any] | None, **overrides: Any) -> SiteMap:
     """From a TOML file or its contents, with any `overrides` that are not None."""
-    if isinstance(source, str | Path):
+    if isinstance(source, str | os.PathLike):
         if not Path(source).is_file():
             raise InputError(f"There is no map file {source}. Check the path.")
         source = read_toml(Path(source), "docs/records.md")

@@ -11,6 +11,7 @@ from nephrisk.report import formats
 from nephrisk.report.blocks import Facts
 from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import Target, headed, labelled, main_targets, rows, targets
+from nephrisk.words import capital, years
 
 METRICS = {
     "ipa": ("IPA", formats.percent),
@@ -135,7 +136,7 @@ def group_metrics_tables(evaluation: Evaluation, model: str, title: str) -> list
     note = "IPA and AUC tend to be lower within a group than overall, because its people are more alike."
     tables = []
     for outcome, some in metrics[metrics["metric"].isin(["ipa", "auc"])].groupby("outcome", sort=False):
-        names = [f"{METRICS[row['metric']][0]} at {formats.years(row['horizon'])}" for row in some.to_dict("records")]
+        names = [f"{METRICS[row['metric']][0]} at {years(row['horizon'])}" for row in some.to_dict("records")]
         headers = {name: (name, METRICS[metric][1]) for name, metric in zip(names, some["metric"], strict=True)}
         frame = _side_by_side(some.assign(metric=names, group=some["group"].map(group_label)), ["group"])
         columns = [Column("group", "Group"), *_columns(headers, headers)]
@@ -169,4 +170,4 @@ def _verdict(evaluation: Evaluation, target: Target, model: str, other: str) -> 
 
 
 def group_label(group: str) -> str:
-    return "Everyone" if group == EVERYONE else formats.capital(group)
+    return "Everyone" if group == EVERYONE else capital(group)

@@ -19,6 +19,7 @@ from nephrisk.report.drawing import COLORS, GRAY, INK, PALE, drawing, line, mark
 from nephrisk.report.panels import panels
 from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import headed, main_targets, rows, targets
+from nephrisk.words import capital, years
 
 PASSED = (
     "Wherever it could be judged, the observed risk was 0.8 to 1.25 times the predicted risk, or outside that range "
@@ -128,11 +129,11 @@ def _checks_figure(checks: pd.DataFrame, title: str) -> list[Block]:
     outcomes, horizons = checks["outcome"].unique(), sorted(checks["horizon"].unique())
     with drawing(len(outcomes), height=0.95 + 0.24 * len(groups)) as canvas:
         for panel, (axes, outcome) in enumerate(zip(canvas.axes, outcomes, strict=True)):
-            axes.set_title(short(formats.capital(outcome_label(outcome))), pad=14)
+            axes.set_title(short(capital(outcome_label(outcome))), pad=14)
             _ratios(axes, rows(checks, outcome=outcome), groups, horizons)
             axes.set_yticks(range(len(groups)), [short(group) * (panel % 2 == 0) for group in groups])
         keys: list[tuple[Artist, str]] = [
-            (Line2D([], [], **marker(series, color=COLORS[0], mfc="white")), f"At {formats.years(horizon)}")
+            (Line2D([], [], **marker(series, color=COLORS[0], mfc="white")), f"At {years(horizon)}")
             for series, horizon in enumerate(horizons)
         ]
         canvas.legend([*keys, (Line2D([], [], color=COLORS[1], linewidth=2.2, marker="o"), "Fails (filled)")])

@@ -11,13 +11,14 @@ from nephrisk.report.html import render
 from nephrisk.report.people import people_blocks
 from nephrisk.report.summary import first_page, purpose, settings_facts
 from nephrisk.report.targets import Target, headed, longest_targets, main_targets, rows
+from nephrisk.words import capital, listed
 
 
 def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> str:
     """`models` are those of the evaluation that are Models; the rest are risks from other tools."""
     names = evaluation.models
-    outcomes = formats.listed(outcome_label(name) for name in evaluation.metrics["outcome"].unique())
-    tested = f"{formats.listed(names)}, as {'a predictor' if len(names) == 1 else 'predictors'} of {outcomes}"
+    outcomes = listed(outcome_label(name) for name in evaluation.metrics["outcome"].unique())
+    tested = f"{listed(names)}, as {'a predictor' if len(names) == 1 else 'predictors'} of {outcomes}"
     left_out = " Others were left out: see “The people”." * (not evaluation.left_out.empty)
     opening: list[Block] = [
         Paragraph(
@@ -39,7 +40,7 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> str:
     page = Page(
         f"Test of {'a risk model' if len(names) == 1 else f'{len(names)} risk models'}",
         simulated=evaluation.simulated or any(model.origin.simulated for model in models),
-        subtitle=f"{formats.capital(outcomes)} in {evaluation.people:,} people",
+        subtitle=f"{capital(outcomes)} in {evaluation.people:,} people",
         summary=summary,
         sections=[
             findings,
@@ -108,7 +109,7 @@ def _verdict(evaluation: Evaluation, target: Target) -> Paragraph:
     verdicts = {other: accuracy.direction(evaluation, target, best, other) for other in others}
     wording = {1: "is more accurate than", 0: "is not distinguishable from", None: "could not be tested against"}
     clauses = [
-        f"{words} {formats.listed(names, 'and' if verdict else 'or')}"
+        f"{words} {listed(names, 'and' if verdict else 'or')}"
         for verdict, words in wording.items()
         if (names := [other for other in others if verdicts[other] == verdict])
     ]

@@ -2,8 +2,8 @@
 
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.model import outcome_label
-from nephrisk.report import formats
 from nephrisk.report.targets import rows
+from nephrisk.words import listed, years
 
 ENOUGH_EVENTS = 100  # the usual minimum for testing a model
 _GROUPS_NAMED = 4
@@ -23,8 +23,8 @@ def useless(evaluation: Evaluation, model: str) -> list[str]:
 def unscored(evaluation: Evaluation) -> list[str]:
     brier = rows(evaluation.metrics, group=EVERYONE, metric="brier")
     return [
-        f"The risk of {outcome_label(str(outcome))} from {formats.listed(some['model'].unique())} was not tested at "
-        f"{formats.horizons(some['horizon'].unique())}: {note}."
+        f"The risk of {outcome_label(str(outcome))} from {listed(some['model'].unique())} was not tested at "
+        f"{years(*some['horizon'].unique())}: {note}."
         for (outcome, note), some in brier[brier["estimate"].isna()].groupby(["outcome", "note"], sort=False)
     ]
 
@@ -37,14 +37,14 @@ def weak_checks(evaluation: Evaluation) -> list[str]:
         if 0 < row["events"] < ENOUGH_EVENTS:
             found.append(
                 f"With only {row['events']} events of {outcome_label(row['outcome'])} within "
-                f"{formats.years(row['horizon'])}, its results are rough and may miss a failure. A sound test needs "
+                f"{years(row['horizon'])}, its results are rough and may miss a failure. A sound test needs "
                 f"about {ENOUGH_EVENTS}."
             )
     checks = evaluation.checks[evaluation.checks["group"] != EVERYONE]
     for outcome, some in checks.groupby("outcome", sort=False):
         unjudged = (some["result"] == "not judged").groupby(some["group"], sort=False).all()
         if groups := [group.replace(": ", " ", 1) for group in unjudged.index[unjudged]]:
-            named = formats.listed(groups, "or") if len(groups) <= _GROUPS_NAMED else f"{len(groups)} subgroups"
+            named = listed(groups, "or") if len(groups) <= _GROUPS_NAMED else f"{len(groups)} subgroups"
             found.append(
                 f"The risk of {outcome_label(str(outcome))} could not be checked for "
                 f"{'any subgroup' if unjudged.all() else named}: some counts are too small to judge or to show."

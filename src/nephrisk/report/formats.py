@@ -1,11 +1,8 @@
 """How numbers and names are written in reports."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeAlias
-
-from nephrisk.model import capital as capital
-from nephrisk.model import years as years
 
 Format: TypeAlias = Callable[[Any], str]
 
@@ -39,17 +36,6 @@ def threshold(value: float) -> str:
 
 def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def horizons(values: Iterable[float]) -> str:
-    """Such as "1, 2 and 5 years"."""
-    *earlier, last = values
-    return listed([*(f"{horizon:g}" for horizon in earlier), years(last)])
-
-
-def listed(words: Iterable[str], conjunction: str = "and") -> str:
-    *others, last = list(words) or [""]
-    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def measurement(value: float) -> str:

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nephrisk import __version__
 from nephrisk.report.blocks import Page
-from nephrisk.report.formats import capital
+from nephrisk.words import capital
 
 _TEMPLATES = Environment(
     loader=PackageLoader("nephrisk.report"),

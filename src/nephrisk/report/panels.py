@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 
 from nephrisk.report.blocks import Block, Paragraph
 from nephrisk.report.drawing import WIDTH, drawing, short
-from nephrisk.report.formats import listed
 from nephrisk.report.targets import main_targets
+from nephrisk.words import listed
 
 
 def panels(

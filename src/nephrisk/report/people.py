@@ -9,6 +9,7 @@ from nephrisk.report import formats
 from nephrisk.report.blocks import Block, Paragraph
 from nephrisk.report.table import Column, Table, missing
 from nephrisk.report.targets import labelled
+from nephrisk.words import years
 
 
 def people_blocks(evaluation: Evaluation) -> list[Block]:
@@ -56,7 +57,7 @@ def observed_table(evaluation: Evaluation, title: str = "What happened to them")
         title,
         labelled(evaluation.observed),
         [
-            Column("horizon", "Within", formats.years),
+            Column("horizon", "Within", years),
             Column("events", "Events", formats.count),
             Column("observed", "Observed risk (95% interval)", formats.percent, interval=("lower", "upper")),
         ],

@@ -9,6 +9,7 @@ from nephrisk.report.html import render
 from nephrisk.report.summary import first_page, purpose, settings_facts
 from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import headed, labelled, rows, targets
+from nephrisk.words import years
 
 
 def recalibration_report(result: Recalibrated) -> str:
@@ -53,7 +54,7 @@ def _changes(result: Recalibrated) -> list[Block]:
             "The rescaling",
             labelled(result.coefficients),
             [
-                Column("horizon", "Horizon", formats.years),
+                Column("horizon", "Horizon", years),
                 Column("intercept", "Intercept", formats.decimal),
                 Column("slope", "Slope", formats.decimal),
                 *[Column("note", "Note")] * bool(result.coefficients["note"].any()),

@@ -14,6 +14,7 @@ from nephrisk.report.drawing import COLORS, GRAY, Canvas, drawing, marker, perce
 from nephrisk.report.panels import width_for
 from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import headed, longest_targets, main_targets, rows, targets
+from nephrisk.words import capital, years
 
 # One hue from light to dark, so that the order survives colour blindness and gray printing.
 _SHADES = {"Under 25 people": "#d3e5f2", "25 to 99": "#8fbfdf", "100 to 999": "#3787be", "1,000 or more": "#0a3563"}
@@ -71,17 +72,17 @@ def joint_blocks(evaluation: Evaluation, model: str) -> list[Block]:
     past = {
         "neither": "Neither risk",
         "kidney failure only": "Kidney failure only",
-        "death only": f"{formats.capital(death)} only",
+        "death only": f"{capital(death)} only",
         "both": "Both risks",
     }
     limits = [
-        f"At {formats.years(row['horizon'])}: thresholds of {formats.threshold(row['kidney_failure_threshold'])} for "
+        f"At {years(row['horizon'])}: thresholds of {formats.threshold(row['kidney_failure_threshold'])} for "
         f"kidney failure and {formats.threshold(row['death_threshold'])} for {death}"
         for row in shares.to_dict("records")
     ]
     referred = rows(evaluation.referred_mortality, model=model)
     referrals = [
-        f"At {formats.years(horizon)}: of those whose risk of kidney failure is {formats.threshold(limit)} or more"
+        f"At {years(horizon)}: of those whose risk of kidney failure is {formats.threshold(limit)} or more"
         for horizon, limit in zip(referred["horizon"], referred["kidney_failure_threshold"], strict=True)
     ]
     above = [f"{formats.threshold(limit)} or more" for limit in referred["death_risk_above"]]
@@ -116,7 +117,7 @@ def _joint_figure(bins: pd.DataFrame, shares: pd.DataFrame, model: str, death: s
             _squares(axes, some, "kidney_failure", "death")
             axes.axvline(across, color=COLORS[1], linewidth=1, linestyle="--")
             axes.axhline(up, color=COLORS[1], linewidth=1, linestyle="--")
-            axes.set(title=f"At {formats.years(horizon)}", xlabel="Risk of kidney failure", ylabel=f"Risk of {death}")
+            axes.set(title=f"At {years(horizon)}", xlabel="Risk of kidney failure", ylabel=f"Risk of {death}")
             axes.set_xlim(0, max(some["kidney_failure_to"].max(), 2 * across))
             axes.set_ylim(0, max(some["death_to"].max(), 1.25 * up))
         _shades_legend(canvas)

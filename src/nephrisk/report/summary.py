@@ -7,9 +7,9 @@ from pydantic import JsonValue
 
 from nephrisk import __version__
 from nephrisk.model import Model, outcome_label
-from nephrisk.report import formats
 from nephrisk.report.blocks import Block, Bullets, Callout, Facts, Paragraph, Section, Signature
 from nephrisk.report.table import Table
+from nephrisk.words import capital, listed, years
 
 # What a Letter sheet holds beside the title, a banner, the boxes' titles and the signature. A test prints it.
 _LINES, _LETTERS = 41, 112
@@ -76,16 +76,16 @@ def _height(block: Block) -> float:
 
 def purpose(model: Model) -> str:
     """What a Model predicts, and from what."""
-    outcomes = formats.listed((outcome_label(name) for name in model.outcomes), "and of")
+    outcomes = listed((outcome_label(name) for name in model.outcomes), "and of")
     inputs = [each.label.lower() if each.concept and each.label[1].islower() else each.label for each in model.inputs]
     inputs = inputs if len(inputs) <= 10 else [*inputs[:8], f"{len(inputs) - 8} other inputs"]
-    return f"It gives the risk of {outcomes} within {formats.horizons(model.horizons)}, from {formats.listed(inputs)}."
+    return f"It gives the risk of {outcomes} within {years(*model.horizons)}, from {listed(inputs)}."
 
 
 def settings_facts(settings: Mapping[str, JsonValue], *first: tuple[str, str]) -> Facts:
     """The version, and the settings that were used."""
     used = {name: value for name, value in settings.items() if value is not False and value not in (None, [], "")}
-    named = [(formats.capital(name), _setting(value)) for name, value in used.items()]
+    named = [(capital(name), _setting(value)) for name, value in used.items()]
     return Facts([("Software", f"nephrisk {__version__}"), *first, *named])
 
 

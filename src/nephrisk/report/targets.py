@@ -5,7 +5,7 @@ import pandas as pd
 from nephrisk.evaluation.rows import Target as Key
 from nephrisk.evaluation.scores import GUIDELINE_HORIZONS
 from nephrisk.model import outcome_label
-from nephrisk.report.formats import capital, years
+from nephrisk.words import capital, years
 
 
 class Target(Key):

@@ -19,7 +19,7 @@ from nephrisk.simulate.cohort import STUDY_END_DAY, draw_stay
 from nephrisk.simulate.hazards import Hazards, outcome_columns
 from nephrisk.tables import Cohort
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 FEWEST_PEOPLE = 100
 SMALLEST_GROUP = 10
@@ -98,7 +98,7 @@ def _without_rare_levels(real: pd.DataFrame, categories: list[str]) -> pd.DataFr
                 "identify. Merge its rare values, or leave it out of --predictors."
             )
         if rare.any():
-            logger.info("Values of %r that fewer than %d people share are left out of the copy.", name, SMALLEST_GROUP)
+            log.info("Values of %r that fewer than %d people share are left out of the copy.", name, SMALLEST_GROUP)
             # Levels of other columns may have become rare.
             return _without_rare_levels(real[~rare], categories)
     return real

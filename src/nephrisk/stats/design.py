@@ -13,6 +13,7 @@ from nephrisk.stats.terms import Cut, Product, Spline, Sum, Term, indicator
 
 # The outer knots' quantiles by number of knots, with the rest evenly between (Harrell, section 2.4.6).
 _OUTER_KNOT = {3: 0.10, 4: 0.05, 5: 0.05, 6: 0.05, 7: 0.025}
+EVENTS_PER_TERM = 10  # with fewer, a regression tends to follow chance patterns
 
 
 class FitError(InputError):

@@ -33,7 +33,6 @@ class Cohort:
     values: dict[str, Floats]
     outcomes: dict[str, FollowUp]
     left_out: dict[str, int]
-    rows_read: int
     simulated: bool
     egfr_equation: Equation | None
 
@@ -61,7 +60,7 @@ def read_cohort(
     table = read_table(source, columns)
     check_ids(table)
     variables = describe_predictors(table, predictors)
-    equation = egfr_equation or stated_equation(table) or "2009"
+    equation = egfr_equation or stated_equation(table)
     values = read_values(table, variables, equation)
     refuse_problems(table, values)
     refuse_children(table, values)
@@ -80,7 +79,7 @@ def read_cohort(
             numbers |= read_values(kept, [variable]).columns
     follow_up = {name: outcome.follow_up(keep) for name, outcome in read.items()}
     used = stated_equation(kept) if values.other_equation or "egfr" not in numbers else values.egfr_equation
-    return Cohort(kept, variables, numbers, follow_up, left_out, len(table), is_simulated(table), used)
+    return Cohort(kept, variables, numbers, follow_up, left_out, is_simulated(table), used)
 
 
 def refuse_problems(table: Table, values: Values) -> None:

@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.tables.formats import READERS
 from nephrisk.tables.staging import PARTIAL, clear_killed_runs, flush, is_staged, move_all, staging_folder
@@ -24,8 +25,6 @@ log = logging.getLogger(__name__)
 
 MANIFEST = ".nephrisk-files"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-Location = str | os.PathLike[str]
 
 
 def check_output(

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.tables.formats import Grid, from_arrow, from_pandas, read_file
 from nephrisk.tables.frames import cell_text, from_cells
@@ -26,7 +27,7 @@ class ArrowFrame(Protocol):
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object: ...
 
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | ArrowFrame | Mapping[str, Any] | Table
+Source: TypeAlias = Location | pd.DataFrame | ArrowFrame | Mapping[str, Any] | Table
 
 
 def read_table(source: Source, columns: Mapping[str, str] | None = None) -> Table:

@@ -14,6 +14,7 @@ from nephrisk.errors import InputError
 from nephrisk.tables.dates import Dates, parse_dates
 from nephrisk.tables.numbers import Marks, parse_numbers, parse_with_limits
 from nephrisk.tables.spellings import MISSING, MISSING_TEXT, column_key, value_key
+from nephrisk.words import listed
 
 Texts: TypeAlias = NDArray[np.object_]
 Cell = TypeVar("Cell", bound=np.generic)
@@ -25,9 +26,7 @@ def name_rows(numbers: Ints) -> str:
     shown = [str(number) for number in numbers[:ROWS_NAMED]]
     if len(numbers) > ROWS_NAMED:
         shown.append(f"{len(numbers) - ROWS_NAMED:,} more")
-    if len(shown) < 2:
-        return f"row {shown[0]}" if shown else "no rows"
-    return f"rows {', '.join(shown[:-1])} and {shown[-1]}"
+    return f"row{'s' * (len(shown) > 1)} {listed(shown)}" if shown else "no rows"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,12 +9,13 @@ import numpy as np
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
-from nephrisk.clinical.egfr import EQUATIONS, POSSIBLE_CREATININE_MG_DL, Equation, ckd_epi
+from nephrisk.clinical.egfr import EQUATIONS, POSSIBLE_CREATININE_MG_DL, USUAL_EQUATION, Equation, ckd_epi
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
 from nephrisk.tables.spellings import COMORBIDITIES, DIPSTICK, MISSING, SEX, YES_NO, value_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import UNITS, unit_columns
+from nephrisk.words import listed
 
 log = logging.getLogger(__name__)
 
@@ -70,15 +71,13 @@ def has_variable(table: Table, variable: Variable) -> bool:
     return any(column in table for column in spellings(variable) + by_equation)
 
 
-def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equation = "2009") -> Values:
+def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equation | None = None) -> Values:
     """Each variable as numbers. Bad cells are reported, not refused; an absent column is refused."""
-    if egfr_equation not in EQUATIONS:
-        raise InputError('The eGFR equation must be "2009" or "2021".')
     values = Values()
     for variable in variables:
         reading = _Reading(table)
         if variable.name == "egfr":
-            reading.egfr(variable, egfr_equation, values)
+            reading.egfr(variable, egfr_equation or USUAL_EQUATION, values)
         else:
             reading.read(variable)
         values.columns[variable.name], values.missing[variable.name] = reading.values, reading.open
@@ -146,7 +145,7 @@ class _Reading:
     def require(self, name: str, columns: list[str]) -> None:
         if any(column in self.table for column in columns):
             return
-        choices = f"{', '.join(columns[:-1])} or {columns[-1]}" if len(columns) > 1 else name
+        choices = listed(columns, "or")
         if self.table.one_patient:
             raise InputError(f"{name} is needed, but was not given. Give {choices}.")
         raise InputError(

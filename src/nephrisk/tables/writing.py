@@ -1,6 +1,5 @@
 """Tables that are safe to open in a spreadsheet."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.tables.frames import from_series
 from nephrisk.tables.numbers import matches
@@ -22,7 +22,7 @@ def check_table_suffix(path: Path) -> None:
         raise InputError(f"A table can't be written as {path.name}. End the name with .csv, .tsv or .parquet.")
 
 
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+def write_table(frame: pd.DataFrame, path: Location) -> None:
     """Write CSV, TSV or Parquet, by the suffix, without the index. Use it inside `output_file` or `output_folder`."""
     path = Path(path)
     check_table_suffix(path)

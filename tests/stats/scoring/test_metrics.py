@@ -6,7 +6,7 @@ from support import TIED
 
 from nephrisk import InputError, aalen_johansen, brier_score
 from nephrisk.stats.scoring import Timeline, score
-from nephrisk.stats.survival.curves import censoring_weights
+from nephrisk.stats.survival.curves import RiskSets
 from nephrisk.stats.survival.follow_up import FollowUp
 
 # At 2 years, G(1) = 4/5, so the weights are 5/4, 1, 5/4, 1, 5/4, 5/4 and 0. The cases are the fourth and sixth.
@@ -65,7 +65,9 @@ def test_weights_and_observed_risk_are_those_of_the_curves():
     timeline = Timeline(follow_up)
     for horizon in (0.05, 2.0, 4.99):
         outcomes = timeline.at(horizon)
-        assert_allclose(outcomes.weights, censoring_weights(follow_up, np.array([horizon]))[0, timeline.order])
+        time, status = timeline.follow_up.time, timeline.follow_up.status
+        chance = RiskSets(follow_up).censoring().just_before(np.minimum(time, horizon))
+        assert_allclose(outcomes.weights, ((status > 0) | (time >= horizon)) / chance)
         assert outcomes.observed.value == pytest.approx(aalen_johansen(follow_up.time, follow_up.status, horizon))
 
 

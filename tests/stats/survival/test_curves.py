@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 from support import TIED
 
 from nephrisk import aalen_johansen, kaplan_meier
-from nephrisk.stats.survival.curves import RiskSets, censoring_weights
+from nephrisk.stats.scoring.timeline import censoring_weights
+from nephrisk.stats.survival.curves import RiskSets
 from nephrisk.stats.survival.follow_up import FollowUp
 
 # time  at risk  cause 1  cause 2  censored  survival  incidence 1           G

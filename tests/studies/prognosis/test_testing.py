@@ -64,7 +64,7 @@ def test_later_entrants_figures_give_away_no_small_count_of_earlier_ones(frame):
     unit[frame.index[earlier & died][:2]] = unit[frame.index[earlier & ~frame.death.astype(bool)][:30]] = "new"
     fit = fit_of(frame.assign(unit=unit))
     recent = fit.cohort.subset(~earlier.to_numpy())
-    later = LaterEntrants("2013-01-01", 1, {}, recent, true_risks(recent))
+    later = LaterEntrants("2013-01-01", {}, recent, true_risks(recent))
     assessment = assess(replace(fit, later=later), ["unit"])
     whole, part = (
         each.checks.query("model == 'local' and outcome == 'death' and horizon == 2").set_index("group").events
@@ -102,7 +102,7 @@ def test_sites_and_horizons_that_cannot_be_tested_are_named(frame):
     fit = fit_of(frame)
     risks = {name: np.where(frame.region == "north", np.nan, each) for name, each in fit.out_of_sample.items()}
     recent = fit.cohort.subset((frame.index_date >= "2016").to_numpy())
-    later = LaterEntrants("2016-01-01", 1, {}, recent, {name: each / 3 for name, each in true_risks(recent).items()})
+    later = LaterEntrants("2016-01-01", {}, recent, {name: each / 3 for name, each in true_risks(recent).items()})
     assessment = assess(replace(fit, sites=SiteRisks("region", risks, {"north": "no events"}), later=later))
     assert assessment.sites.people == PEOPLE // 2
     assert assessment.gaps[0] == "Site north was not predicted from the others: no events."

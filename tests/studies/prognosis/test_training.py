@@ -149,7 +149,7 @@ def test_later_entrants_are_predicted_by_a_model_of_the_earlier(cohort, train):
     training = train(cohort, test_from="2015-01-01")
     later = training.fit.later
     expected = train(cohort[cohort.id % 3 > 0]).model.score(later.cohort.table).risks
-    assert (later.earlier_people, len(later.cohort), training.model.origin.people) == (1000, 500, 1500)
+    assert (len(later.cohort), training.model.origin.people) == (500, 1500)
     for outcome, risks in later.risks.items():
         assert risks == pytest.approx(expected[outcome], abs=1e-9)
 
@@ -166,11 +166,7 @@ def test_rows_with_no_site_or_date_still_train_the_same_model(cohort, train):
     cohort["index_date"] = pd.Series(np.where(cohort.id % 2, "2014-12-31", "2015-01-01")).where(known)
     fit = train(cohort, site="site", test_from="2015-01-01", seed=np.int64(0)).fit
     assert fit.model.parts == train(cohort).model.parts
-    assert (fit.later.earlier_people, len(fit.later.cohort), np.isnan(fit.sites.risks["death"][0]).sum()) == (
-        600,
-        600,
-        300,
-    )
+    assert (len(fit.later.cohort), np.isnan(fit.sites.risks["death"][0]).sum()) == (600, 300)
 
 
 def test_one_split_s_ipa_is_against_the_null_model_of_the_same_people(cohort, train):

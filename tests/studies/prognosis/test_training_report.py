@@ -87,7 +87,7 @@ def test_a_tiny_cohort_says_what_it_cannot_show():
     assert "too few events of kidney failure within 5 years to learn a reliable model" in summary
     assert "could not be checked for 6 subgroups" in summary
     assert "At 2 years: not judged" in summary
-    assert "not tested at 1, 3, 4 years: hidden to protect a small count" in summary
+    assert "not tested at 1, 3 and 4 years: hidden to protect a small count" in summary
     assert "No interval: it needs 10 people with the event" in summary
     assert "not tested at a site that it had not learned from or on people who entered later" in summary
     assert "No failure was found" not in summary

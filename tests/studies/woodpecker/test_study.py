@@ -118,7 +118,7 @@ def test_no_small_count_follows_from_the_bands(seed):
         ({"mean_score": None}, "Give either"),
         ({"population": "patients.csv"}, "Give either"),
         ({"expression": "matched"}, "needs --population"),
-        ({"expression": "probit"}, "must be one of"),
+        ({"expression": "probit"}, "must be matched, linear"),
     ],
 )
 def test_bad_options(changes, message):

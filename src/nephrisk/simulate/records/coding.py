@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.arrays import Bools
+from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.simulate.cohort import ENTRY_START
 from nephrisk.simulate.records.histories import Events, Histories, joined, once, repeated, scattered
-from nephrisk.simulate.records.labs import SETTINGS
 
 ICD10_DAY = int((np.datetime64("2015-10-01") - ENTRY_START).astype(int))
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from nephrisk.arrays import Floats
 from nephrisk.clinical.albuminuria import MG_G_PER_MG_MMOL, acr_from_pcr
+from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.clinical.egfr import CREATININE_UMOL_L_PER_MG_DL, EQUATIONS, KAPPA_FEMALE, KAPPA_MALE, ckd_epi
 from nephrisk.simulate.people import ALBUMINURIA_SOURCES, DIPSTICK_GRADES, dipstick_grade
 from nephrisk.simulate.records.histories import (
@@ -42,7 +43,6 @@ ASSAYS = {
     "dipstick": Assay("dipstick", None, "20454-5", 3014051, None),
     "potassium": Assay("2823-3", "mmol/L", "2823-3", 3023103, 8753),
 }
-SETTINGS = ("outpatient", "inpatient", "emergency")
 
 SI_SHARE = 0.4
 DUPLICATE_SHARE = 0.01

@@ -8,10 +8,11 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from nephrisk.arrays import Bools, Ints
+from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.simulate.cohort import ENTRY_START, STUDY_END_DAY
 from nephrisk.simulate.records.coding import DIAGNOSES, PROCEDURES, Coded
 from nephrisk.simulate.records.histories import LAST_DAY, Histories, joined
-from nephrisk.simulate.records.labs import ASSAYS, SETTINGS, Assay
+from nephrisk.simulate.records.labs import ASSAYS, Assay
 
 MALE, FEMALE = 8507, 8532
 EHR = 32817  # the type concept of every row

@@ -44,8 +44,8 @@ class Timeline:
 class Outcomes:
     """What is known at a horizon, in the timeline's order.
 
-    `weights` are those of `censoring_weights`. `cases` holds them for those with cause 1 by the horizon, and
-    `controls` for all others, including those with a competing event.
+    `weights` are 1/G(T-) after any event by the horizon t, 1/G(t-) if known event-free at t, else 0. `cases` holds
+    them for those with cause 1 by the horizon, and `controls` for all others, including those with a competing event.
     """
 
     def __init__(self, timeline: Timeline, horizon: float) -> None:
@@ -86,3 +86,11 @@ class Outcomes:
     def observed(self) -> Estimate:
         """The Aalen-Johansen risk of cause 1."""
         return self.mean(self.cases.copy())
+
+
+def censoring_weights(follow_up: FollowUp, horizons: Floats) -> Floats:
+    """By horizon and person, in the order given."""
+    timeline, weights = Timeline(follow_up), np.empty((len(horizons), len(follow_up)))
+    for row, horizon in zip(weights, horizons, strict=True):
+        row[timeline.order] = timeline.at(horizon).weights
+    return weights

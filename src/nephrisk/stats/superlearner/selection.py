@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from nephrisk.arguments import whole_number
 from nephrisk.arrays import Floats
-from nephrisk.errors import InputError, whole_number
+from nephrisk.errors import InputError
 from nephrisk.stats.compiled import streams
 from nephrisk.stats.forms import Form, MixForm, SingleForm
 from nephrisk.stats.intervals import Variance

@@ -68,7 +68,7 @@ def step_ends(horizons: Floats) -> Floats:
     )
 
 
-class Timeline:
+class EventSteps:
     """A problem's event times within one set of strata, which its Cox learners share."""
 
     def __init__(self, problem: Problem, stratum: Ints, strata: int) -> None:
@@ -91,7 +91,7 @@ class Timeline:
 
 
 class Cox:
-    def __init__(self, formula: Formula, pool: Pool, problem: Problem, timeline: Timeline) -> None:
+    def __init__(self, formula: Formula, pool: Pool, problem: Problem, timeline: EventSteps) -> None:
         self._formula, self._problem, self._timeline = formula, problem, timeline
         self._centers = tuple(pool.centers[name] for name in formula.terms)
         if formula.stratum:

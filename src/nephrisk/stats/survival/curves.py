@@ -57,14 +57,3 @@ def kaplan_meier(time: ArrayLike, event: ArrayLike, at: ArrayLike) -> Floats:
 def aalen_johansen(time: ArrayLike, status: ArrayLike, at: ArrayLike, cause: int = 1) -> Floats:
     """The chance of having had `cause`, before any other, by each time in `at`."""
     return RiskSets(FollowUp.checked(time, status).for_cause(cause)).incidence().at(at)
-
-
-def censoring_weights(follow_up: FollowUp, horizons: Floats) -> Floats:
-    """Weights by horizon and person: 1/G(T-) after any event by t, 1/G(t-) if known event-free at t, else 0."""
-    sets = RiskSets(follow_up)
-    uncensored = sets.censoring()
-    horizon = horizons[:, None]
-    known = (follow_up.status > 0) | (follow_up.time >= horizon)
-    # G never rises, so G(min(T, t)-) is the larger of the two.
-    chance = np.maximum(uncensored.values[sets.position], uncensored.just_before(horizon))
-    return np.asarray(known / chance)

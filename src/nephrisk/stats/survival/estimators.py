@@ -14,8 +14,9 @@ from pydantic import ValidationError
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
+from nephrisk.arguments import whole_number
 from nephrisk.arrays import Floats
-from nephrisk.errors import InputError, whole_number
+from nephrisk.errors import InputError
 from nephrisk.stats.design import Design, Predictor, canonical_order
 from nephrisk.stats.forms import CoxForm, Form
 from nephrisk.stats.plain import first_problem

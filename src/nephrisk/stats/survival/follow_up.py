@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nephrisk.arguments import whole_number
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.errors import InputError, whole_number
+from nephrisk.errors import InputError
 
 DAYS_PER_YEAR = 365.25
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from nephrisk.errors import InputError
 from nephrisk.stats.design import Design, FitError
-from nephrisk.stats.survival.cox import Cox, Formula, Pool, Timeline
+from nephrisk.stats.survival.cox import Cox, EventSteps, Formula, Pool
 from nephrisk.stats.survival.forest import Bins, Cells, Forest
 from nephrisk.stats.survival.learners import CoxLearner, Learner
 from nephrisk.stats.survival.problem import Problem
@@ -74,7 +74,7 @@ class Workshop:
         if isinstance(settings, CoxLearner):
             formula = self.formulas[learner]
             stratum = self._pool.strata[formula.stratum]
-            line = self.once((number, "cox", formula.stratum), lambda: Timeline(problem, stratum, formula.strata))
+            line = self.once((number, "cox", formula.stratum), lambda: EventSteps(problem, stratum, formula.strata))
             return Cox(formula, self._pool, problem, line)
         assert self._bins
         return Forest(settings, self._bins, problem, self.once((number, "forest"), lambda: Cells(problem)))

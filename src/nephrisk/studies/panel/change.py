@@ -38,7 +38,7 @@ def score_change(derivation: Derivation, cohort: Cohort, suffix: str) -> Floats:
     # eGFR from a repeat creatinine needs these.
     fixed = {name: each for name, each in cohort.table.cells.items() if name in ("age", "sex", "male", "female")}
     later = replace(later, cells=fixed | dict(later.cells))
-    values = read_values(later, variables, derivation.model.population.egfr_equation or "2009")
+    values = read_values(later, variables, derivation.model.population.egfr_equation)
     refuse_problems(later, values)
     change = derivation.scores(cohort.values | values.columns) - derivation.scores(cohort.values)
     return np.where(np.isnan(list(values.columns.values())).any(axis=0), np.nan, change)

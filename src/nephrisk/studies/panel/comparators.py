@@ -40,7 +40,7 @@ def _clinical(derivation: Derivation, division: Division) -> Rival:
         if not all(has_variable(cohort.table, each) for each in variables):
             return None
         lacking = [each for each in variables if each.name not in cohort.values]
-        values = cohort.values | read_values(cohort.table, lacking, division.training.egfr_equation or "2009").columns
+        values = cohort.values | read_values(cohort.table, lacking, division.training.egfr_equation).columns
         unknown = np.isnan([values[each.name] for each in variables]).any(axis=0)
         return np.where(unknown, np.nan, lasso.predictor(matrix(candidates, values)))
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
-from nephrisk.model import Input, Model, Origin, Outcome, Part, PointScale, Population, outcome_label, years
+from nephrisk.model import Input, Model, Origin, Outcome, Part, PointScale, Population, outcome_label
 from nephrisk.model.population import adult_limits, covered_stages, stage_names
+from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.percentiles import round_to_spread, rounded_range
@@ -20,6 +21,7 @@ from nephrisk.studies.panel.people import known_egfr, refuse_unreached, until
 from nephrisk.studies.panel.scored import Scored
 from nephrisk.studies.panel.selection import Problem, Rules, Selection, select
 from nephrisk.tables import Cohort
+from nephrisk.words import years
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +94,9 @@ def derive(
         log.warning("%s", notices[-1])
     selection = select(problem, rules)
     if len(selection.admitted) == rules.most_terms < len(candidates):
-        notices.append(f"Selection stopped at {rules.most_terms} variables: the limit is one for every 10 events.")
+        notices.append(
+            f"Selection stopped at {rules.most_terms} variables: the limit is one for every {EVENTS_PER_TERM} events."
+        )
         log.warning("%s", notices[-1])
 
     # A Model needs an input, so an empty panel asks for the first candidate and gives it no weight.

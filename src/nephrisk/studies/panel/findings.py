@@ -16,6 +16,7 @@ from nephrisk.studies.panel.people import known_egfr
 from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING
 from nephrisk.tables import Cohort
 from nephrisk.tables.outcomes import EITHER
+from nephrisk.words import listed
 
 STABLE = 0.5  # the share of bootstrap samples in which a variable should be chosen
 WHERE = {HELD_OUT: "the held-out 40%", EXTERNAL: "the external cohort"}
@@ -30,7 +31,7 @@ def training_failures(
         return
     unstable = frames["contributions"].query("bootstrap_share < @STABLE")
     if len(unstable):
-        names = formats.listed(unstable.variable.map(labels))
+        names = listed(unstable.variable.map(labels))
         yield f"Chosen in under half of the bootstrap samples, so perhaps by luck: {names}."
     if len(cuts.tiers) < 2:
         yield "The score takes too few values for three tiers, so it has two, which meet at Youden’s cut."

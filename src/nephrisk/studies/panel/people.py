@@ -11,7 +11,6 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
-from nephrisk.model import years
 from nephrisk.model.population import egfr_of
 from nephrisk.stats.scoring import Timeline
 from nephrisk.stats.survival.follow_up import FollowUp, snap
@@ -27,6 +26,7 @@ from nephrisk.tables.cohort import (
 )
 from nephrisk.tables.outcomes import outcome_columns
 from nephrisk.tables.values import read_values
+from nephrisk.words import years
 
 TRAINING_SHARE = 0.6
 MOST_CANDIDATES = 10_000
@@ -86,10 +86,10 @@ def divide(
         raise InputError(f"{twice[0]} is in both --clinical and --biomarkers. Name it once.")
     variables, stated = measured + markers, stated_equation(learning)
     no_arm = {arms.column: np.isnan(arms.read(table))} if arms else {}
-    cohort, values, keep = _read(table, variables, outcome, stated or "2009", no_arm)
+    cohort, values, keep = _read(table, variables, outcome, stated, no_arm)
     position = np.cumsum(keep) - 1
     training, held_out = (cohort.subset(position[rows[keep[rows]]]) for rows in (first, second))
-    known = read_values(training.table, [EGFR], stated or "2009").egfr_equation if EGFR in variables else stated
+    known = read_values(training.table, [EGFR], stated).egfr_equation if EGFR in variables else stated
     return Division(
         replace(training, simulated=is_simulated(learning), egfr_equation=known),
         replace(held_out, egfr_equation=known),
@@ -101,11 +101,11 @@ def divide(
 
 def read_external(table: Table, variables: list[Variable], outcome: str, equation: Equation | None) -> Cohort:
     check_ids(table)
-    return replace(_read(table, variables, outcome, equation or "2009", {})[0], egfr_equation=equation)
+    return replace(_read(table, variables, outcome, equation, {})[0], egfr_equation=equation)
 
 
 def _read(
-    table: Table, variables: list[Variable], outcome: str, equation: Equation, missing: dict[str, Bools]
+    table: Table, variables: list[Variable], outcome: str, equation: Equation | None, missing: dict[str, Bools]
 ) -> tuple[Cohort, Values, Bools]:
     """The complete rows, every row's values, and which are complete."""
     values = read_values(table, variables, equation)
@@ -119,7 +119,7 @@ def _read(
     unknown = {column: np.isnan(found.time) & table.missing(column) for column in found.columns}
     keep, left_out = complete_rows(table, values.missing | unseen | unknown | missing)
     columns, follow_up = {name: each[keep] for name, each in values.columns.items()}, {outcome: found.follow_up(keep)}
-    cohort = Cohort(table.subset(keep), variables, columns, follow_up, left_out, len(table), is_simulated(table), None)
+    cohort = Cohort(table.subset(keep), variables, columns, follow_up, left_out, is_simulated(table), None)
     return cohort, values, keep
 
 

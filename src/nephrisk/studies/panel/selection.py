@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.logistic.fit import BinaryFit, fit_binary
 from nephrisk.stats.logistic.lars import lars_order
 from nephrisk.stats.logistic.lasso import Lasso, cross_validated_lasso
-from nephrisk.stats.survival.curves import censoring_weights
+from nephrisk.stats.scoring.timeline import censoring_weights
 from nephrisk.stats.survival.follow_up import FollowUp, snap
 
 FOLDS = 10
-EVENTS_PER_TERM = 10
 # A candidate is not fitted if its score test, which approximates its gain, is under this share of the BIC's penalty.
 HOPELESS = 1 / 3
 

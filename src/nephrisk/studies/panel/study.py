@@ -17,7 +17,6 @@ from nephrisk.evaluation.rows import Row, Target
 from nephrisk.model import Origin, Performance, Testing
 from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress
-from nephrisk.report.formats import listed
 from nephrisk.stats.disclosure import SMALLEST, is_small, rounded
 from nephrisk.stats.logistic.goodness import hosmer_lemeshow
 from nephrisk.studies.panel import change, contributions, discrimination, findings, strata, treatment
@@ -32,6 +31,7 @@ from nephrisk.studies.panel.selection import effective_weights
 from nephrisk.studies.panel.stability import Stability, bootstrap
 from nephrisk.tables import Cohort, Table, read_outcome
 from nephrisk.tables.outcomes import has_outcome
+from nephrisk.words import listed
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from nephrisk.arguments import Location
 from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
 from nephrisk.model import Model, Origin, Outcome, Part, outcome_label
 from nephrisk.progress import Progress, silent
+from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.stats.superlearner.checkpoints import Checkpoints
 from nephrisk.stats.superlearner.contest import Contest
 from nephrisk.stats.superlearner.runners import open_runner
@@ -20,14 +22,13 @@ from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.stats.survival.problem import Problem
 from nephrisk.stats.survival.workshop import Workshop
 from nephrisk.stats.terms import needed
-from nephrisk.studies.prognosis.libraries import LibrarySource, learners_of
+from nephrisk.studies.prognosis.libraries import learners_of
 from nephrisk.studies.prognosis.predictors import design_of, first_terms, inputs_of, population_of
 from nephrisk.tables import Cohort
 
 log = logging.getLogger(__name__)
 
 MODEL_NAME = "super learner"
-EVENTS_PER_TERM = 10
 FEWEST_PEOPLE = 50
 
 
@@ -36,7 +37,7 @@ class Plan:
     """What to learn, which decides the Model, and then where and how to run it, which doesn't."""
 
     horizons: Floats
-    library: LibrarySource = "default"
+    library: Location = "default"
     protocol: Protocol = field(default_factory=Protocol)
     seed: int = 0
     jobs: int | None = None

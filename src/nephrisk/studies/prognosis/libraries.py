@@ -1,10 +1,9 @@
 """The library that `--library` names."""
 
 import math
-import os
 from pathlib import Path
-from typing import TypeAlias
 
+from nephrisk.arguments import Location
 from nephrisk.clinical.predictors import LOG_ACR
 from nephrisk.errors import InputError
 from nephrisk.stats.design import Design
@@ -12,8 +11,6 @@ from nephrisk.stats.superlearner.library import Library, default_library, quick_
 from nephrisk.stats.survival.learners import CoxLearner, Learner
 from nephrisk.tables import column_key
 from nephrisk.tables.specifications import read_specification
-
-LibrarySource: TypeAlias = str | os.PathLike[str]
 
 SMALLEST_LEAF = 10
 # As the KDpredict group has used them.
@@ -24,7 +21,7 @@ CLINICAL_KNOTS = {
 }
 
 
-def learners_of(library: LibrarySource, design: Design) -> list[Learner]:
+def learners_of(library: Location, design: Design) -> list[Learner]:
     if library == "default":
         return default_library(design, CLINICAL_KNOTS)
     if library == "quick":

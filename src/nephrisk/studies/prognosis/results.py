@@ -27,7 +27,6 @@ class LaterEntrants:
     """The whole super learner, run again on those who entered before `start`, and its risks for the rest."""
 
     start: str
-    earlier_people: int
     winners: dict[str, str]
     cohort: Cohort
     risks: Risks

@@ -14,13 +14,14 @@ from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.sample import by_target
 from nephrisk.evaluation.scores import event_counts
-from nephrisk.model import Model, Testing, load_model, outcome_label, years
+from nephrisk.model import Model, Testing, load_model, outcome_label
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.disclosure import HIDDEN, count_text, spaced
 from nephrisk.stats.scoring import Timeline
 from nephrisk.studies.prognosis.results import Fit, LaterEntrants, SiteRisks
 from nephrisk.studies.prognosis.transport import INDEX_DATE
 from nephrisk.tables import Cohort
+from nephrisk.words import years
 
 KFRES = ("kfre-original", "kfre-non-north-american", "kfre-uk")
 _CALIBRATION = ("metrics", "checks", "calibration", "smooth_calibration")
@@ -216,7 +217,6 @@ def _unscored(evaluation: Evaluation, where: str) -> list[str]:
     metrics = evaluation.metrics
     own = metrics[(metrics.model == evaluation.models[0]) & (metrics.group == EVERYONE) & (metrics.metric == "brier")]
     return [
-        f"The risk of {outcome_label(str(outcome))} was not tested{where} at "
-        f"{''.join(f'{horizon:g}, ' for horizon in rows.horizon.iloc[:-1])}{years(rows.horizon.iloc[-1])}: {note}"
+        f"The risk of {outcome_label(str(outcome))} was not tested{where} at {years(*rows.horizon)}: {note}"
         for (outcome, note), rows in own[own.estimate.isna()].groupby(["outcome", "note"], sort=False)
     ]

@@ -87,4 +87,4 @@ def predict_later(cohort: Cohort, start: datetime.date, plan: Plan) -> LaterEntr
     except InputError as error:
         raise InputError(f"Among those who entered before {start}: {error} Or give a later --test-from.") from None
     names = {outcome: part.learner for part in model.parts for outcome in part.outcomes}
-    return LaterEntrants(str(start), len(earlier), names, tested, model.risks(compute(model.terms, tested.values)))
+    return LaterEntrants(str(start), names, tested, model.risks(compute(model.terms, tested.values)))

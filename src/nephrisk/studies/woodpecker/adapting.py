@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
+from nephrisk.arguments import one_of
 from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
 from nephrisk.model import Model, Origin
@@ -105,9 +106,7 @@ def check_horizon(horizon: float) -> float:
 
 
 def choose_expression(expression: str | None, *, patients: bool) -> str:
-    chosen = (expression or (MATCHED if patients else "combined")).strip().lower()
-    if chosen not in (MATCHED, *EXPRESSIONS):
-        raise InputError(f"--expression must be one of: {', '.join((MATCHED, *EXPRESSIONS))}.")
+    chosen = one_of(expression or (MATCHED if patients else "combined"), (MATCHED, *EXPRESSIONS), "--expression")
     if chosen == MATCHED and not patients:
         raise InputError(f"--expression {MATCHED} needs --population. Give that, or use {', '.join(EXPRESSIONS)}.")
     return chosen

@@ -29,6 +29,7 @@ from nephrisk.report.targets import rows
 from nephrisk.studies.woodpecker.adapting import MATCHED
 from nephrisk.studies.woodpecker.results import Woodpecker
 from nephrisk.studies.woodpecker.testing import PUBLISHED, Assessment
+from nephrisk.words import capital, years
 
 ASSUMPTIONS = (
     Paragraph("Their people, outcome and follow-up are like each other’s, and like yours.", lead="The studies fit."),
@@ -57,7 +58,7 @@ def woodpecker_report(result: Woodpecker) -> str:
     page = Page(
         "A risk score from published studies",
         simulated=model.origin.simulated,
-        subtitle=f"{model.name}: {outcome} within {formats.years(adaptation.horizon)}",
+        subtitle=f"{model.name}: {outcome} within {years(adaptation.horizon)}",
         summary=summary,
         sections=[
             findings,
@@ -83,7 +84,7 @@ def _first_page(result: Woodpecker) -> tuple[list[Block], Section]:
         Paragraph(f"{purpose(model)} Its weights are published ratios; none was fitted here.", lead="What it is."),
         Paragraph(model.population.description, lead="Who it is for."),
         Paragraph(
-            f"It was given a rate of {formats.threshold(adaptation.rate)} within {formats.years(adaptation.horizon)}, "
+            f"It was given a rate of {formats.threshold(adaptation.rate)} within {years(adaptation.horizon)}, "
             f"and uses the {result.expression} expression. {average}.",
             lead="How it was adapted.",
         ),
@@ -129,7 +130,7 @@ def _lookup_table(result: Woodpecker) -> Table:
         {"score": whole["score"], "whole": whole[result.expression], "half": halves[result.expression]}
     )
     return Table(
-        f"Risk within {formats.years(result.adaptation.horizon)}, by score",
+        f"Risk within {years(result.adaptation.horizon)}, by score",
         frame,
         [
             Column("score", "Score", formats.count),
@@ -158,7 +159,7 @@ def _curves(result: Woodpecker) -> Figure:
         for axes, frame, title in zip(canvas.axes, (curves, near), ("Every score", "The lower scores"), strict=True):
             for series, name in enumerate(adaptation.expressions):
                 used = name == result.expression
-                style = line(series, formats.capital(name) + " (used)" * used, linewidth=2.4 if used else 1.2)
+                style = line(series, capital(name) + " (used)" * used, linewidth=2.4 if used else 1.2)
                 axes.plot(frame["score"], frame[name], **style)
             axes.plot(adaptation.mean_score, adaptation.rate, "o", color=GRAY, label="The rate, at the mean score")
             axes.set_title(title)
@@ -191,9 +192,7 @@ def _expressions(result: Woodpecker) -> list[Block]:
     if adaptation.matched_intercept is not None:
         formulas[MATCHED] = logistic(adaptation.matched_intercept)
     means = result.mean_risks
-    lines = [
-        (formats.capital(name), text, means.get(name), name == result.expression) for name, text in formulas.items()
-    ]
+    lines = [(capital(name), text, means.get(name), name == result.expression) for name, text in formulas.items()]
     columns = [Column("name", "Expression"), Column("formula", "Risk")]
     columns += [Column("mean", "Mean risk of the patients", formats.fixed(2, scale=100, suffix="%"))] * bool(means)
     frame = pd.DataFrame(lines, columns=["name", "formula", "mean", "used"])
@@ -231,7 +230,7 @@ def _tests(result: Woodpecker, assessment: Assessment) -> list[Section]:
             Column("score", "Score"),
             Column("people", "People", formats.count),
             Column("observed", "Observed", formats.percent, interval=("lower", "upper")),
-            *(Column(name, formats.capital(name), formats.percent) for name in predicted),
+            *(Column(name, capital(name), formats.percent) for name in predicted),
         ],
         note=f"Each expression’s column is its mean predicted risk; the model uses the {result.expression} one. "
         + "“Published” is the score with its authors’ constants. " * (PUBLISHED in bands)

@@ -9,11 +9,12 @@ from pydantic_core import to_jsonable_python
 
 from nephrisk.clinical import albuminuria, egfr
 from nephrisk.clinical.thresholds import REFERRAL
-from nephrisk.model import Model, capital, outcome_label
+from nephrisk.model import Model, outcome_label
 from nephrisk.model.kfre import KFRES
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.links import LOG_LIMIT
 from nephrisk.web.calculator.fields import Field, worded
+from nephrisk.words import capital
 
 KIDNEY_FAILURE = "kidney_failure"
 # What each death outcome is called after "are expected to".
@@ -78,7 +79,7 @@ def page_data(model: Model, fields: list[Field]) -> dict[str, Any]:
 
 def _recipe(model: Model) -> dict[str, Any]:
     steps = {"terms", "horizons", "parts", "outcomes", "scale"}
-    equation = model.population.egfr_equation or "2009"
+    equation = model.population.egfr_equation or egfr.USUAL_EQUATION
     return model.model_dump(include=steps, context={"write_array": _packed}) | {"equation": equation}
 
 

@@ -6,9 +6,10 @@ from typing import Literal
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G
 from nephrisk.clinical.egfr import POSSIBLE_CREATININE_MG_DL
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.model import Flag, Input, Limit, Model, capital
+from nephrisk.model import Flag, Input, Limit, Model
 from nephrisk.tables.units import UNITS
 from nephrisk.tables.values import POSSIBLE_PCR_MG_G, QUANTITIES
+from nephrisk.words import capital
 
 Pairs = tuple[tuple[str, float], ...]
 

@@ -7,9 +7,10 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nephrisk import __version__
-from nephrisk.model import Model, Performance, capital, outcome_label, years
+from nephrisk.model import Model, Performance, outcome_label
 from nephrisk.web.calculator.data import death_outcome, kfres_beside, page_data, thresholds_of
 from nephrisk.web.calculator.fields import fields_of
+from nephrisk.words import capital, years
 
 # They are joined into one script, in this order, because a page on a shared drive can import nothing.
 SCRIPTS = ("data.js", "risks.js", "display.js", "patient.js", "picture.js", "results.js", "form.js")

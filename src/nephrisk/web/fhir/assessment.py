@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
+from nephrisk.clinical.egfr import USUAL_EQUATION
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.errors import InputError
 from nephrisk.model import Input, Model, Prediction
@@ -120,7 +121,7 @@ def _find(
         exact = patient.birth_date and patient.birth_date.startswith(str(birth))
         return Finding(age, f"{age:.1f} years", notes=() if exact else ("Age is from a birth date that has no day.",))
     equation = model.population.egfr_equation
-    days = labs.daily_egfr(results, birth, patient.gender == "male", equation or labs.USUAL_EQUATION)
+    days = labs.daily_egfr(results, birth, patient.gender == "male", equation or USUAL_EQUATION)
     return labs.egfr(results, days, moment, equation, _egfr_ceiling(model))
 
 

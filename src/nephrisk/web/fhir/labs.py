@@ -8,16 +8,14 @@ from itertools import groupby, takewhile
 from statistics import fmean, median, median_low
 
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
-from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, ALBUMINURIA_TESTS, CHRONIC_DAYS, EGFR_TESTS
-from nephrisk.clinical.egfr import Equation, ckd_epi
+from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, ALBUMINURIA_TESTS, CHRONIC_DAYS, CKD_EGFR, EGFR_TESTS
+from nephrisk.clinical.egfr import USUAL_EQUATION, Equation, ckd_epi
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.web.fhir.codes import BLOOD_TESTS, LAB_TESTS
 from nephrisk.web.fhir.findings import Finding, Moment, figure
 from nephrisk.web.fhir.results import GRADES, Result
 
-CKD_EGFR = 60.0
-USUAL_EQUATION: Equation = "2009"  # for a Model that names none
 BLOOD_DAYS = 365
 SUDDEN_FALL = 0.35
 ACUTE_DAYS = 7  # KDIGO's window for acute injury: a repeat within it may be of the same injury

@@ -6,10 +6,11 @@ from datetime import date, timedelta
 from typing import Any
 
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.model import Model, outcome_label, years
+from nephrisk.model import Model, outcome_label
 from nephrisk.model.description import percent
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.web.fhir.assessment import Assessment, Risk
+from nephrisk.words import years
 
 
 def risk_words(risk: Risk) -> str:

@@ -3,12 +3,12 @@
 import base64
 import hmac
 import ipaddress
-import os
 import re
 from collections.abc import Mapping, Sequence
 
 from fastapi import HTTPException, Request
 
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.web.service.tokens import TokenError, Tokens
 
@@ -32,7 +32,7 @@ class Access:
     def __init__(
         self,
         key: str | None = None,
-        issuers: Mapping[str, str | os.PathLike[str]] | None = None,
+        issuers: Mapping[str, Location] | None = None,
         public_url: str | None = None,
         origins: Sequence[str] = (),
     ) -> None:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import JSONResponse
 
 from nephrisk.errors import InputError
-from nephrisk.model import Model, outcome_label, years
+from nephrisk.model import Model, outcome_label
 from nephrisk.model.description import percent
 from nephrisk.web.fhir import Assessment, Bundle, Chart, IncompleteError, assess, read_chart
 from nephrisk.web.fhir.assessment import loinc_codes
@@ -16,6 +16,7 @@ from nephrisk.web.fhir.output import input_rows, risk_words, small_print
 from nephrisk.web.fhir.resources import AnyResource, Element, Patient, Resource
 from nephrisk.web.service.bodies import JsonRoute
 from nephrisk.web.service.failures import Failure, documented
+from nephrisk.words import years
 
 SERVICE = "nephrisk"
 LONGEST_SUMMARY = 139

@@ -9,6 +9,7 @@ from contextlib import suppress
 import uvicorn
 from fastapi import FastAPI
 
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.web.service.access import Access, is_loopback
 
@@ -32,9 +33,7 @@ def listen(host: str, port: int, access: Access) -> socket.socket:
     return listener
 
 
-def configure(
-    app: FastAPI, certificate: str | os.PathLike[str] | None = None, private_key: str | os.PathLike[str] | None = None
-) -> uvicorn.Config:
+def configure(app: FastAPI, certificate: Location | None = None, private_key: Location | None = None) -> uvicorn.Config:
     if private_key and not certificate:
         raise InputError("--tls-key needs its certificate. Give --tls-cert too.")
     config = uvicorn.Config(

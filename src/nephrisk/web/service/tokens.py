@@ -2,7 +2,6 @@
 
 import heapq
 import json
-import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jwt
 
+from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 
 LEEWAY_SECONDS = 60  # for clocks that differ
@@ -31,7 +31,7 @@ class _Key(NamedTuple):
 class Tokens:
     """`issuers` maps each client's `iss` to its JWK Set file. A token's `jku` is never followed."""
 
-    def __init__(self, issuers: Mapping[str, str | os.PathLike[str]]) -> None:
+    def __init__(self, issuers: Mapping[str, Location]) -> None:
         self._keys = {issuer: _read_keys(Path(path)) for issuer, path in issuers.items()}
         self._seen: set[tuple[str, str]] = set()
         self._expiries: list[tuple[int, tuple[str, str]]] = []

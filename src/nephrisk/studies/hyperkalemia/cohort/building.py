@@ -9,7 +9,7 @@ import ibis
 import pandas as pd
 from ibis import _
 
-from nephrisk.clinical.criteria import EGFR_TESTS
+from nephrisk.clinical.criteria import CKD_EGFR, EGFR_TESTS
 from nephrisk.clinical.drugs import CLASSES
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
@@ -17,7 +17,7 @@ from nephrisk.errors import InputError
 from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_day
 from nephrisk.records.account import map_lines
-from nephrisk.records.flow import sift
+from nephrisk.records.flow import gather, sift
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Column, Table
 from nephrisk.studies.hyperkalemia.cohort import feeds, medicines, rules
@@ -153,9 +153,7 @@ def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, 
     if not study.features_only:
         parts.append(rules.onsets(results, events, binders, Period.of(study.baseline_year + 1)).rename(onset="day"))
     progress(_STAGE, 5, _STEPS)
-    people = records.persons.table
-    for at, part in enumerate(parts):
-        people = people.left_join(keep(part).rename({f"key_{at}": "person_id"}), [("person_id", f"key_{at}")])
+    people = gather(records.persons.table, map(keep, parts))
     flags = [*rules.CONDITIONS, *CLASSES, "hospice", "prior_hyperkalemia"]
     people = people.mutate(**{name: _[name].fill_null(False) for name in flags if name in people.columns})
     people = people.mutate(part_year=_.enrolled_days.fill_null(0) < period.days - study.max_gap)
@@ -166,7 +164,6 @@ def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, 
         f"About {unmapped:.0%} of dispensings have a product code that the drug map lacks, and count as other drugs. "
         "Check that the map has every RAAS inhibitor, diuretic and potassium binder.": unmapped >= 0.005,
     }
-    people = people.drop(*(f"key_{at}" for at in range(len(parts))))
     return people, [caution for caution, holds in cautions.items() if holds]
 
 
@@ -243,8 +240,7 @@ def _exclusions(t: Table, study: Study) -> dict[str, Column]:
         "No usable birth date, sex or dates of follow-up": ~t.usable,
         f"Not aged 18 to 120 on 1 January {year}": (t.birth_day > youngest) | (t.birth_day <= oldest),
         f"Not alive and enrolled {cover}": gone | uncovered,
-        f"No claim for CKD, and no eGFR under 60, in {year}": ~t.ckd
-        & ~(t.lowest_egfr < rules.CKD_EGFR).fill_null(False),
+        f"No claim for CKD, and no eGFR under 60, in {year}": ~t.ckd & ~(t.lowest_egfr < CKD_EGFR).fill_null(False),
         **({} if study.features_only else {f"Hyperkalemia in {year}": t.prior_hyperkalemia}),
         f"Dialysis in {year}": t.dialysis,
         f"Hospice or palliative care in {study.years.replace('and', 'or')}": t.hospice,

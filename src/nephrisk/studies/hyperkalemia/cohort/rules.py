@@ -10,15 +10,14 @@ import ibis
 from ibis import _
 
 from nephrisk.clinical import charlson
+from nephrisk.clinical.criteria import ALBUMINURIA_TESTS, CKD_EGFR, EGFR_TESTS
 from nephrisk.clinical.egfr import Equation
 from nephrisk.records import NEVER, Labs, as_day
 from nephrisk.records.egfr import daily_egfr
 from nephrisk.records.source import Column, Table
 
 HIGH_POTASSIUM = 5.0
-CKD_EGFR = 60
-ALBUMINURIA_TESTS = ("acr", "pcr", "dipstick")
-TESTS = ("potassium", "creatinine", "egfr", *ALBUMINURIA_TESTS)
+TESTS = ("potassium", *EGFR_TESTS, *ALBUMINURIA_TESTS)
 # The code lists that show each stage, from the mildest, and each condition.
 STAGES = (("ckd_stage_1_or_2",), ("ckd_stage_3",), ("ckd_stage_4",), ("ckd_stage_5", "eskd"))
 CONDITIONS = {

@@ -9,9 +9,11 @@ import pandas as pd
 from nephrisk.arrays import Floats, Ints
 from nephrisk.clinical import drugs
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
+from nephrisk.clinical.criteria import ALBUMINURIA_TESTS, CKD_EGFR
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.stages import albuminuria_category
 from nephrisk.clinical.variables import CONCEPTS, Variable
+from nephrisk.records.flow import DECIMALS
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.studies.hyperkalemia import predictors
 from nephrisk.studies.hyperkalemia.cohort import rules
@@ -19,7 +21,6 @@ from nephrisk.studies.hyperkalemia.predictors import NOT_GIVEN, OUTCOME, PART_YE
 from nephrisk.tables import read_table
 
 ADHERENT = 0.8
-_DECIMALS = 9  # engines add in different orders, and differ beyond this
 _MEASURES = ("highest_potassium", "last_egfr", "days_covered")
 _FIRST = ("id", "age", "sex")
 _FLAGS = (PRIOR.name, PART_YEAR.name)
@@ -39,7 +40,7 @@ def member_table(found: pd.DataFrame, year: int, person_columns: Sequence[str], 
     t = found.sort_values("id", ignore_index=True)
     born = pd.DatetimeIndex(t["birth_day"].to_numpy(int).astype("datetime64[D]"))
     potassium, egfr = (_numbers(t, name) for name in ("highest_potassium", "last_egfr"))
-    by_egfr = np.where(np.isnan(egfr), -1, 3 - np.searchsorted([15, 30, rules.CKD_EGFR], egfr, side="right"))
+    by_egfr = np.where(np.isnan(egfr), -1, 3 - np.searchsorted([15, 30, CKD_EGFR], egfr, side="right"))
     stage = np.maximum(t["coded_stage"].fillna(-1).to_numpy(int), by_egfr)
     acr = _acr(t)
     counted = [each.name for each in PREDICTORS if each.variable.kind != "category" and each.name in t]
@@ -82,13 +83,13 @@ def _raas_inhibitors(t: pd.DataFrame) -> dict[str, object]:
 
 def _acr(t: pd.DataFrame) -> Floats:
     """The year's highest ACR, else that of its highest PCR, else that of its highest dipstick."""
-    acr, pcr, grade = (_numbers(t, name) for name in rules.ALBUMINURIA_TESTS)
+    acr, pcr, grade = (_numbers(t, name) for name in ALBUMINURIA_TESTS)
     by_dipstick = np.array([*DIPSTICK_ACR_MG_G.values(), np.nan])[np.nan_to_num(grade, nan=-1).astype(int)]
     return np.select([~np.isnan(acr), ~np.isnan(pcr)], [acr, acr_from_pcr(pcr)], by_dipstick)
 
 
 def _numbers(t: pd.DataFrame, name: str) -> Floats:
-    return np.asarray(t[name].astype(float).round(_DECIMALS), np.float64)
+    return np.asarray(t[name].astype(float).round(DECIMALS), np.float64)
 
 
 def _texts(t: pd.DataFrame, name: str) -> "pd.Series[str]":

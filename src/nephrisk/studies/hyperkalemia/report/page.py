@@ -8,19 +8,20 @@ import pandas as pd
 from pydantic import JsonValue
 
 from nephrisk.evaluation.results import EVERYONE, Evaluation
-from nephrisk.report import Block, Bullets, Code, Page, Paragraph, Section, accuracy, calibration, formats, render
+from nephrisk.report import Block, Bullets, Code, Page, Paragraph, Section, accuracy, calibration, render
 from nephrisk.report.baseline_by_group import baseline_by_group_table
 from nephrisk.report.decisions import decision_blocks
 from nephrisk.report.findings import useless, weak_checks
 from nephrisk.report.summary import first_page, settings_facts
 from nephrisk.report.targets import rows
+from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.studies.hyperkalemia.analysis import FULL, Analysis
 from nephrisk.studies.hyperkalemia.cohort.page import account_section, flow_blocks, flow_text
 from nephrisk.studies.hyperkalemia.comparators import COMPARATORS
 from nephrisk.studies.hyperkalemia.predictors import OUTCOME, STAGE, TESTED
 from nephrisk.studies.hyperkalemia.report import ranking, regression
+from nephrisk.words import listed
 
-EVENTS_PER_TERM = 10
 _LIMITS = (
     "Hyperkalemia is mostly found by a blood test, so the model partly predicts who will be tested. Members with no "
     "potassium result may look safer than they are. The list flags them.",
@@ -141,7 +142,7 @@ def _untested(analysis: Analysis) -> str:
     found = [f"{areas[group]:.2f} in those {words}" for words, group in groups.items() if group in areas]
     return (
         "Members with no potassium result may look safer than they are."
-        + f" The AUC was {formats.listed(found)}." * bool(found)
+        + f" The AUC was {listed(found)}." * bool(found)
         + " Those who died in the prediction year were left out, so the risks are those of survivors."
     )
 

@@ -8,7 +8,6 @@ from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING
 SAMPLES = {TRAINING: "Training 60%", HELD_OUT: "Held-out 40%", EXTERNAL: "External cohort"}
 PEOPLE, EVENTS = Column("people", "People", formats.count), Column("events", "Events", formats.count)
 P_VALUE = Column("p_value", "P", formats.p_value)
-whole_percent = formats.fixed(0, scale=100, suffix="%")
 
 
 def estimate(header: str, write: formats.Format, prefix: str = "") -> Column:

@@ -12,6 +12,7 @@ from nephrisk.studies.panel.findings import WHERE
 from nephrisk.studies.panel.report import performance, selection, trial
 from nephrisk.studies.panel.report.common import EVENTS, PEOPLE, SAMPLES, titled
 from nephrisk.studies.panel.results import HELD_OUT, Panel
+from nephrisk.words import capital, listed, years
 
 CHARACTERISTICS_SHOWN = 30
 PASSED = "Wherever it could be checked, the panel met its targets, beat its rivals and gave risks of the right size."
@@ -33,7 +34,7 @@ def panel_report(panel: Panel) -> str:
     summary, findings = first_page(opening, table, panel.failures, panel.gaps, passed=PASSED)
     secondary = panel.frames.get("secondary_outcomes")
     if secondary is not None:
-        secondary = secondary.assign(group=[formats.capital(outcome_label(name)) for name in secondary["group"]])
+        secondary = secondary.assign(group=[capital(outcome_label(name)) for name in secondary["group"]])
     sections = [
         findings,
         Section("The people", _people(panel)),
@@ -51,7 +52,7 @@ def panel_report(panel: Panel) -> str:
         Section("Change at one year", trial.change_blocks(panel)),
         Section("How to repeat this study", [settings_facts(panel.settings)]),
     ]
-    subtitle = f"{formats.capital(outcome_label(outcome))} within {formats.years(horizon)}"
+    subtitle = f"{capital(outcome_label(outcome))} within {years(horizon)}"
     return render(
         Page("A biomarker panel", simulated=panel.simulated, subtitle=subtitle, summary=summary, sections=sections)
     )
@@ -65,7 +66,7 @@ def _made(panel: Panel) -> str:
     people = f"{panel.model.origin.people:,} {'SIMULATED ' * panel.model.origin.simulated}people"
     candidates = len(panel.frames["selection"]) - 1
     labels = [panel.labels[name] for name in panel.variables]
-    chosen = f"{len(labels)} chosen: {formats.listed(labels)}" if labels else "none chosen"
+    chosen = f"{len(labels)} chosen: {listed(labels)}" if labels else "none chosen"
     made = f"From {people} and {candidates:,} candidate{'s' * (candidates > 1)}, {chosen}."
     return f"{made} {performance.tier_words(panel)}".strip()
 
@@ -101,7 +102,7 @@ def _people(panel: Panel) -> list[Block]:
     if len(left_out := panel.frames["left_out"]):
         note = "Where there are several reasons, someone may be counted under more than one, and counts are rounded."
         columns = [Column("reason", "Reason"), PEOPLE]
-        frame = left_out.assign(sample=left_out["sample"].map(formats.capital))
+        frame = left_out.assign(sample=left_out["sample"].map(capital))
         blocks.append(Table("Who was left out", frame, columns, note=note, group="sample", why="note"))
     titles = {name.replace(" ", "_"): f"At entry, by outcome: {title.lower()}" for name, title in SAMPLES.items()}
     inputs = [", ".join(filter(None, (each.label, each.unit))) for each in panel.model.inputs]

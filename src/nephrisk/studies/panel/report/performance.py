@@ -12,6 +12,7 @@ from nephrisk.studies.panel.comparators import PANEL
 from nephrisk.studies.panel.discrimination import tick_count
 from nephrisk.studies.panel.report.common import EVENTS, P_VALUE, PEOPLE, SAMPLES, by_measure, estimate, measure, titled
 from nephrisk.studies.panel.results import Panel
+from nephrisk.words import capital
 
 _TIER_COLORS = {"low": COLORS[0], "medium": COLORS[4], "high": COLORS[1]}
 
@@ -78,7 +79,7 @@ def tier_blocks(panel: Panel) -> list[Block]:
             [
                 Column("cut", "Positive if"),
                 Column("score", "Score from", formats.fixed(1)),
-                *(measure(name, header, formats.fixed(0, scale=100, suffix="%")) for name, header in measures.items()),
+                *(measure(name, header, formats.whole_percent) for name, header in measures.items()),
             ],
             note="Youden’s cut has the largest sum of sensitivity and specificity in training.",
             group="sample",
@@ -105,9 +106,9 @@ def _curves_figure(panel: Panel, sample: str, curves: pd.DataFrame) -> Figure:
     with drawing(height=3.0) as canvas:
         (axes,) = canvas.axes
         for series, (tier, curve) in enumerate(curves.groupby("tier", sort=False)):
-            style = line(series, formats.capital(str(tier)), color=_TIER_COLORS.get(str(tier), COLORS[2]))
+            style = line(series, capital(str(tier)), color=_TIER_COLORS.get(str(tier), COLORS[2]))
             axes.plot(curve["years"], curve["risk"], marker="o", markersize=2, clip_on=False, **style)
-            _write_below(axes, series + 1, formats.capital(str(tier)), curve.dropna(subset="at_risk"))
+            _write_below(axes, series + 1, capital(str(tier)), curve.dropna(subset="at_risk"))
         _write_below(axes, 0, "At risk", curves.iloc[:0])
         axes.set(xlabel="Years", ylabel="People who have had the event", xlim=(0, horizon), title=test)
         axes.set_ylim(0, min(1, 1.1 * max(panel.frames["kaplan_meier"]["risk"].max(), 0.01)))
@@ -131,9 +132,9 @@ def _write_below(axes: Axes, row: int, name: str, counts: pd.DataFrame) -> None:
     axes.annotate(
         name, (0, 0), (-22, down), xycoords="axes fraction", textcoords="offset points", ha="right", weight=weight
     )
-    for years, count in zip(counts["years"], counts["at_risk"], strict=True):
+    for time, count in zip(counts["years"], counts["at_risk"], strict=True):
         place = {"xycoords": axes.get_xaxis_transform(), "textcoords": "offset points", "annotation_clip": False}
-        axes.annotate(f"{count:,}", (years, 0), (0, down), ha="center", **place)  # type: ignore[arg-type]
+        axes.annotate(f"{count:,}", (time, 0), (0, down), ha="center", **place)  # type: ignore[arg-type]
 
 
 def calibration_blocks(panel: Panel) -> list[Block]:

@@ -4,12 +4,13 @@ import pandas as pd
 
 from nephrisk.report import Block, Bullets, Code, Column, Figure, Table, formats
 from nephrisk.report.drawing import COLORS, GRAY, drawing, percent_axis, short
+from nephrisk.report.formats import whole_percent
 from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.terms import Scale
 from nephrisk.studies.panel.contributions import CHOSEN
 from nephrisk.studies.panel.derivation import POINTS
 from nephrisk.studies.panel.findings import STABLE
-from nephrisk.studies.panel.report.common import P_VALUE, whole_percent
+from nephrisk.studies.panel.report.common import P_VALUE
 from nephrisk.studies.panel.results import Panel
 
 STEPS_SHOWN = 25

@@ -1,7 +1,8 @@
 """Treatment, and the score's change at one year."""
 
 from nephrisk.report import Block, Column, Table, formats
-from nephrisk.studies.panel.report.common import EVENTS, P_VALUE, PEOPLE, estimate, whole_percent
+from nephrisk.report.formats import whole_percent
+from nephrisk.studies.panel.report.common import EVENTS, P_VALUE, PEOPLE, estimate
 from nephrisk.studies.panel.results import Panel
 
 _SIGNED = formats.fixed(2, signed=True)

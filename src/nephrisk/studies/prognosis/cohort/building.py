@@ -16,7 +16,7 @@ from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_date, as_day
 from nephrisk.records.account import map_lines
 from nephrisk.records.egfr import daily_egfr
-from nephrisk.records.flow import sift
+from nephrisk.records.flow import DECIMALS, gather, sift
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Table
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 _STAGE = "Building the cohort"
 _FEED_LAG_DAYS = 30
 _SOME_ARE_ILL = 20  # in any real cohort of this size
-_DECIMALS = 9  # engines add in different orders, and differ beyond this
 
 
 @dataclass(frozen=True)
@@ -139,9 +138,7 @@ def _people(
         rules.replacement(events, registry, registers_dialysis),
         rules.departure(with_index(records.departures())),
     ]
-    people = records.persons.table.drop("end_day")
-    for at, part in enumerate(parts):
-        people = people.left_join(part.rename({f"key_{at}": "person_id"}), [("person_id", f"key_{at}")])
+    people = gather(records.persons.table.drop("end_day"), parts)
     days = [name for name in people.columns if name.endswith("_day")]
     return people.mutate(**{name: _[name].fill_null(NEVER) for name in days})
 
@@ -159,8 +156,8 @@ def _table(found: pd.DataFrame, equation: Equation) -> pd.DataFrame:
             "id": t["id"].astype(str),
             "age": t["age_days"] / DAYS_PER_YEAR,
             "sex": np.where(t["male"].to_numpy(bool), "male", "female"),
-            "egfr": t[f"egfr_{equation}"].round(_DECIMALS),
-            "acr_mg_g": acr.round(_DECIMALS),
+            "egfr": t[f"egfr_{equation}"].round(DECIMALS),
+            "acr_mg_g": acr.round(DECIMALS),
             **{name: t[name].astype(int) for name in ("diabetes", "cvd")},
             "time_years": t["days"] / DAYS_PER_YEAR,
             "status": t["status"].astype(int),
@@ -168,7 +165,7 @@ def _table(found: pd.DataFrame, equation: Equation) -> pd.DataFrame:
             "death": t["death"].astype(int),
             "index_date": pd.array(t["index_day"].to_numpy(int).astype("datetime64[D]").tolist(), "date32[pyarrow]"),
             "egfr_equation": equation,
-            f"egfr_{other}": t[f"egfr_{other}"].round(_DECIMALS),
+            f"egfr_{other}": t[f"egfr_{other}"].round(DECIMALS),
             "acr_source": np.array(ALBUMINURIA_TESTS)[source],
             **{name: t[name].astype(int) for name in ("lung_disease", "cancer")},
         }

@@ -6,10 +6,11 @@ import pandas as pd
 
 from nephrisk import __version__
 from nephrisk.model import outcome_label
-from nephrisk.report import Block, Column, Table, formats
+from nephrisk.report import Block, Column, Table
 from nephrisk.report.summary import purpose
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment
+from nephrisk.words import listed
 
 
 def checklist_blocks(fit: Fit, assessment: Assessment) -> list[Block]:
@@ -36,7 +37,7 @@ def _facts(fit: Fit, assessment: Assessment) -> dict[str, str]:
     model, sites, later = fit.model, assessment.sites, assessment.later
     held_out = ["sites"] * bool(sites) + ["later entrants"] * bool(later)
     return {
-        "outcomes": formats.listed(map(outcome_label, model.outcomes)),
+        "outcomes": listed(map(outcome_label, model.outcomes)),
         "comparator": "The KFRE is the comparator." * bool(assessment.against_kfre),
         "population": model.population.description,
         "people": f"{assessment.out_of_sample.people:,} {'simulated ' * fit.cohort.simulated}people",
@@ -45,6 +46,6 @@ def _facts(fit: Fit, assessment: Assessment) -> dict[str, str]:
         "later": "The search was repeated on earlier entrants, and tested on later ones." * bool(later),
         "sites": f"{'Each' if sites else 'No'} site was predicted from the others.",
         "site_results": "See “Other sites”." if sites else "No site was predicted from the others.",
-        "held_out": f"How the {formats.listed(held_out)} that were held out differ." * bool(held_out),
+        "held_out": f"How the {listed(held_out)} that were held out differ." * bool(held_out),
         "version": __version__,
     }

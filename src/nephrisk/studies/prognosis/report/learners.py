@@ -4,8 +4,9 @@ import pandas as pd
 
 from nephrisk.report import Block, Column, Table, formats
 from nephrisk.report.targets import labelled
-from nephrisk.studies.prognosis.learning import EVENTS_PER_TERM
+from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.studies.prognosis.results import Fit
+from nephrisk.words import years
 
 _LEADERS = 10
 _BRIER = formats.fixed(5)
@@ -79,7 +80,7 @@ def _events(fit: Fit) -> Table:
         for low, high in frame[["fewest_terms", "most_terms"]].to_numpy(float)
     ]
     return Table(
-        f"Were there enough events within {formats.years(fit.model.horizons[-1])}?",
+        f"Were there enough events within {years(fit.model.horizons[-1])}?",
         frame.assign(
             span=spans, enough=["too few" if few else "enough" for few in frame["too_few"]], why="a forest has no terms"
         ),

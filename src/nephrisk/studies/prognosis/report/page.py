@@ -30,6 +30,7 @@ from nephrisk.studies.prognosis.report.learners import learner_blocks
 from nephrisk.studies.prognosis.report.summary import best_kfre, kfre_targets, summary
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment
+from nephrisk.words import listed
 
 
 def training_report(fit: Fit, assessment: Assessment, library_checksum: str = "") -> str:
@@ -73,7 +74,7 @@ def training_report(fit: Fit, assessment: Assessment, library_checksum: str = ""
         model.origin.source,
     ]
     page = Page(
-        f"A risk model for {formats.listed(map(outcome_label, model.outcomes))}",
+        f"A risk model for {listed(map(outcome_label, model.outcomes))}",
         simulated=tested.simulated or model.origin.simulated,
         subtitle=" · ".join(filter(None, [*facts, f"input checksum {fit.cohort.table.checksum[:12]}"])),
         summary=first_page,
@@ -90,9 +91,7 @@ def _rival(compared: Evaluation | None) -> str | None:
 
 
 def _model(model: Model) -> list[Block]:
-    winners = [
-        (f"Learner for {formats.listed(map(outcome_label, part.outcomes))}", part.learner) for part in model.parts
-    ]
+    winners = [(f"Learner for {listed(map(outcome_label, part.outcomes))}", part.learner) for part in model.parts]
     equation = model.population.egfr_equation
     return [
         purpose(model) + f" It expects eGFR by the CKD-EPI {equation} equation." * bool(equation),
@@ -102,7 +101,7 @@ def _model(model: Model) -> list[Block]:
 
 def _values(each: Input) -> str:
     if each.kind != "number":
-        return formats.listed(each.levels or ("yes", "no"), "or")
+        return listed(each.levels or ("yes", "no"), "or")
     trained = " to ".join(map(formats.measurement, each.trained or ()))
     return "; ".join(filter(None, [each.unit or "a number", f"the training range is {trained}" * bool(trained)]))
 
@@ -163,7 +162,7 @@ def _sites(fit: Fit, sites: Evaluation | None) -> list[Block]:
 def _later(fit: Fit, later: Evaluation | None) -> list[Block]:
     if fit.later is None:
         return ["Not tested. To train on earlier entrants and test on later ones, give a date with --test-from."]
-    winners = formats.listed(f"{learner} for {outcome_label(name)}" for name, learner in fit.later.winners.items())
+    winners = listed(f"{learner} for {outcome_label(name)}" for name, learner in fit.later.winners.items())
     opening = f"The whole search was run again on those who entered before {fit.later.start}, and chose {winners}."
     if later is None:
         return [f"{opening} It could not be tested on the rest: see the first page."]
@@ -188,9 +187,7 @@ def _limits(model: Model) -> list[Block]:
     intervals = (
         "The 95% interval beside a patient’s risk shows only the chance error from learning on this many people. It "
         "leaves out differences between sites, and error in the model’s form, so the true uncertainty is wider. "
-    ) * (len(without) < len(model.outcomes)) + f"The model gives none for {formats.listed(without, 'or')}." * bool(
-        without
-    )
+    ) * (len(without) < len(model.outcomes)) + f"The model gives none for {listed(without, 'or')}." * bool(without)
     return [
         Bullets(
             [

@@ -12,6 +12,7 @@ from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.targets import Target, main_targets, rows
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment, site_failures
+from nephrisk.words import listed, years
 
 _VERDICTS = {1: "more accurate than", -1: "less accurate than", 0: "not distinguishable from"}
 _REFERRAL = Target("kidney_failure", 5.0), 0.05
@@ -38,9 +39,9 @@ def _failures(fit: Fit, assessment: Assessment) -> list[str]:
     tested, compared = assessment.out_of_sample, assessment.against_kfre
     found = site_failures(assessment.sites) if assessment.sites else []
     if worse := compared and _horizons_by_verdict(compared).get(-1):
-        found.append(f"At {formats.horizons(worse)}, the KFRE predicts kidney failure better than this model does.")
+        found.append(f"At {years(*worse)}, the KFRE predicts kidney failure better than this model does.")
     if few := [outcome_label(name) for name in rows(fit.events_per_term, too_few=True)["outcome"]]:
-        events = f"{formats.listed(few, 'and of')} within {formats.years(fit.model.horizons[-1])}"
+        events = f"{listed(few, 'and of')} within {years(fit.model.horizons[-1])}"
         found.append(f"There were too few events of {events} to learn a reliable model.")
     return list(dict.fromkeys([*found, *useless(tested, tested.models[0]), *assessment.failures]))
 
@@ -48,7 +49,7 @@ def _failures(fit: Fit, assessment: Assessment) -> list[str]:
 def _gaps(fit: Fit, assessment: Assessment) -> list[str]:
     untried = ["at a site that it had not learned from"] * (fit.sites is None)
     untried += ["on people who entered later"] * (fit.later is None)
-    never = [f"The model was not tested {formats.listed(untried, 'or')}."] * bool(untried)
+    never = [f"The model was not tested {listed(untried, 'or')}."] * bool(untried)
     return [*weak_checks(assessment.out_of_sample), *assessment.gaps, *never]
 
 
@@ -69,7 +70,7 @@ def _comparison(fit: Fit, assessment: Assessment) -> list[Block]:
     optimism = _optimism(rows(fit.selection, outcome="kidney_failure"))
     verdicts = [kfre_verdict(compared, target, optimism) for target in kfre_targets(compared)]
     if later := assessment.later and _horizons_by_verdict(assessment.later):
-        found = [f"{_VERDICTS[verdict]} the best KFRE at {formats.horizons(at)}" for verdict, at in later.items()]
+        found = [f"{_VERDICTS[verdict]} the best KFRE at {years(*at)}" for verdict, at in later.items()]
         verdicts.append(Paragraph(f"{'; '.join(found)}.", lead="In later entrants:"))
     return [heading, Bullets([*verdicts, *_referrals(assessment.out_of_sample)])]
 
@@ -80,7 +81,7 @@ def _optimism(selection: pd.DataFrame) -> float:
 
 
 def kfre_verdict(evaluation: Evaluation, target: Target, optimism: float) -> Paragraph:
-    ours, lead = evaluation.models[0], f"At {formats.years(target.horizon)}"
+    ours, lead = evaluation.models[0], f"At {years(target.horizon)}"
     ipa = accuracy.ranking(evaluation, target)
     verdicts = {name: accuracy.direction(evaluation, target, ours, name) for name in ipa if name != ours}
     best = next(iter(verdicts), "")
@@ -97,7 +98,7 @@ def kfre_verdict(evaluation: Evaluation, target: Target, optimism: float) -> Par
         text += " The lead is slight, and may be luck in choosing the winning learner."
     for other, words in ((1, "more"), (-1, "less")):
         if other != verdict and (names := [name for name, each in verdicts.items() if each == other]):
-            text += f" It is {words} accurate than {formats.listed(names)}."
+            text += f" It is {words} accurate than {listed(names)}."
     order = accuracy.contrast(evaluation, target, ours, best, "auc")
     if order and order.direction < 0 <= verdict:
         text += f" But {best} ranks people better (AUC)."
