@@ -4,6 +4,7 @@ import io
 import os
 import re
 import resource
+import shlex
 import shutil
 import sys
 import zipfile
@@ -14,6 +15,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from reading import text
 from support import TIED
 
 import nephrisk
@@ -178,6 +180,17 @@ def test_a_full_disk_leaves_the_earlier_result_and_nothing_else(inputs, tmp_path
     assert PARTIAL not in result.said
     left = {path: data for path, data in contents(tmp_path).items() if path.suffix != ".checkpoint"}
     assert left == before
+
+
+@pytest.mark.parametrize("name", ["train", "woodpecker", "hyperkalemia", "panel", "evaluate", "recalibrate"])
+def test_the_command_in_each_report_gives_the_same_files(watched, inputs, cli, tmp_path, monkeypatch, name):
+    first = watched(name).folder / "out"
+    monkeypatch.chdir(inputs["cohort"].parent)
+    command = re.search(f"nephrisk ({name} .*?) --out DIR", text((first / "report.html").read_text(encoding="utf-8")))[
+        1
+    ]
+    assert cli(*shlex.split(command.replace("RECORDS", "claims")), "--out", tmp_path / "again").code == 0
+    assert contents(tmp_path / "again") == contents(first)
 
 
 def leaks(files, said):

@@ -3,7 +3,7 @@ import pytest
 from reading import first_page, text
 
 import nephrisk
-from nephrisk.report import Bullets, Callout, Column, Table, accuracy, evaluation_report, recalibration_report
+from nephrisk.report import Bullets, Callout, Column, Table, accuracy, evaluation_report, recalibration_report, render
 from nephrisk.report.summary import first_page as summarize
 from nephrisk.report.targets import Target, main_targets
 
@@ -18,7 +18,7 @@ def test_other_tools_risks_of_another_outcome_need_nothing_about_kidneys(cohort)
     people = pd.DataFrame({"id": cohort["id"], "fall": died * 1, "fall_time_years": cohort["death_time_years"]})
     true = pd.DataFrame({"id": cohort["id"], "fall_1y": cohort["true_death_1y"]})
     risks = {"_tripled": true.assign(fall_1y=(3 * true["fall_1y"]).clip(upper=1)), "<i>true</i>": true}
-    html = evaluation_report(nephrisk.evaluate(people, risks=risks), [])
+    html = render(evaluation_report(nephrisk.evaluate(people, risks=risks), []))
 
     summary = first_page(html)
     assert "Fall at 1 year: <i>true</i> has the highest accuracy" in summary
@@ -31,14 +31,14 @@ def test_other_tools_risks_of_another_outcome_need_nothing_about_kidneys(cohort)
 
 def test_an_outcome_that_the_cohort_lacks_is_a_named_gap(cohort):
     risks = pd.DataFrame({"id": cohort["id"], "death_2y": cohort["true_death_2y"], "stroke_2y": 0.1})
-    summary = first_page(evaluation_report(nephrisk.evaluate(cohort, risks={"vendor": risks}), []))
+    summary = first_page(render(evaluation_report(nephrisk.evaluate(cohort, risks={"vendor": risks}), [])))
     assert "The risk of stroke from vendor was not tested at 2 years: the cohort has no columns for stroke." in summary
     assert "SIMULATED" in summary
 
 
 def test_a_recalibration_shows_its_verdict_and_coefficients(cohort):
     result = nephrisk.recalibrate(cohort, "kfre-original")
-    html = recalibration_report(result)
+    html = render(recalibration_report(result))
     assert result.verdicts[0] in first_page(html)
     for intercept in result.model.outcomes["kidney_failure"].recalibration.intercepts:
         assert f"{intercept:.3f}".replace("-", "−") in text(html)

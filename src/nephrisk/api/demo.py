@@ -5,7 +5,7 @@ import logging
 from nephrisk.api.calculator import calculator
 from nephrisk.api.cohort import cohort
 from nephrisk.api.simulate import simulate_records
-from nephrisk.api.train import Training, train
+from nephrisk.api.train import Training, train, write_training
 from nephrisk.arguments import Location
 from nephrisk.progress import Progress, silent
 from nephrisk.tables import output_folder
@@ -25,6 +25,6 @@ def demo(out: Location, *, seed: int = 0, force: bool = False, progress: Progres
         cohort(folder / "records", folder / "cohort.csv", progress=progress)
         log.info("3. Training and testing the super learner. The first run also compiles it.")
         training = train(folder / "cohort.csv", splits=SPLITS, place="simulated records", seed=seed, progress=progress)
-        training.write_to(folder)
+        write_training(folder, training)
         calculator(training.model, folder / "calculator.html")
     return training

@@ -1,16 +1,12 @@
 """`nephrisk evaluate`"""
 
-import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from pydantic import JsonValue
-
-from nephrisk.api.results import write_results
-from nephrisk.arguments import Location
+from nephrisk.api.results import checksum, file_name, write_results
+from nephrisk.arguments import Location, Names, names_in
 from nephrisk.errors import InputError
 from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.results import Evaluation
@@ -19,6 +15,8 @@ from nephrisk.model import Model, ModelSource, load_model
 from nephrisk.model.catalog import model_path
 from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.progress import Progress, silent
+from nephrisk.report import evaluation_report
+from nephrisk.report.repeat import Run
 from nephrisk.stats.survival.follow_up import check_horizons
 from nephrisk.tables import Source, Table, check_output, column_key, output_folder, read_table
 
@@ -30,7 +28,7 @@ def evaluate(
     models: ModelSource | Sequence[ModelSource] = (),
     risks: RiskSources = (),
     *,
-    by: str | Sequence[str] = (),
+    by: Names = (),
     horizons: Sequence[float] | None = None,
     out: Location | None = None,
     columns: Mapping[str, str] | None = None,
@@ -47,7 +45,7 @@ def evaluate(
     if not sources and not files:
         raise InputError("There is nothing to test. Give --model (such as kfre-uk), --risks FILE, or several of each.")
     wanted = None if horizons is None else check_horizons(horizons).tolist()
-    groups = [by] if isinstance(by, str) else list(by)
+    groups = names_in(by)
     inputs = [cohort, *map(model_path, sources), *(source for _, source in files)]
     if out is not None:
         check_output(out, force=force, inputs=inputs, folder=True)
@@ -62,26 +60,22 @@ def evaluate(
     refuse_unreached(sample, every=wanted is not None)
     evaluation = compare(sample.people, sample.predictions, untested=sample.untested, progress=progress)
     if out is not None:
-        from nephrisk.report import evaluation_report
-
-        settings = run_settings(table, originals, groups, columns)
-        settings |= {"risks": [identity(each) for each in tables], "horizons": wanted or "each model's own"}
-        evaluation = replace(evaluation, settings=settings)
+        name, typed = file_name(cohort, "COHORT"), [file_name(source, "MODEL") for source in sources]
+        risk_files = [file_name(source, f"{stem}.csv") for stem, source in files]
+        options = {"model": typed, "risks": risk_files, "by": groups, "column": columns}
+        sums = [
+            table.checksum,
+            *(checksum(model_bytes(each)) for each in originals),
+            *(each.checksum for each in tables),
+        ]
+        run = Run(
+            ["evaluate", name],
+            options | {"horizons": ",".join(f"{horizon:g}" for horizon in wanted or ())},
+            list(zip([name, *typed, *risk_files], sums, strict=True)),
+        )
         with output_folder(out, force=force, inputs=inputs) as folder:
-            write_results(folder, evaluation.tables(), evaluation_report(evaluation, loaded))
+            write_results(folder, evaluation.tables(), evaluation_report(evaluation, loaded), run)
     return evaluation
-
-
-def run_settings(
-    cohort: Table, models: Sequence[Model], by: Sequence[str], columns: Mapping[str, str] | None
-) -> dict[str, JsonValue]:
-    """What is needed to repeat a run on a cohort."""
-    return {
-        "cohort": identity(cohort),
-        "model": [f"{each.name} (SHA-256 {hashlib.sha256(model_bytes(each)).hexdigest()})" for each in models],
-        "by": list(by),
-        "column": [f"{ours}={theirs}" for ours, theirs in (columns or {}).items()],
-    }
 
 
 def _read_risks(source: Source, columns: Mapping[str, str]) -> Table:
@@ -89,10 +83,6 @@ def _read_risks(source: Source, columns: Mapping[str, str]) -> Table:
     table = read_table(source)
     ids = {ours: theirs for ours, theirs in columns.items() if column_key(ours) == "id" and theirs in table}
     return read_table(table, ids)
-
-
-def identity(table: Table) -> str:
-    return f"{table.name} (SHA-256 {table.checksum})"
 
 
 def _named_risks(risks: RiskSources) -> list[tuple[str, Source]]:

@@ -1,17 +1,16 @@
 """`nephrisk hyperkalemia`"""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any, cast
 
 from pydantic import JsonValue
 
 from nephrisk.api.cohort import cohort
-from nephrisk.api.results import write_results
-from nephrisk.arguments import Location
-from nephrisk.errors import InputError
+from nephrisk.api.results import file_name, write_results
+from nephrisk.arguments import Location, Names, whole_number
 from nephrisk.progress import Progress, silent
 from nephrisk.report.flow import public_account, public_flow
+from nephrisk.report.repeat import Run
 from nephrisk.studies.hyperkalemia.analysis import Analysis, analyze
 from nephrisk.studies.hyperkalemia.cohort import Members
 from nephrisk.studies.hyperkalemia.report import hyperkalemia_report
@@ -24,7 +23,7 @@ def hyperkalemia(
     out: Location | None = None,
     *,
     drug_map: Source | None = None,
-    person_columns: str | Sequence[str] | None = None,
+    person_columns: Names | None = None,
     max_gap: int = 0,
     egfr: str | int = "2009",
     site_map: Location | Mapping[str, Any] | None = None,
@@ -42,8 +41,7 @@ def hyperkalemia(
     `records` and the options that read them are as for `cohort`. With `out`, the model file, the report and its
     tables are written there. No member's row is.
     """
-    if seed < 0:
-        raise InputError("The seed must be 0 or more.")
+    seed = whole_number(seed, "--seed")
     inputs = [records, site_map, drug_map]
     if out is not None:
         check_output(out, force=force, inputs=inputs, folder=True)
@@ -65,22 +63,19 @@ def hyperkalemia(
     members = cast("Members", built)
     settings: dict[str, JsonValue] = {
         "baseline-year": int(baseline_year),
-        "seed": int(seed),
+        "seed": seed,
         "egfr": members.study.equation,
         "person-columns": None if person_columns is None else ",".join(members.person_columns),
         "max-gap": int(max_gap) or None,
-        "drug-map": _file_name(drug_map),
-        "map": _file_name(site_map),
+        "drug-map": file_name(drug_map, "FILE") or None,
+        "map": file_name(site_map, "FILE") or None,
         "dates": dates,
         "max-unusable": max_unusable,
     }
     analysis = analyze(members, seed, place, {name: v for name, v in settings.items() if v is not None}, progress)
     if out is not None:
         tables = analysis.tables() | {"flow": public_flow(members.flow), "account": public_account(members.account)}
+        run = Run(["hyperkalemia", "RECORDS"], settings | {"place": place})
         with output_folder(out, force=force, inputs=inputs) as folder:
-            write_results(folder, tables, hyperkalemia_report(analysis), analysis.model)
+            write_results(folder, tables, hyperkalemia_report(analysis), run, analysis.model)
     return analysis
-
-
-def _file_name(source: object) -> str | None:
-    return None if source is None else Path(source).name if isinstance(source, str | Path) else "FILE"

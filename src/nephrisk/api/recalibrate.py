@@ -1,16 +1,17 @@
 """`nephrisk recalibrate`"""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 
-from nephrisk.api.evaluate import run_settings
-from nephrisk.api.results import write_results
-from nephrisk.arguments import Location
+from nephrisk.api.results import checksum, file_name, write_results
+from nephrisk.arguments import Location, Names, names_in
 from nephrisk.evaluation import recalibration
 from nephrisk.evaluation.results import Recalibrated
 from nephrisk.model import ModelSource, load_model
 from nephrisk.model.catalog import model_path
+from nephrisk.model.file import model_bytes
 from nephrisk.progress import Progress, silent
+from nephrisk.report import recalibration_report
+from nephrisk.report.repeat import Run
 from nephrisk.tables import Source, check_output, output_folder, read_table
 
 
@@ -19,7 +20,8 @@ def recalibrate(
     model: ModelSource,
     out: Location | None = None,
     *,
-    by: str | Sequence[str] = (),
+    by: Names = (),
+    place: str = "",
     columns: Mapping[str, str] | None = None,
     force: bool = False,
     progress: Progress = silent,
@@ -28,16 +30,15 @@ def recalibrate(
 
     With `out`, the model file, the report and its tables are written there.
     """
-    inputs, groups = [cohort, model_path(model)], [by] if isinstance(by, str) else list(by)
+    inputs, groups = [cohort, model_path(model)], names_in(by)
     if out is not None:
         check_output(out, force=force, inputs=inputs, folder=True)
     original, table = load_model(model), read_table(cohort, columns)
-    result = recalibration.recalibrate(original, table, groups, progress)
+    result = recalibration.recalibrate(original, table, groups, place, progress)
     if out is not None:
-        from nephrisk.report import recalibration_report
-
-        settings = run_settings(table, [original], groups, columns)
-        result = replace(result, evaluation=replace(result.evaluation, settings=settings))
+        name, typed = file_name(cohort, "COHORT"), file_name(model, "MODEL")
+        options = {"model": typed, "by": groups, "place": place, "column": columns}
+        run = Run(["recalibrate", name], options, [(name, table.checksum), (typed, checksum(model_bytes(original)))])
         with output_folder(out, force=force, inputs=inputs) as folder:
-            write_results(folder, result.tables(), recalibration_report(result), result.model)
+            write_results(folder, result.tables(), recalibration_report(result), run, result.model)
     return result

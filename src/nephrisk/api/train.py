@@ -10,17 +10,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from nephrisk.api.results import write_results
-from nephrisk.arguments import Location, whole_number
+from nephrisk.api.results import checksum, file_name, write_results
+from nephrisk.arguments import Location, Names, names_in, whole_number
 from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.errors import InputError
 from nephrisk.model import Model
 from nephrisk.model.file import MAX_HORIZONS
 from nephrisk.progress import Progress, silent
+from nephrisk.report.repeat import Run
 from nephrisk.stats.superlearner.checkpoints import checkpoints_in
 from nephrisk.stats.superlearner.selection import Protocol
 from nephrisk.stats.survival.follow_up import check_horizons
 from nephrisk.studies.prognosis.learning import Plan
+from nephrisk.studies.prognosis.report import training_report
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment, assess, check_groups
 from nephrisk.studies.prognosis.training import fit
@@ -34,7 +36,7 @@ class Training:
 
     fit: Fit
     assessment: Assessment
-    library_checksum: str = ""  # of a library file; it is kept out of the Model
+    run: Run
 
     @property
     def model(self) -> Model:
@@ -48,12 +50,10 @@ class Training:
         """The report's tables, by their files' stems."""
         return {"leaderboard": self.leaderboard, "selection": self.fit.selection, **self.assessment.tables()}
 
-    def write_to(self, folder: Path) -> None:
-        """Write the model file, the report and its tables into a folder that `output_folder` gave."""
-        from nephrisk.studies.prognosis.report import training_report
 
-        report = training_report(self.fit, self.assessment, self.library_checksum)
-        write_results(folder, self.tables(), report, self.model)
+def write_training(folder: Path, training: Training) -> None:
+    page = training_report(training.fit, training.assessment)
+    write_results(folder, training.tables(), page, training.run, training.model)
 
 
 def train(
@@ -68,7 +68,7 @@ def train(
     horizons: Sequence[float] = (1, 2, 3, 4, 5),
     site: str | None = None,
     test_from: str | datetime.date | None = None,
-    by: Sequence[str] = (),
+    by: Names = (),
     place: str = "",
     columns: Mapping[str, str] | None = None,
     seed: int = 0,
@@ -85,18 +85,21 @@ def train(
     """
     if not isinstance(library, str | os.PathLike):
         raise InputError('`library` must be "default", "quick", or the path of a TOML file.')
-    seed = whole_number(seed, "The seed")
+    seed = whole_number(seed, "--seed")
     plan = Plan(check_horizons(horizons), library, Protocol(splits, race, ensemble), seed, jobs, scheduler)
     if len(plan.horizons) > MAX_HORIZONS:
         raise InputError(f"A model may have {MAX_HORIZONS} horizons. Give fewer, such as --horizons 1,2,3,4,5.")
     start = option_date(test_from, "--test-from")
-    site, by = site and column_key(site), [column_key(name) for name in ([by] if isinstance(by, str) else by)]
+    site, by = site and column_key(site), [column_key(name) for name in names_in(by)]
     if out is not None:
         check_output(out, force=force, inputs=[cohort, library], folder=True)
     people = read_cohort(cohort, predictor_columns(predictors), columns=columns)
     check_groups(people, [*filter(None, [site]), *by])
 
-    library_checksum = _library_checksum(library)
+    name = file_name(cohort, "COHORT")
+    checksums = [(name, people.table.checksum)]
+    if library not in ("default", "quick") and Path(library).is_file():
+        checksums.append((Path(library).name, checksum(Path(library).read_bytes())))
 
     with checkpoints_in(None if out is None else _checkpoint_folder(Path(out))) as checkpoints:
         plan = replace(plan, checkpoints=checkpoints, progress=progress)
@@ -106,21 +109,14 @@ def train(
         except InputError:
             checkpoints.discard()  # the same command would only be refused again
             raise
-        settings = dict(fitted.settings)
-        if columns:
-            settings["column"] = [f"{ours}={theirs}" for ours, theirs in columns.items()]
         model = fitted.model.replace(testing=assessment.testing)
-        training = Training(replace(fitted, model=model, settings=settings), assessment, library_checksum)
+        asked = {"site": site, "test-from": start, "by": by, "place": place, "column": columns}
+        run = Run(["train", name], model.origin.settings | asked, checksums)
+        training = Training(replace(fitted, model=model), assessment, run)
         if out is not None:
             with output_folder(out, force=force, inputs=[cohort, library]) as folder:
-                training.write_to(folder)
+                write_training(folder, training)
     return training
-
-
-def _library_checksum(library: Location) -> str:
-    if library in ("default", "quick") or not Path(library).is_file():
-        return ""
-    return hashlib.sha256(Path(library).read_bytes()).hexdigest()
 
 
 def _checkpoint_folder(out: Path) -> Path:

@@ -1,16 +1,14 @@
 """`nephrisk woodpecker`"""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import JsonValue
-
-from nephrisk.api.results import write_results
+from nephrisk.api.results import checksum, file_name, write_results
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.model.woodpecker import PAPER, read_score
 from nephrisk.progress import Progress, silent
+from nephrisk.report.repeat import Run
 from nephrisk.studies.woodpecker import adapting
 from nephrisk.studies.woodpecker.population import score_patients
 from nephrisk.studies.woodpecker.report import woodpecker_report
@@ -52,18 +50,11 @@ def woodpecker(
     if out is not None:
         check_output(out, force=force, inputs=inputs, folder=True)
     score, written = read_score(path), path.read_bytes()
-    settings: dict[str, JsonValue] = {
-        "specification": f"{path.name} (SHA-256 {hashlib.sha256(written).hexdigest()})",
-        "rate": share,
-        "horizon": years,
-        "expression": chosen,
-    }
-
+    checksums = [(path.name, checksum(written))]
     patients = assessment = None
     if population is None:
         adaptation = adapting.to_mean_score(score, share, years, mean_score or 0)
         model = adaptation.model(chosen, simulated=False)
-        settings["mean-score"] = mean_score
     else:
         table = read_table(population, columns)
         patients = score_patients(score, table)
@@ -72,12 +63,17 @@ def woodpecker(
         if can_be_tested(table, score.specification.outcome):
             assessment = assess(adaptation, model, table, progress)
             model = model.replace(testing=assessment.testing)
-        settings["population"] = f"{table.name} (SHA-256 {table.checksum})"
-        settings["column"] = [f"{ours}={theirs}" for ours, theirs in (columns or {}).items()]
-
-    result = Woodpecker(model, adaptation, chosen, patients, assessment, settings)
+        checksums.append((file_name(population, "FILE"), table.checksum))
+    result = Woodpecker(model, adaptation, chosen, patients, assessment)
     if out is not None:
+        options: dict[str, object] = {
+            "population": file_name(population, "FILE"),
+            "mean-score": mean_score,
+            "rate": share,
+        }
+        options |= {"horizon": f"{years:g}", "expression": chosen, "column": columns}
+        run = Run(["woodpecker", *[path.name] * (specification is not None)], options, checksums)
         with output_folder(out, force=force, inputs=inputs) as folder:
             (folder / "specification.toml").write_bytes(written)
-            write_results(folder, result.tables(), woodpecker_report(result), model)
+            write_results(folder, result.tables(), woodpecker_report(result), run, model)
     return result

@@ -27,8 +27,10 @@ def show_notices() -> None:
     logger.handlers = [_Notices()]
 
 
-def say_what_to_open(out: Path) -> None:
-    typer.echo(f"Model:  {out / 'model.nephrisk'}\nReport: {out / 'report.html'} (open it in a browser)")
+def say_what_to_open(out: Path, *, model: bool = True) -> None:
+    if model:
+        typer.echo(f"Model:  {out / 'model.nephrisk'}")
+    typer.echo(f"Report: {out / 'report.html'} (open it in a browser)")
 
 
 @contextmanager

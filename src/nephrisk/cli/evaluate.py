@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nephrisk.cli import options
-from nephrisk.cli.console import progress_display
+from nephrisk.cli.console import progress_display, say_what_to_open
 
 if TYPE_CHECKING:
     from nephrisk.evaluation.results import Evaluation
@@ -45,7 +45,7 @@ def evaluate(
             cohort,
             model or (),
             risks or (),
-            by=by or (),
+            by=",".join(by or ()),
             horizons=None if horizons is None else options.numbers(horizons, "--horizons"),
             out=out,
             columns=options.pairs(column, "--column"),
@@ -53,7 +53,7 @@ def evaluate(
             progress=progress,
         )
     typer.echo(_summary(evaluation))
-    typer.echo(f"\nWrote {out / 'report.html'}, with its tables beside it.")
+    say_what_to_open(out, model=False)
 
 
 @app.command()
@@ -62,6 +62,7 @@ def recalibrate(
     model: options.Model,
     out: options.OutFolder,
     by: options.By = None,
+    place: options.Place = "",
     column: options.Columns = None,
     force: options.Force = False,
 ) -> None:
@@ -70,13 +71,14 @@ def recalibrate(
     Example: nephrisk recalibrate cohort.csv --model kfre-non-north-american --out local-kfre
     """
     from nephrisk.api import recalibrate as api
-    from nephrisk.model.file import FILE_NAME
 
     with progress_display() as progress:
         columns = options.pairs(column, "--column")
-        result = api.recalibrate(cohort, model, out, by=by or (), columns=columns, force=force, progress=progress)
+        result = api.recalibrate(
+            cohort, model, out, by=",".join(by or ()), place=place, columns=columns, force=force, progress=progress
+        )
     typer.echo("\n".join([_summary(result.evaluation), "", *result.verdicts]))
-    typer.echo(f"\nWrote {out / FILE_NAME} and {out / 'report.html'}, with its tables beside it.")
+    say_what_to_open(out)
 
 
 def _summary(evaluation: "Evaluation") -> str:

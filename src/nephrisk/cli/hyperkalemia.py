@@ -25,7 +25,7 @@ def hyperkalemia(
     max_unusable: reading.MaxUnusable = None,
     schema: reading.Schema = None,
     memory: reading.Memory = None,
-    place: Annotated[str, typer.Option(metavar="TEXT", help="The plan's name, for the model to say.")] = "",
+    place: options.Place = "",
     seed: options.Seed = 0,
     force: options.Force = False,
 ) -> None:

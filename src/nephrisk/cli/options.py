@@ -16,8 +16,11 @@ Columns = Annotated[
     list[str] | None, typer.Option("--column", metavar="OURS=THEIRS", help="Read our column from yours. Repeatable.")
 ]
 By = Annotated[
-    list[str] | None, typer.Option("--by", metavar="COLUMN", help="Also check each group of this column. Repeatable.")
+    list[str] | None, typer.Option("--by", metavar="a,b", help="Also check each group of these columns. Repeatable.")
 ]
+
+
+Place = Annotated[str, typer.Option("--place", metavar="TEXT", help="Where the people are from, for the model to say.")]
 
 
 def pairs(texts: list[str] | None, option: str) -> dict[str, str]:

@@ -48,7 +48,7 @@ def train(
         str | None, typer.Option(metavar="DATE", help="Also train on those who entered before, and test on the rest.")
     ] = None,
     by: options.By = None,
-    place: Annotated[str, typer.Option(metavar="TEXT", help="Where the patients are from, for the model to say.")] = "",
+    place: options.Place = "",
     column: options.Columns = None,
     seed: options.Seed = 0,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Cores to use. [default: all]")] = None,
@@ -73,7 +73,7 @@ def train(
             horizons=options.numbers(horizons, "--horizons"),
             site=site,
             test_from=test_from,
-            by=by or (),
+            by=",".join(by or ()),
             place=place,
             columns=options.pairs(column, "--column"),
             seed=seed,

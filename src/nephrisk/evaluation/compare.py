@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from nephrisk.evaluation.baseline import add_baseline
+from nephrisk.evaluation.baseline import baseline_of
 from nephrisk.evaluation.checks import Check, add_checks, failures
 from nephrisk.evaluation.curves import add_curves
 from nephrisk.evaluation.people import People
@@ -13,7 +13,7 @@ from nephrisk.evaluation.scores import Group, add_scores, groups
 from nephrisk.evaluation.spread import add_agreement, add_joint_risks, add_risks_by_stage
 from nephrisk.model import Performance
 from nephrisk.progress import Progress, silent
-from nephrisk.stats.disclosure import HIDDEN
+from nephrisk.stats.disclosure import HIDDEN, count_text, is_small
 from nephrisk.stats.scoring import METRICS, Outcomes
 from nephrisk.stats.scoring.calibration import Share
 
@@ -61,10 +61,13 @@ def compare(
     for model, own in predictions.items():
         add_joint_risks(rows, model, own)
     add_risks_by_stage(rows, people, predictions)
-    add_baseline(rows, people)
-    frames = rows.frames()
+    for reason, count in people.left_out.items():
+        rows.add(
+            "left_out", {"reason": reason} | ({"note": count_text(count)} if is_small(count) else {"people": count})
+        )
+    frames = rows.frames() | {"baseline": baseline_of(people)}
     failed = {model: failures(frames["checks"][frames["checks"].model == model]) for model in predictions}
-    return Evaluation(tuple(predictions), len(people), people.simulated, failed, settings={}, **frames)
+    return Evaluation(tuple(predictions), len(people), people.simulated, failed, **frames)
 
 
 def performance(evaluation: Evaluation) -> tuple[Performance, ...]:

@@ -41,6 +41,11 @@ class Grouping:
     def of(cls, name: str, levels: Sequence[str], codes: Floats | Ints, missing: Bools) -> "Grouping":
         return cls(name, (*levels, "(missing)"), np.where(missing, len(levels), codes).astype(np.int16))
 
+    @classmethod
+    def by(cls, variable: Variable, column: Floats) -> "Grouping":
+        """The levels of a category or a yes/no."""
+        return cls.of(variable.name, variable.levels or ("no", "yes"), column, np.isnan(column))
+
     def groups(self) -> dict[str, Bools]:
         """Who is in each group that has anyone, by the group's name in the tables."""
         return {f"{self.name}: {self.levels[code]}": self.codes == code for code in np.unique(self.codes)}
@@ -83,9 +88,7 @@ def describe_people(
     columns = {variable.name: column for variable, column in values.items()}
     bands = _bands(columns)
     known = bands | {
-        variable.name: Grouping.of(variable.name, variable.levels or ("no", "yes"), column, np.isnan(column))
-        for variable, column in values.items()
-        if variable.kind != "number"
+        variable.name: Grouping.by(variable, column) for variable, column in values.items() if variable.kind != "number"
     }
     usual = [known[name] for name in ALWAYS_CHECKED if name in known]
     if "site" in table:

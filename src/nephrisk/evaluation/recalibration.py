@@ -17,7 +17,7 @@ from nephrisk.evaluation.sample import by_target, common_sample, model_risks, re
 from nephrisk.model import Model, Outcome, Recalibration, Testing, outcome_label
 from nephrisk.model.kfre import OVERSTATES
 from nephrisk.model.parts import stamp
-from nephrisk.progress import Progress, silent
+from nephrisk.progress import Progress
 from nephrisk.stats.disclosure import SMALLEST
 from nephrisk.stats.links import cloglog, inverse_cloglog
 from nephrisk.stats.logistic.fit import fit_binary
@@ -36,7 +36,7 @@ LEAST_SLOPE = 0.05
 DIGITS = 6
 
 
-def recalibrate(model: Model, cohort: Table, by: Sequence[str], progress: Progress = silent) -> Recalibrated:
+def recalibrate(model: Model, cohort: Table, by: Sequence[str], place: str, progress: Progress) -> Recalibrated:
     for name in model.outcomes:
         read_outcome(cohort, name)  # a Model with only some risks made local would pass for a local one
     # Fitting starts from the forms' own risks, so that a second recalibration can be stored as one.
@@ -66,7 +66,9 @@ def recalibrate(model: Model, cohort: Table, by: Sequence[str], progress: Progre
         log.warning("The recalibrated model has no intervals: the original's don't hold for the new risks.")
     gain = _gain(evaluation)
     verdicts = tuple(_verdict(name, gain[gain.outcome == name]) for name in model.outcomes)
-    return Recalibrated(_described(fitted, evaluation), model, _coefficients(fitted, notes), gain, evaluation, verdicts)
+    return Recalibrated(
+        _described(fitted, evaluation, place), model, _coefficients(fitted, notes), gain, evaluation, verdicts
+    )
 
 
 def _refuse_few_events(people: People, horizon: float) -> None:
@@ -150,12 +152,12 @@ def _intercept(x: Floats, observed: float) -> float:
     return float(brentq(excess, middle - x.max() - 1, middle - x.min() + 1))
 
 
-def _described(fitted: Model, evaluation: Evaluation) -> Model:
+def _described(fitted: Model, evaluation: Evaluation, place: str) -> Model:
     """The fitted Model under its new name, with where it came from and how it tested."""
     name, old = evaluation.models[0], fitted.origin
     origin = old.replace(
         study="recalibration",
-        source=f"recalibrated from {fitted.name}" + f" ({old.source})" * bool(old.source),
+        source=f"{place}, " * bool(place) + f"recalibrated from {fitted.name}" + f" ({old.source})" * bool(old.source),
         period="",
         **stamp(),
         simulated=old.simulated or evaluation.simulated,

@@ -5,10 +5,9 @@ hidden or can't be estimated is missing (NaN, or NA for a count), and its row's 
 A table that doesn't apply has its columns and no rows. A `group` is "all", or a column and a level: "sex: female".
 """
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 
 import pandas as pd
-from pydantic import JsonValue
 
 from nephrisk.model import Model
 
@@ -67,14 +66,12 @@ class Evaluation:
     # model, outcome, horizon, stage, albuminuria, age, people, median, q1, q3, note: predicted risks, with rows from
     # the mildest stage, A1 and the youngest. `people` is rounded to 5. It needs eGFR, ACR and age.
     risks_by_stage: pd.DataFrame
-    # characteristic, level, people, percent, median, q1, q3, note. A number has an empty `level` and quartiles;
-    # a category has a row for each level, with `people` and `percent` (0 to 100). Other cells are missing.
+    # characteristic, level, group, people, percent, mean, sd, median, q1, q3, test, p_value, note. A number has an
+    # empty `level` and quartiles; a category has a row for each level, with `people` and `percent` (0 to 100).
+    # Means and tests are filled only where a study compares two groups.
     baseline: pd.DataFrame
     # reason, people, note: who was left out. Someone may be counted under several reasons.
     left_out: pd.DataFrame
-
-    # What is needed to repeat the run, by the command's option names, with the inputs' checksums.
-    settings: dict[str, JsonValue] = field(default_factory=dict)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables by their files' stems. Those that don't apply are left out, but never `contrasts`."""

@@ -36,12 +36,11 @@ _COLUMNS = {
     "joint_risk_bins": "model death_outcome horizon kidney_failure_from kidney_failure_to death_from death_to people",
     "referred_mortality": "model death_outcome horizon kidney_failure_threshold death_risk_above people share",
     "risks_by_stage": "model outcome horizon stage albuminuria age people median q1 q3",
-    "baseline": "characteristic level people percent median q1 q3",
     "left_out": "reason people",
 }
 _COUNTS = {"people", "events", "referred", "cases_caught", "first_tenth", "last_tenth"}
 _WORDS = {"model", "reference", "outcome", "death_outcome", "group", "metric", "result", "past", "reason", "note"}
-_WORDS |= {"stage", "albuminuria", "age", "characteristic", "level"}
+_WORDS |= {"stage", "albuminuria", "age"}
 
 
 class Rows:

@@ -7,14 +7,13 @@ from nephrisk.model import Model, outcome_label
 from nephrisk.report import accuracy, calibration, decisions, formats, risks
 from nephrisk.report.blocks import Block, Bullets, Facts, Page, Paragraph, Section
 from nephrisk.report.findings import unscored, useless, weak_checks
-from nephrisk.report.html import render
 from nephrisk.report.people import people_blocks
-from nephrisk.report.summary import first_page, purpose, settings_facts
+from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.targets import Target, headed, longest_targets, main_targets, rows
 from nephrisk.words import capital, listed
 
 
-def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> str:
+def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> Page:
     """`models` are those of the evaluation that are Models; the rest are risks from other tools."""
     names = evaluation.models
     outcomes = listed(outcome_label(name) for name in evaluation.metrics["outcome"].unique())
@@ -37,7 +36,7 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> str:
     headline = accuracy.headline_table(metrics, "Accuracy")
     unknown = [*unscored(evaluation), *weak_checks(evaluation)]
     summary, findings = first_page(opening, headline, _failures(evaluation), unknown, passed=calibration.PASSED)
-    page = Page(
+    return Page(
         f"Test of {'a risk model' if len(names) == 1 else f'{len(names)} risk models'}",
         simulated=evaluation.simulated or any(model.origin.simulated for model in models),
         subtitle=f"{capital(outcomes)} in {evaluation.people:,} people",
@@ -46,10 +45,8 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> str:
             findings,
             Section("The models", _descriptions(names, models)),
             *evaluation_sections(evaluation),
-            Section("How to repeat this test", [settings_facts(evaluation.settings)]),
         ],
     )
-    return render(page)
 
 
 def evaluation_sections(evaluation: Evaluation) -> list[Section]:

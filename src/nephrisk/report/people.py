@@ -1,19 +1,20 @@
 """Who is in a cohort, who was left out, and what happened to them."""
 
-from typing import Any
-
-import pandas as pd
-
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.report import formats
+from nephrisk.report.baseline import baseline_table
 from nephrisk.report.blocks import Block, Paragraph
-from nephrisk.report.table import Column, Table, missing
+from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import labelled
 from nephrisk.words import years
 
 
 def people_blocks(evaluation: Evaluation) -> list[Block]:
-    return [*left_out(evaluation), baseline_table(evaluation.baseline), observed_table(evaluation)]
+    return [
+        *left_out(evaluation),
+        baseline_table(evaluation.baseline, "The people at entry"),
+        observed_table(evaluation),
+    ]
 
 
 def left_out(evaluation: Evaluation) -> list[Block]:
@@ -30,26 +31,6 @@ def left_out(evaluation: Evaluation) -> list[Block]:
             why="note",
         ),
     ]
-
-
-def baseline_table(baseline: pd.DataFrame, title: str = "The people at entry") -> Table:
-    """`baseline` has the columns of `Evaluation.baseline`."""
-    lines = [
-        (row["characteristic"], row["level"], baseline_value(row), row["note"]) for row in baseline.to_dict("records")
-    ]
-    frame = pd.DataFrame(lines, columns=["characteristic", "level", "value", "note"])
-    frame["characteristic"] = frame["characteristic"].mask(frame["characteristic"].duplicated())
-    columns = [Column("characteristic", "Characteristic"), Column("level", "")]
-    return Table(title, frame, [*columns, Column("value", "People (%), or median (quartiles)", str)], why="note")
-
-
-def baseline_value(row: dict[Any, Any]) -> str | None:
-    if not missing(row["median"]):
-        median, q1, q3 = (formats.measurement(row[name]) for name in ("median", "q1", "q3"))
-        return f"{median} ({q1} to {q3})"
-    if missing(row["people"]):
-        return None
-    return formats.count(row["people"]) + ("" if missing(row["percent"]) else f" ({row['percent']:.1f}%)")
 
 
 def observed_table(evaluation: Evaluation, title: str = "What happened to them") -> Table:

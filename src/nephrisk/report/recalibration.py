@@ -5,14 +5,13 @@ from nephrisk.report import accuracy, calibration, formats
 from nephrisk.report.blocks import Block, Bullets, Facts, Page, Paragraph, Section
 from nephrisk.report.evaluation import describe, evaluation_sections
 from nephrisk.report.findings import unscored, useless, weak_checks
-from nephrisk.report.html import render
-from nephrisk.report.summary import first_page, purpose, settings_facts
+from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import headed, labelled, rows, targets
 from nephrisk.words import years
 
 
-def recalibration_report(result: Recalibrated) -> str:
+def recalibration_report(result: Recalibrated) -> Page:
     model, original, evaluation = result.model, result.original, result.evaluation
     opening: list[Block] = [
         Paragraph(
@@ -28,7 +27,7 @@ def recalibration_report(result: Recalibrated) -> str:
     failures = [*evaluation.failures[model.name], *useless(evaluation, model.name)]
     gaps = [*unscored(evaluation), *weak_checks(evaluation)]
     summary, findings = first_page(opening, headline, failures, gaps, passed=calibration.PASSED)
-    page = Page(
+    return Page(
         "Recalibration of a risk model",
         simulated=evaluation.simulated or model.origin.simulated or original.origin.simulated,
         subtitle=f"{original.name}, fitted to {evaluation.people:,} people",
@@ -37,10 +36,8 @@ def recalibration_report(result: Recalibrated) -> str:
             findings,
             Section("What changed", _changes(result)),
             *evaluation_sections(evaluation),
-            Section("How to repeat this run", [settings_facts(evaluation.settings)]),
         ],
     )
-    return render(page)
 
 
 def _changes(result: Recalibrated) -> list[Block]:

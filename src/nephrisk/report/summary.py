@@ -1,15 +1,12 @@
-"""A first page that fits one sheet and ends with a place to sign, and the facts that end a report."""
+"""A first page that fits one sheet and ends with a place to sign."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from pydantic import JsonValue
-
-from nephrisk import __version__
 from nephrisk.model import Model, outcome_label
-from nephrisk.report.blocks import Block, Bullets, Callout, Facts, Paragraph, Section, Signature
+from nephrisk.report.blocks import Block, Bullets, Callout, Paragraph, Section, Signature
 from nephrisk.report.table import Table
-from nephrisk.words import capital, listed, years
+from nephrisk.words import listed, years
 
 # What a Letter sheet holds beside the title, a banner, the boxes' titles and the signature. A test prints it.
 _LINES, _LETTERS = 41, 112
@@ -80,16 +77,3 @@ def purpose(model: Model) -> str:
     inputs = [each.label.lower() if each.concept and each.label[1].islower() else each.label for each in model.inputs]
     inputs = inputs if len(inputs) <= 10 else [*inputs[:8], f"{len(inputs) - 8} other inputs"]
     return f"It gives the risk of {outcomes} within {years(*model.horizons)}, from {listed(inputs)}."
-
-
-def settings_facts(settings: Mapping[str, JsonValue], *first: tuple[str, str]) -> Facts:
-    """The version, and the settings that were used."""
-    used = {name: value for name, value in settings.items() if value is not False and value not in (None, [], "")}
-    named = [(capital(name), _setting(value)) for name, value in used.items()]
-    return Facts([("Software", f"nephrisk {__version__}"), *first, *named])
-
-
-def _setting(value: JsonValue) -> str:
-    if isinstance(value, list):
-        return "; ".join(map(str, value))
-    return "yes" if value is True else str(value)

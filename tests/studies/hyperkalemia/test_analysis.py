@@ -13,6 +13,7 @@ from support import TIED
 import nephrisk
 from nephrisk import InputError
 from nephrisk.progress import silent
+from nephrisk.report import render
 from nephrisk.studies.hyperkalemia import tables
 from nephrisk.studies.hyperkalemia.analysis import analyze
 from nephrisk.studies.hyperkalemia.coding import code
@@ -124,7 +125,7 @@ def test_separation_is_named_and_an_empty_selection_says_so(members, caplog):
     alike = members.table.iloc[[0] * 600].assign(id=range(600), trimethoprim=(np.arange(600) < 30).astype(int))
     analysis = analyze(with_outcome(replace(members, table=alike), happened), 0, "", {}, silent)
     assert "Separation in trimethoprim:" in caplog.text
-    page = first_page(hyperkalemia_report(analysis))
+    page = first_page(render(hyperkalemia_report(analysis)))
     assert "Separation in trimethoprim:" in page
     assert "No predictor was kept" in page
     assert "intercept only" in str(analysis.model)

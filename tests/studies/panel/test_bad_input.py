@@ -4,6 +4,7 @@ import pytest
 import nephrisk
 from nephrisk import InputError
 from nephrisk.model.file import model_bytes
+from nephrisk.report import render
 from nephrisk.studies.panel.report import panel_report
 
 FEW = {"clinical": "age", "biomarkers": "nt_probnp,igfbp7"}
@@ -117,7 +118,7 @@ def test_mistakes_are_named(study, trial, options, message):
 @pytest.mark.parametrize("spoil", [lambda t: t[:3], lambda t: t.assign(primary=0), lambda t: t.assign(igfbp7=900)])
 def test_a_useless_external_cohort_gives_gaps_and_not_errors(study, trial, spoil):
     panel = study(trial[:600], external=spoil(trial[600:900]), clinical=(), biomarkers="igfbp7")
-    assert "With under 100 events in the external cohort" in panel_report(panel)
+    assert "With under 100 events in the external cohort" in render(panel_report(panel))
     assert panel.tables()["hazard_ratios"].query("sample == 'external'").estimate.isna().all()
 
 

@@ -6,6 +6,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import nephrisk
+from nephrisk.report import render
 from nephrisk.studies.panel.report import panel_report
 from nephrisk.web.service import create_app
 
@@ -41,7 +42,7 @@ def test_the_command_writes_a_model_that_predicts_one_patient_as_in_a_batch(cli,
 
 
 def test_the_report_has_every_part(found):
-    page = panel_report(found)
+    page = render(panel_report(found))
     parts = ["Wilcoxon", "The selection path", "New information", "How often each candidate", "ROC curves: external"]
     parts += ["Operating characteristics", "Hazard ratios", "Events over time", "ACR alone", "The score by ACR"]
     parts += ["Cv death or heart failure", "P for interaction", "The change and later events", "SIMULATED"]

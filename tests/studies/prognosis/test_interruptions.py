@@ -34,7 +34,7 @@ def expected(cohort):
 def train(cohort, tmp_path, monkeypatch):
     """Trains into a folder without its report. `stop` names the stage in which to press Ctrl-C."""
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr("nephrisk.api.train.Training.write_to", lambda self, folder: None)
+    monkeypatch.setattr("nephrisk.api.train.write_training", lambda folder, training: None)
 
     def run(table=cohort, stop=None, **changes):
         def progress(stage, done, total):

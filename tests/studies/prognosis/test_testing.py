@@ -25,7 +25,7 @@ def true_risks(cohort):
 def fit_of(frame, predictors=("age", "sex", "egfr", "log_acr")):
     """As if training had found the truth. Only the Model's name and horizons are read."""
     cohort, model = read_cohort(frame, predictors), nephrisk.load_model("kfre-uk").replace(name="local")
-    return Fit(model, cohort, pd.DataFrame(), true_risks(cohort), pd.DataFrame(), pd.DataFrame(), None, None, {})
+    return Fit(model, cohort, pd.DataFrame(), true_risks(cohort), pd.DataFrame(), pd.DataFrame(), None, None)
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,8 @@ from reading import first_page, text
 from support import TIED, need
 
 import nephrisk
+from nephrisk.api.train import write_training
+from nephrisk.report import render
 from nephrisk.report.targets import Target
 from nephrisk.studies.prognosis.report import training_report
 from nephrisk.studies.prognosis.report.summary import kfre_verdict
@@ -23,7 +25,7 @@ QUICK = {"library": TIED / "library.toml", "splits": 5, "jobs": 1}
 
 def report(cohort, **options):
     training = nephrisk.train(cohort, **QUICK | options)
-    return training_report(training.fit, training.assessment)
+    return render(training_report(training.fit, training.assessment))
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +40,9 @@ def sites():
 
 
 @pytest.fixture(scope="module")
-def html(sites):
-    return training_report(sites.fit, sites.assessment)
+def html(sites, tmp_path_factory):
+    write_training(folder := tmp_path_factory.mktemp("sites"), sites)
+    return (folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_first_page_says_who_it_is_for_how_it_compares_and_where_it_fails(html):
@@ -70,12 +73,12 @@ def test_the_command_in_the_report_repeats_the_run(cli, tmp_path, monkeypatch):
     nephrisk.simulate_cohort(1500, seed=4, out="people.csv")
     nephrisk.train("people.csv", "first", horizons=[1, 3], race=False, seed=7, place="St Mary's", **QUICK)
     first = (tmp_path / "first/report.html").read_text(encoding="utf-8")
-    command = re.search("nephrisk train COHORT --out DIR (.*?) Software", text(first))[1]
-    assert cli("train", "people.csv", "--out", "again", "--jobs", 1, *shlex.split(command)).code == 0
+    command = re.search("nephrisk (train people.csv .*?) --out DIR", text(first))[1]
+    assert cli(*shlex.split(command), "--out", "again", "--jobs", 1).code == 0
     assert (tmp_path / "again/report.html").read_text(encoding="utf-8") == first
     assert "There is no comparison with the KFRE" in first_page(first)
     checksum = hashlib.sha256((TIED / "library.toml").read_bytes()).hexdigest()
-    assert f"Library checksum (SHA-256) {checksum}" in text(first)
+    assert f"SHA-256 of library.toml {checksum}" in text(first)
     assert checksum not in nephrisk.load_model("first/model.nephrisk").origin.model_dump_json()
 
 
@@ -149,8 +152,8 @@ def test_in_a_browser_it_asks_for_nothing_names_stay_text_and_the_summary_fits_o
     reports = {"plain": html}
     for name, words, number in (("many", 5, 60), ("long", 120, 9), ("full", 16, 4)):
         sentences = tuple(f"Finding {each} is {'rather bad ' * (words // 2)}." for each in range(number))
-        reports[name] = training_report(
-            sites.fit, replace(sites.assessment, failures=sentences, gaps=sentences, sites=None)
+        reports[name] = render(
+            training_report(sites.fit, replace(sites.assessment, failures=sentences, gaps=sentences, sites=None))
         )
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

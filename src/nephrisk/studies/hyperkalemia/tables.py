@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from nephrisk.arrays import Bools, Floats
-from nephrisk.evaluation.baseline_by_group import baseline_by_group
+from nephrisk.evaluation.baseline import characteristics
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.logistic.goodness import ChiSquare, criteria, hosmer_lemeshow
@@ -31,7 +31,7 @@ def baseline(halves: Halves) -> pd.DataFrame:
     known = [each.predictor for name, each in halves.coded.items() if not np.isnan(halves.values[name]).any()]
     skewed = [each.name for each in known if each.cap]
     frames = [
-        baseline_by_group(own, groups, skewed).assign(section=group)
+        characteristics(own, groups, skewed).assign(section=group)
         for group in GROUPS
         if (own := {each.variable: halves.values[each.name] for each in known if each.group == group})
     ]

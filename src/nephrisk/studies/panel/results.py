@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
-from pydantic import JsonValue
 
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.evaluation.rows import Row
@@ -68,7 +67,8 @@ class Panel:
     censored: bool  # whether any training person's outcome is unknown at the horizon
     competing: bool  # whether anyone died without the event
     simulated: bool
-    settings: dict[str, JsonValue]
+    bootstraps: int
+    control: str  # the control arm, if there are arms
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The report's tables, by their files' stems. Those that don't apply are left out."""

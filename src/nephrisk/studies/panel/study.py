@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pydantic import JsonValue
 
 from nephrisk.errors import InputError
-from nephrisk.evaluation.baseline_by_group import baseline_by_group
+from nephrisk.evaluation.baseline import characteristics
 from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.people import describe_people
 from nephrisk.evaluation.results import Evaluation
@@ -44,13 +43,15 @@ class Plan:
     secondary: list[str]
     arms: Arms | None
     repeat: str  # the suffix of the columns measured at one year, or ""
+    place: str
 
 
-def run(division: Division, plan: Plan, settings: dict[str, JsonValue], progress: Progress) -> Panel:
+def derive_and_test(division: Division, plan: Plan, progress: Progress) -> Panel:
     training = division.training
     _check(division, plan)
     origin = Origin(
         study="panel",
+        source=plan.place,
         **stamp(),
         simulated=training.simulated,
         people=len(training),
@@ -102,7 +103,8 @@ def run(division: Division, plan: Plan, settings: dict[str, JsonValue], progress
         censored=len(derivation.problem.x) < len(training),
         competing=any((each.outcomes[derivation.outcome].status == 2).any() for each in samples.values()),
         simulated=any(each.simulated for each in samples.values()),
-        settings=settings,
+        bootstraps=plan.bootstraps,
+        control=plan.arms.control if plan.arms else "",
     )
 
 
@@ -205,10 +207,10 @@ def _baselines(derivation: Derivation, division: Division, samples: Mapping[str,
         event = until(cohort.outcomes[derivation.outcome], derivation.horizon).status == 1
         values = {each: cohort.values[each.name] for each in cohort.variables}
         groups = {"With the event": event, "Without": ~event}
-        tables[f"baseline_{name.replace(' ', '_')}"] = baseline_by_group(values, groups, ranked)
+        tables[f"baseline_{name.replace(' ', '_')}"] = characteristics(values, groups, ranked)
     if not division.included.all():
         groups = {"Included": division.included, "Left out": ~division.included}
-        tables["baseline_left_out"] = baseline_by_group(division.values, groups, ranked)
+        tables["baseline_left_out"] = characteristics(division.values, groups, ranked)
     return tables
 
 

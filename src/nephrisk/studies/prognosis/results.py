@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import pandas as pd
-from pydantic import JsonValue
 
 from nephrisk.arrays import Floats
 from nephrisk.model import Model
@@ -49,5 +48,3 @@ class Fit:
     events_per_term: pd.DataFrame
     sites: SiteRisks | None
     later: LaterEntrants | None
-    # What is needed to repeat the run, by the command's option names.
-    settings: dict[str, JsonValue]

@@ -50,7 +50,6 @@ def fit(
     # The tests that were asked for may be refused, so they come before the longest work.
     members = site_members(cohort, site) if site else {}
     later = predict_later(cohort, test_from, plan) if test_from else None
-    settings = _settings(cohort, plan)
     origin = Origin(
         study="prognosis",
         source=place,
@@ -58,16 +57,10 @@ def fit(
         **stamp(),
         simulated=cohort.simulated,
         people=len(cohort),
-        settings=settings,
+        settings=_settings(cohort, plan),
     )
     with learn(cohort, plan) as winners:
         sites = predict_sites(site, members, winners) if site else None
-    asked: dict[str, JsonValue] = {
-        "site": site,
-        "test-from": str(test_from or ""),
-        "by": list(by),
-        "place": place,
-    }
     return Fit(
         model=model_of(cohort, winners, origin),
         cohort=cohort,
@@ -81,7 +74,6 @@ def fit(
         events_per_term=events_per_term_of(cohort, winners),
         sites=sites,
         later=later,
-        settings=settings | {name: value for name, value in asked.items() if value},
     )
 
 

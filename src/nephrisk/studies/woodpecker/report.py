@@ -19,12 +19,11 @@ from nephrisk.report import (
     accuracy,
     calibration,
     formats,
-    render,
 )
 from nephrisk.report.drawing import GRAY, drawing, line, percent_axis
 from nephrisk.report.findings import unscored, useless, weak_checks
 from nephrisk.report.people import people_blocks
-from nephrisk.report.summary import first_page, purpose, settings_facts
+from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.targets import rows
 from nephrisk.studies.woodpecker.adapting import MATCHED
 from nephrisk.studies.woodpecker.results import Woodpecker
@@ -51,11 +50,11 @@ ASSUMPTIONS = (
 )
 
 
-def woodpecker_report(result: Woodpecker) -> str:
+def woodpecker_report(result: Woodpecker) -> Page:
     model, adaptation, assessment = result.model, result.adaptation, result.assessment
     summary, findings = _first_page(result)
     outcome = outcome_label(adaptation.score.specification.outcome)
-    page = Page(
+    return Page(
         "A risk score from published studies",
         simulated=model.origin.simulated,
         subtitle=f"{model.name}: {outcome} within {years(adaptation.horizon)}",
@@ -68,10 +67,8 @@ def woodpecker_report(result: Woodpecker) -> str:
             Section("From points to risk", [_curves(result), *_expressions(result)]),
             Section("Who could not be scored", _left_out(result)),
             *(_tests(result, assessment) if assessment else ()),
-            Section("How to repeat this", [settings_facts(result.settings)]),
         ],
     )
-    return render(page)
 
 
 def _first_page(result: Woodpecker) -> tuple[list[Block], Section]:

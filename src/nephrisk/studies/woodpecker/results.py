@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pydantic import JsonValue
 
 from nephrisk.model import Model
 from nephrisk.studies.woodpecker.adapting import Adaptation
@@ -21,8 +20,6 @@ class Woodpecker:
     expression: str
     patients: Patients | None
     assessment: Assessment | None
-    # What is needed to repeat the run, by the command's option names.
-    settings: dict[str, JsonValue]
 
     @property
     def points(self) -> pd.DataFrame:

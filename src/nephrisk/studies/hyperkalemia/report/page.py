@@ -1,6 +1,5 @@
 """The report's first page and its sections."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,11 +7,12 @@ import pandas as pd
 from pydantic import JsonValue
 
 from nephrisk.evaluation.results import EVERYONE, Evaluation
-from nephrisk.report import Block, Bullets, Code, Page, Paragraph, Section, accuracy, calibration, render
-from nephrisk.report.baseline_by_group import baseline_by_group_table
+from nephrisk.report import Block, Bullets, Code, Page, Paragraph, Section, accuracy, calibration
+from nephrisk.report.baseline import baseline_table
 from nephrisk.report.decisions import decision_blocks
 from nephrisk.report.findings import useless, weak_checks
-from nephrisk.report.summary import first_page, settings_facts
+from nephrisk.report.repeat import Run
+from nephrisk.report.summary import first_page
 from nephrisk.report.targets import rows
 from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.studies.hyperkalemia.analysis import FULL, Analysis
@@ -34,11 +34,11 @@ _LIMITS = (
 )
 
 
-def hyperkalemia_report(analysis: Analysis) -> str:
+def hyperkalemia_report(analysis: Analysis) -> Page:
     members, model, tested, results = analysis.members, analysis.model, analysis.evaluation, analysis.results
     summary, findings = _summary(analysis)
     baselines = [
-        baseline_by_group_table(own, f"{group} in {members.study.baseline_year}, by the next year’s outcome")
+        baseline_table(own, f"{group} in {members.study.baseline_year}, by the next year’s outcome")
         for group, own in results["baseline"].groupby("section", sort=False)
     ]
     sections = [
@@ -64,17 +64,16 @@ def hyperkalemia_report(analysis: Analysis) -> str:
         Section("Tested and untested members, and other subgroups", _subgroups(tested)),
         Section("What the results leave out", [Bullets(_LIMITS)]),
         account_section(members),
-        Section("How to repeat this run, and to use the model", _commands(model.origin.settings)),
+        Section("How to use the model", _commands(model.origin.settings)),
     ]
     facts = [f"{len(members.table):,} members", model.origin.period, model.origin.source]
-    page = Page(
+    return Page(
         "A risk model for hyperkalemia",
         simulated=members.simulated,
         subtitle=" · ".join(filter(None, facts)),
         summary=summary,
         sections=sections,
     )
-    return render(page)
 
 
 def summary_text(analysis: Analysis) -> str:
@@ -148,17 +147,9 @@ def _untested(analysis: Analysis) -> str:
 
 
 def _commands(settings: Mapping[str, JsonValue]) -> list[Block]:
-    options = [part for name, value in settings.items() for part in (f"--{name}", str(value))]
-    reading = [
-        part
-        for name, value in settings.items()
-        if name not in ("baseline-year", "seed")
-        for part in (f"--{name}", str(value))
-    ]
-    cohort = f"nephrisk cohort RECORDS --study hyperkalemia {shlex.join(reading)}"
+    reading = {name: value for name, value in settings.items() if name not in ("baseline-year", "seed")}
+    cohort = Run(["cohort", "RECORDS"], {"study": "hyperkalemia", **reading})
     return [
-        "This command, on the same records, gives this report. The tables stand beside it as CSV files.",
-        Code(f"nephrisk hyperkalemia RECORDS --out DIR {shlex.join(options)}"),
         "To list current members, from the last whole year:",
         Code(
             f"{cohort} --baseline-year YEAR --features-only --out members.csv\n"
@@ -169,5 +160,4 @@ def _commands(settings: Mapping[str, JsonValue]) -> list[Block]:
             f"{cohort} --baseline-year YEAR --out later.csv\n"
             f"nephrisk evaluate later.csv --model DIR/model.nephrisk --by {TESTED.name} --out test"
         ),
-        settings_facts({}),
     ]

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from nephrisk.model import outcome_label
-from nephrisk.report import Block, Column, Page, Paragraph, Section, Table, formats, render
-from nephrisk.report.baseline_by_group import baseline_by_group_table
-from nephrisk.report.summary import first_page, settings_facts
+from nephrisk.report import Block, Column, Page, Paragraph, Section, Table, formats
+from nephrisk.report.baseline import baseline_table
+from nephrisk.report.summary import first_page
 from nephrisk.report.targets import rows
 from nephrisk.studies.panel.comparators import PANEL
 from nephrisk.studies.panel.findings import WHERE
@@ -18,7 +18,7 @@ CHARACTERISTICS_SHOWN = 30
 PASSED = "Wherever it could be checked, the panel met its targets, beat its rivals and gave risks of the right size."
 
 
-def panel_report(panel: Panel) -> str:
+def panel_report(panel: Panel) -> Page:
     (outcome,), (horizon,) = panel.model.outcomes, panel.model.horizons
     opening = [
         Paragraph(_made(panel), lead="What was made."),
@@ -50,12 +50,9 @@ def panel_report(panel: Panel) -> str:
         Section("Other outcomes", performance.group_blocks(secondary, "The score and other outcomes", "Outcome")),
         Section("Treatment", trial.treatment_blocks(panel)),
         Section("Change at one year", trial.change_blocks(panel)),
-        Section("How to repeat this study", [settings_facts(panel.settings)]),
     ]
     subtitle = f"{capital(outcome_label(outcome))} within {years(horizon)}"
-    return render(
-        Page("A biomarker panel", simulated=panel.simulated, subtitle=subtitle, summary=summary, sections=sections)
-    )
+    return Page("A biomarker panel", simulated=panel.simulated, subtitle=subtitle, summary=summary, sections=sections)
 
 
 def summary_lines(panel: Panel) -> list[str]:
@@ -112,5 +109,5 @@ def _people(panel: Panel) -> list[Block]:
             shown = labels.isin(labels.unique()[:CHARACTERISTICS_SHOWN]) | labels.isin(inputs)
             note = "“Without” includes people whose follow-up ended early. " * (panel.censored and name in titles)
             note += f"baseline_{name}.csv has every candidate." * (not shown.all())
-            blocks.append(baseline_by_group_table(baseline[shown], title, note))
+            blocks.append(baseline_table(baseline[shown], title, note))
     return blocks

@@ -107,7 +107,7 @@ def stability_blocks(panel: Panel) -> list[Block]:
         note="The corrected figure is Efron and Tibshirani’s .632+ estimate. It should be near the held-out one.",
     )
     return [
-        f"The ordering, the BIC and the LASSO were all repeated on {panel.settings['bootstraps']:,} bootstrap samples "
+        f"The ordering, the BIC and the LASSO were all repeated on {panel.bootstraps:,} bootstrap samples "
         "of the training people. Each sample’s panel was then tested on the training people whom it had not drawn.",
         _frequency_figure(panel.labeled("selection").iloc[1:]),
         table,

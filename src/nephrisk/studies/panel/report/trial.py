@@ -21,7 +21,7 @@ def treatment_blocks(panel: Panel) -> list[Block]:
     limits = ("difference_lower", "difference_upper")
     columns += [Column("difference", "Rate difference", formats.fixed(1, signed=True), interval=limits)]
     return [
-        f"These results pool the training and held-out people. The control arm is “{panel.settings['control']}”. "
+        f"These results pool the training and held-out people. The control arm is “{panel.control}”. "
         "They show a treatment’s effect only if it was randomized.",
         Table(
             "Treatment by tertile of the score, with 95% intervals",

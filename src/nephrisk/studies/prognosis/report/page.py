@@ -1,16 +1,10 @@
 """The training report's sections, in order."""
 
-import shlex
-from collections.abc import Iterator
-
-from pydantic import JsonValue
-
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.model import Input, Model, outcome_label
 from nephrisk.report import (
     Block,
     Bullets,
-    Code,
     Facts,
     Page,
     Paragraph,
@@ -19,11 +13,10 @@ from nephrisk.report import (
     calibration,
     decisions,
     formats,
-    render,
     risks,
 )
 from nephrisk.report.people import observed_table, people_blocks
-from nephrisk.report.summary import purpose, settings_facts
+from nephrisk.report.summary import purpose
 from nephrisk.report.targets import rows
 from nephrisk.studies.prognosis.report.checklist import checklist_blocks
 from nephrisk.studies.prognosis.report.learners import learner_blocks
@@ -33,7 +26,7 @@ from nephrisk.studies.prognosis.testing import Assessment
 from nephrisk.words import listed
 
 
-def training_report(fit: Fit, assessment: Assessment, library_checksum: str = "") -> str:
+def training_report(fit: Fit, assessment: Assessment) -> Page:
     model, tested = fit.model, assessment.out_of_sample
     name, compared = tested.models[0], assessment.against_kfre
     rival = _rival(compared)
@@ -65,7 +58,6 @@ def training_report(fit: Fit, assessment: Assessment, library_checksum: str = ""
         Section("Later entrants", _later(fit, assessment.later)),
         Section("What the results leave out", _limits(model)),
         Section("TRIPOD+AI checklist", checklist_blocks(fit, assessment)),
-        Section("How to repeat this run", _repeat(fit, library_checksum)),
     ]
     facts = [
         f"Model “{name}”",
@@ -73,14 +65,13 @@ def training_report(fit: Fit, assessment: Assessment, library_checksum: str = ""
         model.origin.period,
         model.origin.source,
     ]
-    page = Page(
+    return Page(
         f"A risk model for {listed(map(outcome_label, model.outcomes))}",
         simulated=tested.simulated or model.origin.simulated,
         subtitle=" · ".join(filter(None, [*facts, f"input checksum {fit.cohort.table.checksum[:12]}"])),
         summary=first_page,
         sections=sections,
     )
-    return render(page)
 
 
 def _rival(compared: Evaluation | None) -> str | None:
@@ -212,24 +203,3 @@ def _limits(model: Model) -> list[Block]:
             ]
         )
     ]
-
-
-def _repeat(fit: Fit, library_checksum: str) -> list[Block]:
-    checksums = [("Input checksum (SHA-256)", fit.cohort.table.checksum)]
-    checksums += [("Library checksum (SHA-256)", library_checksum)] * bool(library_checksum)
-    files = "files that have the same checksums" if library_checksum else "a file that has the same checksum"
-    return [
-        f"Run this command with the version below, on {files}. The tables stand beside this report as CSV files, with "
-        "every horizon and more digits.",
-        Code(shlex.join(["nephrisk", "train", "COHORT", "--out", "DIR", *_options(fit.settings)])),
-        settings_facts(fit.settings, *checksums),
-    ]
-
-
-def _options(settings: dict[str, JsonValue]) -> Iterator[str]:
-    for name, value in settings.items():
-        for each in value if isinstance(value, list) else [value]:
-            if each is True:
-                yield f"--{name}"
-            elif each is not False and each is not None:
-                yield from (f"--{name}", str(each))

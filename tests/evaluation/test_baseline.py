@@ -4,8 +4,8 @@ import pytest
 from support import TIED
 
 from nephrisk.clinical.variables import CONCEPTS, Variable
-from nephrisk.evaluation.baseline_by_group import baseline_by_group
-from nephrisk.report.baseline_by_group import baseline_by_group_table
+from nephrisk.evaluation.baseline import characteristics
+from nephrisk.report.baseline import baseline_table
 
 COHORT = pd.read_csv(TIED / "cohort.csv")
 FAILED, AGE = (COHORT.status == 1).to_numpy(), COHORT.age.to_numpy()
@@ -20,7 +20,7 @@ def test_the_tests_match_r():
         CONCEPTS["sex"]: (COHORT.sex == "male").to_numpy(float),
         BAND: np.digitize(AGE, [70, 80]).astype(float),
     }
-    found = baseline_by_group(values, GROUPS, ["ranked"])
+    found = characteristics(values, GROUPS, ["ranked"])
     # y <- status == 1; t.test(age ~ y, var.equal = TRUE); wilcox.test(age ~ y); fisher.test(sex, y)
     # chisq.test(cut(age, c(0, 70, 80, 200), right = FALSE), y)
     expected = {
@@ -32,14 +32,14 @@ def test_the_tests_match_r():
     assert found.dropna(subset="p_value").groupby("test").p_value.first().to_dict() == pytest.approx(
         expected, abs=0, rel=1e-8
     )
-    rows, _ = baseline_by_group_table(found, "Baseline").layout()
+    rows, _ = baseline_table(found, "Baseline").layout()
     assert [cell.text for cell in rows[1].cells] == ["Age, years", "", "68.6 ± 15.3", "77.3 ± 11.3", "<0.001", "t"]
 
 
 def test_a_small_count_is_hidden_with_whatever_would_give_it_away():
     band = np.digitize(AGE, [70]).astype(float)
     band[np.flatnonzero(FAILED)[:3]] = band[np.flatnonzero(~FAILED)[:50]] = 2
-    found = baseline_by_group({BAND: band, Variable("dose", "Dose"): 7.0 * (band == 2)}, GROUPS)
+    found = characteristics({BAND: band, Variable("dose", "Dose"): 7.0 * (band == 2)}, GROUPS)
     shown = found[found.characteristic == "Band"].dropna(subset="people")
     assert shown.level.nunique() <= 1
     assert "oldest" not in set(shown.level)

@@ -1,16 +1,15 @@
-"""The baseline table with a column for each group."""
+"""The baseline table, with a column for each group."""
 
 from typing import Any
 
 import pandas as pd
 
 from nephrisk.report import formats
-from nephrisk.report.people import baseline_value
 from nephrisk.report.table import Column, Table, missing
 
 
-def baseline_by_group_table(baseline: pd.DataFrame, title: str, note: str = "") -> Table:
-    """`baseline` is from `evaluation.baseline_by_group`. `note` says who the groups are, if their names don't."""
+def baseline_table(baseline: pd.DataFrame, title: str, note: str = "") -> Table:
+    """`baseline` is from `characteristics`. `note` says who the groups are, if their names don't."""
     groups = list(baseline["group"].unique())
     records, lines = baseline.to_dict("records"), []
     for start in range(0, len(records), len(groups)):
@@ -22,6 +21,8 @@ def baseline_by_group_table(baseline: pd.DataFrame, title: str, note: str = "") 
     frame["p_value"] = ["" if missing(each) else formats.p_value(each) for each in frame["p_value"]]
     frame.loc[repeated, ["characteristic", "test", "p_value"]] = ""
     columns = [Column("characteristic", "Characteristic"), Column("level", "")]
+    if len(groups) == 1:
+        return Table(title, frame, [*columns, Column("group0", "People (%), or median (quartiles)", str)], why="note")
     columns += [Column(f"group{at}", name, str) for at, name in enumerate(groups)]
     columns += [Column("p_value", "P", str), Column("test", "Test")]
     legend = "People (%), mean ± standard deviation, or median (quartiles)."
@@ -29,6 +30,11 @@ def baseline_by_group_table(baseline: pd.DataFrame, title: str, note: str = "") 
 
 
 def _value(row: dict[Any, Any]) -> str | None:
-    if missing(row["mean"]):
-        return baseline_value(row)
-    return f"{formats.measurement(row['mean'])} ± {formats.measurement(row['sd'])}"
+    if not missing(row["mean"]):
+        return f"{formats.measurement(row['mean'])} ± {formats.measurement(row['sd'])}"
+    if not missing(row["median"]):
+        median, q1, q3 = (formats.measurement(row[name]) for name in ("median", "q1", "q3"))
+        return f"{median} ({q1} to {q3})"
+    if missing(row["people"]):
+        return None
+    return formats.count(row["people"]) + ("" if missing(row["percent"]) else f" ({row['percent']:.1f}%)")
