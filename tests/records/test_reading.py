@@ -1,7 +1,10 @@
 """Records as people really save them, and what is wrong with them."""
 
 import gzip
+import shutil
+import tempfile
 from datetime import date
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -226,6 +229,21 @@ def test_duckdb_loads_no_extension_and_works_in_a_private_folder(tmp_path):
         private = (tmp_path / settings["temp_directory"]).parent
         assert private.stat().st_mode & 0o077 == 0
     assert not private.exists()
+
+
+def test_the_next_run_removes_a_killed_runs_working_files_but_not_a_live_ones(tmp_path, monkeypatch):
+    folder, scratch = write_folder(plain({"1": Patient()}), tmp_path), tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    with open_records(folder) as live:
+        assert live.source.rows(live.persons.table)
+        (own,) = scratch.iterdir()
+        killed = shutil.copytree(own, f"{own}-killed")  # a kill leaves the files, and frees the lock
+        assert list(Path(killed).glob("*.parquet"))
+        with open_records(folder):
+            assert not Path(killed).exists()
+        assert live.source.rows(live.persons.table)
+    assert not list(scratch.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -25,9 +25,18 @@ def test_death_competes_with_any_other_outcome():
 
 
 def test_a_composite_is_the_first_of_its_parts():
-    either = read_outcome(TABLE, "kidney_failure_or_hf")
-    np.testing.assert_equal([either.time, either.status], [[1, 0.5, 2, 3.5, np.nan, 2], [1, 1, 2, 0, np.nan, 1]])
+    either = read_outcome(TABLE.subset(np.arange(5)), "kidney_failure_or_hf")
+    np.testing.assert_equal([either.time, either.status], [[1, 0.5, 2, 3.5, np.nan], [1, 1, 2, 0, np.nan]])
     np.testing.assert_equal(read_outcome(TABLE, "kidney_failure_or_death").status, [1, 1, 1, 0, 1, 0])
+
+
+def test_a_composite_is_followed_only_while_every_part_is():
+    with pytest.raises(InputError, match=r"Follow-up for kidney_failure ends \(time_years\) before .* in row 6 "):
+        read_outcome(TABLE, "kidney_failure_or_hf")
+    # Lost to follow-up for heart failure a year before dying; followed to the death, to the nearest month.
+    table = read_table(pd.DataFrame({"time_days": [730, 740], "status": 2, "hf_time_months": [12, 24], "hf": 0}))
+    either = read_outcome(table, "kidney_failure_or_hf")
+    assert (either.time[0], *either.status) == (1, 0, 2)
 
 
 def outcome_of(**columns):

@@ -13,6 +13,7 @@ import ibis
 
 from nephrisk.errors import InputError
 from nephrisk.records.source import Table, discreet
+from nephrisk.tables.staging import clear_killed_runs, staging_folder
 
 MEMORY_GB = 2.5
 _GB_PER_THREAD = 0.3  # with less, joins and sorts can fail where they should spill
@@ -57,13 +58,15 @@ def workspace(memory_gb: float, database: Path | None = None) -> Iterator[Worksp
     """With `database`, that file is opened for reading only."""
     if not 0.1 <= memory_gb <= 1e5:
         raise InputError("--memory is in gigabytes, from 0.1 up, such as --memory 8.")
-    with tempfile.TemporaryDirectory(prefix="nephrisk-") as folder:
+    home = Path(tempfile.gettempdir())
+    clear_killed_runs(home / "records")
+    with staging_folder(home / "records", home) as folder:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "memory_limit": f"{memory_gb:.3f}GB",
             "threads": max(1, min(os.cpu_count() or 1, int(memory_gb / _GB_PER_THREAD))),
-            "temp_directory": str(Path(folder, "spill")),
+            "temp_directory": str(folder / "spill"),
             "preserve_insertion_order": False,
         }
         try:
@@ -75,4 +78,4 @@ def workspace(memory_gb: float, database: Path | None = None) -> Iterator[Worksp
             ) from None
         with closing(connection):
             connection.execute("SET enable_progress_bar = false")
-            yield Workspace(connection, Path(folder))
+            yield Workspace(connection, folder)

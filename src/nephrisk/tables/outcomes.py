@@ -61,7 +61,7 @@ def read_outcome(table: Table, name: str) -> Outcome:
     """The outcome in the columns of that name. Without such columns, a_or_b is the first of the outcomes a and b."""
     name = column_key(name)
     if len(parts := _parts(table, name)) > 1:
-        return _composite([read_outcome(table, part) for part in parts])
+        return _composite(table, parts)
     _require(table, name)
     times, status = _read_times(table, name), _read_status(table, name)
     if name in (*FIRST_EVENTS, "death") and {"kidney_failure", "death"} <= outcome_columns(table).keys():
@@ -97,12 +97,24 @@ def _parts(table: Table, name: str) -> list[str]:
     return [name] if name in table else name.split(EITHER)
 
 
-def _composite(parts: list[Outcome]) -> Outcome:
+def _composite(table: Table, names: list[str]) -> Outcome:
     """The first event of any part; failing that, a competing event; failing that, the end of the shortest follow-up."""
+    parts, typed = [read_outcome(table, name) for name in names], [_read_times(table, name) for name in names]
     times, statuses = np.array([part.time for part in parts]), np.array([part.status for part in parts])
+    missing = np.isnan(times).any(axis=0)
     status = np.select([(statuses == code).any(axis=0) for code in (1, 2)], [1.0, 2.0], 0.0)
     time = np.where(statuses == status, times, np.inf).min(axis=0)
-    missing = np.isnan(times).any(axis=0)
+    for name, part, own in zip(names, parts, typed, strict=True):
+        rounding = np.max([np.broadcast_to(_rounding(own, other), len(table)) for other in typed], axis=0)
+        unobserved = ~missing & (part.status == 0) & (time > part.time + rounding)
+        # Counting these events overstates the risk, and censoring them understates it if they ended the follow-up.
+        table.refuse(
+            unobserved & (status == 1),
+            f"Follow-up for {name} ends ({own.column}) before the event of another part of {EITHER.join(names)}",
+            f"If {name} is known not to have happened by then, give that later time in {own.column}. Otherwise end "
+            "every part's follow-up at the same time.",
+        )
+        time, status = np.where(unobserved, part.time, time), np.where(unobserved, 0, status)
     columns = tuple(column for part in parts for column in part.columns)
     return Outcome(np.where(missing, np.nan, time), np.where(missing, np.nan, status), columns)
 

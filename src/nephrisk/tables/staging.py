@@ -64,7 +64,7 @@ def clear_killed_runs(target: Path) -> None:
                     _undo(staging)
                 if not (staging / _JOURNAL).exists():
                     shutil.rmtree(staging)
-                    log.info("Cleared up after a run to %s that was killed.", target)
+                    log.info("Cleared up what a killed run had left in %s.", home)
 
 
 def flush(path: Path) -> None:
