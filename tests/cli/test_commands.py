@@ -71,6 +71,8 @@ def test_a_mistake_exits_with_2_and_leaves_nothing(cli, tmp_path, monkeypatch, a
 def test_a_tiny_risk_is_not_shown_as_zero(cli):
     shown = cli("predict", "--model", "kfre-uk", "--age", 95, "--sex", "F", "--egfr", 59, "--dipstick", "negative").out
     assert "under 0.1%" in shown
+    assert "  ACR: 11.87 mg/g" in shown  # exp(2.4738)
+    assert "treats death as censoring" in shown
 
 
 def test_predicting_one_patient_loads_nothing_heavy():

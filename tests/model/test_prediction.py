@@ -7,6 +7,7 @@ import pytest
 
 import nephrisk
 from nephrisk.model import Outcome, PointScale, Recalibration
+from nephrisk.model.description import score_words
 
 MAN = {"age": 80, "sex": "male", "egfr": 30, "acr_mg_g": 100, "region": "west"}
 
@@ -94,3 +95,37 @@ def test_recalibrated_competing_risks_never_fall_or_pass_one(patients):
     risks = np.array(list(model.replace(outcomes=dict.fromkeys(model.outcomes, wild)).score(patients).risks.values()))
     assert (np.diff(risks, axis=1, prepend=0) >= 0).all()
     assert risks.sum(axis=0).max() == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize("header", ["uACR (mg/g)", "Urine ACR mg/g"])
+def test_acr_under_a_usual_name_outranks_the_dipstick(header):
+    patients = pd.DataFrame({"Patient ID": ["a"], "age": 80, "sex": "M", "egfr": 30, header: 100, "dipstick": "3+"})
+    (row,) = nephrisk.predict(patients, "kfre-original").itertuples()
+    assert (row.id, row.kidney_failure_5y) == ("a", pytest.approx(0.104688, abs=5e-7))
+
+
+@pytest.mark.parametrize("header", ["ACR result", "Albumin/creatinine ratio", "UPCR result"])
+def test_a_better_test_under_an_unknown_name_is_not_passed_over(header):
+    patients = pd.DataFrame({"age": [80], "sex": "M", "egfr": 30, header: 100, "dipstick": "3+"})
+    with pytest.raises(nephrisk.InputError, match=r"looks like [AP]CR, but is not read"):
+        nephrisk.predict(patients, "kfre-original")
+
+
+def test_one_patients_text_is_not_guessed_at_or_dropped_unseen(caplog):
+    man = {"age": "80.125", "sex": "M", "egfr": "29.876"}
+    with pytest.raises(nephrisk.InputError, match="decimals or thousands"):
+        nephrisk.predict_one("kfre-uk", **man, acr="1.200 mg/g")
+    assert nephrisk.predict_one("kfre-uk", **man, acr_mg_g=1.234) == nephrisk.predict_one(
+        "kfre-uk", **man, acr="1.2340 mg/g"
+    )
+    assert "over a limit" in nephrisk.predict_one("kfre-uk", **man, acr=">30 mg/mmol")["note"]
+    assert "egfr is a limit" in nephrisk.predict_one("kfre-uk", **man | {"egfr": ">60"}, acr="11.312 mg/mmol")["note"]
+    assert not caplog.text
+    nephrisk.predict_one("kfre-uk", **man, acr="3 mg/mmol", creatinine="186 umol/L", dipstick="3+", smokes="no")
+    assert "Not used: creatinine_umol_l, dipstick and smokes." in caplog.text
+
+
+def test_a_score_is_never_rounded_into_another_tier():
+    model = nephrisk.load_model("kfre-uk").replace(scale=PointScale(term="egfr", cuts=(7.4,), tiers=("low", "high")))
+    shown = [score_words(model, score) for score in (7.31, 7.36, 7.3996, 7.4)]
+    assert shown == ["7.3 (low)", "7.36 (low)", "7.3996 (low)", "7.4 (high)"]

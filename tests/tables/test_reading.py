@@ -241,17 +241,20 @@ def test_importing_is_light():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_the_largest_sheet_is_read_unless_rows_are_split_over_sheets(tmp_path, caplog):
-    def book(**sheets):
+def test_the_sheet_of_people_is_read_unless_rows_are_split_over_sheets(tmp_path, caplog):
+    def book(hidden=(), **sheets):
         with pd.ExcelWriter(tmp_path / "book.xlsx") as writer:
             for name, frame in sheets.items():
                 frame.to_excel(writer, sheet_name=name, index=False)
+                writer.sheets[name].sheet_state = "hidden" if name in hidden else "visible"
         return read_table(tmp_path / "book.xlsx")
 
-    assert_clean(book(notes=pd.DataFrame({"About": ["A cohort"]}), empty=pd.DataFrame(), people=FRAME))
-    assert "sheet 3" in caplog.text
+    code_book = pd.DataFrame({"Column": ["age"] * 99, "Meaning": "in years"})
+    assert_clean(book(notes=code_book, empty=pd.DataFrame(), people=FRAME))
+    assert "Only 'people'" in caplog.text
+    assert_clean(book(["last_year"], today=FRAME, last_year=pd.concat([FRAME] * 3)))
     with pytest.raises(InputError, match="several sheets with the same columns"):
-        book(north=FRAME, south=FRAME.head(1))
+        book(north=FRAME.assign(ward=1), south=FRAME.head(1))
 
 
 def test_excel_text_that_could_be_thousands_is_refused(tmp_path):
@@ -265,3 +268,10 @@ def test_excel_text_that_could_be_thousands_is_refused(tmp_path):
 def test_a_replaced_egfr_loses_its_stated_equation(saved):
     assert "egfr_equation" not in saved("egfr,egfr_2021,egfr_equation\n30,33,2009\n", columns={"egfr": "egfr_2021"})
     assert "egfr_equation" in saved("gfr,egfr_equation\n30,2009\n", columns={"egfr": "gfr"})
+
+
+def test_mistakes_with_column_are_named(saved):
+    with pytest.raises(InputError, match="In CNSR, 1 usually means censored"):
+        saved("AVAL,CNSR\n2,1\n", columns={"death": "CNSR"})
+    with pytest.raises(InputError, match="has given GFR another name"):
+        saved("GFR\n30\n", columns={"egfr": "GFR"}).numbers("GFR")

@@ -7,22 +7,19 @@ import pandas as pd
 
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
-from nephrisk.model import ModelSource, load_model
+from nephrisk.model import ModelSource, Prediction, load_model
 from nephrisk.model.catalog import model_path
 from nephrisk.tables import (
     Source,
     check_output,
-    column_key,
     has_variable,
     output_file,
-    quantity,
     read_table,
     write_table,
 )
+from nephrisk.words import listed
 
 log = logging.getLogger(__name__)
-
-_WITH_UNITS = ("acr", "pcr", "creatinine")
 
 
 def predict(
@@ -46,6 +43,8 @@ def predict(
     for note in prediction.refusals + prediction.cautions:
         log.warning("%s of %s patients: %s.", f"{note.rows.sum():,}", f"{len(note.rows):,}", note.text)
     risks = prediction.frame()
+    if out is not None and "id" not in risks:
+        log.warning("There is no id column, so the risks are in the rows' order. To keep yours, add --column id=YOURS.")
     if prediction.model.ranking:
         risks.insert(int("id" in risks), "rank", prediction.ranks())
         if "id" in risks and not keep_order:
@@ -61,19 +60,20 @@ def predict_one(model: ModelSource, /, **patient: object) -> dict[str, object]:
 
     Values are named as columns are, or carry their unit: `predict_one(m, age=80, ..., acr="100 mg/g")`.
     """
-    loaded, values = load_model(model), {}
-    for name, value in patient.items():
-        key = column_key(name)
-        key, value = quantity(key, str(value)) if key in _WITH_UNITS else (key, value)
-        if key in values:
-            raise InputError(f"{key} is given twice. Give it once.")
-        values[key] = value
-    table = read_table(values)
+    row = score_one(model, patient).frame().iloc[0]
+    return {str(key): None if pd.isna(value) else value for key, value in row.to_dict().items()}
+
+
+def score_one(model: ModelSource, patient: Mapping[str, object]) -> Prediction:
+    loaded, table = load_model(model), read_table(patient)
     if absent := [each.name for each in loaded.inputs if not has_variable(table, each.variable)]:
         options = {"egfr": "egfr (or creatinine)", "acr_mg_g": "acr (or pcr or dipstick)"}
         raise InputError(
-            f"This model also needs {', '.join(options.get(name, name) for name in absent)}. "
-            "`nephrisk models M` lists its inputs, and `nephrisk predict --help` says how to give them."
+            f"This model also needs {', '.join(options.get(name, name) for name in absent)}. Give each by its own "
+            "option, or as --set NAME=VALUE. `nephrisk models M` lists the inputs."
         )
-    row = loaded.predict(table).iloc[0]
-    return {str(key): None if pd.isna(value) else value for key, value in row.to_dict().items()}
+    prediction = loaded.score(table)
+    used = map(table.find, [*prediction.values.used, "id", *(each.input for each in loaded.population.limits)])
+    if prediction.scored[0] and (unused := sorted(set(table.columns) - set(used))):
+        log.warning("Not used: %s. The model has no such input, or another value comes first.", listed(unused))
+    return prediction

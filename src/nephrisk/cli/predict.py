@@ -2,15 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from nephrisk.cli import options
 from nephrisk.errors import InputError
-
-if TYPE_CHECKING:
-    from nephrisk.model import Model
 
 app = typer.Typer()
 
@@ -31,7 +28,10 @@ def predict(
     pcr: Annotated[str | None, typer.Option(help="In place of ACR, with its unit.")] = None,
     dipstick: Annotated[str | None, typer.Option(help="In place of ACR: negative, trace, 1+, 2+, 3+ or 4+.")] = None,
     diabetes: Annotated[str | None, typer.Option(metavar="yes|no")] = None,
-    cvd: Annotated[str | None, typer.Option(metavar="yes|no", help="Cardiovascular disease.")] = None,
+    cvd: Annotated[
+        str | None,
+        typer.Option(metavar="yes|no", help="In our cohorts: heart failure, infarction, stroke, TIA or PVD."),
+    ] = None,
     hypertension: Annotated[str | None, typer.Option(metavar="yes|no")] = None,
     other: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any other input. Repeatable.")
@@ -45,7 +45,7 @@ def predict(
     Example: nephrisk predict --model kfre-uk --age 80 --sex male --egfr 30 --acr "100 mg/g"
     """
     from nephrisk.api import predict as api
-    from nephrisk.model import load_model
+    from nephrisk.model.description import describe_patient
 
     named = {"age": age, "sex": sex, "egfr": egfr, "creatinine": creatinine, "acr": acr, "pcr": pcr}
     named |= {"dipstick": dipstick, "diabetes": diabetes, "cvd": cvd, "hypertension": hypertension}
@@ -56,38 +56,16 @@ def predict(
         risks = api.predict(file, model, out, columns=columns, keep_order=keep_order, force=force)
         typer.echo(f"Wrote {len(risks):,} rows to {out}")
     elif patient and not (file or out or column):
-        loaded = load_model(model)
-        result = api.predict_one(loaded, **patient)
-        typer.echo(json.dumps(result) if as_json else _one_patient(loaded, result))
+        typer.echo(
+            json.dumps(api.predict_one(model, **patient))
+            if as_json
+            else describe_patient(api.score_one(model, patient))
+        )
     else:
-        raise InputError("Give either a FILE and --out, or one patient's values (--age and so on, perhaps --json).")
-
-
-def _one_patient(model: "Model", result: dict[str, Any]) -> str:
-    from nephrisk.model import outcome_label, risk_column
-    from nephrisk.model.description import percent
-    from nephrisk.words import years
-
-    lines = [f"From {', '.join(each.label for each in model.inputs)}, by {model.name}:"]
-    for outcome in model.outcomes:
-        keys = {horizon: risk_column(outcome, horizon) for horizon in model.horizons}
-        if any(result[key] is None for key in keys.values()):
-            continue
-        lines.append(f"Risk of {outcome_label(outcome)}")
-        for horizon, key in keys.items():
-            line = f"  {years(horizon):7}  {percent(result[key]):>6}"
-            if f"{key}_lower" in result:
-                line += f"  (95% interval {percent(result[f'{key}_lower'])} to {percent(result[f'{key}_upper'])})"
-            lines.append(line)
-    if result.get("score") is not None:
-        lines.append(f"Score: {result['score']:.1f}" + (f" ({result['tier']})" if "tier" in result else ""))
-    if result.get("tenth"):
-        lines.append(f"Tenth of risk: {result['tenth']} (10 is the highest)")
-    if reasons := [text for key, text in result.items() if key.startswith("contributor_") and text]:
-        lines.append(f"Raised most by: {'; '.join(reasons)}")
-    if result["note"]:
-        lines.append(f"Note: {result['note']}.")
-    return "\n".join(lines)
+        raise InputError(
+            "Give either a FILE and --out, or one patient's values (--age and so on, perhaps --json). "
+            'Put quotes around a value and its unit: --acr "100 mg/g".'
+        )
 
 
 @app.command()

@@ -108,7 +108,7 @@ def column_grouping(table: Table, name: str) -> Grouping:
     """A group for each of a column's values. Rare values are pooled, since one could name a patient."""
     codes, found = pd.factorize(table.text(name))
     name = str(table.find(name))
-    if name == "id" or any(name in map(table.find, columns) for columns in outcome_columns(table).values()):
+    if name == table.find("id") or any(name in map(table.find, columns) for columns in outcome_columns(table).values()):
         raise InputError(f"{name} is an outcome or an id, so it can't define groups. Use something known at entry.")
     if len(found) > MOST_GROUPS:
         raise InputError(

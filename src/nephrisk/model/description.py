@@ -1,7 +1,11 @@
-"""A Model, in words."""
+"""A Model, and one patient's result, in words."""
+
+import math
+from bisect import bisect_right
 
 from nephrisk.model.model import Model
-from nephrisk.model.parts import Input, Performance, outcome_label
+from nephrisk.model.parts import Input, Performance, outcome_label, risk_column
+from nephrisk.model.prediction import Prediction
 from nephrisk.stats.forms import CoxForm, ForestForm, Form, LinearForm
 from nephrisk.words import years
 
@@ -59,6 +63,48 @@ def _performance(figures: tuple[Performance, ...]) -> list[str]:
         row = rows.setdefault(f"{outcome_label(figure.outcome)} at {years(figure.horizon)}", [])
         row.append(f"{_METRICS.get(figure.metric, figure.metric)} {figure.estimate:.3g}")
     return [f"  {title}: {', '.join(row)}" for title, row in rows.items()]
+
+
+def describe_patient(prediction: Prediction) -> str:
+    """With the values that were used, so that a slip of unit or column can be seen."""
+    model, result = prediction.model, prediction.frame().iloc[0]
+    values = [(each, prediction.values.columns[each.name][0]) for each in model.inputs]
+    lines = [f"By {model.name}, from:", *(f"  {each.label}: {_value(each, value)}" for each, value in values)]
+    for outcome in model.outcomes if prediction.scored[0] else ():
+        lines.append(f"Risk of {outcome_label(outcome)}")
+        for horizon in model.horizons:
+            key = risk_column(outcome, horizon)
+            lines.append(f"  {years(horizon):7}  {percent(result[key]):>6}")
+            if f"{key}_lower" in result:
+                lines[-1] += f"  (95% interval {percent(result[f'{key}_lower'])} to {percent(result[f'{key}_upper'])})"
+    known = result.dropna()
+    if "score" in known:
+        lines.append(f"Score: {score_words(model, known['score'])}")
+    if "tenth" in known:
+        lines.append(f"Tenth of risk: {known['tenth']} (10 is the highest)")
+    if reasons := known.filter(like="contributor_").tolist():
+        lines.append(f"Raised most by: {'; '.join(reasons)}")
+    if result["note"]:
+        lines.append(f"Note: {result['note']}.")
+    lines.append(f"For: {model.population.description}")
+    return "\n".join([*lines, *(f"Fails: {failure}" for failure in (model.testing.failures if model.testing else ()))])
+
+
+def _value(each: Input, value: float) -> str:
+    if math.isnan(value):
+        return "none"
+    if each.kind == "number":
+        return f"{float(f'{value:.4g}'):,.10g} {each.unit}".strip()
+    return (each.levels or ("no", "yes"))[int(value)]
+
+
+def score_words(model: Model, score: float) -> str:
+    """With its tier, and with enough digits to lie in that tier."""
+    if model.scale is None or not model.scale.tiers:
+        return f"{score:.1f}"
+    cuts, tier = model.scale.cuts, bisect_right(model.scale.cuts, score)
+    digits = next((n for n in range(1, 16) if bisect_right(cuts, round(score, n)) == tier), 16)
+    return f"{score:.{digits}f} ({model.scale.tiers[tier]})"
 
 
 def percent(risk: float) -> str:

@@ -174,6 +174,8 @@ def _cautions(model: Model, values: Values, people: int) -> Iterator[tuple[str, 
                 f"{each.name} is beyond the studied range ({low:g} to under {high:g})",
                 (column < low) | (column >= high),
             )
+    for name, rows in values.above_limit.items():
+        yield f"{name} is given as over a limit, and counts as that limit, which may misstate the risk", rows
     everyone = np.ones(people, bool)
     if values.other_equation and model.population.egfr_equation:
         yield f"the model expects eGFR by the {model.population.egfr_equation} equation", everyone

@@ -16,10 +16,12 @@ from nephrisk.arrays import Ints
 from nephrisk.errors import InputError
 from nephrisk.tables.delimited import TITLE_ROWS, encoding_of, find_header, read_delimited
 from nephrisk.tables.frames import cell_text, from_cells, from_series, simplify
-from nephrisk.tables.numbers import IN_DOUBT, Marks
+from nephrisk.tables.numbers import IN_DOUBT, Marks, matches
+from nephrisk.tables.spellings import column_key
 
 log = logging.getLogger(__name__)
 
+EXCEL_ROWS = (2**16, 2**20)  # the most in .xls, and in .xlsx
 XPORT_ZERO = 16.0**-65  # what pandas makes of a zero in a SAS transport file
 
 
@@ -66,27 +68,36 @@ def _parquet(path: Path) -> Grid:
 
 
 def _excel(path: Path) -> Grid:
-    """The sheet with the most cells, since the others are usually notes or a code book."""
-    from python_calamine import CalamineWorkbook
+    """Of the sheets that show, the one with the most numbers, since the others are usually notes or a code book."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    sheets = []
+    sheets: dict[str, Grid] = {}
     with CalamineWorkbook.from_path(path) as book:
-        for position in range(len(book.sheet_names)):
+        for position, about in enumerate(book.sheets_metadata):
             sheet = book.get_sheet_by_index(position, load_merged_cells=False)
-            rows = sheet.to_python(skip_empty_area=False) if sheet.height else []
+            if about.visible != SheetVisibleEnum.Visible or not sheet.height:
+                continue
+            rows = sheet.to_python(skip_empty_area=False)
+            if len(rows) in EXCEL_ROWS:
+                raise InputError(f"{path.name} fills its sheet, so rows may be cut off. Export it as CSV instead.")
             top = [[cell_text(cell) for cell in row] for row in rows[:TITLE_ROWS]]
             if (at := find_header(top)) is not None:
-                sheets.append((sheet.height * sheet.width, position + 1, top[at], rows[at + 1 :], at + 2))
+                columns = [from_cells(cells) for cells in zip(*rows[at + 1 :], strict=True)]
+                # Numbers that Excel left as text are often in another country's style.
+                sheets[about.name] = Grid(top[at], columns, np.arange(at + 2, len(rows) + 1), IN_DOUBT)
     if not sheets:
         raise InputError(f"{path.name} is empty or has no header. Its first row must name the columns.")
-    _, number, header, rows, first = max(sheets, key=lambda sheet: sheet[0])
-    if sum(sheet[2] == header for sheet in sheets) > 1:
+    name = max(sheets, key=lambda name: _numbers_in(sheets[name])) if len(sheets) > 1 else next(iter(sheets))
+    own = set(filter(None, map(column_key, sheets[name].header)))
+    if sum(2 * len(own.intersection(map(column_key, each.header))) > len(own) for each in sheets.values()) > 1:
         raise InputError(f"{path.name} has several sheets with the same columns. Save the rows to use as one sheet.")
     if len(sheets) > 1:
-        log.warning("%s has several sheets. Only the largest, sheet %d, is read.", path.name, number)
-    columns = [from_cells(cells) for cells in zip(*rows, strict=True)]
-    # Numbers that Excel left as text are often in another country's style.
-    return _without_blank_rows(Grid(header, columns, np.arange(first, first + len(rows)), IN_DOUBT))
+        log.warning("%s has several sheets. Only %r, which has the most numbers, is read.", path.name, name)
+    return _without_blank_rows(sheets[name])
+
+
+def _numbers_in(grid: Grid) -> int:
+    return sum(int(matches(column.cast(pa.large_string()), r"^[\d<>]").sum()) for column in grid.columns)
 
 
 def _stata(path: Path) -> Grid:

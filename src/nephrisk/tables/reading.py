@@ -16,7 +16,7 @@ from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.tables.formats import Grid, from_arrow, from_pandas, read_file
 from nephrisk.tables.frames import cell_text, from_cells
-from nephrisk.tables.spellings import column_key
+from nephrisk.tables.spellings import CENSORING_FLAGS, column_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import UNITS, quantity
 
@@ -39,6 +39,11 @@ def read_table(source: Source, columns: Mapping[str, str] | None = None) -> Tabl
     for ours, name in columns.items():
         if name not in table:
             raise InputError(f"There is no column {name} in {table.name}. Check --column {ours}={name} (OURS=THEIRS).")
+        if column_key(name) in CENSORING_FLAGS:
+            raise InputError(
+                f"In {name}, 1 usually means censored, but in {ours} it would mean the event. Add a column that has 1 "
+                "for the event and 0 for censored, and use that."
+            )
     kept = {key: cells for key, cells in table.cells.items() if key not in theirs.values()}
     if "egfr" in kept and "egfr" in theirs:
         kept.pop("egfr_equation", None)  # it describes the column that is being replaced
@@ -65,7 +70,8 @@ def _read(source: Any) -> Table:
 
 
 def _one_patient(values: "Mapping[str, Any] | pd.Series[Any]") -> Grid:
-    header, columns = [], []
+    header: list[str] = []
+    columns = []
     for key, value in values.items():
         name = str(key)
         if pd.api.types.is_list_like(value):
@@ -74,6 +80,8 @@ def _one_patient(values: "Mapping[str, Any] | pd.Series[Any]") -> Grid:
             continue
         if column_key(name) in UNITS:
             name, value = quantity(name, cell_text(value))
+        if column_key(name) in map(column_key, header):
+            raise InputError(f"{column_key(name)} is given twice. Give it once.")
         header.append(name)
         columns.append(from_cells([value]))
     return Grid(header, columns, np.array([1]))

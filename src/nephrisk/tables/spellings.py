@@ -61,6 +61,15 @@ COMORBIDITIES = (
     ("hyperphosphatemia", "hyperphosphataemia"),
 )
 
+# Headers that are read in place of an absent one of ours.
+OTHER_IDS = ("patient_id", "person_id", "participant_id", "subject_id", "member_id", "usubjid")
+SPECIMENS = {
+    **dict.fromkeys(("acr", "pcr", "dipstick"), ("u", "urine_", "urinary_")),
+    **dict.fromkeys(("creatinine", "albumin", "phosphate", "calcium", "bicarbonate"), ("serum_",)),
+}
+LOOKS_LIKE = {"acr": r"(^|_)u?acr(_|$)|alb.*creat", "pcr": r"(^|_)u?pcr(_|$)|prot.*creat"}
+CENSORING_FLAGS = ("cnsr", "censored")
+
 # A column's dates must all be day first or all month first. A time of day after the date is ignored.
 YEAR_FIRST_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")
 NAMED_MONTH_DATES = ("%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y")

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.tables.dates import Dates, parse_dates
-from nephrisk.tables.numbers import Marks, parse_numbers, parse_with_limits
-from nephrisk.tables.spellings import MISSING, MISSING_TEXT, column_key, value_key
+from nephrisk.tables.numbers import Marks, matches, parse_numbers, parse_with_limits
+from nephrisk.tables.spellings import MISSING, MISSING_TEXT, OTHER_IDS, SPECIMENS, column_key, value_key
 from nephrisk.words import listed
 
 Texts: TypeAlias = NDArray[np.object_]
@@ -66,11 +66,13 @@ class Table:
         return replace(self, chosen=None)
 
     def find(self, name: str) -> str | None:
-        """The column that `name` means: TimeYears is time_years."""
+        """The column that `name` means: TimeYears is time_years, and uACR (mg/g) is acr_mg_g."""
         key = column_key(name)
         if key in self.cells:
             return key
         alike = [column for column in self.cells if column.replace("_", "") == key.replace("_", "")]
+        others = OTHER_IDS if key == "id" else [prefix + key for prefix in SPECIMENS.get(key.partition("_")[0], ())]
+        alike = alike or [column for column in others if column in self.cells]
         return alike[0] if len(alike) == 1 else None
 
     def label(self, name: str) -> str:
@@ -128,13 +130,24 @@ class Table:
         words, codes = self.words(name)
         return np.array([word in MISSING for word in words], dtype=bool)[codes]
 
+    def begins(self, name: str, pattern: str) -> Bools:
+        """Which cells are text that starts so."""
+        column = self._column(name)
+        return (
+            self._pick(matches(column, rf"^\s*{pattern}"))
+            if pa.types.is_large_string(column.type)
+            else np.zeros(len(self), bool)
+        )
+
     def try_numbers(self, name: str, *, limits: bool = False) -> tuple[Floats, Bools]:
         """The numbers, and the rows that hold something else. With `limits`, "<x" is x/2 and ">x" is x."""
         parsed = (parse_with_limits if limits else parse_numbers)(self._column(name), self.marks)
         self.whole.refuse(
             parsed.ambiguous,
             f"{name} has a comma or point that could mark either decimals or thousands",
-            "Write the numbers with a decimal point and without thousands separators.",
+            "Write it without a thousands separator, or with a decimal point and more or fewer than three decimals."
+            if self.one_patient
+            else "Write the numbers with a decimal point and without thousands separators.",
         )
         return self._pick(parsed.values), self._pick(parsed.unreadable)
 
@@ -162,6 +175,8 @@ class Table:
 
     def _column(self, name: str) -> pa.Array:
         key = self.find(name)
+        if key is None and column_key(name) in self.headers:
+            raise InputError(f"--column has given {name} another name. Use that name for it.")
         if key is None:
             raise InputError(f"There is no column {name} in {self.name}. Add it, or name it: --column {name}=YOURS.")
         if pa.types.is_nested(self.cells[key].type):

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 from nephrisk.clinical.egfr import EQUATIONS, POSSIBLE_CREATININE_MG_DL, USUAL_EQUATION, Equation, ckd_epi
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
-from nephrisk.tables.spellings import COMORBIDITIES, DIPSTICK, MISSING, SEX, YES_NO, value_key
+from nephrisk.tables.numbers import IN_DOUBT
+from nephrisk.tables.spellings import COMORBIDITIES, DIPSTICK, LOOKS_LIKE, MISSING, SEX, YES_NO, value_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import UNITS, unit_columns
 from nephrisk.words import listed
@@ -39,6 +40,8 @@ class Values:
     columns: dict[str, Floats] = field(default_factory=dict)
     missing: dict[str, Bools] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    used: set[str] = field(default_factory=set)  # the table's columns that gave some value
+    above_limit: dict[str, Bools] = field(default_factory=dict)  # by column, the rows given as ">x"
     other_equation: bool = False  # some eGFR is known to be by another equation than the one asked for
     egfr_equation: Equation | None = None  # the one asked for, if every eGFR is known to be by it
 
@@ -81,6 +84,8 @@ def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equa
         else:
             reading.read(variable)
         values.columns[variable.name], values.missing[variable.name] = reading.values, reading.open
+        values.used |= reading.used
+        values.above_limit |= reading.above_limit
         for problem in reading.problems:
             _add(values.problems, problem)
     return values
@@ -121,6 +126,8 @@ class _Reading:
         self.values = np.full(len(table), np.nan)
         self.open = np.ones(len(table), dtype=bool) if rows is None else rows.copy()
         self.problems: list[Problem] = []
+        self.used: set[str] = set()
+        self.above_limit: dict[str, Bools] = {}
         self.detection_limits = self.whole = False
 
     def read(self, variable: Variable) -> "_Reading":
@@ -157,8 +164,10 @@ class _Reading:
             self.problems.append(Problem(column, rows, f"{column} {reason}"))
             self.open &= ~rows
 
-    def take(self, values: Floats) -> None:
+    def take(self, values: Floats, column: str = "") -> None:
         rows = self.open & ~np.isnan(values)
+        if column and rows.any():
+            self.used.add(column)
         np.copyto(self.values, values, where=rows)
         self.open &= ~rows
 
@@ -166,7 +175,7 @@ class _Reading:
         if column in self.table and self.open.any():
             values, unknown = read_coded(self.table, column, meanings)
             self.reject(column, unknown, reason)
-            self.take(values)
+            self.take(values, column)
 
     def category(self, variable: Variable) -> None:
         levels = {value_key(level): float(position) for position, level in enumerate(variable.levels)}
@@ -176,13 +185,20 @@ class _Reading:
         if column not in self.table or not self.open.any():
             return
         limits = self.detection_limits or column.startswith(("acr_mg_", "pcr_mg_"))
-        values, unreadable = self.table.try_numbers(column, limits=limits)
-        self.reject(column, unreadable, "is not a number")
+        # Typed alone, 1.200 has no neighbors to settle it. In these units it may well mean 1200.
+        doubtful = self.table.one_patient and (self.detection_limits or column.endswith("_mg_g"))
+        table = replace(self.table, marks=IN_DOUBT) if doubtful else self.table
+        values, unreadable = table.try_numbers(column, limits=limits)
+        if unreadable.any():
+            self.reject(column, unreadable & table.begins(column, r"[<>≤≥]=?\s*[\d.,]+\s*$"), "is a limit, not a value")
+            self.reject(column, unreadable, "is not a number")
+        if limits and (above := self.open & table.begins(column, "[>≥]")).any():
+            self.above_limit[column] = above
         low, high = (bound / factor for bound in possible)
         self.reject(column, (values < low) | (values > high), _impossible(low, high, unit))
         if self.whole:
             self.reject(column, values > np.floor(values), "is not a whole number")
-        self.take(values * factor)
+        self.take(values * factor, column)
 
     def quantity(self, name: str, possible: tuple[float, float]) -> None:
         columns = unit_columns(name)
@@ -197,6 +213,8 @@ class _Reading:
 
     def merge(self, other: "_Reading") -> None:
         """Take over the problems of something that this variable is worked out from."""
+        self.used |= other.used
+        self.above_limit |= other.above_limit
         for problem in other.problems:
             self.problems.append(problem)
             self.open &= ~problem.rows
@@ -216,6 +234,7 @@ class _Reading:
         self.coded("female", {word: code[1 - int(yes)] for word, yes in YES_NO.items()}, "is not yes or no")
 
     def albuminuria(self, variable: Variable) -> None:
+        _refuse_overlooked(self.table)
         self.quantity("acr", variable.possible)
         pcr = _Reading(self.table, self.open)
         pcr.quantity("pcr", POSSIBLE_PCR_MG_G)
@@ -290,6 +309,19 @@ class _Reading:
             self.merge(age)
             self.merge(sex)
             self.derived("egfr", ckd_epi(creatinine.values, age.values, sex.values, equation), variable, "creatinine")
+
+
+def _refuse_overlooked(table: Table) -> None:
+    """A lesser test must not stand in for a better one that is there under another name."""
+    for name, looks in LOOKS_LIKE.items():
+        columns = [name, *unit_columns(name)]
+        if any(column in table for column in columns):
+            return
+        if found := next((column for column in table.columns if re.search(looks, column)), None):
+            raise InputError(
+                f"{found} in {table.name} looks like {name.upper()}, but is not read by that name. If it is, call it "
+                f"{listed(columns[1:], 'or')}, as with --column {columns[1]}={found}. If not, rename it."
+            )
 
 
 def _impossible(low: float, high: float, unit: str) -> str:
