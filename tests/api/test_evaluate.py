@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from reading import first_page
 from support import TIED
 
 import nephrisk
@@ -330,3 +331,34 @@ def test_models_that_share_a_name_are_told_apart(cohort, tmp_path):
     evaluation = nephrisk.evaluate(cohort, models, horizons=[5])
     assert evaluation.models == ("old", "new", "kfre-uk", "kfre-uk (2)")
     assert_gaps_are_explained(evaluation)
+
+
+def test_the_training_cohort_is_known_again_in_any_order_and_unit(cohort, tmp_path):
+    model = nephrisk.train(cohort, library=TIED / "library.toml", splits=2, horizons=[2]).model
+    same = cohort[::-1].assign(time_months=12 * cohort.time_years).drop(columns="time_years")
+    (caution,) = nephrisk.evaluate(same, [model, "kfre-uk"], out=tmp_path / "out").cautions
+    assert caution.startswith("super learner learned from this same cohort")
+    assert caution in first_page((tmp_path / "out/report.html").read_text(encoding="utf-8"))
+    with pytest.raises(InputError, match="recalibrating on it would do harm"):
+        nephrisk.recalibrate(same, model)
+    assert not nephrisk.evaluate(cohort[:900], model).cautions
+
+
+def test_deaths_never_pass_for_censoring_unseen(cohort):
+    flags = cohort.drop(columns="death_time_years").assign(status=(cohort.status == 1).astype(int))
+    with pytest.raises(InputError, match=r"death is 1 but has no time.* give status 2"):
+        nephrisk.evaluate(flags, "kfre-uk")
+    assert "No one in this cohort died" in nephrisk.evaluate(flags.drop(columns="death"), "kfre-uk").cautions[0]
+
+
+def test_a_risks_file_may_spell_years_but_not_fall_with_time(cohort, risks):
+    two = risks[["id", "kidney_failure_2y", "kidney_failure_5y"]]
+    spelled = two.set_axis(["id", "kidney_failure_2yr", "Kidney failure 5 years"], axis=1)
+    pd.testing.assert_frame_equal(*(nephrisk.evaluate(cohort, risks=each).metrics for each in (two, spelled)))
+    with pytest.raises(InputError, match="kidney_failure_2y is mostly above kidney_failure_5y"):
+        nephrisk.evaluate(cohort, risks=two.set_axis(["id", "kidney_failure_5y", "kidney_failure_2y"], axis=1))
+
+
+def test_a_result_is_not_a_model(cohort, tested):
+    with pytest.raises(InputError, match="Give a result's"):
+        nephrisk.evaluate(cohort, tested)

@@ -129,3 +129,10 @@ def test_a_score_is_never_rounded_into_another_tier():
     model = nephrisk.load_model("kfre-uk").replace(scale=PointScale(term="egfr", cuts=(7.4,), tiers=("low", "high")))
     shown = [score_words(model, score) for score in (7.31, 7.36, 7.3996, 7.4)]
     assert shown == ["7.3 (low)", "7.36 (low)", "7.3996 (low)", "7.4 (high)"]
+
+
+def test_risks_line_up_with_the_rows_of_a_pandas_frame(model, patients):
+    old = patients[patients.age >= 80]
+    assert old.assign(risk=model.predict(old).death_5y).risk.tolist() == pytest.approx(
+        model.predict(patients).death_5y[old.index].tolist(), nan_ok=True
+    )

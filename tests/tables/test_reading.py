@@ -130,7 +130,9 @@ def test_column_key(header, key):
 
 
 def test_mapped_columns_replace_ours_and_lose_their_own_names(saved):
-    table = saved("Age,Age at entry,acr_mg_g\n1,2,3\n", columns={"age": "age at entry", "acr_mg_mmol": "acr_mg_g"})
+    table = saved(
+        "Age,Age at entry,acr_mg_g_raw\n1,2,3\n", columns={"age": "age at entry", "acr_mg_mmol": "acr_mg_g_raw"}
+    )
     assert {name: table.numbers(name)[0] for name in table.columns} == {"age": 2, "acr_mg_mmol": 3}
     with pytest.raises(InputError, match="no column years"):
         read_table(table, {"age": "years"})
@@ -275,3 +277,6 @@ def test_mistakes_with_column_are_named(saved):
         saved("AVAL,CNSR\n2,1\n", columns={"death": "CNSR"})
     with pytest.raises(InputError, match="has given GFR another name"):
         saved("GFR\n30\n", columns={"egfr": "GFR"}).numbers("GFR")
+    with pytest.raises(InputError, match=r"Give --column acr_mg_mmol=Result \(mg/mmol\)"):
+        saved("Result (mg/mmol)\n3\n", columns={"acr_mg_g": "Result (mg/mmol)"})
+    assert "bicarbonate_mmol_l" in saved("CO2 mEq/L\n24\n", columns={"bicarbonate_mmol_l": "CO2 mEq/L"})

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 from nephrisk.api.results import checksum, file_name, write_results
 from nephrisk.arguments import Location, Names, names_in
 from nephrisk.errors import InputError
+from nephrisk.evaluation.cautions import cautions
 from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.evaluation.sample import common_sample, file_risks, model_risks, refuse_unreached
@@ -40,7 +42,7 @@ def evaluate(
     `risks` are files or frames laid out as `predict` writes them, or a mapping from names to those. Without
     `horizons`, each model is tested at all of its own. With `out`, the report and its tables are written there.
     """
-    sources = [models] if isinstance(models, Model | str | os.PathLike) else list(models)
+    sources = list(models) if isinstance(models, Sequence) and not isinstance(models, str) else [models]
     files = _named_risks(risks)
     if not sources and not files:
         raise InputError("There is nothing to test. Give --model (such as kfre-uk), --risks FILE, or several of each.")
@@ -59,6 +61,7 @@ def evaluate(
     del candidates  # their risks may be copies of the sample's
     refuse_unreached(sample, every=wanted is not None)
     evaluation = compare(sample.people, sample.predictions, untested=sample.untested, progress=progress)
+    evaluation = replace(evaluation, cautions=cautions(table, sample.people, loaded))
     if out is not None:
         name, typed = file_name(cohort, "COHORT"), [file_name(source, "MODEL") for source in sources]
         risk_files = [file_name(source, f"{stem}.csv") for stem, source in files]

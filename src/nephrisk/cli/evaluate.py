@@ -85,7 +85,7 @@ def _summary(evaluation: "Evaluation") -> str:
     from nephrisk.evaluation.results import EVERYONE
     from nephrisk.model import outcome_label
 
-    lines = [f"Tested on {evaluation.people:,} {'SIMULATED ' * evaluation.simulated}people."]
+    lines = [f"Tested on {evaluation.people:,} {'SIMULATED ' * evaluation.simulated}people.", *evaluation.cautions]
     metrics = evaluation.metrics[evaluation.metrics.group == EVERYONE]
     width = max(map(len, evaluation.models))
     for outcome, figures in metrics.groupby("outcome", sort=False):
@@ -95,7 +95,7 @@ def _summary(evaluation: "Evaluation") -> str:
             ["horizon", "model"], sort=False
         ):
             found = own.set_index("metric").estimate.dropna()
-            cells = "".join(f"{found[metric]:>9{form}}" for metric, (_, form) in _FORMATS.items() if metric in found)
+            cells = "".join(f" {found[metric]:>8{form}}" for metric, (_, form) in _FORMATS.items() if metric in found)
             lines.append(f"  {horizon:5g}  {name:{width}}{cells or '   ' + own.note.iloc[0]}")
     for name, failures in evaluation.failures.items():
         lines += ["", f"Where {name} fails:", *(f"  {failure}" for failure in failures)] if failures else []

@@ -67,7 +67,7 @@ def compare(
         )
     frames = rows.frames() | {"baseline": baseline_of(people)}
     failed = {model: failures(frames["checks"][frames["checks"].model == model]) for model in predictions}
-    return Evaluation(tuple(predictions), len(people), people.simulated, failed, **frames)
+    return Evaluation(tuple(predictions), len(people), people.simulated, failed, cautions=(), **frames)
 
 
 def performance(evaluation: Evaluation) -> tuple[Performance, ...]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.optimize import brentq
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
+from nephrisk.evaluation.cautions import cautions, learned_from
 from nephrisk.evaluation.compare import compare, performance
 from nephrisk.evaluation.people import People
 from nephrisk.evaluation.results import EVERYONE, Evaluation, Recalibrated
@@ -39,6 +41,11 @@ DIGITS = 6
 def recalibrate(model: Model, cohort: Table, by: Sequence[str], place: str, progress: Progress) -> Recalibrated:
     for name in model.outcomes:
         read_outcome(cohort, name)  # a Model with only some risks made local would pass for a local one
+    if learned_from(model, cohort):
+        raise InputError(
+            f"{model.name} learned from {cohort.name}, where it looks better than it is, so recalibrating on it would "
+            "do harm. Use other people: another place's, or later entrants."
+        )
     # Fitting starts from the forms' own risks, so that a second recalibration can be stored as one.
     bare = model.replace(outcomes=dict.fromkeys(model.outcomes, Outcome()))
     sample = common_sample(cohort, {model.name: model_risks(bare, cohort)}, by)
@@ -62,6 +69,7 @@ def recalibrate(model: Model, cohort: Table, by: Sequence[str], place: str, prog
     evaluation = compare(
         people, {key: by_target(each, model.horizons) for key, each in both.items()}, progress=progress
     )
+    evaluation = replace(evaluation, cautions=cautions(cohort, people))
     if any(each.variance for each in model.outcomes.values()):
         log.warning("The recalibrated model has no intervals: the original's don't hold for the new risks.")
     gain = _gain(evaluation)
@@ -162,10 +170,13 @@ def _described(fitted: Model, evaluation: Evaluation, place: str) -> Model:
         **stamp(),
         simulated=old.simulated or evaluation.simulated,
         people=evaluation.people,
+        fingerprint="",
         settings={"model": fitted.name, "original": old.model_dump(mode="json")},
     )
     method = f"{FOLDS}-fold cross-validation of the recalibration, on {evaluation.people:,} people"
-    testing = Testing(method=method, performance=performance(evaluation), failures=evaluation.failures[name])
+    testing = Testing(
+        method=method, performance=performance(evaluation), failures=(*evaluation.cautions, *evaluation.failures[name])
+    )
     population = fitted.population.replace(description=fitted.population.description.removesuffix(OVERSTATES))
     return fitted.replace(name=name, population=population, origin=origin, testing=testing)
 

@@ -72,6 +72,8 @@ class Evaluation:
     baseline: pd.DataFrame
     # reason, people, note: who was left out. Someone may be counted under several reasons.
     left_out: pd.DataFrame
+    # Why the test itself may mislead, in plain sentences.
+    cautions: tuple[str, ...] = ()
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables by their files' stems. Those that don't apply are left out, but never `contrasts`."""

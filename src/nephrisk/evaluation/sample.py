@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -68,13 +69,19 @@ def file_risks(risks: Table, cohort: Table) -> Candidate:
         values = risks.numbers(name)
         risks.refuse((values < 0) | (values > 1), f"{name} is outside 0 to 1", "Give probabilities, not percentages.")
         found[target] = values[rows]
+    for early, late in pairwise(sorted(found)):
+        if early.outcome == late.outcome and np.sum(found[early] > found[late]) > np.sum(found[early] < found[late]):
+            raise InputError(
+                f"In {risks.name}, {columns[early]} is mostly above {columns[late]}, but risks rise with time. "
+                "Check that the columns are not swapped, and that they hold risks, not survival."
+            )
     return Candidate(found)
 
 
 def _target(column: str, outcomes: Collection[str]) -> Target | None:
     # A header's decimal point has become "_", so the cohort's outcomes settle where the name ends.
     for name in (*map(re.escape, outcomes), ".+?"):
-        if match := re.fullmatch(rf"({name})_(\d+(?:_\d+)?)y", column):
+        if match := re.fullmatch(rf"({name})_(\d+(?:_\d+)?)_?(?:y|yrs?|years?)", column):
             horizon = float(match[2].replace("_", "."))
             return Target(match[1], horizon) if horizon else None
     return None

@@ -1,5 +1,6 @@
 """Finding a Model by its file or its built-in name."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
@@ -24,6 +25,10 @@ BUILT_INS: dict[str, Callable[[], Model]] = {**KFRES, "woodpecker": _woodpecker}
 
 def model_path(source: ModelSource) -> Path | None:
     """The file behind a source, if any. A study's folder stands for its model file."""
+    if not isinstance(source, Model | str | os.PathLike):
+        raise InputError(
+            f"A {type(source).__name__} is not a model. Give a result's .model, a file, or a built-in name."
+        )
     if isinstance(source, Model) or source in BUILT_INS:
         return None
     path = Path(source).expanduser()

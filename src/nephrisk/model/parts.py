@@ -133,6 +133,7 @@ class Origin(Plain):
     software: str = ""
     simulated: bool = False
     people: int | None = None
+    fingerprint: str = ""  # of their outcomes, so that a test on the same people is known for one
     settings: dict[str, JsonValue] = Field(default_factory=dict)
 
 

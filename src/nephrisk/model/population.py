@@ -7,6 +7,7 @@ from nephrisk.clinical.stages import STAGE_CUTS, STAGES, stage
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.model.parts import Limit
 from nephrisk.tables import Cohort, has_variable, read_values
+from nephrisk.words import listed
 
 COVERED_PEOPLE = 10  # a stage with fewer is not one that the cohort covers
 
@@ -27,7 +28,7 @@ def covered_stages(egfr: Floats | None) -> list[int]:
 
 
 def stage_names(covered: list[int]) -> str:
-    return " or ".join(STAGES[position] for position in reversed(covered))
+    return listed((STAGES[position] for position in reversed(covered)), "or")
 
 
 def adult_limits(covered: list[int]) -> list[Limit]:

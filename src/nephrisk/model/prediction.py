@@ -43,6 +43,7 @@ class Prediction:
     cautions: list[Note]
     ranked_by: Floats  # these two are filled if the Model has a ranking
     reasons: Ints
+    index: "pd.Index[Any] | None"  # a pandas frame's own, by which its owner will line the risks up with it
 
     @property
     def scored(self) -> Bools:
@@ -67,7 +68,8 @@ class Prediction:
             columns["tenth"] = pd.Series(ranking.tenths(self.ranked_by)).astype("Int8").array
             words = pd.Series([*ranking.words(self.model.inputs), None])
             columns |= {f"contributor_{at}": words.take(own).array for at, own in enumerate(self.reasons, 1)}
-        return pd.DataFrame({**columns, "note": self._notes()}, copy=False)
+        frame = pd.DataFrame({**columns, "note": self._notes()}, copy=False)
+        return frame if self.index is None else frame.set_axis(self.index.set_names([None] * self.index.nlevels))
 
     def ranks(self) -> Ints:
         """Each row's place from 1: first the urgent, then others without a score, who must not look safe."""
@@ -130,7 +132,8 @@ def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> 
     ]
     cautions += [Note(text, rows & scored) for text, rows in _cautions(model, values, people) if (rows & scored).any()]
     shown = points if model.scale else None
-    return Prediction(model, table, values, risks, bounds, shown, refusals, cautions, ranked_by, reasons)
+    index = patients.index if isinstance(patients, pd.DataFrame) else None
+    return Prediction(model, table, values, risks, bounds, shown, refusals, cautions, ranked_by, reasons, index)
 
 
 def _flagged(model: Model, values: Values, *, urgent: bool) -> Iterator[Note]:

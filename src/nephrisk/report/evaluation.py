@@ -120,7 +120,7 @@ def _failures(evaluation: Evaluation) -> list[str]:
         for model in evaluation.models
         for position, sentence in enumerate([*evaluation.failures[model], *useless(evaluation, model)])
     ]
-    return [sentence for _, sentence in sorted(found, key=lambda each: each[0])]
+    return [*evaluation.cautions, *(sentence for _, sentence in sorted(found, key=lambda each: each[0]))]
 
 
 def _descriptions(names: Sequence[str], models: Sequence[Model]) -> list[Block]:

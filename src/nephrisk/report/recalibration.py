@@ -24,7 +24,7 @@ def recalibration_report(result: Recalibrated) -> Page:
         Bullets(result.verdicts),
     ]
     headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy after and before")
-    failures = [*evaluation.failures[model.name], *useless(evaluation, model.name)]
+    failures = [*evaluation.cautions, *evaluation.failures[model.name], *useless(evaluation, model.name)]
     gaps = [*unscored(evaluation), *weak_checks(evaluation)]
     summary, findings = first_page(opening, headline, failures, gaps, passed=calibration.PASSED)
     return Page(

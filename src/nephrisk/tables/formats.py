@@ -144,6 +144,8 @@ def read_file(path: Path) -> Grid:
     kind, reader = READERS.get(path.suffix.lower(), ("CSV", _text))
     if not path.exists():
         raise InputError(f"There is no file {path}. Check the name and the folder.")
+    if path.suffix.lower() in (".rda", ".rdata", ".rds", ".sav"):
+        raise InputError(f"R's and SPSS's own files, such as {path.name}, are not read. Export the table as CSV.")
     try:
         return reader(path)
     except (InputError, MemoryError):

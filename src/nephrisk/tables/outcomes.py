@@ -1,5 +1,6 @@
 """Outcomes, from their time and status columns."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +18,8 @@ PER_YEAR = {"years": 1.0, "months": 12.0, "days": DAYS_PER_YEAR}
 LONGEST_YEARS = 50
 FIRST_EVENTS = ("kidney_failure", "death_before_kidney_failure")
 EITHER = "_or_"  # joins the parts of a composite outcome
+_EVENT_CODES = YES_NO | {"censored": 0.0, "event": 1.0}
+_DEATH_CODES = _EVENT_CODES | {"alive": 0.0, "dead": 1.0, "died": 1.0, "death": 1.0}
 NOISE = 1e-6
 CALENDAR_SLACK = 0.015  # between units: some count a month as 30 days
 
@@ -70,6 +73,8 @@ def read_outcome(table: Table, name: str) -> Outcome:
         status = np.where(status > 0, 3 - status, status)
     if name not in (*FIRST_EVENTS, "death"):
         times, status = _end_at_death(table, name, times, status)
+    if name != "death":
+        _refuse_undated_deaths(table, name, status)
     missing = np.isnan(times.years) | np.isnan(status)
     columns = (times.column, _status_column(name))
     return Outcome(np.where(missing, np.nan, times.years), np.where(missing, np.nan, status), columns)
@@ -91,6 +96,28 @@ def _end_at_death(table: Table, name: str, times: _Times, status: Floats) -> tup
             times = times._replace(years=np.where(competes & (later > rounding), last.years, times.years))
             status = np.where(competes, 2, status)
     return times, status
+
+
+def _refuse_undated_deaths(table: Table, name: str, status: Floats) -> None:
+    """With two yes/no flags and one time, every death would pass for censoring, and the risks would be too high."""
+    if "death" not in table or "death" in outcome_columns(table):
+        return
+    if "kidney_failure" in outcome_columns(table) and (_read_status(table.whole, "kidney_failure") == 2).any():
+        return
+    table.refuse(
+        (read_coded(table, "death", _DEATH_CODES)[0] == 1) & (status == 0),
+        f"death is 1 but has no time, and {_status_column(name)} says censored,",
+        "Add death_time_years" + ", or give status 2 to those who died first" * (name in FIRST_EVENTS) + ".",
+    )
+
+
+def fingerprint(table: Table) -> str:
+    """A checksum of the first events' times and statuses, by which a cohort is known again in any order or format."""
+    if "kidney_failure" not in outcome_columns(table):
+        return ""
+    outcome = read_outcome(table.whole, "kidney_failure")
+    pairs = np.sort((outcome.time.round(6) + 100 * outcome.status)[~np.isnan(outcome.time)])
+    return hashlib.sha256(pairs.astype("<f8").tobytes()).hexdigest()
 
 
 def _parts(table: Table, name: str) -> list[str]:
@@ -169,8 +196,7 @@ def _read_status(table: Table, name: str) -> Floats:
         meanings = {"0": 0.0, "1": 1.0, "2": 2.0} | STATUS | {w.replace(" ", "_"): s for w, s in STATUS.items()}
         fix = "Code it 0 for censored, 1 for kidney failure and 2 for death before it."
     else:
-        vital = {"alive": 0.0, "dead": 1.0, "died": 1.0, "death": 1.0} if name == "death" else {}
-        meanings = YES_NO | {"censored": 0.0, "event": 1.0} | vital
+        meanings = _DEATH_CODES if name == "death" else _EVENT_CODES
         fix = "Code it 0 for censored and 1 for the event."
     codes = table.whole.try_numbers(column)[0]
     status, unknown = read_coded(table, column, meanings)

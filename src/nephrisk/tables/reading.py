@@ -18,7 +18,7 @@ from nephrisk.tables.formats import Grid, from_arrow, from_pandas, read_file
 from nephrisk.tables.frames import cell_text, from_cells
 from nephrisk.tables.spellings import CENSORING_FLAGS, column_key
 from nephrisk.tables.table import Table
-from nephrisk.tables.units import UNITS, quantity
+from nephrisk.tables.units import UNITS, other_unit, quantity
 
 
 class ArrowFrame(Protocol):
@@ -39,6 +39,11 @@ def read_table(source: Source, columns: Mapping[str, str] | None = None) -> Tabl
     for ours, name in columns.items():
         if name not in table:
             raise InputError(f"There is no column {name} in {table.name}. Check --column {ours}={name} (OURS=THEIRS).")
+        if other := other_unit(column_key(ours), column_key(name)):
+            raise InputError(
+                f"{name} says that it is in another unit than {ours}, and --column converts nothing. "
+                f"Give --column {other}={name}, or correct the header."
+            )
         if column_key(name) in CENSORING_FLAGS:
             raise InputError(
                 f"In {name}, 1 usually means censored, but in {ours} it would mean the event. Add a column that has 1 "

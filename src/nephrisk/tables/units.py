@@ -39,3 +39,11 @@ def quantity(name: str, text: str) -> tuple[str, str]:
     if column not in unit_columns(key):
         raise InputError(f"The unit of {key} is not one that nephrisk knows. Give it in {units}.")
     return column, parts[1]
+
+
+def other_unit(ours: str, theirs: str) -> str | None:
+    """Our column for the same quantity in the unit that their header ends with, if that is another."""
+    name = ours.partition("_")[0]
+    factors = unit_columns(name) if name in UNITS else {}
+    others = (column for column, factor in factors.items() if factor != factors.get(ours, factor))
+    return next((column for column in others if theirs.endswith(column.removeprefix(name))), None)

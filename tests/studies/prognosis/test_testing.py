@@ -113,3 +113,9 @@ def test_sites_and_horizons_that_cannot_be_tested_are_named(frame):
 def test_groups_can_be_refused_before_training(frame):
     with pytest.raises(InputError, match="no column clinic"):
         check_groups(fit_of(frame).cohort, ["clinic"])
+
+
+def test_swapped_status_codes_are_the_first_failure(frame):
+    swapped = frame.assign(status=frame.status.map({0: 0, 1: 2, 2: 1}))
+    swapped = swapped.assign(death_time_years=swapped.time_years, death=swapped.status == 2)
+    assert "Check that status 1 is kidney failure" in assess(fit_of(swapped)).failures[0]

@@ -102,7 +102,7 @@ def cut_short_but_for_one(table):
         (
             lambda t: t[(t.status != 1) | (t.time_years > 1.6)],
             {},
-            "No one has kidney failure by the horizon of 1 years",
+            "No one has kidney failure by the horizon of 1 year,",
         ),
         (lambda t: t[t.status != 1], {}, "No one has the outcome kidney failure"),
         (lambda t: t[:30], {}, "at least 50 people"),

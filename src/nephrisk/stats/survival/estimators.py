@@ -70,7 +70,7 @@ class RiskEstimator(BaseEstimator):  # type: ignore[misc]
         causes = [self.cause, *(int(each) for each in np.unique(follow_up.status) if each not in (0, self.cause))]
         status = np.select([follow_up.status == each for each in causes], np.arange(1, len(causes) + 1))
         problem = Problem(FollowUp.checked(follow_up.time, status)[order], check_horizons(self.horizons))
-        problem.check([f"cause {self.cause}"], unit="time units")
+        problem.check([f"cause {self.cause}"], unit="time unit")
         design = Design(predictors, {name: values[order] for name, values in columns.items()})
         try:
             self.form_ = self._fit(design, problem)

@@ -24,14 +24,18 @@ class Problem:
     horizons: Floats
     targets: int = 1
 
-    def check(self, names: Sequence[str], unit: str = "years") -> None:
+    def check(self, names: Sequence[str], unit: str = "year") -> None:
         """Refuse horizons at which the targets, called `names`, can't be estimated. Times are given only roughly."""
         time, status = self.follow_up.time, self.follow_up.status
         timeline = Timeline(self.follow_up)
+
+        def span(length: float) -> str:
+            return f"{length:g} {unit}{'' if length == 1 else 's'}"
+
         if not timeline.reaches(self.horizons[-1]):
             raise InputError(
-                f"The horizon of {self.horizons[-1]:g} {unit} is beyond the follow-up for {names[0]}. "
-                f"The longest usable horizon is {timeline.longest_horizon:g} {unit}: give horizons up to that."
+                f"The horizon of {span(self.horizons[-1])} is beyond the follow-up for {names[0]}. "
+                f"The longest usable horizon is {span(timeline.longest_horizon)}: give horizons up to that."
             )
         for cause, name in enumerate(names, 1):
             if not (status == cause).any():
@@ -39,8 +43,8 @@ class Problem:
             first = time[status == cause].min()
             if first > self.horizons[0]:
                 raise InputError(
-                    f"No one has {name} by the horizon of {self.horizons[0]:g} {unit}, so everyone's risk would be 0. "
-                    f"Give horizons from {math.ceil(first * 4) / 4:g} {unit} on, or use more people."
+                    f"No one has {name} by the horizon of {span(self.horizons[0])}, so everyone's risk would be 0. "
+                    f"Give horizons from {span(math.ceil(first * 4) / 4)} on, or use more people."
                 )
 
     @cached_property

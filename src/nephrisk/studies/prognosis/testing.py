@@ -24,6 +24,7 @@ from nephrisk.tables import Cohort
 from nephrisk.words import years
 
 KFRES = ("kfre-original", "kfre-non-north-american", "kfre-uk")
+USUAL_KFRE_AUC = 0.7
 _CALIBRATION = ("metrics", "checks", "calibration", "smooth_calibration")
 _COMPARISON = ("metrics", "contrasts", "smooth_calibration", "decision_curves", "agreement", "agreement_bins")
 
@@ -72,7 +73,7 @@ def assess(fit: Fit, by: Sequence[str] = (), progress: Progress = silent) -> Ass
     own = {model.name: by_target(fit.out_of_sample, model.horizons)}
     out_of_sample, against_kfre, kfre_note = _with_kfres(fit.cohort, people, own, model, progress)
 
-    failures: list[str] = []
+    failures = miscoded(against_kfre) if against_kfre else []
     gaps: list[str] = []
     sites = later = None
     if fit.sites:
@@ -103,6 +104,18 @@ def site_failures(sites: Evaluation) -> list[str]:
         f"Learned from {others} alone, it is {failed_groups(failed)}."
         for outcome, failed in checks[checks.result.isin(FAILURES)].groupby("outcome", sort=False)
     ]
+
+
+def miscoded(compared: Evaluation) -> list[str]:
+    """The KFRE ranks people well in its published tests, so where it can't, the data are the likelier fault."""
+    metrics = compared.metrics
+    areas = metrics[
+        (metrics.model == KFRES[0]) & (metrics.group == EVERYONE) & (metrics.metric == "auc")
+    ].upper.dropna()
+    return [
+        "The KFRE hardly tells who has kidney failure here, which is very unusual. Check that status 1 is kidney "
+        "failure and 2 is death, and that the columns hold what their names say."
+    ] * bool(len(areas) and areas.max() < USUAL_KFRE_AUC)
 
 
 def _people(cohort: Cohort, by: Sequence[str]) -> People:

@@ -24,6 +24,7 @@ from nephrisk.studies.prognosis.learning import (
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.transport import INDEX_DATE, predict_later, predict_sites, site_members
 from nephrisk.tables import Cohort
+from nephrisk.tables.outcomes import fingerprint
 
 
 def in_canonical_order(cohort: Cohort, also: Sequence[str] = ()) -> Cohort:
@@ -57,6 +58,7 @@ def fit(
         **stamp(),
         simulated=cohort.simulated,
         people=len(cohort),
+        fingerprint=fingerprint(cohort.table),
         settings=_settings(cohort, plan),
     )
     with learn(cohort, plan) as winners:

@@ -11,7 +11,7 @@ from nephrisk.report.findings import ENOUGH_EVENTS, useless, weak_checks
 from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.targets import Target, main_targets, rows
 from nephrisk.studies.prognosis.results import Fit
-from nephrisk.studies.prognosis.testing import Assessment, site_failures
+from nephrisk.studies.prognosis.testing import Assessment, miscoded, site_failures
 from nephrisk.words import listed, years
 
 _VERDICTS = {1: "more accurate than", -1: "less accurate than", 0: "not distinguishable from"}
@@ -37,7 +37,8 @@ def summary(fit: Fit, assessment: Assessment) -> tuple[list[Block], Section]:
 def _failures(fit: Fit, assessment: Assessment) -> list[str]:
     """The gravest first, in case the page can't hold them all."""
     tested, compared = assessment.out_of_sample, assessment.against_kfre
-    found = site_failures(assessment.sites) if assessment.sites else []
+    found = miscoded(compared) if compared else []
+    found += site_failures(assessment.sites) if assessment.sites else []
     if worse := compared and _horizons_by_verdict(compared).get(-1):
         found.append(f"At {years(*worse)}, the KFRE predicts kidney failure better than this model does.")
     if few := [outcome_label(name) for name in rows(fit.events_per_term, too_few=True)["outcome"]]:
