@@ -26,11 +26,12 @@ def serve(
     allow_origins: Sequence[str] = (),
     tls_cert: Location | None = None,
     tls_key: Location | None = None,
+    kfre: str | None = None,
 ) -> None:
     """Serve a Model's calculator, JSON, FHIR and CDS Hooks, until interrupted.
 
     Any `host` but loopback needs a bearer key, from `key_file` or NEPHRISK_KEY, or `trust`, which maps each CDS Hooks
-    client's issuer to its JWK Set file. Port 0 takes any free port.
+    client's issuer to its JWK Set file. Port 0 takes any free port. `kfre` is as in `calculator`.
     """
     if not all(map(find_spec, ("cryptography", "fastapi", "jwt", "uvicorn"))):
         raise InputError('The service needs the serve extra: pip install "nephrisk[serve]"')
@@ -39,7 +40,7 @@ def serve(
 
     access = Access(_key(key_file), trust, public_url, allow_origins)
     loaded = load_model(model)
-    config = configure(create_app(loaded, access), tls_cert, tls_key)
+    config = configure(create_app(loaded, access, kfre), tls_cert, tls_key)
     with listen(host, port, access) as listener:
         if not (tls_cert or is_loopback(host)):
             log.warning("Patients' data will cross the network unencrypted. Give --tls-cert, or use an HTTPS proxy.")

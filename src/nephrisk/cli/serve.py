@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from nephrisk.cli import options
+from nephrisk.cli.calculator import Kfre
 
 app = typer.Typer()
 
@@ -32,6 +33,7 @@ def serve(
     ] = None,
     tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this certificate.")] = None,
     tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate's private key.")] = None,
+    kfre: Kfre = None,
 ) -> None:
     """Serve a model's calculator, and its risks as JSON, FHIR and CDS Hooks.
 
@@ -49,4 +51,5 @@ def serve(
         allow_origins=allow_origin or (),
         tls_cert=tls_cert,
         tls_key=tls_key,
+        kfre=kfre,
     )

@@ -225,9 +225,9 @@ def visit(chromium, tmp_path):
     context.set_default_timeout(15_000)
     complaints = []
 
-    def open_page(model, width=1280):
+    def open_page(model, width=1280, **options):
         file = tmp_path / f"{len(context.pages)}.html"
-        calculator(model, file)
+        calculator(model, file, **options)
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 800})
         page.on("pageerror", lambda error: complaints.append(error))

@@ -48,7 +48,7 @@ def test_a_bad_value_clears_the_result_at_once_and_says_why(visit, models):
         ("ACR", " ", "Still needed: ACR."),
         ("Age", "121", "impossible. It must be from 0 to 120 years."),
         ("Age", "17", "only for age 18 years or over."),
-        ("eGFR", ">30", "Type just a number"),
+        ("eGFR", ">30", ">30 is a limit, not a value"),
         ("eGFR", "45", "only for eGFR 15 to under 45 mL/min/1.73 m²."),
     ]:
         before = page.box(label).input_value()
@@ -103,6 +103,29 @@ def test_a_score_has_its_tier_and_a_limit_holds_for_what_the_model_does_not_use(
     assert page.figures["hyperkalemia_1y"] == pytest.approx(wanted["hyperkalemia_1y"], abs=1e-9)
     page.type("Age", "12")
     assert not page.figures
+
+
+def test_a_range_with_one_end_and_a_score_without_tiers_are_explained(visit, models):
+    model = models["logit"]
+    marker = Input(name="marker", label="Marker", unit="ng/L", possible=(0, 1e15))
+    page = visit(model.replace(inputs=(*model.inputs, marker), scale=PointScale(term="marker"))).patient()
+    page.type("Marker", "-1")
+    page.press("Show the risk")
+    assert "It must be 0 ng/L or more." in page.result
+    page.type("Marker", "6.5")
+    assert "Score 6.5 points" in page.result
+    assert "More points mean a higher risk" in page.result
+
+
+def test_a_high_kfre_does_not_squeeze_the_patients_own_diamonds(visit, models):
+    form = LinearForm(score="x", link="logit", intercepts=(-9, -8, -7, -6, -5))
+    model = models["cox"]
+    page = visit(model.replace(parts=[Part(outcomes=("kidney_failure",), form=form), model.parts[1]])).patient()
+    page.type("eGFR", "15")
+    page.type("ACR", "5000")
+    labels = page.page.locator("#picture text").all_text_contents()
+    assert f"KFRE 5 y: {page.figures['kfre_5y']:.1%} →" in labels
+    assert labels[:4] == ["0%", "5%", "10%", "15%"]
 
 
 def test_extreme_risks_are_never_none_or_all(visit, models):

@@ -3,6 +3,8 @@
 import pytest
 
 from nephrisk import load_model
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.model import Input
 from nephrisk.web.calculator import calculator_page
 
 
@@ -29,6 +31,22 @@ def test_the_page_says_who_the_model_is_for_where_it_is_from_and_how_it_tested(m
 def test_the_picture_needs_both_risks_and_the_kfre_is_not_set_beside_itself(models, name, picture, kfre):
     page = calculator_page(models[name])
     assert ('id="picture"' in page, 'id="kfre"' in page) == (picture, kfre)
+
+
+def test_diagnoses_are_defined_and_a_description_ends(models):
+    model = models["cox"]
+    population = model.population.replace(description="Adults with low eGFR")
+    page = calculator_page(model.replace(inputs=(*model.inputs, Input.of(CONCEPTS["cvd"])), population=population))
+    assert "stroke or TIA, or peripheral vascular disease; not angina alone" in page
+    assert "Adults with low eGFR.\nIt gives a risk" in page
+
+
+@pytest.mark.parametrize("command", ["calculator", "serve"])
+@pytest.mark.parametrize(("version", "words"), [("french", "non-north-american or uk"), ("uk", "--model kfre-uk")])
+def test_a_kfre_version_that_cannot_be_shown_is_refused(cli, tmp_path, command, version, words):
+    rest = ["--out", tmp_path / "page.html"] if command == "calculator" else ["--port", "0"]
+    result = cli(command, "--model", "kfre-original", "--kfre", version, *rest)
+    assert (result.code, words in result.err) == (2, True)
 
 
 def test_the_command_writes_the_page_and_replaces_it_only_when_forced(cli, tmp_path):

@@ -103,6 +103,13 @@ def test_the_kfre_beside_gives_the_papers_figure_and_each_version(visit, models)
         assert f"Version: {title}." in page.result
 
 
+def test_the_kfre_version_can_be_preset(visit, models):
+    page = visit(models["cox"], kfre="uk").patient()
+    wanted = predict_one("kfre-uk", age=80, sex="male", egfr=30, acr="100 mg/g")
+    assert page.figures["kfre_5y"] == pytest.approx(wanted["kidney_failure_5y"], abs=TOLERANCE)
+    assert "Version: UK." in page.result
+
+
 def test_the_kfre_keeps_its_own_scope_and_a_low_creatinine_its_own_slope(visit, models):
     model = models["cox"].replace(population=models["cox"].population.replace(limits=()))
     page = visit(model).patient()

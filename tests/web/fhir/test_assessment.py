@@ -22,7 +22,8 @@ from charts import (
 )
 
 from nephrisk import InputError, load_model
-from nephrisk.model import Limit
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.model import Input, Limit
 from nephrisk.web.fhir import Bundle, IncompleteError, assess, read_chart
 
 KFRE, KFRE6, KFRE8 = (load_model(f"kfre{n}-original") for n in ("", 6, 8))
@@ -189,9 +190,103 @@ def test_a_merged_record_is_not_a_whole_history():
         judge(*ckd(), who=patient(link=[{"type": "replaced-by"}]))
 
 
-@pytest.mark.parametrize(("code", "noted"), [("709044004", True), ("160245001", False), ("38341003", False)])
-def test_a_snomed_code_that_cannot_be_judged_is_noted(code, noted):
-    assert ("short lists (1)" in " ".join(judge(*ckd(), condition(code), model=KFRE6).notes)) == noted
+@pytest.mark.parametrize("code", [coded("1511000119107"), coded("1234", "urn:local")])
+def test_a_code_that_could_be_anything_is_not_taken_for_no(code):
+    def chart(**more):
+        return *ckd(), condition("38341003"), resource("Condition", id="odd", code=code | more)
+
+    assert "any diagnosis: Condition/odd. Send the code's display" in refused(judge(*chart(), model=KFRE6))
+    assert "Condition/odd. An ICD coding" in refused(judge(*chart(text="Diabetic neuropathy"), model=KFRE6))
+    assert used(judge(*chart(text="Gout"), model=KFRE6), "diabetes") == "no"
+    with_icd = chart(coding=code["coding"] + coded("E11.42", ICD10)["coding"])
+    assert used(judge(*with_icd, model=KFRE6), "diabetes") == "yes"
+    assert "dialysis or a transplant: Condition/odd." in " ".join(judge(*chart()).notes)
+
+
+@pytest.mark.parametrize(
+    ("concept", "codes", "texts"),
+    [
+        ("diabetes", "313436004 771000119108 731000119105 721000119107 140111000119107", "DM type 2,DMII,T2D,DM2"),
+        ("cvd", "401314000 401303003 399211009 703272007 432504007 840580004", "HFrEF,MI 2019,PAD,Heart attack"),
+        ("hypertension", "1201005 129151000119102 140111000119107", "HTN,High BP"),
+    ],
+)
+def test_common_codes_count_and_shorthand_leaves_doubt(concept, codes, texts):
+    model = KFRE.replace(inputs=(*KFRE.inputs, Input.of(CONCEPTS[concept])))
+    for code in codes.split():
+        assert used(judge(*ckd(), condition(code), model=model), concept) == "yes"
+    for text in texts.split(","):
+        assert "Worded like" in refused(judge(*ckd(), condition("709044004"), worded(text), model=model))
+
+
+def local(text, value, unit="mg/dL", days=2):
+    return lab(CREATININE, value, days, unit) | {"code": coded("L1", "urn:local") | {"text": text}}
+
+
+@pytest.mark.parametrize(
+    ("later", "words"),
+    [
+        ([encounter("IMP", 5, status="in-progress"), lab(CREATININE, 6.5, 2)], "from inpatient or emergency care"),
+        ([encounter("EMER", 5, 3), lab(EGFR, 19.4, 5), lab(EGFR, 28, 3)], "from inpatient or emergency care"),
+        ([encounter("local-7", 2, 2), lab(EGFR, 15, 2, comparator="<")], "unknown class"),
+        ([lab(CREATININE, 5.5, 2, status="preliminary")], "not marked as final"),
+        ([lab(EGFR, 12, 2, encounter={"reference": "Encounter/not-sent"})], "that was not sent"),
+        ([local("Creatinine, serum", 5.5)], "without a LOINC code"),
+        ([local("eGFR", 12, "mL/min")], "without a LOINC code"),
+        ([lab(EGFR, 19.6, 2, status="preliminary")], None),  # 35% below 30 is 19.5
+        ([lab(EGFR, 12, 2, status="entered-in-error")], None),
+        ([encounter("IMP", 50, 40), lab(EGFR, 12, 45)], None),  # an outpatient result has followed it
+        ([local("Creatinine, urine", 30)], None),
+    ],
+)
+def test_a_much_worse_result_that_is_left_out_stops_the_risk(later, words):
+    found = judge(*ckd(), *later)
+    if words:
+        assert "needs a repeat outpatient serum creatinine A later result" in refused(found)
+        assert words in refused(found)
+    else:
+        assert used(found, "egfr") == 30
+
+
+def test_a_result_with_a_local_code_is_counted_and_not_scored():
+    found = judge(*ckd(), local("Creatinine, serum", 2.3))
+    assert used(found, "egfr") == 30
+    assert "Left out: 1 result without a LOINC code that is read." in found.notes
+
+
+def dipstick(grade, days=5):
+    return lab(DIPSTICK, None, days, valueString=grade)
+
+
+@pytest.mark.parametrize(
+    ("acr", "other", "stands"),
+    [
+        (20, lab(PCR, 4500, 30), False),
+        (20, lab(PCR, 4500, 1001), True),
+        (43, lab(PCR, 500, 30), False),  # a PCR of 500 stands for an ACR of 219.6
+        (44, lab(PCR, 500, 30), True),
+        (1100, lab(PCR, 500, 30), False),
+        (2, lab(PCR, 200, 30), True),
+        (20, dipstick("1+"), True),
+        (20, dipstick("2+"), False),
+        (250, dipstick("negative"), True),
+        (400, dipstick("negative"), False),
+        (6000, dipstick("3+"), True),
+        (20, lab(ACR, 900, 5, status="preliminary"), False),
+        (900, lab(ACR, 20, 5, status="preliminary"), True),
+        (20, local("Albumin/creatinine ratio", 900, "mg/g"), False),
+    ],
+)
+def test_an_old_acr_stands_unless_a_later_test_clearly_disagrees(acr, other, stands):
+    found = judge(BEFORE, LATEST, lab(ACR, acr, 1000), other)
+    if stands:
+        assert used(found, "acr_mg_g") == acr
+    else:
+        assert "needs an outpatient urine albumin-to-creatinine ratio A later urine test" in refused(found)
+
+
+def test_a_later_dipstick_can_contradict_a_pcr():
+    assert "clearly disagrees" in refused(judge(BEFORE, LATEST, lab(PCR, 100, 900), dipstick("3+")))
 
 
 @pytest.mark.parametrize(
@@ -301,6 +396,12 @@ def test_diabetes_is_no_only_by_a_list_that_can_be_read(conditions, diabetes):
                 "Haemodiafiltration",
                 "CAPD peritonitis",
                 "CKD 5 on HD",
+                "CKD 5D",
+                "CKD stage G5D",
+                "HD MWF",
+                "HD via fistula",
+                "On PD",
+                "ESRF",
             )
         ),
         *(
@@ -313,6 +414,10 @@ def test_diabetes_is_no_only_by_a_list_that_can_be_read(conditions, diabetes):
                 "Kidney-pancreas transplantation",
                 "Kidney replaced by transplant",
                 "Renal graft dysfunction",
+                "s/p DDKT",
+                "s/p LURT, annual assessment",
+                "Kidney txp 2019",
+                "KTx 2012",
             )
         ),
         *(
@@ -323,9 +428,15 @@ def test_diabetes_is_no_only_by_a_list_that_can_be_read(conditions, diabetes):
                 "Advice on dialysis planning",
                 "At high risk of needing dialysis",
                 "Kidney transplant evaluation",
+                "Listed for DDKT",
+                "CKD 5, not yet on HD",
+                "CKD 5 due to IgA nephropathy",
+                "IHD, ADHD",
+                "On PD-1 inhibitor",
                 "Liver transplant, chronic kidney disease",
             )
         ),
+        ([condition("428982002", id="hd")], "See Condition/hd."),
         ([procedure("302497006", 700)], None),
         ([procedure("70536003", 30, "not-done")], None),
         ([condition("Z99.2", ICD10, "refuted")], None),

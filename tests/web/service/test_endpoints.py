@@ -12,8 +12,8 @@ from fhirclient.models.riskassessment import RiskAssessment
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nephrisk import load_model
-from nephrisk.model import Input, Model
+from nephrisk import __version__, load_model
+from nephrisk.model import Input, Model, Origin, PointScale
 
 MAN = {"age": 80, "sex": "male", "egfr": 30, "acr_mg_g": 100}
 FHIR, HOOK = "/fhir/risk-assessment", "/cds-services/nephrisk"
@@ -31,6 +31,8 @@ def test_the_calculator_and_health_but_no_page_that_loads_from_elsewhere(client)
         MAN,
         {"Age": "80", "male": True, "eGFR": 30.0, "acr": "100 mg/g", "ward": ["ignored"]},
         MAN | {"acr_mg_g": None, "acr_mg_mmol": 100 / 8.84},
+        MAN | {"acr_mg_g": None, "uacr_mg_g": 100, "dipstick": "trace"},
+        MAN | {"creatinine_mg_dl": 9, "acr_date": "2024-01-01", "egfr_date": "2024-01-01", "created_at": "noon"},
     ],
 )
 def test_one_patient(client, man):
@@ -65,9 +67,16 @@ def test_a_risk_does_not_depend_on_the_rest_of_the_batch(client, neighbor):
         patients = [MAN | {"acr_mg_g": None} | acr, MAN | {"acr_mg_g": neighbor}]
         return client.post("/predict/batch", json={"patients": patients})
 
-    for doubtful in ({"acr_mg_g": "1,200"}, {"acr_mg_g": ">1,200"}, {"acr": "1,200 mg/g"}):
-        assert "body.patients.0.acr_mg_g: the comma could mark" in first(**doubtful).json()["detail"]
-    assert first(acr_mg_g="1.200").json()["predictions"][0] == first(acr_mg_g=1.2).json()["predictions"][0]
+    for name, text in [("acr_mg_g", "1,200"), ("acr_mg_g", ">1.200"), ("acr", "1,200 mg/g"), ("acr", "1.200 mg/g")]:
+        own, other = first(**{name: text}).json()["predictions"]
+        assert own["kidney_failure_5y"] is None
+        assert own["note"].startswith("not scored: acr_mg_g has a comma or point that could mark either")
+        assert other == client.post("/predict", json=MAN | {"acr_mg_g": 2.5}).json()
+    for text, note in [("", "is missing"), ("pending", "is not a number")]:
+        assert first(acr=text).json()["predictions"][0]["note"] == f"not scored: acr_mg_g {note}"
+    exact = first(acr_mg_g=1.234, id="1.200").json()["predictions"][0]
+    assert exact["id"] == "1.200"
+    assert exact["kidney_failure_5y"] == load_model("kfre-original").predict(MAN | {"acr_mg_g": 1.234}).iloc[0, 1]
 
 
 def test_an_absent_input_is_a_note(client):
@@ -79,6 +88,12 @@ def test_an_absent_input_is_a_note(client):
     ("path", "body", "words"),
     [
         ("/predict", MAN | {"acr_mg_g": None, "acr": 7531}, "needs a number and its unit"),
+        ("/predict", MAN | {"acr_mg_g": None, "last_uacr": 7531, "dipstick": "trace"}, "call it acr_mg_g or"),
+        ("/predict", MAN | {"acr_mg_g": None, "albCreatRatio": 7531, "pcr_mg_g": 50}, "looks like acr"),
+        ("/predict", MAN | {"acr_mg_g": None, "acrMgG": 7531, "dipstick": "trace"}, "looks like acr"),
+        ("/predict", MAN | {"acr_mg_g": None, "pcr_g_g": 7531, "dipstick": "trace"}, "looks like pcr"),
+        ("/predict", MAN | {"egfr": None, "gfr": 7531, "creatinine_mg_dl": 2}, "looks like egfr"),
+        ("/predict", MAN | {"scr": 7531}, "looks like creatinine"),
         ("/predict", MAN | {"egfr": True}, "body.egfr"),
         ("/predict", MAN | {"sex": 7531}, "body.sex"),
         ("/predict", MAN | {"AGE": 7531}, "age is given twice"),
@@ -124,6 +139,23 @@ def test_a_risk_assessment(client):
     assert (date.fromisoformat(five_years.whenPeriod.end.as_json()) - date.today()).days in (1825, 1826, 1827)
     with pytest.raises(FHIRValidationError):  # the check can fail
         RiskAssessment(answer.json() | {"basis": "Observation/acr"}, strict=True)
+
+
+def test_a_risk_assessment_tells_which_model_it_is_from_and_keeps_the_score_in_its_tier(connect):
+    kfre = load_model("kfre-original")
+    model = kfre.replace(
+        name="super learner",
+        origin=Origin(study="prognosis", source="Northtown", made="2026-03", software="nephrisk 0.0.9"),
+        population=kfre.population.replace(description="Adults with eGFR < 60"),
+        scale=PointScale(term="egfr", cuts=(30,), tiers=("medium", "high")),
+    )
+    chart = bundle(patient(), *ckd(), lab(EGFR, 29.96, 1))
+    answer = connect(model).post(FHIR, json=chart).json()
+    assert answer["method"]["text"] == (
+        f"nephrisk model super learner (Northtown; made 2026-03 with nephrisk 0.0.9; run by nephrisk {__version__})"
+    )
+    notes = [each["text"] for each in answer["note"]]
+    assert {"Score: 29.96 (medium).", "Who the model is for: Adults with eGFR < 60."} <= set(notes)
 
 
 def test_as_of(client):

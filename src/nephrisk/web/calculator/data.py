@@ -20,9 +20,9 @@ KIDNEY_FAILURE = "kidney_failure"
 # What each death outcome is called after "are expected to".
 DEATHS = {"death": "die from any cause", "death_before_kidney_failure": "die before kidney failure"}
 KFRE_VERSIONS = {
-    "kfre-original": "Original (North American)",
-    "kfre-non-north-american": "Non-North American",
-    "kfre-uk": "UK",
+    "original": "Original (North American)",
+    "non-north-american": "Non-North American",
+    "uk": "UK",
 }
 
 
@@ -36,7 +36,7 @@ def kfres_beside(model: Model) -> dict[str, Model]:
     if KIDNEY_FAILURE not in model.outcomes or model.name in KFRES:
         return {}
     inputs = {each.name for each in model.inputs}
-    kfres = {title: KFRES[name]() for name, title in KFRE_VERSIONS.items()}
+    kfres = {title: KFRES[f"kfre-{name}"]() for name, title in KFRE_VERSIONS.items()}
     return {title: kfre for title, kfre in kfres.items() if inputs >= {each.name for each in kfre.inputs}}
 
 

@@ -13,6 +13,14 @@ from nephrisk.words import capital
 
 Pairs = tuple[tuple[str, float], ...]
 
+# What `nephrisk cohort` counts. A cohort that came ready-made may have counted something else.
+_DIAGNOSES = {
+    "cvd": "heart failure, myocardial infarction, stroke or TIA, or peripheral vascular disease; not angina alone",
+    "lung_disease": "COPD, asthma, bronchiectasis or a dust disease of the lung",
+    "cancer": "any cancer but non-melanoma skin cancer",
+}
+_HINTS = {name: f"Unless the model’s makers say otherwise: {words}." for name, words in _DIAGNOSES.items()}
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -77,7 +85,8 @@ def _units(quantity: str) -> Pairs:
 def _entries(each: Input, model: Model) -> tuple[Entry, ...]:
     if each.kind != "number":
         levels = each.levels or (CONCEPTS["sex"].levels if each.name == "sex" else ("no", "yes"))
-        return (Entry(each.label, choices=tuple((capital(level), code) for code, level in enumerate(levels))),)
+        choices = tuple((capital(level), code) for code, level in enumerate(levels))
+        return (Entry(each.label, choices=choices, hint=_HINTS.get(str(each.concept), "")),)
     if each.name == "acr_mg_g":
         grades = tuple((capital(grade), acr) for grade, acr in DIPSTICK_ACR_MG_G.items())
         albumin, protein = (f"Urine {what}-to-creatinine ratio." for what in ("albumin", "protein"))

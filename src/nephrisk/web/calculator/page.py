@@ -7,10 +7,11 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nephrisk import __version__
+from nephrisk.errors import InputError
 from nephrisk.model import Model, Performance, outcome_label
-from nephrisk.web.calculator.data import death_outcome, kfres_beside, page_data, thresholds_of
+from nephrisk.web.calculator.data import KFRE_VERSIONS, death_outcome, kfres_beside, page_data, thresholds_of
 from nephrisk.web.calculator.fields import fields_of
-from nephrisk.words import capital, years
+from nephrisk.words import capital, listed, years
 
 # They are joined into one script, in this order, because a page on a shared drive can import nothing.
 SCRIPTS = ("data.js", "risks.js", "display.js", "patient.js", "picture.js", "results.js", "form.js")
@@ -32,8 +33,18 @@ _TEMPLATES.filters |= {
 }
 
 
-def calculator_page(model: Model) -> str:
-    """One HTML file that asks the network for nothing. The same Model always gives the same text; save it as UTF-8."""
+def calculator_page(model: Model, kfre: str | None = None) -> str:
+    """One HTML file that asks the network for nothing. The same Model always gives the same text; save it as UTF-8.
+
+    `kfre` is the version of the KFRE that the page starts with.
+    """
+    kfres = list(kfres_beside(model))
+    if kfre is not None and kfre not in KFRE_VERSIONS:
+        raise InputError(f"--kfre takes {listed(KFRE_VERSIONS, 'or')}.")
+    if kfre and not kfres:
+        raise InputError(
+            f"No KFRE is shown beside {model.name}, so leave out --kfre. For a KFRE alone, give --model kfre-{kfre}."
+        )
     fields = fields_of(model)
     performance = _performance(model)
     return _TEMPLATES.get_template("page.html").render(
@@ -41,7 +52,8 @@ def calculator_page(model: Model) -> str:
         fields=fields,
         death=death_outcome(model),
         thresholds=thresholds_of(model),
-        kfres=list(kfres_beside(model)),
+        kfres=kfres,
+        first_kfre=KFRE_VERSIONS[kfre or "original"],
         performance=performance,
         metrics={name: title for name, title in METRICS.items() if any(name in row for row in performance.values())},
         data=page_data(model, fields),

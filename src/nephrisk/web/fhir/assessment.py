@@ -10,14 +10,15 @@ from nephrisk.clinical.egfr import USUAL_EQUATION
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.errors import InputError
 from nephrisk.model import Input, Model, Prediction
+from nephrisk.model.description import score_words
 from nephrisk.model.prediction import SIMULATED
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.web.fhir import history, labs
 from nephrisk.web.fhir.chart import Chart
-from nephrisk.web.fhir.codes import BLOOD_TESTS, DIAGNOSES, LOINC, TESTS_OF
+from nephrisk.web.fhir.codes import BLOOD_TESTS, DIAGNOSES, LOINC, TESTS_OF, is_opaque
 from nephrisk.web.fhir.findings import Finding, Moment
 from nephrisk.web.fhir.resources import Patient, first_day, last_day
-from nephrisk.web.fhir.results import Result, read_results
+from nephrisk.web.fhir.results import Results, read_results
 
 _READABLE = {"age", "sex", *TESTS_OF, *DIAGNOSES} & set(CONCEPTS)
 
@@ -76,16 +77,17 @@ def assess(model: Model, chart: Chart, as_of: date | None = None) -> Assessment:
     moment = Moment(as_of or today, past=as_of not in (None, today))
     heading = (model, chart.patient.reference, moment.day)
     conditions = history.diagnoses(chart, moment)
-    if excluded := history.exclusion(chart, conditions, moment):
-        return Assessment(*heading, refusal=excluded)
+    excluded, records = history.exclusion(chart, conditions, moment)
+    if excluded:
+        return Assessment(*heading, refusal=excluded, reasons=[f"See {history.cited(records)}."] if records else [])
 
-    results, left_out = read_results(chart, _tests(model), moment)
+    results = read_results(chart, _tests(model), moment)
     concepts = _concepts(model)
     findings = {each: _find(each, model, chart, moment, results, conditions) for each in concepts.values()}
     prediction = model.score({name: findings[concept].value for name, concept in concepts.items()})
     notes = [note for each in findings.values() for note in each.notes]
-    notes += [f"Left out: {count} result{'s' * (count > 1)} {reason}." for reason, count in left_out.items()]
-    notes = list(dict.fromkeys([*notes, *_unchecked(chart)]))
+    notes += [f"Left out: {count} result{'s' * (count > 1)} {reason}." for reason, count in results.left_out.items()]
+    notes = list(dict.fromkeys([*notes, *_unchecked(chart, conditions)]))
 
     # Someone whom the Model is not for is told so, and not sent for tests.
     missing = {f"{name} is missing" for name in concepts}
@@ -100,11 +102,11 @@ def assess(model: Model, chart: Chart, as_of: date | None = None) -> Assessment:
 
 
 def _find(
-    concept: str, model: Model, chart: Chart, moment: Moment, results: list[Result], conditions: list[history.Event]
+    concept: str, model: Model, chart: Chart, moment: Moment, results: Results, conditions: list[history.Event]
 ) -> Finding:
     patient = chart.patient.resource
     if concept in BLOOD_TESTS:
-        return labs.blood_test(concept, results, moment)
+        return labs.blood_test(concept, results.outpatient, moment)
     if concept == "acr_mg_g":
         return labs.albuminuria(results, moment)
     if concept in DIAGNOSES:
@@ -121,8 +123,11 @@ def _find(
         exact = patient.birth_date and patient.birth_date.startswith(str(birth))
         return Finding(age, f"{age:.1f} years", notes=() if exact else ("Age is from a birth date that has no day.",))
     equation = model.population.egfr_equation
-    days = labs.daily_egfr(results, birth, patient.gender == "male", equation or USUAL_EQUATION)
-    return labs.egfr(results, days, moment, equation, _egfr_ceiling(model))
+    days, unfit = (
+        labs.daily_egfr(each, birth, patient.gender == "male", equation or USUAL_EQUATION)
+        for each in (results.outpatient, results.unfit)
+    )
+    return labs.unless_worse_since(labs.egfr(results.outpatient, days, moment, equation, _egfr_ceiling(model)), unfit)
 
 
 def _birth(patient: Patient) -> date | None:
@@ -139,9 +144,11 @@ def _egfr_ceiling(model: Model) -> float:
     return min(tops, default=math.inf)
 
 
-def _unchecked(chart: Chart) -> Iterator[str]:
+def _unchecked(chart: Chart, conditions: list[history.Event]) -> Iterator[str]:
     if "Condition" not in chart.listed:
         yield "No Condition was sent, so dialysis and a transplant are not ruled out."
+    if opaque := [each for each in conditions if is_opaque(each.code)]:
+        yield f"Without wording or a known code, so not ruled out as dialysis or a transplant: {history.cited(opaque)}."
     if "Encounter" not in chart.listed:
         yield "No Encounter was sent, so results that name none are taken for an outpatient's."
 
@@ -155,7 +162,5 @@ def _risks(prediction: Prediction) -> Iterator[Risk]:
 
 
 def _score(prediction: Prediction) -> str:
-    if prediction.model.scale is None:
-        return ""
-    row = prediction.frame().iloc[0]
-    return f"Score: {row['score']:.1f}" + (f" ({row['tier']})." if "tier" in row else ".")
+    points = prediction.points
+    return "" if points is None else f"Score: {score_words(prediction.model, float(points[0]))}."

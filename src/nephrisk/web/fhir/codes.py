@@ -30,6 +30,7 @@ LAB_TESTS = TESTS | {
     for concept, name in BLOOD_TESTS.items()
 }
 _TEST_NAMES = {code: name for name, codes in LOINC.items() for code in codes}
+_TEST_WORDS = {name: re.compile(words) for name, words in _DATA["test_words"].items()}
 
 
 def lab_test_of(concept: CodeableConcept) -> str | None:
@@ -37,6 +38,16 @@ def lab_test_of(concept: CodeableConcept) -> str | None:
     if any(code in _DATA["race_adjusted"] for code in codes):
         return None
     return next((_TEST_NAMES[code] for code in codes if code in _TEST_NAMES), None)
+
+
+def lab_test_worded(concept: CodeableConcept) -> str | None:
+    """The test that this seems to be, from its wording alone."""
+    text = _wording(concept)
+    return next((name for name, words in _TEST_WORDS.items() if words.search(text)), None)
+
+
+def _wording(concept: CodeableConcept) -> str:
+    return " | ".join(concept.words)[:_LONGEST_WORDING].lower()
 
 
 def known_codes(concept: CodeableConcept) -> Iterator[tuple[str, str]]:
@@ -71,7 +82,7 @@ class Diagnosis:
         return any(each.matches(system, code) for system, code in known_codes(concept) for each in self.lists)
 
     def is_worded(self, concept: CodeableConcept) -> bool:
-        text = " | ".join(concept.words)[:_LONGEST_WORDING].lower()
+        text = _wording(concept)
         found = self.words.search(text)
         # "At risk of diabetes" is not diabetes; "diabetes, at risk of ulcers" is.
         if not found or _NOT_THE_PATIENTS.search(text) or _NOT_YET.search(text, 0, found.start()):
@@ -80,3 +91,15 @@ class Diagnosis:
 
 
 DIAGNOSES = {name: Diagnosis.read(name, entry) for name, entry in _DATA["concepts"].items()}
+
+
+def is_opaque(concept: CodeableConcept) -> bool:
+    """Whether it could be any diagnosis: it has a code, but no wording, no ICD code and no code that is listed."""
+    if concept.words or not concept.coding or has_icd(concept):
+        return False
+    unrelated = any(system == "snomed" and code in _DATA["unrelated"] for system, code in known_codes(concept))
+    return not unrelated and not any(each.is_coded(concept) for each in DIAGNOSES.values())
+
+
+def has_icd(concept: CodeableConcept) -> bool:
+    return any(system.startswith("icd") for system, _ in known_codes(concept))

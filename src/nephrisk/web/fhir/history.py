@@ -7,12 +7,11 @@ from datetime import date
 from nephrisk.clinical.criteria import CHRONIC_DAYS
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.web.fhir.chart import Chart, Record
-from nephrisk.web.fhir.codes import DIAGNOSES, known_codes
+from nephrisk.web.fhir.codes import DIAGNOSES, has_icd, is_opaque, known_codes
 from nephrisk.web.fhir.findings import Finding, Moment
 from nephrisk.web.fhir.resources import CodeableConcept, Condition, Period, first_day, last_day
 from nephrisk.web.fhir.results import NEVER_HAPPENED
-
-NO_KNOWN_PROBLEMS = "160245001"  # in SNOMED CT
+from nephrisk.words import listed
 
 
 @dataclass(frozen=True)
@@ -69,32 +68,33 @@ def _treatments(chart: Chart) -> Iterator[Event]:
             yield from (Event.of(code, visit.reference, period.start, end) for code in codes)
 
 
-def exclusion(chart: Chart, conditions: list[Event], moment: Moment) -> str:
-    """Why no Model is for this patient, if so. Here a doubtful record counts."""
+def exclusion(chart: Chart, conditions: list[Event], moment: Moment) -> tuple[str, list[Event]]:
+    """Why no Model is for this patient, if so, and the records that show it. Here a doubtful record counts."""
     patient = chart.patient.resource
     if patient.deceased_boolean or (patient.deceased_date_time and moment.knows(first_day(patient.deceased_date_time))):
-        return "the patient has died"
+        return "the patient has died", []
     events = conditions + [each for each in _treatments(chart) if moment.knows(each.start)]
 
     def showing(name: str) -> list[Event]:
         return [each for each in events if DIAGNOSES[name].is_coded(each.code) or DIAGNOSES[name].is_worded(each.code)]
 
-    if showing("transplant"):
-        return "the record shows a kidney transplant"
-    if showing("kidney_failure"):
-        return "the record shows dialysis or end-stage kidney disease"
+    if transplant := showing("transplant"):
+        return "the record shows a kidney transplant", transplant
+    if failure := showing("kidney_failure"):
+        return "the record shows dialysis or end-stage kidney disease", failure
     # Dialysis for an acute injury is brief, and long over by the time that CKD can be judged.
     if dialysis := showing("dialysis"):
         last = max(each.end or moment.day for each in dialysis)
         first = min(each.start or last for each in dialysis)
         if moment.days_since(last) <= CHRONIC_DAYS or (last - first).days > CHRONIC_DAYS:
-            return "the record shows dialysis"
-    return ""
+            return "the record shows dialysis", dialysis
+    return "", []
 
 
-def _is_unlisted(code: CodeableConcept) -> bool:
-    codes = {value for system, value in known_codes(code) if system == "snomed"} - {NO_KNOWN_PROBLEMS}
-    return bool(codes) and not any(each.is_coded(code) for each in DIAGNOSES.values())
+def cited(events: list[Event]) -> str:
+    """Such as "Condition/7, Condition/9 and 2 more"."""
+    names = [each.reference or "a resource without an id" for each in events[:3]]
+    return listed(names + [f"{len(events) - 3} more"] * (len(events) > 3))
 
 
 def has(concept: str, chart: Chart, conditions: list[Event]) -> Finding:
@@ -108,16 +108,16 @@ def has(concept: str, chart: Chart, conditions: list[Event]) -> Finding:
     if "Condition" not in chart.listed:
         return Finding(need=need, why="No Condition was sent, which does not show that the patient has none.")
     # An ICD code settles the matter, as those lists are whole.
-    unsettled = [each for each in conditions if not any(name.startswith("icd") for name, _ in known_codes(each.code))]
-    if any(each.confirmed and diagnosis.is_worded(each.code) for each in unsettled):
-        return Finding(need=need, why=f"A diagnosis is worded like {label}, but has no code that is known for it.")
+    unsettled = [each for each in conditions if each.confirmed and not has_icd(each.code)]
+    if worded := [each for each in unsettled if diagnosis.is_worded(each.code)]:
+        why = f"Worded like {label}, but without a code that is known for it: {cited(worded)}."
+        return Finding(need=need, why=f"{why} An ICD coding in the same Condition settles it.")
+    if opaque := [each for each in unsettled if is_opaque(each.code)]:
+        why = f"Without wording or a code that is known, so it could be any diagnosis: {cited(opaque)}."
+        return Finding(need=need, why=f"{why} Send the code's display, or an ICD coding in the same Condition.")
     uncoded = sum(not any(known_codes(each.code)) for each in conditions)
     if uncoded and uncoded == len(conditions):
         return Finding(need=need, why="No diagnosis has an ICD or SNOMED CT code.")
     notes = [f"An unconfirmed diagnosis of {label} is not counted."] * bool(coded)
     notes += [f"Diagnoses without an ICD or SNOMED CT code are not counted ({uncoded})."] * bool(uncoded)
-    unworded = sum(not each.code.words and _is_unlisted(each.code) for each in unsettled)
-    notes += [f"SNOMED CT diagnoses without wording were checked only against short lists ({unworded})."] * bool(
-        unworded
-    )
     return Finding("no", "none recorded", notes=tuple(notes))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import groupby, takewhile
+from itertools import groupby, product, takewhile
 from statistics import fmean, median, median_low
 
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
@@ -14,11 +14,15 @@ from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.web.fhir.codes import BLOOD_TESTS, LAB_TESTS
 from nephrisk.web.fhir.findings import Finding, Moment, figure
-from nephrisk.web.fhir.results import GRADES, Result
+from nephrisk.web.fhir.results import GRADES, Result, Results
 
 BLOOD_DAYS = 365
 SUDDEN_FALL = 0.35
 ACUTE_DAYS = 7  # KDIGO's window for acute injury: a repeat within it may be of the same injury
+# Two urine tests clearly disagree if the ACRs that they stand for are this many times apart, by the newer test.
+# Anything under NORMAL_ACR counts as that, since ratios of small values are mostly noise.
+CLEARLY = {"acr": 5, "pcr": 5, "dipstick": 10}
+NORMAL_ACR = 30
 
 _CREATININE = "an outpatient serum creatinine"
 _REPEAT = "a repeat outpatient serum creatinine"
@@ -96,6 +100,20 @@ def egfr(
     return finding
 
 
+def unless_worse_since(finding: Finding, unfit: Sequence[Egfr]) -> Finding:
+    """A result that can't be scored, such as an inpatient's, can still show that the kidneys have changed since."""
+    if finding.need or finding.day is None:
+        return finding
+    for each in reversed(unfit):
+        if each.day > finding.day and each.high <= (1 - SUDDEN_FALL) * float(finding.value or 0):
+            why = (
+                f"A later result, of {each.day} and {each.results[0].unfit}, shows a fall in eGFR of "
+                f"{SUDDEN_FALL:.0%} or more, so this could be acute kidney injury."
+            )
+            return replace(finding, need=_REPEAT, why=why)
+    return finding
+
+
 def _fallen_from(days: Sequence[Egfr]) -> Egfr | None:
     """A much higher result of the last 90 days; or the one before those, until the new level has lasted a week."""
     latest = days[-1]
@@ -120,9 +138,9 @@ def _if_chronic(finding: Finding, days: Sequence[Egfr], limit: float) -> Finding
     return replace(finding, shown=shown, basis=finding.basis + _cited(proof.results))
 
 
-def albuminuria(results: Sequence[Result], moment: Moment) -> Finding:
+def albuminuria(results: Results, moment: Moment) -> Finding:
     """As in a cohort: the latest ACR of three years, else PCR, else dipstick, and of one day's results the median."""
-    urine = [each for each in results if each.test in ALBUMINURIA_TESTS]
+    urine = [each for each in results.outpatient if each.test in ALBUMINURIA_TESTS]
     recent = [each for each in urine if not each.fault and moment.days_since(each.day) <= ALBUMINURIA_DAYS]
     test = next((name for name in ALBUMINURIA_TESTS if any(each.test == name for each in recent)), None)
     rivals = [each for each in urine if not test or ALBUMINURIA_TESTS.index(each.test) <= ALBUMINURIA_TESTS.index(test)]
@@ -130,21 +148,40 @@ def albuminuria(results: Sequence[Result], moment: Moment) -> Finding:
     if lack := _lack(rivals, used[0].day if used else None, "ACR, PCR or dipstick", moment, ALBUMINURIA_DAYS):
         return Finding(need=_ACR, why=lack)
 
-    values = [each.value * (LAB_TESTS[each.test].below if "<" in each.comparator else 1) for each in used]
-    if test == "dipstick":
-        grade = GRADES[int(median_low(values))]
-        acr, source = DIPSTICK_ACR_MG_G[grade], f", estimated from dipstick {grade}"
-    elif test == "pcr":
-        acr, source = float(acr_from_pcr(median(values))), f", estimated from PCR {figure(median(values))} mg/g"
-    else:
-        acr, source = median(values), ""
+    acr, shown = _acr(used)
     notes = {
         f"Albuminuria was reported as {each.comparator}{figure(each.value)} mg/g, and counts as "
         + ("half of that." if "<" in each.comparator else "that, which may understate the risk.")
         for each in used
         if each.comparator
     }
-    return Finding(acr, f"{figure(acr)} mg/g{source}", used[0].day, _cited(used), notes=tuple(sorted(notes)))
+    why = _contradiction(results, acr, used[0].day)
+    return Finding(acr, shown, used[0].day, _cited(used), _ACR if why else "", why, tuple(sorted(notes)))
+
+
+def _acr(same_day: Sequence[Result]) -> tuple[float, str]:
+    """The ACR that one test's results stand for, as a number and in words."""
+    values = [each.value * (LAB_TESTS[each.test].below if "<" in each.comparator else 1) for each in same_day]
+    if same_day[0].test == "dipstick":
+        grade = GRADES[int(median_low(values))]
+        acr, source = DIPSTICK_ACR_MG_G[grade], f", estimated from dipstick {grade}"
+    elif same_day[0].test == "pcr":
+        acr, source = float(acr_from_pcr(median(values))), f", estimated from PCR {figure(median(values))} mg/g"
+    else:
+        acr, source = median(values), ""
+    return acr, f"{figure(acr)} mg/g{source}"
+
+
+def _contradiction(results: Results, acr: float, day: date) -> str:
+    """Why `acr` won't do, if since `day` a lesser test clearly disagrees, or an unfit result is clearly worse."""
+    for test, own in product(ALBUMINURIA_TESTS, (results.outpatient, results.unfit)):
+        if later := _latest([each for each in own if each.test == test and each.day > day]):
+            (other, shown), unfit = _acr(later), later[0].unfit
+            rise = max(other, NORMAL_ACR) / max(acr, NORMAL_ACR)
+            if rise >= CLEARLY[test] or (1 / rise >= CLEARLY[test] and not unfit):
+                when = f"{later[0].day} and {unfit}" if unfit else later[0].day
+                return f"A later urine test, of {when}, clearly disagrees with that of {day}: its ACR is {shown}."
+    return ""
 
 
 def blood_test(concept: str, results: Sequence[Result], moment: Moment) -> Finding:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import Any
 
+from nephrisk import __version__
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Model, outcome_label
 from nephrisk.model.description import percent
@@ -24,11 +25,21 @@ def input_rows(assessment: Assessment) -> list[tuple[str, str, str]]:
     return [(CONCEPTS[concept].label, each.shown, str(each.day or "")) for concept, each in found.items()]
 
 
+def identity(model: Model) -> str:
+    """What tells one Model from another of the same name."""
+    origin = model.origin
+    made = "made" + f" {origin.made}" * bool(origin.made) + f" with {origin.software}" * bool(origin.software)
+    facts = [origin.source.rstrip("."), origin.period, made * bool(origin.made or origin.software)]
+    facts += ["recalibrated"] * any(each.recalibration for each in model.outcomes.values())
+    return f"{model.name} ({'; '.join(filter(None, [*facts, f'run by nephrisk {__version__}']))})"
+
+
 def small_print(model: Model) -> list[str]:
     simulated = ["The model was trained on SIMULATED data. Not for real patients."] * model.origin.simulated
     failures = [f"Where it failed in testing: {each}" for each in model.testing.failures] if model.testing else []
     who = f"Who the model is for: {model.population.description}"
-    return [*simulated, who, *failures, "Research software, not a cleared medical device."]
+    texts = [*simulated, who, *failures, f"Model: {identity(model)}", "Research software, not a cleared medical device"]
+    return [f"{text.rstrip('.')}." for text in texts]
 
 
 def risk_assessment(assessment: Assessment) -> dict[str, Any]:
@@ -38,7 +49,7 @@ def risk_assessment(assessment: Assessment) -> dict[str, Any]:
     return {
         "resourceType": "RiskAssessment",
         "status": "final",
-        "method": {"text": f"nephrisk model {assessment.model.name}"},
+        "method": {"text": f"nephrisk model {identity(assessment.model)}"},
         "subject": {"reference": assessment.subject}
         if assessment.subject
         else {"display": "The Patient in the Bundle"},

@@ -1,4 +1,4 @@
-"""Outpatient laboratory results, each in its test's own unit."""
+"""Laboratory results, each in its test's own unit."""
 
 import math
 import re
@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 from itertools import accumulate
+from typing import NamedTuple
 
 from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL
 from nephrisk.web.fhir.chart import Chart
-from nephrisk.web.fhir.codes import LAB_TESTS, dipstick_grade, lab_test_of
+from nephrisk.web.fhir.codes import LAB_TESTS, dipstick_grade, lab_test_of, lab_test_worded
 from nephrisk.web.fhir.findings import Moment
 from nephrisk.web.fhir.resources import (
     CodeableConcept,
@@ -30,6 +31,7 @@ GRADES = list(DIPSTICK_MG_DL)
 NEVER_HAPPENED = ("planned", "cancelled", "entered-in-error")
 
 _FINAL = ("final", "amended", "corrected")
+_MISTAKEN = ("cancelled", "entered-in-error")
 _OUTPATIENT = ("AMB", "HH", "VR", "FLD", "PRENC", "AMBULATORY", "OUTPATIENT")
 _HOSPITAL = ("IMP", "ACUTE", "NONAC", "SS", "EMER", "OBSENC", "INPATIENT", "EMERGENCY")
 _IN_HOSPITAL, _NO_SETTING = "from inpatient or emergency care", "from an encounter of unknown class"
@@ -48,30 +50,42 @@ class Result:
     value: float = 0.0
     comparator: str = ""
     fault: str = ""
+    unfit: str = ""  # why it can't be taken for a final outpatient result
 
 
-def read_results(chart: Chart, tests: Collection[str], moment: Moment) -> tuple[list[Result], Counter[str]]:
-    """The results of `tests` by date, and how many were left out, by reason."""
+class Results(NamedTuple):
+    """Both lists are by date. `unfit` results are never scored, but may show that the others are out of date."""
+
+    outpatient: list[Result]
+    unfit: list[Result]
+    left_out: Counter[str]  # how many, by reason
+
+
+def read_results(chart: Chart, tests: Collection[str], moment: Moment) -> Results:
     settings, results, left_out = _Settings(chart), [], Counter[str]()
     for record in chart.observations:
-        observation = record.resource
-        parts = [(test, part) for part in (observation, *observation.component) if (test := lab_test_of(part.code))]
-        parts = [(test, part) for test, part in parts if test in tests]
-        when = observation.when
-        if not parts or (when and moment.past and first_day(when) > moment.day):
+        observation, when = record.resource, record.resource.when
+        parts = [(lab_test_of(part.code), part) for part in (observation, *observation.component)]
+        coded = [(test, part) for test, part in parts if test in tests]
+        parts = coded or [(lab_test_worded(part.code), part) for test, part in parts if test is None]
+        wanted = [(test, part) for test, part in parts if test and test in tests]
+        if not wanted or (when and moment.past and first_day(when) > moment.day):
             continue
         day = first_day(when) if when and first_day(when) == last_day(when) else None
-        valued = [(test, part) for test, part in parts if _has_value(part)]
-        if observation.status not in _FINAL or observation.modifier_extension or not valued:
-            left_out["cancelled, not final or without a value"] += 1
+        valued = [(test, part) for test, part in wanted if _has_value(part)]
+        if observation.status in _MISTAKEN or not valued:
+            left_out["cancelled or without a value"] += 1
         elif day is None or day > moment.last_result_day:
             left_out["without a full date, or dated in the future"] += 1
-        elif setting := settings.against(observation, day):
-            left_out[setting] += 1
         else:
-            results += [_read(Result(test, day, record.reference), part) for test, part in valued]
-    left_out.update("unreadable" for each in results if each.fault)
-    return sorted(results, key=lambda each: each.day), left_out
+            if observation.status not in _FINAL or observation.modifier_extension:
+                reason = "not marked as final"
+            else:
+                reason = settings.against(observation, day) if coded else "without a LOINC code that is read"
+            results += [_read(Result(test, day, record.reference, unfit=reason), part) for test, part in valued]
+    results.sort(key=lambda each: each.day)
+    left_out.update(each.unfit or "unreadable" for each in results if each.unfit or each.fault)
+    return Results([each for each in results if not each.unfit], [each for each in results if each.unfit], left_out)
 
 
 class _Spans:

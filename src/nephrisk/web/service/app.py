@@ -21,7 +21,7 @@ from nephrisk.web.service.gate import Gate
 log = logging.getLogger(__name__)
 
 
-def create_app(model: Model, access: Access | None = None) -> FastAPI:
+def create_app(model: Model, access: Access | None = None, kfre: str | None = None) -> FastAPI:
     access = access or Access()
     routers, about = [predictions.router(model)], small_print(model)
     if unreadable := unreadable_inputs(model):
@@ -54,7 +54,7 @@ def create_app(model: Model, access: Access | None = None) -> FastAPI:
     security = [Depends(HTTPBearer(auto_error=False))] * access.authenticated
     for router in routers:
         app.include_router(router, dependencies=security)
-    page = calculator_page(model).encode()
+    page = calculator_page(model, kfre).encode()
 
     @app.get("/", response_class=HTMLResponse, dependencies=security, summary="The calculator")
     async def calculator() -> HTMLResponse:

@@ -1,7 +1,7 @@
 """Risks as JSON, for one patient or many. The fields are the columns of `nephrisk predict`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Annotated, Any
@@ -17,17 +17,24 @@ from nephrisk.model import Model, risk_column
 from nephrisk.model.ranking import CONTRIBUTORS
 from nephrisk.tables import column_key, quantity
 from nephrisk.tables.frames import cell_text
-from nephrisk.tables.spellings import COMORBIDITIES
+from nephrisk.tables.spellings import COMORBIDITIES, LOOKS_LIKE, SPECIMENS
 from nephrisk.tables.units import UNITS, unit_columns
 from nephrisk.tables.values import spellings
 from nephrisk.web.service.bodies import JsonRoute
 from nephrisk.web.service.failures import documented
+from nephrisk.words import listed
 
 MOST_PATIENTS = 10_000
 LONGEST_TEXT = 200
 
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
-_THOUSANDS = re.compile(r"[\s<>≤≥=+−-]*[1-9][0-9]{0,2}(?P<mark>[.,])[0-9]{3}\s*")
+_THOUSANDS = re.compile(r"[\s<>≤≥=+−-]*[1-9][0-9]{0,2}[.,][0-9]{3}\s*")
+_AMBIGUOUS = "has a comma or point that could mark either decimals or thousands (send a JSON number)"
+_LOOKS_LIKE = {
+    **{test: rf"{looks}|^(u|urine)?{test}" for test, looks in LOOKS_LIKE.items()},  # also camel case, as in acrMgG
+    "egfr": "gfr",
+    "creatinine": r"^(s|serum_?)?(creatinine|(cr|creat)(_|$))",
+}
 _UNIT_COLUMNS = {
     column: (name, unit) for name in UNITS for column, unit in zip(unit_columns(name), UNITS[name], strict=True)
 }
@@ -37,6 +44,7 @@ _key = lru_cache(maxsize=1024)(column_key)
 def router(model: Model) -> APIRouter:
     routes = APIRouter(route_class=JsonRoute, responses=documented(), tags=["JSON"])
     variables = _variables(model)
+    words = {"id", *(each.name for each in variables if each.kind == "category")}
     patient, risks = _patient_type(variables), _risks_type(model)
     batch: Any = create_model(
         "Patients",
@@ -45,10 +53,15 @@ def router(model: Model) -> APIRouter:
 
     def predict(patients: Sequence[BaseModel]) -> list[dict[Any, Any]]:
         rows = [each.model_dump(by_alias=True, exclude_none=True) for each in patients]
+        doubts = [_spoil_ambiguous(row, words) for row in rows]
         # Every input gets a column, so that an absent one is a note on that patient, as a blank cell is.
         names = dict.fromkeys([*(each.name for each in variables), *(name for row in rows for name in row)])
         frame = model.predict(pd.DataFrame({name: [row.get(name) for row in rows] for name in names}, dtype=object))
-        return frame.astype(object).where(frame.notna(), None).to_dict("records")
+        answers = frame.astype(object).where(frame.notna(), None).to_dict("records")
+        for answer, doubtful in zip(answers, doubts, strict=True):
+            for name in doubtful:
+                answer["note"] = answer["note"].replace(f"{name} is not a number", f"{name} {_AMBIGUOUS}")
+        return answers
 
     @routes.post("/predict", response_model=risks, summary="One patient's risks")
     async def predict_one(body: patient) -> JSONResponse:  # type: ignore[valid-type]
@@ -68,6 +81,14 @@ def router(model: Model) -> APIRouter:
     return routes
 
 
+def _spoil_ambiguous(row: dict[str, Any], words: Collection[str]) -> list[str]:
+    """Make each "1,200" or "1.200" unreadable, and name them. In a table, other patients' rows would settle them."""
+    texts = {name: value for name, value in row.items() if isinstance(value, str) and name not in words}
+    names = [name for name, text in texts.items() if _THOUSANDS.fullmatch(text)]
+    row.update(dict.fromkeys(names, "ambiguous"))
+    return names
+
+
 def _variables(model: Model) -> list[Variable]:
     """The inputs, what decides who the Model is for, and what turns creatinine into eGFR."""
     inputs = {each.name: each.variable for each in model.inputs}
@@ -82,11 +103,6 @@ def _cell(*types: type) -> Any:
     def check(value: Any) -> Any:
         if value is not None and (type(value) not in types or len(str(value)) > LONGEST_TEXT):
             raise ValueError(f"give a {' or '.join(dict.fromkeys(names))} of at most {LONGEST_TEXT} characters")
-        # In a table, other rows would settle these. A patient's risk must not depend on who else is in the batch.
-        if float in types and bool not in types and isinstance(value, str) and (doubt := _THOUSANDS.fullmatch(value)):
-            if doubt["mark"] == ",":
-                raise ValueError("the comma could mark decimals or thousands; send a JSON number")
-            return value.strip() + "0"
         return value
 
     return Annotated[Any, PlainValidator(check), WithJsonSchema({"type": [*names, "null"], "maxLength": LONGEST_TEXT})]
@@ -123,6 +139,8 @@ def _patient_type(variables: Sequence[Variable]) -> type[BaseModel]:
     fields = _fields(variables)
     by_key = {column_key(name): name for name in fields}
     with_units = {name for column, (name, _) in _UNIT_COLUMNS.items() if column in fields}
+    known = {*by_key, *with_units}
+    aliases = {start + key: key for key in known for start in SPECIMENS.get(key.partition("_")[0], ())}
 
     class Spelled(BaseModel):
         model_config = ConfigDict(hide_input_in_errors=True)
@@ -134,15 +152,21 @@ def _patient_type(variables: Sequence[Variable]) -> type[BaseModel]:
                 raise ValueError("give a patient as a JSON object")
             if len(given) > 2 * len(fields) + 200:
                 raise ValueError("this patient has too many fields; send the model's inputs")
-            row = {}
+            row, others = {}, []
             for name, value in given.items():
                 key = _key(name[:LONGEST_TEXT])
-                if key in with_units and value is not None:
-                    key, value = quantity(key, cell_text(value))
-                if key in by_key and value is not None:
-                    if by_key[key] in row:
-                        raise ValueError(f"{key} is given twice; give it once")
+                if value is None or value == "":
+                    continue
+                key = key if key in known else aliases.get(key, key)
+                if key in with_units:
+                    key, value = _with_unit(key, cell_text(value))
+                if key not in by_key:
+                    others.append(key)
+                elif by_key[key] in row:
+                    raise ValueError(f"{key} is given twice; give it once")
+                else:
                     row[by_key[key]] = value
+            _refuse_lookalikes(others, row, fields)
             return row
 
     # Inputs may have any name, even one that pydantic keeps for itself.
@@ -151,6 +175,20 @@ def _patient_type(variables: Sequence[Variable]) -> type[BaseModel]:
         for at, (name, (kind, words)) in enumerate(fields.items())
     }
     return create_model("PatientValues", __base__=Spelled, **numbered)
+
+
+def _with_unit(name: str, text: str) -> tuple[str, str]:
+    """Text with no number, such as "pending", needs no unit to be told from a result."""
+    return quantity(name, text) if re.search(r"\d", text) else (next(iter(unit_columns(name))), text)
+
+
+def _refuse_lookalikes(others: Sequence[str], given: Collection[str], fields: Collection[str]) -> None:
+    """A lesser test must not stand in for one that was sent under another name."""
+    for test, looks in _LOOKS_LIKE.items():
+        own = [name for name in (unit_columns(test) if test in UNITS else [test]) if name in fields]
+        found = next((key for key in others if re.search(looks, key)), None)
+        if own and found and not any(name.startswith(test) for name in given):
+            raise ValueError(f"{found} looks like {test} but is not read; call it {listed(own, 'or')}, or leave it out")
 
 
 def _risks_type(model: Model) -> type[BaseModel]:

@@ -1,5 +1,7 @@
 // From what was typed to a Model's inputs, or to the reasons why there is no risk.
 
+const UNBOUNDED = 1e15; // the end of a range that has none
+
 /** {value}, or {problem}. Either mark may be the decimal one, so 1,200 and 1.200 are both in doubt. */
 function parseNumber(text) {
   const typed = text.replace("−", "-");
@@ -8,11 +10,15 @@ function parseNumber(text) {
     return { problem: `${text} can be read in two ways. Type ${typed.replace(/[.,]/, "")} or ${decimal}.` };
   }
   if (/^[+-]?(\d+[.,]?\d*|[.,]\d+)$/.test(typed)) return { value: Number(typed.replace(",", ".")) };
+  if (/^[<>≤≥]/.test(typed)) return { problem: `${text} is a limit, not a value. The model needs the exact number.` };
   return { problem: "Type just a number, with no unit or thousands separator." };
 }
 
 function impossible(value, [low, high], unit) {
   if (value >= low && value <= high) return null;
+  if (Math.abs(value) > UNBOUNDED) return "It has too many digits.";
+  if (high >= UNBOUNDED) return `It must be ${withUnit(plain(low), unit)} or more.`;
+  if (low <= -UNBOUNDED) return `It must be ${withUnit(plain(high), unit)} or less.`;
   return `It must be from ${withUnit(`${plain(low)} to ${plain(high)}`, unit)}.`;
 }
 

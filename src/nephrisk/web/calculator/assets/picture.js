@@ -7,6 +7,7 @@ function axis(most, from, to) {
   const step = [2, 5, 10, 20].find((each) => most * 105 <= each * 6) ?? 20;
   const end = Math.min(Math.ceil((most * 105) / step) * step, 100);
   return {
+    end: end / 100,
     ticks: times(end / step + 1, (at) => (at * step) / 100),
     at: (risk) => from + ((to - from) * risk * 100) / end,
   };
@@ -44,9 +45,11 @@ function picture(outcomes, kfre, width) {
     return { risks, lower, upper, title: data.outcomes.find((outcome) => outcome.name === name).title };
   });
   const height = Math.max(Math.round(width * 0.66), 370);
-  const frame = { left: MARGIN.left, right: width - MARGIN.right, top: MARGIN.top, bottom: height - MARGIN.bottom };
+  const below = MARGIN.bottom + (kfre.risks.length ? 12 : 0);
+  const frame = { left: MARGIN.left, right: width - MARGIN.right, top: MARGIN.top, bottom: height - below };
   const most = (risks, lines) => Math.max(...risks, ...lines.map(([, risk]) => risk * 1.15), 0.05);
-  const x = axis(most([...across.upper, ...kfre.risks], thresholds.across), frame.left, frame.right);
+  // The KFRE has no say in the scale: it can be so high that the patient's own diamonds would vanish.
+  const x = axis(most(across.upper, thresholds.across), frame.left, frame.right);
   const y = axis(most(up.upper, thresholds.up), frame.bottom, frame.top);
 
   // A year that has thresholds shares their color.
@@ -96,6 +99,7 @@ function picture(outcomes, kfre, width) {
   // Under the axis, where they hide no diamond. The first label runs left and the second right, so they never meet.
   const arrows = kfre.risks.flatMap((risk, at) => {
     const [left, tip, words] = [x.at(risk), frame.bottom + 23, `KFRE ${plain(kfre.horizons[at])} y`];
+    if (risk > x.end) return [text(`${words}: ${percent(risk)} →`, width, tip + (at ? 28 : 13), "end", "kfre")];
     const fits = left + 62 < width;
     return [
       svg("path", { d: `M${left - 1} ${frame.bottom - 4}h2v8h-2zM${left} ${tip}l4 8h-3v7h-2v-7h-3z`, class: "kfre" }),

@@ -56,10 +56,13 @@ function scoreLines(points) {
   };
   const score = html("data", { value: points, "data-name": "score" }, onItsSide(points, cuts));
   return [
-    html("p", {}, "Score ", score, tiers.length > 0 && `: ${tiers[own]}`),
-    tiers.length > 0 && html("ol", { "aria-label": "Tiers" }, tiers.map((tier, at) =>
-      html("li", { "aria-current": at === own }, html("strong", {}, tier), ` ${range(at)}`))),
-  ].filter(Boolean);
+    html("p", {}, "Score ", score, tiers.length ? `: ${tiers[own]}` : " points"),
+    tiers.length
+      ? html("ol", { "aria-label": "Tiers" }, tiers.map((tier, at) =>
+        html("li", { "aria-current": at === own }, html("strong", {}, tier), ` ${range(at)}`)))
+      : html("div", { class: "note" }, "Each answer adds points, on a scale of this model’s own. " +
+        "More points mean a higher risk; the risk for this score is below."),
+  ];
 }
 
 /** What the result rests on. In a long list, the answers of No are counted, so that the rest can be seen. */
