@@ -77,7 +77,7 @@ def died(cohort):
 
 def table_3(cohort):
     published = nephrisk.predict(cohort, "woodpecker")
-    people = pd.DataFrame({"observed": died(cohort).to_numpy()})
+    people = pd.DataFrame({"observed": died(cohort)})
     for expression in ("logistic", "linear"):
         # The paper's mean score, 3.402, is a log ratio. In points it is 3.402 × 1.229.
         result = nephrisk.woodpecker(rate=PAPER_RATE, horizon=2, mean_score=3.402 * 1.229, expression=expression)

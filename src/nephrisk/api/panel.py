@@ -9,13 +9,15 @@ from nephrisk.progress import Progress, silent
 from nephrisk.report.repeat import Run
 from nephrisk.stats.survival.follow_up import check_horizons
 from nephrisk.studies.panel.arms import Arms
+from nephrisk.studies.panel.columns import expand, renamed
 from nephrisk.studies.panel.cuts import Targets
-from nephrisk.studies.panel.people import USUAL_REPEAT, divide, expand
+from nephrisk.studies.panel.people import divide
 from nephrisk.studies.panel.report import panel_report
 from nephrisk.studies.panel.results import Panel
 from nephrisk.studies.panel.study import Plan, derive_and_test
 from nephrisk.tables import Source, Table, check_output, column_key, output_folder, read_table
 from nephrisk.tables.outcomes import EITHER
+from nephrisk.tables.spellings import CENSORING_FLAGS
 
 FEWEST_BOOTSTRAPS, MOST_BOOTSTRAPS = 20, 10_000
 
@@ -53,14 +55,16 @@ def panel(
         raise InputError("--control names an arm of --treatment. Give that column too.")
     if not (name := EITHER.join(dict.fromkeys(map(column_key, names_in(outcome))))):
         raise InputError("Name the outcome, such as --outcome death.")
+    if flags := [each for each in name.split(EITHER) if each in CENSORING_FLAGS]:
+        raise InputError(f"In {flags[0]}, 1 usually means censored. Name an outcome that has 1 for the event.")
     if out is not None:
         check_output(out, force=force, inputs=[cohort, external], folder=True)
 
-    table = read_table(cohort, columns)
     suffix = f"_{column_key(repeat)}" if repeat else ""
+    table = renamed(read_table(cohort), columns or {}, suffix)
     clinical, biomarkers, arm = names_in(clinical), names_in(biomarkers), [treatment] if treatment else []
-    measured = expand(table, clinical, [*biomarkers, *arm], suffix or USUAL_REPEAT)
-    markers = expand(table, biomarkers, [*measured, *arm], suffix or USUAL_REPEAT)
+    measured = expand(table, clinical, [*biomarkers, *arm], suffix)
+    markers = expand(table, biomarkers, [*measured, *arm], suffix)
     plan = Plan(
         years,
         Targets(npv, ppv),

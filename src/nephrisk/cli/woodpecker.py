@@ -65,8 +65,8 @@ def woodpecker(
     if result.assessment:
         for row in result.assessment.auc.dropna(subset="auc").itertuples():
             typer.echo(f"{row.ranking}: AUC {row.auc:.3f}")
-        for failure in result.assessment.failures:
-            typer.echo(f"Fails: {failure}")
     else:
         typer.echo("Not tested: there are no outcomes to test it on.")
+    for failure in result.failures:
+        typer.echo(f"Fails: {failure}")
     say_what_to_open(out)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from nephrisk.clinical.egfr import POSSIBLE_CREATININE_MG_DL
+
 Kind: TypeAlias = Literal["number", "yes_no", "category"]
 
 ADULT_AGE = 18.0
@@ -29,6 +31,8 @@ CONCEPTS = {
         Variable("sex", "Sex", "category", levels=("female", "male")),
         Variable("egfr", "eGFR", unit="mL/min/1.73 m²", possible=(1, 250)),
         Variable("acr_mg_g", "ACR", unit="mg/g", possible=(0, 100_000)),
+        Variable("pcr_mg_g", "PCR", unit="mg/g", possible=(0, 100_000), detection_limits=True),
+        Variable("creatinine_mg_dl", "Serum creatinine", unit="mg/dL", possible=POSSIBLE_CREATININE_MG_DL),
         Variable("diabetes", "Diabetes", "yes_no"),
         Variable("cvd", "Cardiovascular disease", "yes_no"),
         Variable("hypertension", "Hypertension", "yes_no"),

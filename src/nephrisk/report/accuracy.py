@@ -97,13 +97,13 @@ def ranking(evaluation: Evaluation, target: Target) -> dict[str, float]:
     return dict(zip(found["model"], found["estimate"], strict=True))
 
 
-def _side_by_side(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+def side_by_side(frame: pd.DataFrame, keys: Sequence[str], metric: str = "metric") -> pd.DataFrame:
     """A row for each value of `keys`, with columns such as `auc`, `auc_lower`, `auc_upper` and `auc_note`."""
     lines: dict[tuple[object, ...], dict[str, object]] = {}
     for row in frame.to_dict("records"):
-        line = lines.setdefault(tuple(row[key] for key in keys), {key: row[key] for key in keys})
-        line[row["metric"]] = row["estimate"]
-        line |= {f"{row['metric']}_{name}": row[name] for name in ("lower", "upper", "note")}
+        line = lines.setdefault(tuple(row[key] for key in keys), {str(name): cell for name, cell in row.items()})
+        line[row[metric]] = row["estimate"]
+        line |= {f"{row[metric]}_{name}": row[name] for name in ("lower", "upper", "note")}
     return pd.DataFrame(list(lines.values()))
 
 
@@ -115,7 +115,7 @@ def _columns(metrics: Mapping[str, tuple[str, formats.Format]], names: Iterable[
 
 def headline_table(metrics: pd.DataFrame, title: str) -> Table:
     """A few rows of `Evaluation.metrics`, for a first page."""
-    frame = _side_by_side(headed(metrics, main_targets(metrics, "estimate")), ["target", "model"])
+    frame = side_by_side(headed(metrics, main_targets(metrics, "estimate")), ["target", "model"])
     frame["target"] = frame["target"].mask(frame["target"].duplicated())
     columns = [Column("target", "Risk of"), Column("model", "Model"), *_columns(METRICS, ["ipa", "auc", "oe_ratio"])]
     return Table(title, frame, columns, note=KEY)
@@ -123,7 +123,7 @@ def headline_table(metrics: pd.DataFrame, title: str) -> Table:
 
 def metrics_table(evaluation: Evaluation, title: str = "Accuracy, with 95% intervals") -> Table:
     metrics = rows(evaluation.metrics, group=EVERYONE)
-    frame = _side_by_side(labelled(headed(metrics, targets(metrics))), ["outcome", "horizon", "model"])
+    frame = side_by_side(labelled(headed(metrics, targets(metrics))), ["outcome", "horizon", "model"])
     frame["horizon"] = frame["horizon"].map("{:g}".format).mask(frame.duplicated(["outcome", "horizon"]))
     columns = [Column("horizon", "Years"), Column("model", "Model"), *_columns(METRICS, METRICS)]
     return Table(title, frame, columns, group="outcome")
@@ -138,7 +138,7 @@ def group_metrics_tables(evaluation: Evaluation, model: str, title: str) -> list
     for outcome, some in metrics[metrics["metric"].isin(["ipa", "auc"])].groupby("outcome", sort=False):
         names = [f"{METRICS[row['metric']][0]} at {years(row['horizon'])}" for row in some.to_dict("records")]
         headers = {name: (name, METRICS[metric][1]) for name, metric in zip(names, some["metric"], strict=True)}
-        frame = _side_by_side(some.assign(metric=names, group=some["group"].map(group_label)), ["group"])
+        frame = side_by_side(some.assign(metric=names, group=some["group"].map(group_label)), ["group"])
         columns = [Column("group", "Group"), *_columns(headers, headers)]
         tables.append(Table(f"{title}: {outcome_label(str(outcome))}", frame, columns, note=note))
     return tables
@@ -148,7 +148,7 @@ def contrasts_table(evaluation: Evaluation, model: str | None = None, title: str
     """Every pair of models, or only the pairs in which `model` comes first."""
     contrasts = rows(evaluation.contrasts, group=EVERYONE, **({"model": model} if model else {}))
     keys = ["outcome", "horizon", "model", "reference"]
-    frame = _side_by_side(headed(contrasts, targets(contrasts)), [*keys, "target"])
+    frame = side_by_side(headed(contrasts, targets(contrasts)), [*keys, "target"])
     frame["verdict"] = [_verdict(evaluation, Target(*row[:2]), *row[2:]) for row in frame[keys].to_numpy()]
     names = [*[Column("model", "Model")] * (model is None), Column("reference", "Against")]
     return Table(

@@ -62,24 +62,31 @@ def read_cohort(
     variables = describe_predictors(table, predictors)
     equation = egfr_equation or stated_equation(table)
     values = read_values(table, variables, equation)
+    cohort, _ = complete_cohort(table, variables, values, _default_outcomes(table) if outcomes is None else outcomes)
+    kept, numbers = cohort.table, cohort.values
+    for position, variable in enumerate(variables):
+        if variable.kind == "category" and (variable := describe_variable(kept, variable.name)) != variables[position]:
+            variables[position] = variable  # a level may have gone with the rows left out
+            numbers |= read_values(kept, [variable]).columns
+    used = stated_equation(kept) if values.other_equation or "egfr" not in numbers else values.egfr_equation
+    return replace(cohort, variables=variables, values=numbers, egfr_equation=used)
+
+
+def complete_cohort(
+    table: Table, variables: list[Variable], values: Values, outcomes: Sequence[str]
+) -> tuple[Cohort, Bools]:
+    """The people who have every value and outcome, and which rows they are."""
     refuse_problems(table, values)
     refuse_children(table, values)
-    read = {name: read_outcome(table, name) for name in (_default_outcomes(table) if outcomes is None else outcomes)}
-
+    read = {name: read_outcome(table, name) for name in outcomes}
     missing = dict(values.missing)
     for outcome in read.values():
         if (unknown := np.isnan(outcome.time)).any():
             missing |= {column: unknown & table.missing(column) for column in outcome.columns}
     keep, left_out = complete_rows(table, missing)
-    kept = table.subset(keep)
     numbers = {name: column[keep] for name, column in values.columns.items()}
-    for position, variable in enumerate(variables):
-        if variable.kind == "category" and (variable := describe_variable(kept, variable.name)) != variables[position]:
-            variables[position] = variable  # a level may have gone with the rows left out
-            numbers |= read_values(kept, [variable]).columns
     follow_up = {name: outcome.follow_up(keep) for name, outcome in read.items()}
-    used = stated_equation(kept) if values.other_equation or "egfr" not in numbers else values.egfr_equation
-    return Cohort(kept, variables, numbers, follow_up, left_out, is_simulated(table), used)
+    return Cohort(table.subset(keep), variables, numbers, follow_up, left_out, is_simulated(table), None), keep
 
 
 def refuse_problems(table: Table, values: Values) -> None:

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
 from nephrisk.arrays import Ints
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
-from nephrisk.tables.spellings import MISSING_TEXT, YES_NO, column_key
+from nephrisk.tables.spellings import MISSING_TEXT, SPECIMENS, YES_NO, column_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import UNITS, unit_columns
 
@@ -17,9 +18,31 @@ FEWEST_IN_LEVEL = 5
 ALBUMINURIA_NAMES = ("log_acr", "acr")
 
 
+class Unit(NamedTuple):
+    """A column's unit, with the factor that leads to its concept's."""
+
+    concept: str
+    name: str
+    factor: float
+
+
+UNIT_OF = {
+    specimen + column: Unit(next(iter(unit_columns(quantity))), unit.replace("umol", "µmol"), factor)
+    for quantity, units in UNITS.items()
+    for (column, factor), unit in zip(unit_columns(quantity).items(), units, strict=True)
+    for specimen in ("", *SPECIMENS[quantity])
+}
+
+
+def variable_name(column: str) -> str:
+    """What a Model calls a column's variable: acr_mg_g for ACR (mg/mmol), whose values are converted when read."""
+    key = column_key(column)
+    return UNIT_OF[key].concept if key in UNIT_OF else key
+
+
 def describe_variable(table: Table, name: str) -> Variable:
     """The concept of that name, or else a number, a yes/no or a category, as the column shows."""
-    key = _key(name)
+    key = _key(table, name)
     if key in CONCEPTS:
         return CONCEPTS[key]
     label = table.label(key)
@@ -55,13 +78,17 @@ def describe_variable(table: Table, name: str) -> Variable:
 
 def describe_concentration(table: Table, name: str) -> Variable:
     """The concept of that name, or else a laboratory result: 0 or more, and perhaps given as "<5"."""
-    key = _key(name)
+    key = _key(table, name)
     if key in CONCEPTS:
         if CONCEPTS[key].kind != "number":
             raise InputError(f"{name} is not a concentration. Name it among the clinical variables.")
         return CONCEPTS[key]
     values, unreadable = table.try_numbers(key, limits=True)
-    table.refuse(unreadable, f"{key} is not a number", 'Write a result below detection as "<5", or as 0.')
+    if np.isnan(values).all():
+        fix = f"Leave the column out. If it is the id, give --column id={key}; if a category, name it in --clinical."
+    else:
+        fix = 'Correct those cells. For a result below detection, give the limit of the assay, such as "<30".'
+    table.refuse(unreadable, f"{key} is not a number", fix)
     table.refuse(
         values < 0,
         f"{key} is negative",
@@ -73,8 +100,12 @@ def describe_concentration(table: Table, name: str) -> Variable:
     return Variable(key, table.label(key), possible=(0, Variable.possible[1]), detection_limits=True)
 
 
-def _key(name: str) -> str:
-    key = column_key(name)
+def _key(table: Table, name: str) -> str:
+    key = variable_name(name)
+    if key not in CONCEPTS and key not in table:
+        for header in map(table.label, table.columns):
+            if key in map(column_key, header.split(",")):
+                raise InputError(f'Commas separate names. For "{header}", leave out the comma: "{column_key(header)}".')
     if key in ALBUMINURIA_NAMES:
         return "acr_mg_g"
     if key in UNITS:  # one patient's value of that name is read as a number and a unit

@@ -1,11 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import nephrisk
 from nephrisk import InputError
 from nephrisk.model.file import model_bytes
 from nephrisk.report import render
-from nephrisk.studies.panel.report import panel_report
+from nephrisk.studies.panel.report import panel_report, summary_lines
 
 FEW = {"clinical": "age", "biomarkers": "nt_probnp,igfbp7"}
 
@@ -52,7 +53,9 @@ def test_more_candidates_than_events_or_people(study, caplog):
 
 def test_people_with_a_missing_value_are_counted_and_compared(study, trial, caplog):
     trial.loc[trial.age > 72, "igfbp7"] = np.nan
-    tables, lacking = study(trial, **FEW).tables(), trial.igfbp7.isna().sum()
+    panel = study(trial.rename(columns={"igfbp7": "IGFBP7"}), **FEW)
+    tables, lacking = panel.tables(), trial.igfbp7.isna().sum()
+    assert f"{lacking} people were left out, most often because IGFBP7 is missing." in summary_lines(panel)[0]
     assert f"igfbp7 {lacking}" in caplog.text
     assert tables["left_out"][["reason", "people"]].to_numpy().tolist() == [["igfbp7 is missing", lacking]]
     assert tables["samples"].people.sum() == len(trial) - lacking
@@ -92,11 +95,12 @@ def test_a_negative_concentration_is_refused_by_column_and_row(study, trial, row
         ({"biomarkers": "il6"}, "no column il6"),
         ({"biomarkers": "il*"}, r"matches il\*"),
         ({"biomarkers": "sex", "clinical": "age"}, "sex is not a concentration"),
-        ({"biomarkers": "arm"}, "arm is not a number"),
+        ({"biomarkers": "arm"}, "arm is not a number.*Leave the column out"),
         ({"biomarkers": "simulated", "clinical": ""}, "No candidate varies"),
         ({"clinical": "cv_death"}, "cv_death is an outcome"),
         ({"clinical": "arm", "treatment": "arm"}, "arm is the treatment"),
         ({"outcome": "stroke"}, "needs stroke_time_years"),
+        ({"outcome": "CNSR"}, "1 usually means censored"),
         ({"secondary": "stroke"}, "needs stroke_time_years"),
         ({"horizon": 6}, "longest usable horizon is 4"),
         ({"horizon": 0.02}, "needs 20 people with primary"),
@@ -164,3 +168,28 @@ def test_a_cohort_without_deaths_or_egfr_says_what_follows(study, trial):
     gaps = " ".join(study(bare.assign(creatinine_mg_dl=1.5), **FEW).gaps)
     assert "No one in the cohort is known to have died" in gaps
     assert "gives no eGFR" in gaps
+
+
+@pytest.mark.parametrize(
+    ("spoil", "options", "message"),
+    [
+        (lambda t: t.assign(arm=t.arm.mask(t.index == 6, "placbo")), {"treatment": "arm"}, "has 3.* in row 7 of"),
+        (lambda t: t.assign(igfbp7=t.igfbp7.astype(str).mask(t.index == 6, "<LOD")), {}, 'assay, such as "<30".$'),
+        (lambda t: t.rename(columns={"gdf15": "GDF15, plasma"}), {"biomarkers": "GDF15, plasma"}, "out the comma"),
+        (
+            lambda t: pd.concat([t, t[:5]]).drop(columns="id"),
+            {},
+            "repeat an earlier row in rows 2712, 2713, 2714 and 2 ",
+        ),
+    ],
+)
+def test_advice_fits_the_fault(study, trial, spoil, options, message):
+    with pytest.raises(InputError, match=message):
+        study(spoil(trial), **FEW | options)
+
+
+@pytest.mark.parametrize("clinical", ["sex", "age,sex", "age,sex,egfr"])
+def test_rows_that_are_alike_by_chance_are_kept(study, trial, clinical):
+    coarse = trial[["age", "sex", "egfr", "primary"]].round().assign(primary_time_years=3.0 - trial.primary)
+    assert coarse.duplicated().sum() > 100
+    assert study(coarse, clinical=clinical, biomarkers=()).tables()["samples"].people.sum() == len(trial)

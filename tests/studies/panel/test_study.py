@@ -13,10 +13,11 @@ from nephrisk.simulate.trial import MARKERS, PLANTED
 from nephrisk.stats.survival.comparisons import cox_regression
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.people import shuffled, until
+from nephrisk.studies.panel.report import summary_lines
 from nephrisk.studies.panel.scored import Scored
 from nephrisk.studies.panel.strata import score_tertiles
 from nephrisk.studies.panel.treatment import interaction_rows
-from nephrisk.tables import read_outcome, read_table
+from nephrisk.tables import read_outcome, read_table, write_table
 
 
 def held_out_rows(trial, seed=0):
@@ -100,7 +101,10 @@ def test_the_tables_follow_from_the_models_own_predictions(found, trial):
     operating = tables["operating_characteristics"].set_index(["sample", "cut", "measure"]).estimate
     assert operating["held out", "high tier", "ppv"] == pytest.approx(tiers.estimate["high"])
     assert operating["training", "above the low tier", "npv"] >= 0.9
-    assert f"reaches {operating['training', 'high tier', 'ppv']:.1%}" in " ".join(found.failures)
+    (missed,) = found.missed_targets
+    assert f"reaches {operating['training', 'high tier', 'ppv']:.1%} in training, short of the target of 90%" in missed
+    assert missed in summary_lines(found)
+    assert "PPV" not in " ".join(found.failures) + str(found.model)
     ratios = tables["hazard_ratios"].set_index(["sample", "comparison"]).estimate
     assert ratios["held out", "per point"] == pytest.approx(cox_regression(until(outcome, 3), scores.score).ratio(0)[0])
 
@@ -117,6 +121,25 @@ def test_without_censoring_the_figures_are_plain_shares(study, trial):
     assert youden.estimate.tolist() == pytest.approx(shares)
 
 
+def test_the_formula_file_alone_gives_the_risks_and_scores(study, trial, tmp_path):
+    early = (trial.primary == 1) & (trial.index % 3 == 0)
+    trial = trial.assign(frail=early | (trial.index % 7 == 0), site=np.where(early.shift(fill_value=False), "a", "b"))
+    trial.loc[(trial.primary == 1) & (trial.index % 3 == 1), "site"] = "a"
+    panel = study(trial, clinical="age,frail,site", biomarkers="nt_probnp,igfbp7")
+    write_table(panel.tables()["formula"], tmp_path / "formula.csv")
+    formula, total = pd.read_csv(tmp_path / "formula.csv", index_col="variable"), 0
+    assert {"frail", "site: a", "nt_probnp"} < set(formula.index)
+    for name, row in formula.drop(["(intercept)", "(score)"]).fillna({"center": 0, "scale": 1}).iterrows():
+        column, _, level = name.partition(": ")
+        x = trial[column] == level if level else trial[column]
+        x = x if pd.isna(row.floor) else np.log(x.clip(lower=row.floor)).clip(row.low, row.high)
+        total += row.weight * (x - row.center) / row.scale
+    found, points = panel.model.predict(trial), formula.loc["(score)"]
+    assert found.primary_3y.tolist() == pytest.approx(list(1 / (1 + np.exp(-total - formula.weight["(intercept)"]))))
+    assert found.score.tolist() == pytest.approx(list(((total - points.center) / points.scale).clip(0, 10)))
+    assert "arms" not in panel.model.population.description
+
+
 def test_treatment_and_change_worked_from_the_rows(found, trial):
     tables, treated = found.tables(), trial.arm == "treated"
     event, years = (trial.primary == 1) & (trial.primary_time_years <= 3), trial.primary_time_years.clip(upper=3)
@@ -126,7 +149,8 @@ def test_treatment_and_change_worked_from_the_rows(found, trial):
     change = found.model.predict(later).score - found.model.predict(trial).score
     by_arm = tables["change"].set_index("arm")
     assert by_arm["median"]["treated"] == pytest.approx(change[treated].median(), rel=0.005)
-    assert by_arm.p_value["treated"] < 0.001
+    assert by_arm.p_value.dropna().to_dict() == {"treated against control": pytest.approx(0, abs=0.001)}
+    assert "average the two arms" in found.model.population.description
     quartiles, at_risk = tables["change_and_events"], change.notna() & (years > 1)
     assert (quartiles.people.sum(), quartiles.events.sum()) == (at_risk.sum(), event[at_risk].sum())
     assert quartiles.adjusted_lower.iloc[-1] > 1

@@ -46,7 +46,7 @@ def test_the_report_has_every_part(found):
     parts = ["Wilcoxon", "The selection path", "New information", "How often each candidate", "ROC curves: external"]
     parts += ["Operating characteristics", "Hazard ratios", "Events over time", "ACR alone", "The score by ACR"]
     parts += ["Cv death or heart failure", "P for interaction", "The change and later events", "SIMULATED"]
-    parts += ["Adults with eGFR in stage G2 or G3a or G3b", "mg/g or over"]
+    parts += ["Adults with eGFR in stage G2, G3a or G3b", "mg/g or over"]
     assert [part for part in parts if part not in page] == []
 
 

@@ -24,7 +24,9 @@ def test_it_is_the_printed_formula(patients):
     risks = nephrisk.predict(patients, "woodpecker")
     assert_allclose(risks.score, patients.by_hand, rtol=1e-13)
     assert_allclose(risks.death_2y, printed_risk(patients.by_hand), rtol=1e-13)
-    assert (risks.note == "").all()
+    assert list(risks.note) == [
+        "age is beyond the studied range (18 to under 85)" * (age >= 85) for age in patients.age
+    ]
 
 
 @pytest.mark.parametrize(("egfr", "noted"), [(89.9, False), (90, True), (120, True)])
@@ -104,7 +106,8 @@ def test_calculator(chromium, tmp_path):
     nephrisk.calculator("woodpecker", file := tmp_path / "page.html")
     with chromium.new_page() as page:
         page.goto(file.as_uri())
-        for group, choice in {"Sex": "Male", "Smoking": "Yes", "Unit of ACR": "mg/g"}.items():
+        smoking = "Smoking (daily, or told to stop for hypertension)"
+        for group, choice in {"Sex": "Male", smoking: "Yes", "Unit of ACR": "mg/g"}.items():
             page.get_by_role("radiogroup", name=group, exact=True).get_by_role("radio", name=choice, exact=True).check()
         for label, text in {"Age": "80", "eGFR": "29", "ACR": "300", "Comorbidities": "2"}.items():
             page.get_by_role("textbox", name=label, exact=True).fill(text)

@@ -1,6 +1,7 @@
 """From published ratios to points, against cases worked by hand."""
 
 import re
+from decimal import Decimal
 from math import log
 from pathlib import Path
 
@@ -13,17 +14,20 @@ import nephrisk
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "ratios.toml"
 LOWEST = {"age": 30, "acr_mg_g": 0, "sex": "female", "egfr": 45, "frailty": "None", "admissions": 0}
+LOWEST |= {"hemoglobin_g_dl": 14}
 HIGHEST = {"age": 99, "acr_mg_g": 9000, "sex": "male", "egfr": 14, "frailty": "severe", "admissions": 9}
+HIGHEST |= {"hemoglobin_g_dl": 7}
 
 
 @pytest.fixture
 def build(tmp_path):
     """The study's result for a specification of one predictor, `x`."""
 
-    def run(keys, top=""):
+    def run(keys, top="", name="x", **options):
         entry = "\n".join(['citation = "Invented"', *keys.split("; ")])
-        (path := tmp_path / "spec.toml").write_text(f'name = "s"\noutcome = "death"\n{top}\n[predictors.x]\n{entry}')
-        return nephrisk.woodpecker(path, rate=0.1, horizon=1, mean_score=5, expression="logistic")
+        path = tmp_path / "spec.toml"
+        path.write_text(f'name = "s"\noutcome = "death"\n{top}\n[predictors.{name}]\n{entry}', encoding="utf-8")
+        return nephrisk.woodpecker(path, rate=0.1, horizon=1, expression="logistic", **options or {"mean_score": 5})
 
     return run
 
@@ -47,7 +51,8 @@ def test_each_kind_keeps_its_ratio_on_a_scale_of_0_to_10():
         ({"egfr": 29.9}, 2.2),
         ({"frailty": "mild"}, 1.5),
         ({"admissions": 2}, admission**2),
-        (HIGHEST, highest := 1.6**5 * 1.1**8 / 0.8 * 3.5 * 1.5**2 * admission**3),
+        ({"hemoglobin_g_dl": 11}, 1.15**2),
+        (HIGHEST, highest := 1.15**5 * 1.6**5 * 1.1**8 / 0.8 * 3.5 * 1.5**2 * admission**3),
     ]
     rows, ratios = [LOWEST | change for change, _ in cases], [ratio for _, ratio in cases]
     assert_allclose(odds_ratios(result.model, rows), ratios)
@@ -140,9 +145,15 @@ def test_ways_to_give_a_ratio(build, keys, values, ratios, words):
         ('kind = "ordered"; ratios = [2, 3]; below = [30, 15]', "3 ratios"),
         ('kind = "yes_no"; ratio = 2; column = "sex"', "with a level"),
         ('kind = "yes_no"; ratio = 2; column = "smoking"; level = "male"', "level is only for sex"),
+        ('kind = "yes_no"; ratio = 2; level = "current"', 'use kind = "ordered" with levels'),
+        ('kind = "yes_no"; ratio = 2; column = "sex"; level = "man"', '"female" or "male"'),
+        (
+            'kind = "yes_no"; ratio = 2; column = "albumin_g_l"; below = 35; unit = "µmol/L"',
+            "Convert this entry's cuts",
+        ),
         ('kind = "yes_no"; ratio = 2; column = "egfr"', "give at_least or below"),
         ('kind = "yes_no"; ratio = 2; column = "acr"; at_least = 30', 'column = "acr_mg_g"'),
-        ('kind = "yes_no"; ratio = 2; column = "acr_mg_g"; at_least = 30; unit = "mg/mmol"', "is read in mg/g"),
+        ('kind = "yes_no"; ratio = 2; column = "acr_mg_g"; at_least = 30; unit = "mg/mmol"', 'column = "acr_mg_mmol"'),
         ('kind = "yes_no"; ratio = 2; column = "death"', "not an outcome"),
         ('kind = "count"; cap = 2; by_category = {values = [0, 1], ratios = [1, 1.2], fit = "linear"}', 'fit = "log"'),
     ],
@@ -174,3 +185,65 @@ def test_a_later_entry_for_a_column_keeps_its_studied_range(build):
         "",
         "x is beyond the studied range (1 to under 9)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "factor", "cuts"),
+    [
+        ("acr_mg_mmol", "acr_mg_g", "8.84", "3 3.4 30 33.9 70"),
+        ("pcr_mg_mmol", "pcr_mg_g", "8.84", "15 50 100 350"),
+        ("albumin_g_dl", "albumin_g_l", "10", "2.3 2.8 2.9 3.3 3.4 3.5 3.8 4.1"),
+        ("creatinine_mg_dl", "creatinine_umol_l", "88.4", "0.7 1.1 1.2 1.3 1.5 2.3 3"),
+        ("phosphate_mg_dl", "phosphate_mmol_l", "0.3229", "2.5 3.5 4.5 5.5"),
+        ("calcium_mg_dl", "calcium_mmol_l", "0.2495", "8.4 9.5 10.2"),
+    ],
+)
+def test_a_value_at_a_cut_is_past_it_whichever_units_the_two_are_in(build, first, second, factor, cuts):
+    exact = [Decimal(cut) for cut in cuts.split()]
+    by_column = {first: [float(cut) for cut in exact], second: [float(cut * Decimal(factor)) for cut in exact]}
+    steps = np.arange(len(exact))
+    for column, own in by_column.items():
+        model = build(f'kind = "ordered"; ratio = 2; column = "{column}"; at_least = {own}').model
+        for given, values in by_column.items():
+            scores = model.predict(pd.DataFrame({given: [*values, *np.subtract(values, 0.001)]})).score
+            assert_allclose(scores * len(exact) / 10, [*(steps + 1), *steps])
+
+
+def test_an_entrys_numbers_are_all_in_its_columns_unit(build):
+    keys = 'kind = "continuous"; column = "Creatinine (µmol/L)"; ratio = 1.2; per = 50; origin = 80; cap = 400'
+    result = build(f"{keys}; possible = [20, 1500]; studied = [60, 700]", "limits.creatinine_umol_l = [30, 900]")
+    assert [(each.name, each.unit) for each in result.model.inputs] == [("creatinine_mg_dl", "mg/dL")]
+    assert result.points.when[0] == "each µmol/L above 80, up to 400 µmol/L"
+    assert_allclose(odds_ratios(result.model, {"creatinine_mg_dl": [0.5, 2, 5]}), 1.2 ** np.array([0, 1.936, 6.4]))
+    notes = {19: "impossible", 20: "is for", 30: "studied", 60: "^$", 699: "^$", 700: "studied", 900: "is for"}
+    notes |= {1500: "is for", 1501: "impossible"}
+    found = result.model.predict(pd.DataFrame({"creatinine_umol_l": list(notes)})).note
+    assert all(map(re.search, notes.values(), found))
+    albumin = build('kind = "yes_no"; column = "albumin_g_l"; below = 35; ratio = 2').model
+    assert albumin.predict({"albumin_g_l": 3.5}).note[0] == "not scored: albumin_g_l is impossible (5 to 70 g/L)"
+
+
+def test_a_number_that_tells_no_one_apart_is_refused_unless_its_range_vouches_for_its_unit(build, tmp_path):
+    age = '[predictors.age]\nkind = "yes_no"\nat_least = 65\nratio = 2\ncitation = "Invented"'
+    anemia, rows = 'kind = "yes_no"; unit = "g/dL"; below = 11; ratio = 2', pd.DataFrame({"age": range(40, 90)})
+    with pytest.raises(nephrisk.InputError, match=r"x gives the same points.*\(g/dL\).*possible = "):
+        build(anemia, age, population=rows.assign(x=rows.age + 60))
+    result = build(f"{anemia}; possible = [3, 22]", age, population=rows.assign(x=14), out=tmp_path / "out")
+    (failure,) = result.failures
+    assert failure in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert build(anemia, age, population=rows.assign(x=rows.age / 5)).failures == []
+
+
+def test_levels_that_the_file_lacks_are_listed(build):
+    keys, rows = 'kind = "ordered"; ratio = 2; levels = ["never", "former"]', pd.DataFrame({"x": ["Never", "Ex"] * 20})
+    with pytest.raises(nephrisk.InputError, match=r"x is not never or former in rows 2, 4.*`levels`"):
+        build(keys, population=rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "label"),
+    [("NYHA", "", "NYHA"), ("nt_proBNP", "", "nt proBNP"), ("acr", "acr_mg_mmol", "ACR"), ("egfr", "", "eGFR")],
+)
+def test_a_label_is_the_name_as_typed_or_the_concepts(build, name, column, label):
+    result = build(f'kind = "yes_no"; ratio = 2; at_least = 3; column = "{column}"', name=name)
+    assert set(result.points.predictor) == {label}

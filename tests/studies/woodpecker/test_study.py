@@ -46,6 +46,7 @@ def test_the_default_recovers_the_true_risks_whatever_the_order_of_the_rows(pati
     assert_allclose(results[0].model.predict(patients).death_2y, patients.true_risk, rtol=1e-9)
     assert results[0].model == results[1].model
     assert results[0].assessment is None
+    assert "by the matched expression" in str(results[0].model)
 
 
 def test_people_with_a_missing_value_are_left_out_and_counted(patients, caplog):
@@ -56,6 +57,14 @@ def test_people_with_a_missing_value_are_left_out_and_counted(patients, caplog):
     assert result.patients.left_out == {"sex is missing": "fewer than 5", "smoking is missing": "50"}
     assert "smoking is missing (50)" in caplog.text
     assert result.model.predict(patients[50:]).death_2y.mean() == pytest.approx(0.1)
+
+
+def test_those_with_points_from_each_predictor_are_counted(patients):
+    rows = patients.assign(smoking=patients.index < 3)
+    found = nephrisk.woodpecker(population=rows, rate=0.1, horizon=2).tables()["with_points"].set_index("predictor")
+    counts = {"Age": 4000, "CKD stage": (rows.egfr < 60).sum(), "Proteinuria": (rows.acr_mg_g >= 300).sum()}
+    assert found.people[list(counts)].tolist() == [5 * round(count / 5) for count in counts.values()]
+    assert found.filter(like="Smoking", axis=0)[["people", "share"]].isna().all(axis=None)
 
 
 def test_bands_allow_for_censoring(clinic):
@@ -113,7 +122,7 @@ def test_no_small_count_follows_from_the_bands(seed):
         ({"rate": 3.18}, "not a percentage. For 3.18%, give --rate 0.0318"),
         ({"rate": "0.5%"}, "give --rate 0.005"),
         *(({"rate": rate}, "between 0 and 1") for rate in (0, -0.1, 100, np.nan, "high")),
-        *(({"horizon": horizon}, "--horizon is in years") for horizon in (0, 730, np.nan)),
+        *(({"horizon": horizon}, "--horizon is in years") for horizon in (0, 12, 36, 730, np.nan)),
         *(({"mean_score": mean}, "--mean-score is in points") for mean in (0, 12, np.nan)),
         ({"mean_score": None}, "Give either"),
         ({"population": "patients.csv"}, "Give either"),
@@ -130,7 +139,7 @@ def test_bad_options(changes, message):
     ("change", "message"),
     [
         (lambda rows: rows.drop(columns="smoking"), "no column for smoking.*--column smoking=YOURS"),
-        (lambda rows: rows.assign(smoking="former"), "smoking is not yes or no in rows"),
+        (lambda rows: rows.assign(smoking="former"), 'smoking is not yes or no in rows.*use kind = "ordered"'),
         (lambda rows: rows.assign(smoking=None), "Fewer than 20.*smoking is missing"),
         (lambda rows: rows.assign(id=1), "id is not unique"),
     ],
@@ -146,7 +155,7 @@ def test_bad_populations(patients, change, message):
     [
         (lambda rows: rows, 2, "Comorbidities alone"),
         (lambda rows: rows.assign(simulated="yes", age=rows.age.mask(rows.index < 9)), 2, "SIMULATED DATA"),
-        (lambda rows: rows, 20, "the longest usable horizon"),
+        (lambda rows: rows, 10, "the longest usable horizon"),
         (lambda rows: rows[:22], 2, "Hidden to protect a small count"),
         (lambda rows: rows.assign(death=0), 2, "no events by this horizon"),
         (lambda rows: rows.assign(death=None), 2, "has not been tested"),

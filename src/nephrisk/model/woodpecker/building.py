@@ -62,20 +62,21 @@ class Score:
             Sum(name=_LINEAR, of=(LOG_RATIO,), weights=(constants.linear_slope,)),
         )
 
-    def model(self, expression: str, constants: Constants, origin: Origin) -> Model:
+    def model(self, expression: str, constants: Constants, origin: Origin, *, called: str = "") -> Model:
         spec, form = self.specification, risk_form(expression, constants)
-        limits = [Limit(input=name, ranges=(bounds,)) for name, bounds in spec.limits.items()]
         return Model(
             name=spec.name,
             population=Population(
                 description=spec.population,
-                limits=(Limit(input="age", ranges=((ADULT_AGE, None),)), *limits),
+                limits=(Limit(input="age", ranges=((ADULT_AGE, None),)), *spec.input_limits),
                 egfr_equation=spec.egfr_equation,
             ),
             inputs=spec.inputs,
             terms=needed((*self.terms, *self.risk_terms(constants)), form.sources),
             horizons=(constants.horizon,),
-            parts=(Part(outcomes=(spec.outcome,), form=form, learner=f"points, by the {expression} expression"),),
+            parts=(
+                Part(outcomes=(spec.outcome,), form=form, learner=f"points, by the {called or expression} expression"),
+            ),
             outcomes={spec.outcome: Outcome()},
             scale=PointScale(term=SCORE),
             origin=origin,

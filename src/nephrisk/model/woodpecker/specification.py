@@ -8,23 +8,26 @@ from pydantic import Field, field_validator, model_validator
 
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.model.parts import Input
-from nephrisk.model.woodpecker.predictors import Predictor
+from nephrisk.model.parts import Input, Limit
+from nephrisk.model.woodpecker.kinds import AnyKind
+from nephrisk.model.woodpecker.predictors import Predictor, as_read
 from nephrisk.model.woodpecker.ratios import Entry, Number, Range
 from nephrisk.stats.plain import require
 from nephrisk.stats.terms import rising
 from nephrisk.tables.cohort import NEVER_PREDICTORS
 from nephrisk.tables.spellings import column_key
 from nephrisk.tables.units import UNITS, unit_columns
+from nephrisk.tables.variables import variable_name
 
 MOST_PREDICTORS = 50
+LONGEST_HORIZON = 10  # years; studies seldom follow people longer, and more is likelier to mean months
 LARGEST_RATIO = 1e6  # between one predictor's ends; more is a slip of unit
 
 
 class Constants(Entry):
     """What turns x, a person's sum of log ratios, into a risk by the horizon."""
 
-    horizon: Number = Field(gt=0)
+    horizon: Number = Field(gt=0, le=LONGEST_HORIZON)
     linear_slope: Number = Field(gt=0)
     logistic_intercept: Number
     cox_hazard: Number = Field(gt=0)
@@ -44,7 +47,7 @@ class Specification(Entry):
     egfr_equation: Equation | None = None
     limits: dict[str, Range] = Field(default_factory=dict)
     bands: tuple[Number, ...] = Field((2, 3, 4, 5, 6, 7, 8), min_length=1, max_length=20)
-    predictors: dict[str, Predictor] = Field(min_length=1, max_length=MOST_PREDICTORS)
+    predictors: dict[str, AnyKind] = Field(min_length=1, max_length=MOST_PREDICTORS)
     published: Published | None = None
 
     @field_validator("outcome")
@@ -58,8 +61,10 @@ class Specification(Entry):
     def _named(cls, predictors: dict[str, Predictor]) -> dict[str, Predictor]:
         named = {}
         for name, each in predictors.items():
-            label = each.label or (CONCEPTS[name].label if name in CONCEPTS else name.replace("_", " ").capitalize())
-            named[name] = each.model_copy(update={"column": column_key(each.column or name), "label": label})
+            column = column_key(each.column or name)
+            concept = CONCEPTS.get(variable_name(column))
+            label = concept.label if concept and column.startswith(column_key(name)) else name.replace("_", " ")
+            named[name] = each.model_copy(update={"column": column, "label": each.label or label})
         return named
 
     @model_validator(mode="after")
@@ -74,7 +79,7 @@ class Specification(Entry):
         known = CONCEPTS | {each.name: each.variable for each in self.inputs}
         numbers = [name for name, variable in known.items() if variable.kind == "number"]
         for name in self.limits:
-            if name not in numbers:
+            if name != column_key(name) or variable_name(name) not in numbers:
                 raise ValueError(f"limits {name}: unknown key. Use one of: {', '.join(numbers)}")
         return self
 
@@ -82,9 +87,10 @@ class Specification(Entry):
         column = predictor.column
         require(column and column not in (*NEVER_PREDICTORS, self.outcome), "a column that is not an outcome or an id")
         if (quantity := column.removeprefix("log_")) in UNITS:
-            raise ValueError(f'{column} has no unit. Give column = "{next(iter(unit_columns(quantity)))}"')
+            columns = " or ".join(f'"{each}"' for each in unit_columns(quantity))
+            raise ValueError(f"{column} has no unit. Give column = {columns}, whichever this entry's numbers are in")
         predictor.check_column()
-        first = next(each for each in self.predictors.values() if each.column == column).variable
+        first = next(each.variable for each in self.predictors.values() if each.variable.name == variable_name(column))
         same = replace(predictor.variable, label=first.label) == first
         require(same, f"the same type, levels, unit and possible values for {column} as in its first entry")
         if _span(predictor) > math.log(LARGEST_RATIO):
@@ -100,11 +106,19 @@ class Specification(Entry):
         """One for each column, as its first entry describes it, with the range that all its entries studied."""
         found: dict[str, Input] = {}
         for each in self.predictors.values():
-            first = found.setdefault(each.column, Input.of(each.variable))
+            first = found.setdefault(each.variable.name, Input.of(each.variable))
             if each.studied:
-                low, high = first.studied or each.studied
-                found[each.column] = first.replace(studied=(max(low, each.studied[0]), min(high, each.studied[1])))
+                own = [as_read(each.column, bound) for bound in each.studied]
+                low, high = first.studied or own
+                found[first.name] = first.replace(studied=(max(low, own[0]), min(high, own[1])))
         return tuple(found.values())
+
+    @property
+    def input_limits(self) -> list[Limit]:
+        return [
+            Limit(input=variable_name(name), ranges=((as_read(name, low), as_read(name, high)),))
+            for name, (low, high) in self.limits.items()
+        ]
 
 
 def _span(predictor: Predictor) -> float:

@@ -56,9 +56,9 @@ def prepare(training: Cohort, biomarkers: Collection[str]) -> tuple[list[Candida
     candidates: list[Candidate] = []
     notices = []
     for variable in training.variables:
-        values, name = training.values[variable.name], variable.name
+        values, name, label = training.values[variable.name], variable.name, variable.label
         if _nearly_constant(values):
-            notices.append(f"{name} is set aside: it is the same for all, or all but a few, of the training people.")
+            notices.append(f"{label} is set aside: it is the same for all, or all but a few, of the training people.")
         elif variable.kind == "yes_no":
             candidates.append(Candidate(name, variable, (), "yes against no"))
         elif variable.kind == "category":
@@ -66,19 +66,20 @@ def prepare(training: Cohort, biomarkers: Collection[str]) -> tuple[list[Candida
         elif name in biomarkers:
             candidates.append(each := _biomarker(variable, values))
             if not any(isinstance(term, Clip) for term in each.terms):
-                notices.append(f"{name} is not clipped: most values are alike, so its median absolute deviation is 0.")
+                notices.append(f"{label} is not clipped: most values are alike, so its median absolute deviation is 0.")
         else:
             logged: list[Term] = [Log(name=f"log({name})", of=name, floor=ACR_FLOOR_MG_G)] if variable == ACR else []
             candidates.append(_standardized(variable, logged, compute(logged, {name: values}).popitem()[1]))
     if not candidates:
         raise InputError(f"No candidate varies among the training people. {notices[0]} Name other columns.")
     copies = _duplicates(candidates, training.values)
-    notices += [f"{copy} is set aside: it duplicates {original}." for copy, original in copies.items()]
+    notices += [f"{copy.label} is set aside: it duplicates {original.label}." for copy, original in copies]
     for notice in notices[:NOTICES_SHOWN]:
         log.warning("%s", notice)
     if len(notices) > NOTICES_SHOWN:
         log.warning("The report has %d more such notices.", len(notices) - NOTICES_SHOWN)
-    return [each for each in candidates if each.name not in copies], notices
+    dropped = {copy.name for copy, _ in copies}
+    return [each for each in candidates if each.name not in dropped], notices
 
 
 def _nearly_constant(values: Floats) -> bool:
@@ -115,11 +116,11 @@ def _standardized(variable: Variable, terms: list[Term], values: Floats) -> Cand
     return Candidate(variable.name, variable, (*terms, scale), per)
 
 
-def _duplicates(candidates: list[Candidate], inputs: Columns) -> dict[str, str]:
-    """Each candidate that repeats an earlier one, perhaps in another unit, with the earlier one's name."""
+def _duplicates(candidates: list[Candidate], inputs: Columns) -> list[tuple[Candidate, Candidate]]:
+    """Each candidate that repeats an earlier one, perhaps in another unit, with the earlier one."""
     x = matrix(candidates, inputs)
     z = standardized(x, np.ones(len(x)))[0]
     products = z.T @ z
     alike = np.abs(products, out=products) >= DUPLICATE * len(z)
     first = alike.argmax(axis=0)
-    return {candidates[at].name: candidates[first[at]].name for at in np.flatnonzero(first < np.arange(len(first)))}
+    return [(candidates[at], candidates[first[at]]) for at in np.flatnonzero(first < np.arange(len(first)))]

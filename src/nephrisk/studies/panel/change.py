@@ -12,18 +12,14 @@ from nephrisk.evaluation.baseline import FEWEST_FOR_QUARTILES, quartiles
 from nephrisk.evaluation.rows import Row
 from nephrisk.stats.disclosure import HIDDEN, hide
 from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.studies.panel.columns import repeats
 from nephrisk.studies.panel.derivation import Derivation
 from nephrisk.studies.panel.scored import Scored, ratio_cells
 from nephrisk.studies.panel.strata import quantile_groups
 from nephrisk.tables import Cohort, Table, has_variable, read_values, refuse_problems
 
 LANDMARK = 1.0  # years
-
-
-def repeats(table: Table, suffix: str) -> Table:
-    """The columns that end in the suffix, under their names without it."""
-    cells = {name.removesuffix(suffix): each for name, each in table.cells.items() if name.endswith(suffix)}
-    return replace(table, name=f"the {suffix} columns of {table.name}", cells=cells)
+BETWEEN_ARMS = "treated against control"
 
 
 def repeated(table: Table, variables: Sequence[Variable], suffix: str) -> list[Variable]:
@@ -48,12 +44,11 @@ def change_rows(change: Floats, arms: Mapping[str, Bools]) -> Iterator[Row]:
     """Its quartiles for everyone and in each arm, with Wilcoxon's rank-sum test between the arms."""
     known = ~np.isnan(change)
     samples = {name: change[known & members] for name, members in arms.items()}
-    test: Row = {}
-    if samples and min(map(len, samples.values())) >= FEWEST_FOR_QUARTILES and np.ptp(change[known]):
-        test = {"p_value": mannwhitneyu(*samples.values(), method="asymptotic").pvalue}
     for name, sample in [("all", change[known]), *samples.items()]:
         count = {"people": len(sample)} if len(sample) >= FEWEST_FOR_QUARTILES else {}
-        yield {"arm": name} | count | quartiles(sample) | ({} if name == "all" else test)
+        yield {"arm": name} | count | quartiles(sample)
+    if samples and min(map(len, samples.values())) >= FEWEST_FOR_QUARTILES and np.ptp(change[known]):
+        yield {"arm": BETWEEN_ARMS, "p_value": mannwhitneyu(*samples.values(), method="asymptotic").pvalue}
 
 
 def later_event_rows(people: Scored, change: Floats, treated: Floats | None) -> Iterator[Row]:

@@ -6,15 +6,17 @@ import numpy as np
 
 from nephrisk.arrays import Floats
 from nephrisk.evaluation.rows import Row
+from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.logistic.goodness import criteria, hosmer_lemeshow
 from nephrisk.stats.survival.comparisons import LogRatios
 from nephrisk.stats.terms import Clip, Log, Scale, Sum
-from nephrisk.studies.panel.derivation import Derivation
+from nephrisk.studies.panel.derivation import POINTS, Derivation
 from nephrisk.studies.panel.selection import Problem
 
 CHOSEN, REJECTED = "chosen", "did not lower the BIC"
 OUTDONE, SHRUNK = "made redundant by later ones", "shrunk to zero by the LASSO"
+INTERCEPT, SCORE = "(intercept)", "(score)"
 
 
 def path_rows(derivation: Derivation, shares: Floats | None) -> Iterator[Row]:
@@ -58,7 +60,7 @@ def contribution_rows(derivation: Derivation, shares: Floats | None) -> list[Row
 
 
 def formula_rows(derivation: Derivation) -> Iterator[Row]:
-    """The Model's constants, for each variable."""
+    """The Model's constants: for each variable, and then for turning their weighted sum into a risk and a score."""
     total = next(term for term in derivation.model.terms if isinstance(term, Sum))
     for candidate, weight in zip(derivation.chosen, total.weights, strict=False):
         row: Row = {"variable": candidate.name, "weight": weight}
@@ -66,6 +68,14 @@ def formula_rows(derivation: Derivation) -> Iterator[Row]:
             if isinstance(term, Log | Clip | Scale):
                 row |= term.model_dump(exclude={"op", "name", "of"})
         yield row
+    form = derivation.model.parts[0].form
+    assert isinstance(form, LinearForm)
+    note = "risk = 1 / (1 + exp(-(sum + this weight))), where sum is that of the variables' weight × z"
+    yield {"variable": INTERCEPT, "weight": form.intercepts[0], "note": note}
+    for term in derivation.model.terms:
+        if isinstance(term, Scale) and term.name == POINTS:
+            note = "score = (sum - center) / scale, held within 0 to 10"
+            yield {"variable": SCORE, "center": term.center, "scale": term.scale, "note": note}
 
 
 def _candidate(derivation: Derivation, at: int, shares: Floats | None) -> Row:

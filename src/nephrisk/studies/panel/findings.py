@@ -9,21 +9,22 @@ from nephrisk.model import Model
 from nephrisk.report import formats
 from nephrisk.report.findings import ENOUGH_EVENTS
 from nephrisk.report.targets import rows
+from nephrisk.stats.disclosure import count_text
 from nephrisk.studies.panel.comparators import ACR_ALONE, CLINICAL, PANEL
 from nephrisk.studies.panel.cuts import Cuts, Targets
 from nephrisk.studies.panel.discrimination import HIGH, LOW
-from nephrisk.studies.panel.people import known_egfr
+from nephrisk.studies.panel.people import Division, known_egfr
 from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING
 from nephrisk.tables import Cohort
 from nephrisk.tables.outcomes import EITHER
-from nephrisk.words import listed
+from nephrisk.words import capital, listed
 
 STABLE = 0.5  # the share of bootstrap samples in which a variable should be chosen
 WHERE = {HELD_OUT: "the held-out 40%", EXTERNAL: "the external cohort"}
 
 
 def training_failures(
-    frames: Mapping[str, pd.DataFrame], cuts: Cuts | None, targets: Targets, labels: Mapping[str, str]
+    frames: Mapping[str, pd.DataFrame], cuts: Cuts | None, labels: Mapping[str, str]
 ) -> Iterator[str]:
     """Those that the training people alone show, which the Model carries."""
     if cuts is None:
@@ -35,14 +36,19 @@ def training_failures(
         yield f"Chosen in under half of the bootstrap samples, so perhaps by luck: {names}."
     if len(cuts.tiers) < 2:
         yield "The score takes too few values for three tiers, so it has two, which meet at Youden’s cut."
+
+
+def missed_targets(frames: Mapping[str, pd.DataFrame], cuts: Cuts | None, targets: Targets) -> Iterator[str]:
+    """These say how far the tiers separate people, and not that any risk is wrong, so the Model doesn't carry them."""
+    if cuts is None or len(cuts.tiers) < 2:
         return
     operating = rows(frames["operating_characteristics"], sample=TRAINING)
     for tier, cut, measure, target in (("low", LOW, "npv", targets.npv), ("high", HIGH, "ppv", targets.ppv)):
         (reached,) = rows(operating, cut=cut, measure=measure)["estimate"]
         if reached < target - 1e-9:
             yield (
-                f"The target of {formats.threshold(target)} for the {tier} tier’s {measure.upper()} is out of reach. "
-                f"In training it reaches {formats.percent(reached)}."
+                f"The {tier} tier’s {measure.upper()} reaches {formats.percent(reached)} in training, short of the "
+                f"target of {formats.threshold(target)} (--{measure})."
             )
 
 
@@ -64,6 +70,19 @@ def tested_failures(frames: Mapping[str, pd.DataFrame], evaluations: Mapping[str
                 yield f"In {where}, the panel is not clearly better than {rival} (C-statistic {c})."
         if sample in evaluations:
             yield from (f"In {where}: {sentence}" for sentence in evaluations[sample].failures[PANEL])
+
+
+def left_out(division: Division, labels: Mapping[str, str]) -> str:
+    if not (counts := division.training.left_out):
+        return ""
+    people, most = count_text(int((~division.included).sum())), max(counts, key=counts.__getitem__)
+    return f"{capital(people)} people were left out, most often because {reason_words(most, labels)}."
+
+
+def reason_words(reason: str, labels: Mapping[str, str]) -> str:
+    """From a column that is missing, or a phrase that starts with a column."""
+    column, _, rest = reason.partition(" ")
+    return f"{labels.get(column, column)} {rest or 'is missing'}"
 
 
 def cohort_gaps(model: Model, samples: Mapping[str, Cohort]) -> Iterator[str]:

@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 import numpy as np
+import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import Equation
@@ -15,22 +15,18 @@ from nephrisk.model.population import egfr_of
 from nephrisk.stats.scoring import Timeline
 from nephrisk.stats.survival.follow_up import FollowUp, snap
 from nephrisk.studies.panel.arms import Arms
-from nephrisk.tables import Cohort, Table, Values, check_ids, column_key, has_variable, is_simulated, read_outcome
+from nephrisk.tables import Cohort, Table, Values, check_ids, has_variable, is_simulated
 from nephrisk.tables.cohort import (
-    NEVER_PREDICTORS,
-    complete_rows,
+    complete_cohort,
     describe_predictors,
-    refuse_children,
-    refuse_problems,
     stated_equation,
 )
-from nephrisk.tables.outcomes import outcome_columns
 from nephrisk.tables.values import read_values
 from nephrisk.words import years
 
 TRAINING_SHARE = 0.6
 MOST_CANDIDATES = 10_000
-USUAL_REPEAT = "_1y"
+FEWEST_COPIES = 5
 EGFR, ACR = CONCEPTS["egfr"], CONCEPTS["acr_mg_g"]
 
 
@@ -43,31 +39,6 @@ class Division:
     biomarkers: frozenset[str]
     values: dict[Variable, Floats]  # of every row of the file
     included: Bools
-
-
-def expand(table: Table, names: Sequence[str], taken: Sequence[str], repeat: str) -> list[str]:
-    """The names, with those that hold a * replaced by the columns that match.
-
-    A pattern passes over what is named anyway or `taken`, ids, outcomes and repeat measurements.
-    """
-    barred = {*NEVER_PREDICTORS, "simulated", *(name for each in outcome_columns(table).values() for name in each)}
-    barred |= {column_key(name) for name in (*names, *taken) if "*" not in name}
-    found = []
-    for name in names:
-        if "*" not in name:
-            found.append(name)
-            continue
-        pattern = column_key(f"x{name.replace('*', 'anytext')}x")[1:-1].replace("anytext", "*")
-        matches = [
-            column
-            for column in table.columns
-            if fnmatchcase(column, pattern) and column not in barred and not column.endswith((repeat, USUAL_REPEAT))
-        ]
-        if not matches:
-            raise InputError(f"No other column of {table.name} matches {name}. Check its spelling, or leave it out.")
-        barred.update(matches)
-        found += matches
-    return found
 
 
 def divide(
@@ -113,14 +84,27 @@ def _read(
     own_levels = {each.name for each in variables if each.kind == "category" and each.name not in CONCEPTS}
     unseen = {each.reason: each.rows for each in values.problems if each.column in own_levels}
     values.problems = [each for each in values.problems if each.reason not in unseen]
-    refuse_problems(table, values)
-    refuse_children(table, values)
-    found = read_outcome(table, outcome)
-    unknown = {column: np.isnan(found.time) & table.missing(column) for column in found.columns}
-    keep, left_out = complete_rows(table, values.missing | unseen | unknown | missing)
-    columns, follow_up = {name: each[keep] for name, each in values.columns.items()}, {outcome: found.follow_up(keep)}
-    cohort = Cohort(table.subset(keep), variables, columns, follow_up, left_out, is_simulated(table), None)
+    values.missing |= unseen | missing
+    cohort, keep = complete_cohort(table, variables, values, [outcome])
+    if "id" not in table:
+        _refuse_copies(cohort, cohort.outcomes[outcome])
     return cohort, values, keep
+
+
+def _refuse_copies(cohort: Cohort, follow_up: FollowUp) -> None:
+    """A person with two rows could both train the panel and test it.
+
+    Where rows agree in every column by chance, many of the others agree in all columns but one.
+    """
+    columns = [*cohort.values.values(), follow_up.time, follow_up.status]
+    cells = np.array([pd.util.hash_array(pd.util.hash_array(each) + np.uint64(at)) for at, each in enumerate(columns)])
+    rows = cells.sum(axis=0)
+    copies = pd.Index(rows).duplicated()
+    if copies.sum() >= FEWEST_COPIES:
+        nearly = max(pd.Index((rows - each)[~copies]).duplicated().sum() for each in cells)
+        if nearly < min(copies.sum(), (~copies).sum() / 10):
+            fix = "Give one row a person. If they are different people, name their ids: --column id=YOURS."
+            cohort.table.refuse(copies, "Every candidate and the outcome repeat an earlier row", fix)
 
 
 def shuffled(table: Table, seed: int) -> Ints:

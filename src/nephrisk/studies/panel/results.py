@@ -56,12 +56,14 @@ class Panel:
 
     model: Model
     variables: tuple[str, ...]
-    labels: dict[str, str]  # of each candidate, for readers
+    labels: dict[str, str]  # of each column, variable and candidate, for readers
     cuts: Cuts | None  # None if no variable was chosen
     targets: Targets
     frames: dict[str, pd.DataFrame]
     evaluations: dict[str, Evaluation]  # by sample, for calibration
     failures: tuple[str, ...]
+    missed_targets: tuple[str, ...]
+    left_out: str  # a sentence, if anyone was left out of the cohort
     gaps: tuple[str, ...]  # what was not checked
     notices: tuple[str, ...]  # rules that were applied to the candidates
     censored: bool  # whether any training person's outcome is unknown at the horizon

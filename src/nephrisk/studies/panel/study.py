@@ -1,5 +1,6 @@
 """A panel study from end to end: derive it, test it, and repeat its selection."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -31,6 +32,10 @@ from nephrisk.studies.panel.stability import Stability, bootstrap
 from nephrisk.tables import Cohort, Table, read_outcome
 from nephrisk.tables.outcomes import has_outcome
 from nephrisk.words import listed
+
+log = logging.getLogger(__name__)
+
+BOTH_ARMS = "Its risks average the two arms of a trial: they are neither those on treatment nor those without it."
 
 
 @dataclass(frozen=True)
@@ -87,10 +92,15 @@ def derive_and_test(division: Division, plan: Plan, progress: Progress) -> Panel
     if stability:
         frames["bootstrap"] = stability.performance
 
-    labels = {each.name: each.label for each in derivation.candidates}
-    failures = tuple(findings.training_failures(frames, derivation.cuts, plan.targets, labels))
+    labels = {name: training.table.label(name) for name in training.table.columns}
+    labels |= {each.name: each.label for each in training.variables}
+    labels |= {each.name: each.label for each in derivation.candidates}
+    failures = tuple(findings.training_failures(frames, derivation.cuts, labels))
+    population = derivation.model.population
+    if plan.arms:
+        population = population.replace(description=f"{population.description} {BOTH_ARMS}")
     return Panel(
-        model=derivation.model.replace(testing=_testing(derivation, stability, failures)),
+        model=derivation.model.replace(population=population, testing=_testing(derivation, stability, failures)),
         variables=tuple(frames["contributions"]["variable"]),
         labels=labels,
         cuts=derivation.cuts,
@@ -98,6 +108,8 @@ def derive_and_test(division: Division, plan: Plan, progress: Progress) -> Panel
         frames=frames,
         evaluations=evaluations,
         failures=(*failures, *(findings.tested_failures(frames, evaluations) if derivation.cuts else ())),
+        missed_targets=tuple(findings.missed_targets(frames, derivation.cuts, plan.targets)),
+        left_out=findings.left_out(division, labels),
         gaps=(*gaps, *findings.gaps(frames), *findings.cohort_gaps(derivation.model, samples)),
         notices=tuple(derivation.notices),
         censored=len(derivation.problem.x) < len(training),
@@ -191,8 +203,11 @@ def _add_trial_tables(rows: dict[str, list[Row]], derivation: Derivation, both: 
     points = np.concatenate([change.score_change(derivation, each, plan.repeat) for each in both])
     rows["change"] += change.change_rows(points, arms)
     rows["change_and_events"] += change.later_event_rows(people, points, treated)
-    once = [each.name for each in inputs if each not in again]
-    return [f"The change at one year holds {listed(once)} at baseline, for lack of a repeat column."] * bool(once)
+    if not (once := [each.label for each in inputs if each not in again]):
+        return []
+    gap = f"The change at one year holds {listed(once)} at baseline, for lack of a repeat column."
+    log.warning("%s", gap)
+    return [gap]
 
 
 def _calibration(derivation: Derivation, cohort: Cohort) -> Evaluation:

@@ -13,8 +13,8 @@ from nephrisk.errors import InputError
 from nephrisk.model import Model, Origin
 from nephrisk.model.parts import stamp
 from nephrisk.model.woodpecker import EXPRESSIONS, SCORE, Constants, Score, risk_form
+from nephrisk.model.woodpecker.specification import LONGEST_HORIZON
 from nephrisk.stats.terms import compute
-from nephrisk.tables.outcomes import LONGEST_YEARS
 
 MATCHED = "matched"  # the logistic expression, with the intercept at which the mean risk is the rate
 LEAST_RATE = 1e-6
@@ -61,7 +61,7 @@ class Adaptation:
             simulated=simulated,
             settings={"rate": self.rate, "horizon": self.horizon, "expression": expression},
         )
-        model = self.score.model(*self._resolve(expression), origin)
+        model = self.score.model(*self._resolve(expression), origin, called=expression)
         return model.replace(name=f"{spec.name}-adapted") if spec.published else model
 
     def _resolve(self, expression: str) -> tuple[str, Constants]:
@@ -100,8 +100,11 @@ def check_rate(rate: float | str) -> float:
 
 
 def check_horizon(horizon: float) -> float:
-    if not 0 < horizon <= LONGEST_YEARS:
-        raise InputError(f"--horizon is in years, above 0 and at most {LONGEST_YEARS}, such as --horizon 2.")
+    if not 0 < horizon <= LONGEST_HORIZON:
+        raise InputError(
+            f"--horizon is in years, above 0 and at most {LONGEST_HORIZON}: published ratios seldom hold for longer. "
+            "For 36 months, give --horizon 3."
+        )
     return float(horizon)
 
 

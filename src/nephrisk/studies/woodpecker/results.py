@@ -52,11 +52,16 @@ class Woodpecker:
         adaptation, points = self.adaptation, self.patients.points
         return {name: float(adaptation.risks(name, points).mean()) for name in adaptation.expressions}
 
+    @property
+    def failures(self) -> list[str]:
+        return [failure for each in (self.patients, self.assessment) if each for failure in each.failures]
+
     def tables(self) -> dict[str, pd.DataFrame]:
         """The report's tables, by their files' stems."""
         tables = {"points": self.points, "sources": self.sources, "curves": self.curves}
         if self.patients:
             tables["mean_risks"] = pd.DataFrame(self.mean_risks.items(), columns=["expression", "mean_risk"])
+            tables["with_points"] = self.patients.with_points
             tables["left_out"] = self.patients.left_out_table()
         return tables | (self.assessment.tables() if self.assessment else {})
 

@@ -13,7 +13,7 @@ from nephrisk.evaluation.rows import Row
 from nephrisk.evaluation.sample import by_target, common_sample, model_risks
 from nephrisk.model import Model, Testing
 from nephrisk.model.woodpecker import SCORE, Score
-from nephrisk.model.woodpecker.predictors import Continuous, Count
+from nephrisk.model.woodpecker.kinds import Continuous, Count
 from nephrisk.progress import Progress
 from nephrisk.report.targets import rows as rows_of
 from nephrisk.stats.scoring import Timeline

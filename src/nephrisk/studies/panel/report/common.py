@@ -19,14 +19,5 @@ def titled(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.replace({"sample": SAMPLES})
 
 
-def by_measure(frame: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """A row for each of the keys, with each measure's cells beside one another: auc_estimate, auc_lower and so on."""
-    merged: dict[tuple[object, ...], dict[object, object]] = {}
-    for row in titled(frame).to_dict("records"):
-        cells = {f"{row['measure']}_{name}": row[name] for name in ("estimate", "lower", "upper", "note")}
-        merged.setdefault(tuple(row[key] for key in keys), dict(row)).update(cells)
-    return pd.DataFrame(list(merged.values()))
-
-
 def measure(name: str, header: str, write: formats.Format) -> Column:
-    return Column(f"{name}_estimate", header, write, interval=(f"{name}_lower", f"{name}_upper"), why=f"{name}_note")
+    return Column(name, header, write, interval=(f"{name}_lower", f"{name}_upper"), why=f"{name}_note")

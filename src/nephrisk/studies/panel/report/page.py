@@ -8,14 +8,14 @@ from nephrisk.report.baseline import baseline_table
 from nephrisk.report.summary import first_page
 from nephrisk.report.targets import rows
 from nephrisk.studies.panel.comparators import PANEL
-from nephrisk.studies.panel.findings import WHERE
+from nephrisk.studies.panel.findings import WHERE, reason_words
 from nephrisk.studies.panel.report import performance, selection, trial
 from nephrisk.studies.panel.report.common import EVENTS, PEOPLE, SAMPLES, titled
 from nephrisk.studies.panel.results import HELD_OUT, Panel
 from nephrisk.words import capital, listed, years
 
 CHARACTERISTICS_SHOWN = 30
-PASSED = "Wherever it could be checked, the panel met its targets, beat its rivals and gave risks of the right size."
+PASSED = "Wherever it could be checked, the panel beat its rivals and gave risks of the right size."
 
 
 def panel_report(panel: Panel) -> Page:
@@ -24,6 +24,7 @@ def panel_report(panel: Panel) -> Page:
         Paragraph(_made(panel), lead="What was made."),
         Paragraph(panel.model.population.description, lead="Who it is for."),
         Paragraph(" ".join(_accuracy(panel)), lead="How it tested."),
+        *[Paragraph(" ".join(panel.missed_targets), lead="Targets missed.")] * bool(panel.missed_targets),
     ]
     if panel.cuts and "tiers" in panel.frames:
         table = performance.tier_table(
@@ -56,7 +57,12 @@ def panel_report(panel: Panel) -> Page:
 
 
 def summary_lines(panel: Panel) -> list[str]:
-    return [_made(panel), *_accuracy(panel), *(f"Fails: {failure}" for failure in panel.failures)]
+    return [
+        _made(panel),
+        *_accuracy(panel),
+        *panel.missed_targets,
+        *(f"Fails: {failure}" for failure in panel.failures),
+    ]
 
 
 def _made(panel: Panel) -> str:
@@ -65,7 +71,7 @@ def _made(panel: Panel) -> str:
     labels = [panel.labels[name] for name in panel.variables]
     chosen = f"{len(labels)} chosen: {listed(labels)}" if labels else "none chosen"
     made = f"From {people} and {candidates:,} candidate{'s' * (candidates > 1)}, {chosen}."
-    return f"{made} {performance.tier_words(panel)}".strip()
+    return " ".join(filter(None, (made, performance.tier_words(panel), panel.left_out)))
 
 
 def _accuracy(panel: Panel) -> list[str]:
@@ -99,7 +105,8 @@ def _people(panel: Panel) -> list[Block]:
     if len(left_out := panel.frames["left_out"]):
         note = "Where there are several reasons, someone may be counted under more than one, and counts are rounded."
         columns = [Column("reason", "Reason"), PEOPLE]
-        frame = left_out.assign(sample=left_out["sample"].map(capital))
+        reasons = [reason_words(reason, panel.labels) for reason in left_out["reason"]]
+        frame = left_out.assign(sample=left_out["sample"].map(capital), reason=reasons)
         blocks.append(Table("Who was left out", frame, columns, note=note, group="sample", why="note"))
     titles = {name.replace(" ", "_"): f"At entry, by outcome: {title.lower()}" for name, title in SAMPLES.items()}
     inputs = [", ".join(filter(None, (each.label, each.unit))) for each in panel.model.inputs]

@@ -5,12 +5,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from nephrisk.report import Block, Column, Figure, Table, calibration, formats
+from nephrisk.report.accuracy import side_by_side
 from nephrisk.report.drawing import COLORS, drawing, line, percent_axis
 from nephrisk.report.roc import roc_figure
 from nephrisk.report.targets import rows
 from nephrisk.studies.panel.comparators import PANEL
 from nephrisk.studies.panel.discrimination import tick_count
-from nephrisk.studies.panel.report.common import EVENTS, P_VALUE, PEOPLE, SAMPLES, by_measure, estimate, measure, titled
+from nephrisk.studies.panel.report.common import EVENTS, P_VALUE, PEOPLE, SAMPLES, estimate, measure, titled
 from nephrisk.studies.panel.results import Panel
 from nephrisk.words import capital
 
@@ -75,7 +76,7 @@ def tier_blocks(panel: Panel) -> list[Block]:
         tier_table(panel, panel.frames["tiers"], "The tiers"),
         Table(
             "Operating characteristics, with 95% intervals",
-            by_measure(panel.frames["operating_characteristics"], ["sample", "cut"]),
+            side_by_side(titled(panel.frames["operating_characteristics"]), ["sample", "cut"], "measure"),
             [
                 Column("cut", "Positive if"),
                 Column("score", "Score from", formats.fixed(1)),
@@ -153,8 +154,5 @@ def group_blocks(frame: pd.DataFrame | None, title: str, header: str) -> list[Bl
     columns = [Column("group", header), PEOPLE, EVENTS, measure("c_statistic", "C-statistic", formats.ratio)]
     columns += [measure("hazard_ratio_per_point", "Hazard ratio per point", formats.ratio)]
     columns += [measure("hazard_ratio_at_cut", "Hazard ratio at Youden’s cut", formats.ratio)]
-    return [
-        Table(
-            f"{title}, with 95% intervals", by_measure(frame, ["sample", "group"]), columns, group="sample", why="note"
-        )
-    ]
+    frame = side_by_side(titled(frame), ["sample", "group"], "measure")
+    return [Table(f"{title}, with 95% intervals", frame, columns, group="sample", why="note")]

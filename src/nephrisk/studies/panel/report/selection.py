@@ -5,10 +5,7 @@ import pandas as pd
 from nephrisk.report import Block, Bullets, Code, Column, Figure, Table, formats
 from nephrisk.report.drawing import COLORS, GRAY, drawing, percent_axis, short
 from nephrisk.report.formats import whole_percent
-from nephrisk.stats.forms import LinearForm
-from nephrisk.stats.terms import Scale
-from nephrisk.studies.panel.contributions import CHOSEN
-from nephrisk.studies.panel.derivation import POINTS
+from nephrisk.studies.panel.contributions import CHOSEN, INTERCEPT, SCORE
 from nephrisk.studies.panel.findings import STABLE
 from nephrisk.studies.panel.report.common import P_VALUE
 from nephrisk.studies.panel.results import Panel
@@ -65,9 +62,9 @@ def contribution_blocks(panel: Panel) -> list[Block]:
 
 
 def _formula(panel: Panel) -> list[Block]:
-    form, points = panel.model.parts[0].form, next(term for term in panel.model.terms if term.name == POINTS)
-    assert isinstance(form, LinearForm)
-    assert isinstance(points, Scale)
+    formula = panel.labeled("formula")
+    constants = panel.frames["formula"].set_index("variable").to_dict("index")
+    intercept, points = constants[INTERCEPT]["weight"], constants[SCORE]
     headers = {"floor": "Floor", "low": "Clip from", "high": "Clip to", "center": "Center", "scale": "Scale"}
     columns = [Column(name, header, _exact) for name, header in (headers | {"weight": "Weight"}).items()]
     note = (
@@ -75,10 +72,10 @@ def _formula(panel: Panel) -> list[Block]:
         "within the clip limits. Then z = (x − center) ÷ scale. For a yes/no or a level, z is 1 or 0."
     )
     return [
-        Table("The formula", panel.labeled("formula"), [Column("variable", "Variable"), *columns], note=note),
+        Table("The formula", formula[: len(panel.variables)], [Column("variable", "Variable"), *columns], note=note),
         Code(
-            f"sum   = the sum of weight × z\nrisk  = 1 / (1 + exp(-(sum {form.intercepts[0]:+g})))\n"
-            f"score = (sum {-points.center:+g}) / {points.scale:g}, held within 0 to 10"
+            f"sum   = the sum of weight × z\nrisk  = 1 / (1 + exp(-(sum {intercept:+g})))\n"
+            f"score = (sum {-points['center']:+g}) / {points['scale']:g}, held within 0 to 10"
         ),
     ]
 

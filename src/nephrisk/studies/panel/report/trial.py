@@ -2,6 +2,7 @@
 
 from nephrisk.report import Block, Column, Table, formats
 from nephrisk.report.formats import whole_percent
+from nephrisk.studies.panel.change import BETWEEN_ARMS
 from nephrisk.studies.panel.report.common import EVENTS, P_VALUE, PEOPLE, estimate
 from nephrisk.studies.panel.results import Panel
 
@@ -45,13 +46,15 @@ def change_blocks(panel: Panel) -> list[Block]:
     if "change" not in panel.frames:
         return []
     median = Column("median", "Median change (quartiles)", _SIGNED, interval=("q1", "q3"))
-    treated = "treatment" in panel.frames
+    treated, change = "treatment" in panel.frames, panel.frames["change"]
+    tests = (f"P for {BETWEEN_ARMS}, by Wilcoxon’s test: {formats.p_value(p)}." for p in change["p_value"].dropna())
     blocks: list[Block] = [
         "These results pool the training and held-out people who were measured again.",
         Table(
             "Change in the score at one year, in points",
-            panel.frames["change"],
-            [Column("arm", "Arm"), PEOPLE, median, *[Column("p_value", "Wilcoxon P", formats.p_value)] * treated],
+            change[change["arm"] != BETWEEN_ARMS],
+            [Column("arm", "Arm"), PEOPLE, median],
+            note="".join(tests),
             why="note",
         ),
     ]
