@@ -184,13 +184,11 @@ def test_a_full_disk_leaves_the_earlier_result_and_nothing_else(inputs, tmp_path
 
 @pytest.mark.parametrize("name", ["train", "woodpecker", "hyperkalemia", "panel", "evaluate", "recalibrate"])
 def test_the_command_in_each_report_gives_the_same_files(watched, inputs, cli, tmp_path, monkeypatch, name):
-    first = watched(name).folder / "out"
+    first = {path.relative_to("out"): data for path, data in watched(name).after.items()}
     monkeypatch.chdir(inputs["cohort"].parent)
-    command = re.search(f"nephrisk ({name} .*?) --out DIR", text((first / "report.html").read_text(encoding="utf-8")))[
-        1
-    ]
+    command = re.search(f"nephrisk ({name} .*?) --out DIR", text(first[Path("report.html")].decode()))[1]
     assert cli(*shlex.split(command.replace("RECORDS", "claims")), "--out", tmp_path / "again").code == 0
-    assert contents(tmp_path / "again") == contents(first)
+    assert contents(tmp_path / "again") == first
 
 
 def leaks(files, said):

@@ -17,7 +17,6 @@ from nephrisk.studies.panel.results import Panel
 from nephrisk.studies.panel.study import Plan, derive_and_test
 from nephrisk.tables import Source, Table, check_output, column_key, output_folder, read_table
 from nephrisk.tables.outcomes import EITHER
-from nephrisk.tables.spellings import CENSORING_FLAGS
 
 FEWEST_BOOTSTRAPS, MOST_BOOTSTRAPS = 20, 10_000
 
@@ -55,8 +54,6 @@ def panel(
         raise InputError("--control names an arm of --treatment. Give that column too.")
     if not (name := EITHER.join(dict.fromkeys(map(column_key, names_in(outcome))))):
         raise InputError("Name the outcome, such as --outcome death.")
-    if flags := [each for each in name.split(EITHER) if each in CENSORING_FLAGS]:
-        raise InputError(f"In {flags[0]}, 1 usually means censored. Name an outcome that has 1 for the event.")
     if out is not None:
         check_output(out, force=force, inputs=[cohort, external], folder=True)
 

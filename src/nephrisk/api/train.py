@@ -27,6 +27,7 @@ from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment, assess, check_groups
 from nephrisk.studies.prognosis.training import fit
 from nephrisk.tables import Source, check_output, column_key, output_folder, read_cohort
+from nephrisk.tables.cohort import refuse_copies
 from nephrisk.tables.dates import option_date
 
 
@@ -94,6 +95,8 @@ def train(
     if out is not None:
         check_output(out, force=force, inputs=[cohort, library], folder=True)
     people = read_cohort(cohort, predictor_columns(predictors), columns=columns)
+    if "id" not in people.table:
+        refuse_copies(people)
     check_groups(people, [*filter(None, [site]), *by])
 
     name = file_name(cohort, "COHORT")

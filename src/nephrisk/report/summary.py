@@ -74,6 +74,8 @@ def _height(block: Block) -> float:
 def purpose(model: Model) -> str:
     """What a Model predicts, and from what."""
     outcomes = listed((outcome_label(name) for name in model.outcomes), "and of")
-    inputs = [each.label.lower() if each.concept and each.label[1].islower() else each.label for each in model.inputs]
+    read = {*model.sources, *(name for term in model.terms for name in term.sources)}  # others serve only notes
+    used = [each for each in model.inputs if each.name in read]
+    inputs = [each.label.lower() if each.concept and each.label[1].islower() else each.label for each in used]
     inputs = inputs if len(inputs) <= 10 else [*inputs[:8], f"{len(inputs) - 8} other inputs"]
     return f"It gives the risk of {outcomes} within {years(*model.horizons)}, from {listed(inputs)}."

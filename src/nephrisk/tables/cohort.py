@@ -21,6 +21,7 @@ from nephrisk.tables.variables import describe_concentration, describe_variable
 
 log = logging.getLogger(__name__)
 
+FEWEST_COPIES = 5
 NEVER_PREDICTORS = ("id", "status", "death", *(f"{x}time_{unit}" for x in ("", "death_") for unit in PER_YEAR))
 
 
@@ -110,6 +111,22 @@ def check_ids(table: Table) -> None:
         index = pd.Index(ids, dtype=object)
         repeated = index.duplicated(keep=False) & index.notna()
         table.refuse(repeated, "id is not unique: there are duplicates", "Give one row a person.")
+
+
+def refuse_copies(cohort: Cohort) -> None:
+    """A person with two rows could both train a model and test it.
+
+    Where rows agree in every column by chance, many of the others agree in all columns but one.
+    """
+    columns = [*cohort.values.values(), *(each for own in cohort.outcomes.values() for each in (own.time, own.status))]
+    cells = np.array([pd.util.hash_array(pd.util.hash_array(each) + np.uint64(at)) for at, each in enumerate(columns)])
+    rows = cells.sum(axis=0)
+    copies = pd.Index(rows).duplicated()
+    if copies.sum() >= FEWEST_COPIES:
+        nearly = max(pd.Index((rows - each)[~copies]).duplicated().sum() for each in cells)
+        if nearly < min(copies.sum(), (~copies).sum() / 10):
+            fix = "Give one row a person. If they are different people, name their ids: --column id=YOURS."
+            cohort.table.refuse(copies, "The predictors and outcomes repeat an earlier row", fix)
 
 
 def is_simulated(table: Table) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR, FollowUp
-from nephrisk.tables.spellings import STATUS, YES_NO, column_key
+from nephrisk.tables.spellings import CENSORING_FLAGS, STATUS, YES_NO, column_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.values import read_coded
 
@@ -65,6 +65,8 @@ def read_outcome(table: Table, name: str) -> Outcome:
     name = column_key(name)
     if len(parts := _parts(table, name)) > 1:
         return _composite(table, parts)
+    if name in CENSORING_FLAGS:
+        raise InputError(f"In {name}, 1 usually means censored. Name an outcome that has 1 for the event.")
     _require(table, name)
     times, status = _read_times(table, name), _read_status(table, name)
     if name in (*FIRST_EVENTS, "death") and {"kidney_failure", "death"} <= outcome_columns(table).keys():

@@ -189,3 +189,8 @@ def test_a_refused_run_leaves_no_checkpoint(cohort, train, tmp_path):
     with pytest.raises(InputError, match="no learner could be fitted"):
         train(cohort.assign(marker=cohort.status == 1), out=tmp_path / "out", predictors="age,marker")
     assert [path.name for path in tmp_path.iterdir()] == ["library.toml"]
+
+
+def test_people_who_stand_twice_are_refused_even_without_ids(cohort, train):
+    with pytest.raises(nephrisk.InputError, match="repeat an earlier row in rows 1501, 1502"):
+        train(pd.concat([cohort, cohort[:200]]).drop(columns="id"))

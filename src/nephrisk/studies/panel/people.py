@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import Equation
@@ -19,6 +18,7 @@ from nephrisk.tables import Cohort, Table, Values, check_ids, has_variable, is_s
 from nephrisk.tables.cohort import (
     complete_cohort,
     describe_predictors,
+    refuse_copies,
     stated_equation,
 )
 from nephrisk.tables.values import read_values
@@ -26,7 +26,6 @@ from nephrisk.words import years
 
 TRAINING_SHARE = 0.6
 MOST_CANDIDATES = 10_000
-FEWEST_COPIES = 5
 EGFR, ACR = CONCEPTS["egfr"], CONCEPTS["acr_mg_g"]
 
 
@@ -87,24 +86,8 @@ def _read(
     values.missing |= unseen | missing
     cohort, keep = complete_cohort(table, variables, values, [outcome])
     if "id" not in table:
-        _refuse_copies(cohort, cohort.outcomes[outcome])
+        refuse_copies(cohort)
     return cohort, values, keep
-
-
-def _refuse_copies(cohort: Cohort, follow_up: FollowUp) -> None:
-    """A person with two rows could both train the panel and test it.
-
-    Where rows agree in every column by chance, many of the others agree in all columns but one.
-    """
-    columns = [*cohort.values.values(), follow_up.time, follow_up.status]
-    cells = np.array([pd.util.hash_array(pd.util.hash_array(each) + np.uint64(at)) for at, each in enumerate(columns)])
-    rows = cells.sum(axis=0)
-    copies = pd.Index(rows).duplicated()
-    if copies.sum() >= FEWEST_COPIES:
-        nearly = max(pd.Index((rows - each)[~copies]).duplicated().sum() for each in cells)
-        if nearly < min(copies.sum(), (~copies).sum() / 10):
-            fix = "Give one row a person. If they are different people, name their ids: --column id=YOURS."
-            cohort.table.refuse(copies, "Every candidate and the outcome repeat an earlier row", fix)
 
 
 def shuffled(table: Table, seed: int) -> Ints:
