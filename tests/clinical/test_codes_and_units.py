@@ -1,7 +1,50 @@
 import pytest
 
-from nephrisk.clinical.codes import code_lists
-from nephrisk.clinical.lab_tests import TESTS, lab_test
+from nephrisk.clinical.codes import code_lists, codes_in
+from nephrisk.clinical.lab_tests import TESTS, lab_test, resembled_test
+
+
+@pytest.mark.parametrize(
+    ("system", "cells", "codes"),
+    [
+        ("cpt", ["90935", "90935-25", "90935 25 GT", "9093525", "90935.0", "90935,0", '="90935"'], ["90935"]),
+        ("cpt", ["90935-25, G0257", "90935 G0257"], ["90935", "G0257"]),
+        ("icd9proc", ["39,95", "'39.95"], ["39.95"]),
+        ("icd9", ["250,4", "250.4 diabetes"], ["250.4"]),
+        ("icd9", ["250,401", "250; 401"], ["250", "401"]),
+        ("icd9", ["4280.0"], ["4280"]),
+        ("icd10", ["I10,I50.22", "i10 I50,22", "I10|I50.22*"], ["I10", "I50.22"]),
+        ("icd10", ["N18 3", "\uff2e183"], ["N183"]),
+        ("icd10", ["428.0", "heart failure", "I10 and E11", "###", "I10,428.0"], None),
+        ("icd9", ["I50.22", "42"], None),
+        ("snomed", ["4.6E+14"], None),
+        ("read", ["C10E."], ["C10E."]),
+    ],
+)
+def test_the_codes_in_a_cell(system, cells, codes):
+    assert [codes_in(system, cell) for cell in cells] == [codes] * len(cells)
+
+
+def test_every_listed_code_has_its_systems_shape():
+    listed = {(system, code) for each in code_lists().values() for system, own in each.codes.items() for code in own}
+    assert all(codes_in(system, code) == [code] for system, code in listed)
+
+
+@pytest.mark.parametrize(
+    ("test", "names"),
+    [
+        ("potassium", "Potassium, Serum|K+|S-Kalium|POC K"),
+        ("creatinine", "CREA-S|Kreatinin|Creatinine [Mass/volume] in Blood|SCr"),
+        ("egfr", "eGFR (CKD-EPI)|Glomerular filtration rate by Creatinine-based formula"),
+        ("acr", "UACR|Microalbumin/Creatinine [Mass Ratio] in Urine|Alb/Cr"),
+        ("pcr", "Urine PCR|Protein/Creatinine Ratio"),
+        ("dipstick", "Protein [Presence] in Urine by Test strip|UA protein"),
+        (None, "Creatinine, Urine|Creatine kinase|BUN/Creatinine ratio|Creatinine clearance|Pancreatic lipase|2161-8"),
+        (None, "Potassium, 24 h urine|Vitamin K|SARS-CoV-2 PCR|EGFR mutation|Total protein|Macrocytes|Albumin|3017250"),
+    ],
+)
+def test_names_that_look_like_a_test(test, names):
+    assert set(map(resembled_test, names.split("|"))) == {test}
 
 
 @pytest.mark.parametrize(

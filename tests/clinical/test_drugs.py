@@ -1,6 +1,6 @@
 import pytest
 
-from nephrisk.clinical.drugs import MAXIMUM_MG, drug_of, product_key
+from nephrisk.clinical.drugs import MAXIMUM_MG, drug_of, near_misses, product_key
 
 
 @pytest.mark.parametrize(
@@ -15,6 +15,8 @@ from nephrisk.clinical.drugs import MAXIMUM_MG, drug_of, product_key
         ("Potassium Chloride ER", "potassium_supplement", ""),
         ("calcium polystyrene sulphonate", "potassium_binder", ""),
         ("sulfamethoxazole-trimethoprim", "trimethoprim", ""),
+        ("\uff4cisinopril", "ace_inhibitor", "lisinopril"),
+        ("POTASSIUM CL ER", "potassium_supplement", ""),
         ("Entresto", "arb arni", "valsartan"),
         ("c09dx04", "arb arni", "valsartan"),
         ("C09BA03", "ace_inhibitor thiazide", "lisinopril"),
@@ -27,11 +29,36 @@ def test_drugs(text, classes, ingredient):
     assert (drug_of(text).classes, drug_of(text).ingredient) == (set(classes.split()), ingredient)
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("spironolacton 25 mg", "spironolactone"),
+        ("lisinipril", "lisinopril"),
+        ("METOPROL SUC", "metoprolol"),
+        ("ZIRC CYCLOSIL", "zirconium cyclosilicate"),
+        ("POT CHLOR", "potassium chloride"),
+        ("losartan-hydrochlorot", "hydrochlorothiazide"),
+        ("LISINOPRILHCTZ", "lisinopril"),
+    ],
+)
+def test_near_misses(text, name):
+    assert list(near_misses(text).values()) == [name]
+
+
+def test_real_drugs_are_no_near_misses():
+    names = """timolol, pindolol, penbutolol, metipranolol, carteolol, cilazapril, spirapril, enalaprilat, fimasartan,
+        amiodarone, amlodipine, sirolimus, cycloserine, fenoprofen, aceclofenac, metaxalone, clotrimazole, chloroquine,
+        hydroflumethiazide, metformin hydrochlor, potassium nitrate, potassium iodide, potassium chlorate, losartan pot,
+        amoxicillin/pot clavulanate, calcium polycarbophil, diclofenak gel, chlortalidone, polystyrene sulphonate"""
+    assert not any(map(near_misses, names.split(",")))
+
+
 def test_every_raas_inhibitor_has_a_class():
     assert [drug_of(name).ingredient for name in MAXIMUM_MG] == list(MAXIMUM_MG)
 
 
 def test_an_ndc_is_the_same_however_it_is_written():
     spellings = ["0012-0345-06", "00012-345-06", "00012-0345-6", "00012034506", "12034506", "12034506.0"]
+    spellings += ["'00012034506", '="00012034506"', "NDC 00012-0345-06", "12034506,0"]
     assert len(set(map(product_key, spellings))) == 1
     assert product_key("00012-3450-6") != product_key("00012-345-06")

@@ -1,6 +1,7 @@
 """Records as people really save them, and what is wrong with them."""
 
 import gzip
+import re
 import shutil
 import tempfile
 from datetime import date
@@ -20,12 +21,12 @@ LABS = HEADER + "007,2020-01-02,creatinine,1.5,mg/dL,outpatient\n7,2020-01-31,21
 CLEAN = [("007", date(2020, 1, 2), 1.5), ("7", date(2020, 1, 31), 1.5)]
 
 
-def results(folder, files, tests=("creatinine",), **site_map):
+def results(folder, files, wanted=("creatinine",), **site_map):
     for name, content in ({"persons.csv": PERSONS} | files).items():
         (folder / name).parent.mkdir(exist_ok=True, parents=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     with open_records(folder, read_site_map(site_map)) as records:
-        rows = records.source.rows(records.labs(tests).table)
+        rows = records.source.rows(records.labs(wanted).table)
     return sorted((row["person_id"], as_date(row["day"]), round(row["value"], 9)) for row in rows)
 
 
@@ -51,6 +52,18 @@ SAVED = {
             "cp1252"
         )
     },
+    "every cell wrapped": {"labs.csv": HEADER + re.sub("[^,\n]+", r'="\g<0>"', LABS.removeprefix(HEADER))},
+    "every cell behind an apostrophe": {"labs.csv": HEADER + re.sub("[^,\n]+", r"'\g<0>", LABS.removeprefix(HEADER))},
+    "words with periods, in full width": {
+        "labs.csv": LABS.replace("Outpatient", "outpatient.").replace("creatinine,1", "\uff43reatinine.,\uff11"),
+        "persons.csv": PERSONS.replace("F", "\uff26").replace("male", "Male."),
+    },
+    "flags beside the values": {"labs.csv": LABS.replace("1.5", "1.5 H").replace("132.6", "132.6(HH)")},
+    "birth dates that settle a death's, and an open end": {
+        "labs.csv": LABS,
+        "persons.csv": "person_id,birth_date,sex,death_date\n007,25/03/1940,F,01/02/2021\n7,13/01/1950,M,31DEC9999\n",
+    },
+    "beside Excel's lock": {"labs.csv": LABS, "~$labs.xlsx": "someone"},
     "mixed line ends, and a line of spaces": {"labs.csv": LABS.replace("\n", "\r\n  \n", 1)},
     "in parts, with other dates": {
         "labs/_SUCCESS": "",
@@ -74,6 +87,16 @@ def test_files_as_saved(tmp_path, name):
         ({"labs.csv": LABS.replace("mg/dL", "")}, "No unit", {"units": {"creatinine": {"": "mg/dL"}}}),
         ({"labs.csv": LABS.replace("Outpatient", "GP")}, '"GP" = "..."', {"settings": {"gp": "outpatient"}}),
         ({"labs.csv": LABS.replace("1.5", "high")}, "Text for a number", {"values": {"creatinine": {"High": "1.5"}}}),
+        (
+            {"labs.csv": LABS.replace("2160-0", "Creatinine (serum)")},
+            r'"Creatinine \(serum\)" = "..."',
+            {"tests": {"creatinine (serum)": "creatinine"}},
+        ),
+        (
+            {"labs.csv": LABS + "7,2020-01-02,CREA2,90,mg/dL,op\n"},
+            "looks like this test",
+            {"tests": {"crea2": "ignore"}},
+        ),
         ({"labs.csv": LABS.replace("value", "result")}, "no column value", {"columns": {"labs": {"value": "result"}}}),
         ({"labs.csv": LABS, "persons.csv": PERSONS.replace(",F,", ",2,")}, r"\[sexes\]", {"sexes": {"2": "female"}}),
     ],
@@ -95,8 +118,15 @@ def test_the_message_leads_to_the_map_that_mends_it(tmp_path, files, message, si
         ({"labs.csv.gz": gzip.compress(LABS.encode())[:-12]}, "not a whole gzip file"),
         ({"labs.parquet": LABS}, "Parquet file is damaged"),
         ({"labs.csv": LABS, "labs.parquet": ""}, "Remove one"),
-        ({"labs.xlsx": ""}, "not all CSV or all Parquet"),
-        ({"labs/a.csv": LABS, "labs/b.csv.zip": ""}, "has a file that is not .csv"),
+        ({"labs.xlsx": ""}, "can't be read as Excel"),
+        ({"labs.zip": ""}, "holds no table that can be read"),
+        ({"labs/a.csv": LABS, "labs/b.parquet": ""}, "Save them all alike"),
+        ({"Labs (1).csv": LABS}, r"Labs \(1\).csv looks like the table labs"),
+        ({"labs.csv": LABS, "labs_2.csv": LABS}, "labs_2.csv looks like the table labs"),
+        ({"labs.csv": dated("43832", "43861")}, r"(?s)Excel's count of days.*labs\.date"),
+        ({"labs.csv": LABS.replace("creatinine", "")}, "No test named"),
+        ({"labs.csv": LABS.replace("test,value", "a,b")}, r'(?s)test or value.*\ntest = "..."\nvalue = "..."'),
+        ({"labs/a.csv": LABS, "labs/b.csv.zip": ""}, "has a file that is not CSV"),
         ({}, "no table labs"),
         ({"labs.csv": LABS, "persons.csv": PERSONS + "007,1941-03-25,F,\n"}, "one row a person"),
         ({"labs.csv": LABS, "persons.csv": PERSONS.replace("NA", "spring 2021")}, "dates of death are unusable"),
@@ -122,6 +152,7 @@ def test_one_unusable_row_in_twenty_is_left_out_and_two_stop_the_run(tmp_path, c
         (["1,234", "2.5", " <3 ", "1e3", "1 2", "NaN", "inf", "1d"], [1.5, 2.5, 1000, 1234]),
         (["1.234", "2,5", "≤0,5", "1.234,5"], [0.25, 2.5, 1234, 1234.5]),
         (["1,234", "25"], [25]),
+        (["5,6 H", "1.234", "\uff17", "'8", '="9"', "2 low", "3 hours"], [2, 5.6, 7, 8, 9, 1234]),
     ],
 )
 def test_the_column_settles_its_decimal_mark(engine, values, expected):
@@ -151,6 +182,68 @@ def test_a_slip_in_the_maps_columns_is_not_passed_over(tmp_path, caplog):
     assert "end in [columns.persons] is not read" in caplog.text
     with pytest.raises(InputError, match="no table people"):
         results(tmp_path, {}, columns={"people": {"end_date": "left"}})
+
+
+def test_a_look_alike_counts_only_where_its_test_would(tmp_path):
+    others = "7,2020-01-02,Creatinine POC,2,mg/dL,inpatient\n7,2020-01-02,K,4,mmol/L,outpatient\n"
+    (tmp_path / "persons.csv").write_text(PERSONS)
+    (tmp_path / "labs.csv").write_text(LABS + others, encoding="utf-8")
+    with open_records(tmp_path) as records:
+        assert len(records.source.rows(records.labs(["creatinine"], ["outpatient"]).table)) == 2
+
+
+def test_a_tables_dates_settle_each_other(tmp_path):
+    (tmp_path / "persons.csv").write_text("person_id,birth_date,sex,death_date\n7,01/13/1950,M,01/02/2021\n")
+    with open_records(tmp_path) as records:
+        assert as_date(records.persons.last_death_day) == date(2021, 1, 2)
+
+
+def spans(folder, *ends):
+    (folder / "persons.csv").write_text(PERSONS)
+    rows = "".join(f"7,2020-01-01,{end}\n" for end in ends)
+    (folder / "enrollment.csv").write_text("person_id,start_date,end_date\n" + rows)
+    with open_records(folder) as records:
+        return [row["end_day"] for row in records.source.rows(records.enrollment())]
+
+
+def test_an_open_end_however_it_is_written(tmp_path):
+    ends = ["12/31/9999", "99991231", "31DEC9999", "31DEC9999:00:00:00", "12/31/2999", "9999-12-31", ""]
+    assert spans(tmp_path, *ends) == [NEVER] * len(ends)
+    with pytest.raises(InputError, match="No readable end_date"):
+        spans(tmp_path, "45123")
+    with pytest.raises(InputError, match="End_date before start_date"):
+        spans(tmp_path, "2019-12-31")
+
+
+@pytest.mark.parametrize(
+    ("amounts", "expected"),
+    [
+        ([("1500,5", "30", "90,000"), ("", "NA", "1.200")], [(1500.5, 30, 90), (None, None, 1200)]),
+        ([("1500.5", "30", "90,000"), ("nan", "1", "0.5")], [(1500.5, 30, 90000), (None, 1, 0.5)]),
+        ([("80 MG", "30 days", "60 tabs"), ("", "(30)", "(60)")], [(80, 30, 60), (None, -30, -60)]),
+        ([("80", "30", "90,000")], "values of quantity in dispensings"),
+        ([("1 g", "30", "90")], "values of daily_dose_mg in dispensings"),
+        ([("80", "1 month", "90")], "values of days_supply in dispensings"),
+    ],
+)
+def test_the_amounts_of_dispensings(engine, amounts, expected):
+    names = dict.fromkeys(["daily_dose_mg", "days_supply", "quantity"], str)
+    rows = [(1, day, "losartan", *each) for day, each in enumerate(amounts)]
+    fills = table(rows, person_id=int, date=date, drug=str, **names)
+    place = engine.load({"persons": plain({"1": Patient()})["persons"], "dispensings": fills})
+    with open_records(place["records"], schemas=[place["schema"]] if "schema" in place else []) as records:
+        if isinstance(expected, str):
+            with pytest.raises(InputError, match=expected):
+                records.dispensings()
+        else:
+            found = records.source.rows(records.dispensings().order_by("day").select(*names))
+            assert [tuple(row.values()) for row in found] == expected
+
+
+def test_a_code_of_the_wrong_shape_is_unusable_and_shown_without_its_digits(tmp_path):
+    folder = write_folder(plain({"1": Patient([diagnosis(0, "250.40", "icd10")])}), tmp_path)
+    with open_records(folder) as records, pytest.raises(InputError, match=r"look like:\n +###\.##"):
+        records.events(["diabetes"])
 
 
 def test_albumin_alone_is_not_passed_off_as_a_ratio(tmp_path):
@@ -250,6 +343,7 @@ def test_the_next_run_removes_a_killed_runs_working_files_but_not_a_live_ones(tm
     ("site_map", "message"),
     [
         ({"test": {}}, "unknown name"),
+        ({"columns": {"labs": {"value": ""}}}, r"name for value in \[columns.labs\]"),
         ({"tests": {"X": "urea"}}, "not one of the tests"),
         ({"units": {"acr": {"x": "mg/L"}}}, "no unit of acr"),
         ({"systems": {"DX10": "..."}}, "no code system"),

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +14,19 @@ from nephrisk.errors import InputError
 PREFIX_SYSTEMS = ("icd10", "icd9", "icd10pcs", "icd9proc", "atc")
 SYSTEMS = (*PREFIX_SYSTEMS, "cpt", "snomed", "omop")  # HCPCS goes with CPT: their codes never collide
 _DIGITS_BEFORE_DOT = {"icd9": 3, "icd9proc": 2}
+WRAPPED = r"""^(?:="(.*)"|'(.*?)'?)$"""  # as exports keep a spreadsheet from taking a code for a number
+_SHAPES = {
+    "icd10": r"(D?[A-Z]\d[\dA-Z]|QA\d)\.?[\dA-Z]{0,4}",  # Denmark puts a D first, and needs lists of its own
+    "icd9": r"(\d{3}|V\d\d|E\d{3})\.?\d{0,2}|\d\d?\.\d\d?",
+    "icd10pcs": r"(?=.*\d)[\dA-Z]{3,7}",
+    "icd9proc": r"\d\d\.?\d{0,2}|\d\.\d\d?",
+    "cpt": r"(?=.*\d)[\dA-Z]{5}|[1-9]\d\d|1\d{3}",  # as numbers, the codes for anesthesia lose their zeros
+    "snomed": r"\d{6,18}",
+    "revenue": r"\d{1,4}",
+    "bill_type": r"\d{1,3}[\dA-Z]",
+    "place_of_service": r"\d\d?",
+}
+_MODIFIERS = r"\b([\dA-Z]\d{3}[\dA-Z])([-\s.:,/]*[\dA-Z]{2}){1,4}\b"
 _SYSTEM_SPELLINGS = {
     **{system: system for system in SYSTEMS},
     **dict.fromkeys(["icd10cm", "icd10ca", "icd10am", "icd10gm", "icd10who"], "icd10"),
@@ -25,7 +39,28 @@ _SYSTEM_SPELLINGS = {
 
 def system_of(spelling: str) -> str | None:
     """Our name for a code system spelled as in "ICD-10-CM"."""
-    return _SYSTEM_SPELLINGS.get(re.sub(r"[\W_]", "", spelling).lower())
+    return _SYSTEM_SPELLINGS.get(re.sub(r"[\W_]", "", unwrapped(spelling)).lower())
+
+
+def unwrapped(text: str) -> str:
+    """In ordinary letters and digits, and without the wrapper of '0651 or ="0651"."""
+    return re.sub(WRAPPED, r"\1\2", unicodedata.normalize("NFKC", text).strip())
+
+
+def codes_in(system: str, cell: str) -> list[str] | None:
+    """A cell's codes, without modifiers or a description; None if they don't have their system's shape."""
+    text = unwrapped(cell).upper()
+    if (shape := _SHAPES.get(system)) is None:
+        return [text if system in PREFIX_SYSTEMS else text.removesuffix(".0")]
+    # To a spreadsheet, 39.95 and 90935 are numbers, which it may write as 39,95 and 90935.0.
+    text = re.sub(r"(?<=\d),(?=\d\d?(?![\w.]))", ".", text)
+    text = re.sub(r"(?<=\d{4})\.0$" if system in PREFIX_SYSTEMS else r"\.0$", "", text)
+    words = re.findall(r"[\w.]*\w", re.sub(_MODIFIERS, r"\1", text) if system == "cpt" else text)
+    fitting = [word for word in words if re.fullmatch(shape, word)]
+    is_described = fitting == words[:1] and len(words) > 1 and words[1].isalpha()
+    if words and (fitting == words or is_described):
+        return fitting
+    return [joined] if re.fullmatch(shape, joined := "".join(text.split())) else None
 
 
 def bare(code: str) -> str:

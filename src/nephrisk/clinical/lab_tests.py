@@ -86,6 +86,23 @@ TESTS = {
 }
 _TESTS_BY_CODE = {code: test for test in TESTS.values() for code in (test.name, *test.loinc)}
 
+# Words in the names of each test, and words that show a name to be of another. The first that fits counts.
+_NOT_BLOOD = r"urin|\bur?\b|fluid|stool|fec[ae]|csf|dialys|ascit|pleur|\b24"
+_LOOKS = {
+    "egfr": (r"gfr|glomerular filt", r"mutat|gene|vegf|pdgf|fgfr"),
+    "acr": (r"\b[um]?acr\b|alb.*\b[ck]r|alb.*[ck]rea", r"clearance"),
+    "pcr": (r"\bupcr?\b|^((u|ur|urine|spot|random) )*pcr( (urine|ratio))*$|prot.*(\b[ck]r\b|[ck]reat)", r"clearance"),
+    "dipstick": (r"^(?=.*prot)(?=.*(urin|\bu[ra]?\b|dipstick|strip))|^uprot", r"\b24|electroph|bence|porph"),
+    "potassium": (
+        r"pot+as|kalium|^((s|p|serum|plasma|poc) )?k( (s|p|serum|plasma|poc|level))?$",
+        _NOT_BLOOD + "|hydrox",
+    ),
+    "creatinine": (
+        r"(?<!pan)[ck]reat|\b[sp]?[ck]rea\b|^(s ?|serum )?cr$",
+        _NOT_BLOOD + r"|kinase|cl(ea)?r|ratio|bun|urea",
+    ),
+}
+
 # The least protein, in mg/dL, that each grade stands for.
 DIPSTICK_MG_DL = dict(zip(DIPSTICK_ACR_MG_G, (0, 10, 30, 100, 300, 1000), strict=True))
 
@@ -93,3 +110,10 @@ DIPSTICK_MG_DL = dict(zip(DIPSTICK_ACR_MG_G, (0, 10, 30, 100, 300, 1000), strict
 def lab_test(code: str) -> LabTest | None:
     """The test with this name or LOINC code."""
     return _TESTS_BY_CODE.get(code.strip().lower().replace("–", "-"))
+
+
+def resembled_test(name: str) -> str | None:
+    """The test that a laboratory's own name, such as "Potassium, Serum", may stand for."""
+    words = " ".join(re.findall(r"[a-z]+|\d+", unicodedata.normalize("NFKC", name).lower()))
+    fits = (test for test, (looks, other) in _LOOKS.items() if re.search(looks, words) and not re.search(other, words))
+    return next(fits, None)

@@ -9,11 +9,13 @@ import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.errors import InputError
 from nephrisk.model.model import Model
 from nephrisk.model.parts import risk_column
 from nephrisk.model.ranking import CONTRIBUTORS
 from nephrisk.stats.terms import compute
 from nephrisk.tables import Source, Table, Values, has_variable, read_table, read_values
+from nephrisk.tables.values import stated_equations
 
 BATCH = 16_384  # people at a time: memory stays flat, and the arrays stay in the processor's cache
 NOT_SCORED = "not scored: "  # "no risk" could be read as a risk of 0
@@ -89,6 +91,7 @@ class Prediction:
 
 def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> Prediction:
     table = read_table(patients, columns)
+    _refuse_other_equation(model, table)
     people = len(table)
     values = read_values(table, [each.variable for each in model.inputs], model.population.egfr_equation)
     refusals = list(_flagged(model, values, urgent=True))
@@ -134,6 +137,17 @@ def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> 
     shown = points if model.scale else None
     index = patients.index if isinstance(patients, pd.DataFrame) else None
     return Prediction(model, table, values, risks, bounds, shown, refusals, cautions, ranked_by, reasons, index)
+
+
+def _refuse_other_equation(model: Model, table: Table) -> None:
+    """Unlike an eGFR, a band or a stage that was made from one can't be worked out again."""
+    own = model.population.egfr_equation
+    banded = [each.name for each in model.inputs if each.name in ("egfr_band", "ckd_stage")]
+    if own and banded and (others := sorted(stated_equations(table).keys() - {own})):
+        raise InputError(
+            f"The model takes {' and '.join(banded)} by the CKD-EPI {own} equation, but egfr_equation in {table.name} "
+            f"says {others[0]}. Build the table again with `nephrisk cohort --egfr {own}`."
+        )
 
 
 def _flagged(model: Model, values: Values, *, urgent: bool) -> Iterator[Note]:

@@ -30,7 +30,11 @@ NO_PERSON = Fate(
     "id not among the persons",
     "Export every table with the same ids, as text, so that none loses its leading zeros or its last digits.",
 )
-NO_DATE = Fate("unusable", "no readable date", "Write dates as YYYY-MM-DD, with all four digits of the year.")
+DATE_ADVICE = (
+    "as YYYY-MM-DD, with all four digits of the year. A number such as 45123 is Excel's count of days: format the "
+    "column as dates, and save it again."
+)
+NO_DATE = Fate("unusable", "no readable date", f"Write the column below {DATE_ADVICE}")
 
 
 class Account:

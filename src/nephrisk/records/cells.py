@@ -3,9 +3,9 @@
 No cast here can fail on a bad value: an engine's error would end the run, and quote the value in its log.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, TypeAlias
 
 import ibis
 
@@ -15,6 +15,10 @@ EPOCH = date(1970, 1, 1)
 NEVER = 1_000_000  # a day after all others, which also stands for placeholders such as 9999-12-31
 UNREADABLE = -NEVER
 
+Tidy: TypeAlias = Callable[[Column], Column]  # takes off what may stand beside a number, from text in lower case
+
+_ODD, _ORDINARY = "\u00a0\u202f−０１２３４５６７８９．，", "  -0123456789.,"  # noqa: RUF001
+_WRAPPER = '^\'|^="|"$'
 _POINT = (
     r"^[+-]?([1-9][0-9]{0,2}([, '’][0-9]{3}){1,5}(\.[0-9]*)?|([0-9]{1,20}\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?)$"
 )
@@ -60,21 +64,38 @@ def optional(table: Table, name: str, kind: str = "string") -> Column:
     return table[name] if name in table.columns else ibis.null(kind)
 
 
-def shows_decimal_comma(column: Column) -> Column:
-    body = _bare_number(column)
-    return ibis.ifelse(column.contains(","), body.re_search(_COMMA) & ~body.re_search(_POINT), False)
+def marks(column: Column, rows: Column | None = None, tidy: Tidy | None = None) -> dict[str, Column]:
+    """Sums for `decimal_mark`, where each text stands for so many `rows`. `points` can't be thousands separators."""
+    body, comma, dot = _bare_number(column, tidy), column.contains(","), column.contains(".")
+    shown = {
+        "commas": ibis.ifelse(comma, body.re_search(_COMMA) & ~body.re_search(_POINT), False),
+        "dots": dot,
+        "points": dot & ~column.like("%.___") & ~comma,
+    }
+    return {
+        name: ibis.ifelse(holds, 1 if rows is None else rows, 0).sum().cast("int64") for name, holds in shown.items()
+    }
 
 
-def _bare_number(column: Column) -> Column:
-    return column.re_replace(r"^\s*[<>≤≥]=?\s*|^\s+|\s+$", "").re_replace("[\u00a0\u202f]", " ")
+def decimal_mark(sums: Sequence[Mapping[str, Any]]) -> str | None:
+    """None if the texts show neither mark, or both."""
+    commas, points, dots = (sum(row.get(mark) or 0 for row in sums) for mark in ("commas", "points", "dots"))
+    if not commas:
+        return "." if dots else None
+    return "." if points > 100 * commas else "," if commas > 100 * points else None
 
 
-def number(column: Column, engine: str, mark: str | None = ".") -> Column:
+def _bare_number(column: Column, tidy: Tidy | None) -> Column:
+    plain = column.lower().translate(_ODD, _ORDINARY).re_replace(_WRAPPER, "")
+    return (tidy(plain) if tidy else plain).re_replace(r"^\s*[<>≤≥]=?\s*|^\s+|\s+$", "")
+
+
+def number(column: Column, engine: str, mark: str | None = ".", tidy: Tidy | None = None) -> Column:
     """Null if no number. A sign such as "<" is passed over. With no decimal `mark` known, 1,234 and 1.234 are null."""
     if not column.type().is_string():
         value = column.cast("float64")
         return ibis.ifelse(value.isnan(), ibis.null("float64"), value) if column.type().is_floating() else value
-    body = _bare_number(column)
+    body = _bare_number(column, tidy)
     point, comma = body.re_search(_POINT), body.re_search(_COMMA)
     by_point = (point, body.re_replace("[, '’]", "").cast("float64"))
     by_comma = (comma, body.re_replace("[. '’]", "").replace(",", ".").cast("float64"))
@@ -91,7 +112,7 @@ def number(column: Column, engine: str, mark: str | None = ".") -> Column:
         quick = ibis.ifelse(plain.re_search(_PLAIN), plain.cast("float64"), ibis.null("float64"))
     if mark != ".":
         quick = ibis.ifelse(column.contains("."), ibis.null("float64"), quick)
-    return ibis.cases((quick.notnull(), quick), else_=careful)
+    return ibis.cases((quick.abs() < 1e300, quick), else_=careful)  # DuckDB would cast "nan" and "inf"
 
 
 def integer(column: Column, engine: str) -> Column:

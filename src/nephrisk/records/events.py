@@ -3,6 +3,7 @@
 As with labs, the distinct codes are matched here, and the engine is given the spellings that it is to look for.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache, partial
@@ -10,10 +11,10 @@ from functools import cache, partial
 import ibis
 from ibis import _
 
-from nephrisk.clinical.codes import PREFIX_SYSTEMS, SYSTEMS, CodeList, bare
+from nephrisk.clinical.codes import SYSTEMS, CodeList, bare, codes_in
 from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.records import cells
-from nephrisk.records.account import NO_DATE, NO_PERSON, Account, Fate, map_lines
+from nephrisk.records.account import NO_DATE, NO_PERSON, Account, Fate, commonest, map_lines
 from nephrisk.records.layouts import Layout, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, key
@@ -26,6 +27,11 @@ _UNLISTED = Fate("used", "in no code list")
 _NO_CODE = Fate("left out", "blank code")
 _IGNORED = Fate("left out", "code system ignored by the map, or none")
 _NO_SYSTEM = Fate("unusable", "unknown code system", "Say what each system is, in a --map file:")
+_ODD_CODE = Fate(
+    "unusable",
+    "a code without the shape of its system's codes",
+    "Check the columns code and system, and export codes as text. With # for a digit, they look like:",
+)
 _ODD_SETTING = Fate("unusable", "unknown setting", "Say what each setting means, in a --map file:")
 
 
@@ -67,17 +73,16 @@ def _listed(
 
     @cache
     def lists_of(spelling: str, code: str) -> list[str] | None:
-        if (system := system_of(spelling, code)) is None:
+        if (system := system_of(spelling, code)) is None or (own := codes_in(system, code)) is None:
             return None
-        code = code if system in PREFIX_SYSTEMS else code.removesuffix(".0")  # a number, to a spreadsheet
-        return [label for label, each in lists.items() if each.matches(system, code)]
+        return [label for label, each in lists.items() if any(each.matches(system, one) for one in own)]
 
     known, dated = t.person_id.notnull(), cells.is_dated(t.day)
     groups = source.rows(t.group_by("system", "code", "concept", "setting", known=known, dated=dated).agg(n=_.count()))
     settings = {text: setting_of(text, source.site_map) for text in {group["setting"] for group in groups}}
     listed_concepts = {concept for family in concepts.values() for concept in family}
     codes: dict[str, dict[str, set[str]]] = {label: {} for label in lists}
-    counts, systems, odd_settings = Counter[Fate](), Counter[str](), Counter[str]()
+    counts, systems, odd_settings, odd_codes = Counter[Fate](), Counter[str](), Counter[str](), Counter[str]()
     for group in groups:
         labels = lists_of(group["system"], group["code"])
         for label in labels or ():
@@ -88,19 +93,27 @@ def _listed(
             _IGNORED: not group["concept"] and system_of(group["system"], group["code"]) == IGNORE,
             NO_PERSON: not group["known"],
             NO_DATE: not group["dated"],
-            _NO_SYSTEM: labels is None,
+            _NO_SYSTEM: system_of(group["system"], group["code"]) is None,
+            _ODD_CODE: labels is None and not group["concept"],
             _UNPLACED: is_listed and not settings[group["setting"]],
             _LISTED: is_listed,
         }
         fate = next((fate for fate, holds in fates.items() if holds), _UNLISTED)
         counts[fate] += group["n"]
         systems[group["system"]] += group["n"] * (fate == _NO_SYSTEM)
+        if fate == _ODD_CODE:  # by shape, since an id may have slipped into the column
+            odd_codes[re.sub(r"\d", "#", group["code"])] += group["n"]
         # A blank setting is simply not inpatient, but a word that we don't know may well mean inpatient.
         odd_settings[group["setting"]] += group["n"] * (
             fate == _UNPLACED and key(group["setting"]) not in {*MISSING, "0"}
         )
     account.enter(name, "all", counts)
-    account.check(f"rows of {name}", counts, {_NO_SYSTEM: map_lines("systems", +systems, ", ".join(SYSTEMS[:-1]))})
+    mends = {
+        _NO_SYSTEM: map_lines("systems", +systems, ", ".join(SYSTEMS[:-1])),
+        _ODD_CODE: "\n".join(commonest(odd_codes)),
+        NO_DATE: layout.date_column(name),
+    }
+    account.check(f"rows of {name}", counts, mends)
     placed = {_ODD_SETTING: odd_settings.total(), _LISTED: counts[_LISTED] + counts[_UNPLACED] - odd_settings.total()}
     if account.is_too_many(placed):
         account.check(

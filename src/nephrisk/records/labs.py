@@ -5,21 +5,29 @@ then to convert every row.
 """
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import ibis
 from ibis import _
 
 from nephrisk.clinical.criteria import SETTINGS
-from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, TESTS, lab_test
+from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, TESTS
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.records import cells
 from nephrisk.records.account import IGNORED, NO_DATE, NO_PERSON, USED, Account, Fate, commonest, map_lines
-from nephrisk.records.feeds import feed_days, year_of
+from nephrisk.records.feeds import feed_days
+from nephrisk.records.lab_spellings import (
+    BLANK,
+    LEFT_OUT,
+    Spellings,
+    look_alikes,
+    read_spellings,
+    totals,
+    unit_factor,
+    without_flag,
+)
 from nephrisk.records.layouts import Layout, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, key
@@ -45,16 +53,15 @@ NO_UNIT = Fate("unusable", "no unit", f"If they are all in one unit, say which, 
 UNKNOWN_UNIT = Fate("unusable", "unknown unit", f"Say what each unit means, {_IN_MAP}")
 IMPOSSIBLE = Fate("unusable", "impossible value", f"If the unit is wrong, give the right one {_IN_MAP}")
 VAGUE = Fate("unusable", "a limit that leaves the stage open", f"Give each a value, or ignore it, {_IN_MAP}")
+LOOK_ALIKE = Fate("unusable", "an unknown name that looks like this test", f"Say which test each is, {_IN_MAP}")
+NO_TEST = Fate("unusable", "no test named", "Fill the column test, or drop those rows.")
 _USABLE = (USED, CONVERTED, BELOW, ABOVE)
 _FATES = (
     *_USABLE,
     *(IGNORED, OTHER_SETTING, UNUSABLE_PERSON, NOT_ADULT),
     *(NO_SETTING, NO_PERSON, NO_DATE, NO_VALUE, TEXT, NO_UNIT, UNKNOWN_UNIT, IMPOSSIBLE, VAGUE),
 )
-_LIKELY = r"\b[ck]rea|[ck]reat|gfr|acr|pcr"
 _NAMES = list(TESTS)
-# In place of a unit's factor, and of a setting's position.
-_IGNORED, _BLANK = -1, -2
 
 
 @dataclass(frozen=True)
@@ -84,13 +91,14 @@ def read_labs(
     settings: Sequence[str] | None,
 ) -> Labs:
     name, raw = layout.names["labs"], source.settled(layout.labs(needs_setting=settings is not None))
-    spellings = _spellings(source, raw)
-    for row in spellings:
-        row["name"] = _test_of(row["test"], source.site_map)
+    spellings = read_spellings(source, raw)
     wanted = [row for row in spellings if row["name"] in tests]
-    unknown = _totals([row for row in spellings if row["name"] is None], "test")
-    if likely := commonest({text: n for text, n in unknown.items() if re.search(_LIKELY, text, re.I)}):
-        log.warning("These tests are not read. If they should be, name them in a --map file: %s.", ", ".join(likely))
+    unknown = totals([row for row in spellings if row["name"] is None], "test")
+    unnamed = sum(n for text, n in unknown.items() if key(text) in MISSING)
+    account.check(f"rows of {name}", {NO_TEST: unnamed, USED: sum(row["n"] for row in spellings) - unnamed})
+    alike = look_alikes(spellings, settings, source.site_map)
+    unread = sum((alike[test] for test in tests), Counter[str]())
+    mends = {LOOK_ALIKE: map_lines("tests", unread, ", ".join(tests)), NO_DATE: layout.date_column(name)}
 
     rows = with_persons(
         source,
@@ -106,11 +114,15 @@ def read_labs(
     groups = source.rows(results.group_by("test", "fate").agg(n=_.count()))
     for test in tests:
         counts = {_FATES[group["fate"]]: group["n"] for group in groups if _NAMES[group["test"]] == test}
+        counts[LOOK_ALIKE] = alike[test].total()
         account.enter(name, test, counts)
         own = [row for row in wanted if row["name"] == test]
         texts = _texts(source, judged, test) if TEXT in counts and account.is_too_many(counts) else {}
-        account.check(f"{test} results", counts, _mends(test, own, texts, source.site_map))
-    account.enter(name, "other tests", {OTHER_TEST: sum(row["n"] for row in spellings if row["name"] not in tests)})
+        account.check(f"{test} results", counts, mends | _mends(test, own, texts, source.site_map))
+    if likely := commonest(unread):
+        log.warning("These tests are not read. If they should be, name them in a --map file: %s.", "; ".join(likely))
+    others = sum(row["n"] for row in spellings if row["name"] not in tests) - unread.total() - unnamed
+    account.enter(name, "other tests", {OTHER_TEST: others, NO_TEST: unnamed})
     return Labs(
         results.filter(results.fate < len(_USABLE)).mutate(above=_.fate == _FATES.index(ABOVE)).drop("fate"),
         feed_days([row for row in spellings if row["name"] in TESTS and row["year"] is not None]),
@@ -119,63 +131,23 @@ def read_labs(
     )
 
 
-def _spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
-    marks = {}
-    if raw.value.type().is_string():
-        marks["commas"] = _.count(where=cells.shows_decimal_comma(raw.value))
-        marks["dots"] = _.count(where=raw.value.contains("."))
-        marks["points"] = _.count(where=raw.value.contains(".") & ~raw.value.like("%.___") & ~raw.value.contains(","))
-    groups = raw.group_by("test", "unit", "setting", year=year_of(raw.day))
-    return source.rows(groups.agg(n=_.count(), first=_.day.min(), last=_.day.max(), **marks))
-
-
-def _test_of(spelling: str, site_map: SiteMap) -> str | None:
-    test = lab_test(spelling)
-    return site_map.tests.get(key(spelling), test.name if test else None)
-
-
-def _factor(test: str, spelling: str, site_map: SiteMap) -> float | None:
-    mapped: Mapping[str, str] = site_map.units.get(test, {})
-    blank = key(spelling) in MISSING
-    unit = mapped.get(key(spelling), mapped.get("", spelling) if blank else spelling)
-    if unit == IGNORE:
-        return _IGNORED
-    known = TESTS[test].known_unit(unit)
-    return TESTS[test].units[known] if known else _BLANK if blank else None
-
-
-def _totals(rows: Sequence[Mapping[str, Any]], column: str) -> Counter[str]:
-    totals = Counter[str]()
-    for row in rows:
-        totals[row[column]] += row["n"]
-    return totals
-
-
-def _decimal_mark(spellings: Sequence[Mapping[str, Any]]) -> str | None:
-    """None if the column has neither mark, or both. `points` are dots that can't be thousands separators."""
-    commas, points, dots = (sum(row.get(mark) or 0 for row in spellings) for mark in ("commas", "points", "dots"))
-    if not commas:
-        return "." if dots else None
-    return "." if points > 100 * commas else "," if commas > 100 * points else None
-
-
-def _read(t: Table, spellings: Sequence[Mapping[str, Any]], source: Source) -> Table:
+def _read(t: Table, spellings: Spellings, source: Source) -> Table:
     """Each row's test, setting, unit factor, number, limit sign and dipstick grade."""
     site_map = source.site_map
-    places = {IGNORE: _IGNORED} | {setting: position for position, setting in enumerate(SETTINGS)}
-    settings = {text: places.get(setting_of(text, site_map) or "") for text in _totals(spellings, "setting")}
+    places = {IGNORE: LEFT_OUT} | {setting: position for position, setting in enumerate(SETTINGS)}
+    settings = {text: places.get(setting_of(text, site_map) or "") for text in totals(spellings, "setting")}
     t = t.mutate(
         test=cells.lookup(t.test, {row["test"]: _NAMES.index(row["name"]) for row in spellings}, "int8"),
         setting=cells.lookup(t.setting, settings, "int8"),
     )
     t, factors = source.settled(t), []
-    mark = _decimal_mark(spellings) if t.value.type().is_string() else "."  # a map turns numbers into text
+    mark = cells.decimal_mark(spellings) if t.value.type().is_string() else "."  # a map turns numbers into text
     for test in sorted({row["name"] for row in spellings}):
         units = {row["unit"] for row in spellings if row["name"] == test}
-        meanings = {unit: _factor(test, unit, site_map) for unit in sorted(units)}
+        meanings = {unit: unit_factor(test, unit, site_map) for unit in sorted(units)}
         factors.append((t.test == _NAMES.index(test), cells.lookup(t.unit, meanings, "float64")))
     t = source.settled(t.mutate(factor=cells.first(factors, "float64"), value=_mapped_value(t, site_map)))
-    t = source.settled(t.mutate(number=cells.number(t.value, source.engine, mark)))
+    t = source.settled(t.mutate(number=cells.number(t.value, source.engine, mark, without_flag)))
     if not t.value.type().is_string():
         return t.mutate(sign=0, grade=ibis.null("int8"), blank=t.number.isnull(), ignored=False)
     word = t.value.lower().re_replace(r"^urine protein test|\((finding|qualifier value)\)|[\s.*='>]", "")
@@ -237,9 +209,9 @@ def _judged(t: Table, settings: Sequence[str] | None) -> Table:
     ]
     age = (t.day - t.birth_day).cast("float64") / DAYS_PER_YEAR
     fates = [
-        (t.setting == _IGNORED, IGNORED),
+        (t.setting == LEFT_OUT, IGNORED),
         (t.setting.notnull() & ~cells.one_of(t.setting, map(SETTINGS.index, settings or SETTINGS)), OTHER_SETTING),
-        (t.ignored | (t.factor == _IGNORED), IGNORED),
+        (t.ignored | (t.factor == LEFT_OUT), IGNORED),
         (t.setting.isnull() & (settings is not None), NO_SETTING),
         (t.person_id.isnull(), NO_PERSON),
         (~t.usable, UNUSABLE_PERSON),
@@ -248,7 +220,7 @@ def _judged(t: Table, settings: Sequence[str] | None) -> Table:
         (t.grade.notnull(), USED),
         (t.blank, NO_VALUE),
         (t.number.isnull(), TEXT),
-        (t.factor == _BLANK, NO_UNIT),
+        (t.factor == BLANK, NO_UNIT),
         (t.factor.isnull(), UNKNOWN_UNIT),
         (~t.value.between(low, high), IMPOSSIBLE),
         (ibis.or_(*vague), VAGUE),
@@ -271,12 +243,10 @@ def _texts(source: Source, judged: Table, test: str) -> dict[str, int]:
     return {row["text"]: row["n"] for row in source.rows(texts.order_by(_.n.desc()).limit(20))}
 
 
-def _mends(
-    test: str, rows: Sequence[Mapping[str, Any]], texts: Mapping[str, int], site_map: SiteMap
-) -> dict[Fate, str]:
-    units, choices = _totals(rows, "unit"), ", ".join(TESTS[test].units)
-    factors = {unit: _factor(test, unit, site_map) for unit in units}
-    settings = {text: n for text, n in _totals(rows, "setting").items() if not setting_of(text, site_map)}
+def _mends(test: str, rows: Spellings, texts: Mapping[str, int], site_map: SiteMap) -> dict[Fate, str]:
+    units, choices = totals(rows, "unit"), ", ".join(TESTS[test].units)
+    factors = {unit: unit_factor(test, unit, site_map) for unit in units}
+    settings = {text: n for text, n in totals(rows, "setting").items() if not setting_of(text, site_map)}
     results = ", ".join(DIPSTICK_MG_DL) if test == "dipstick" else "a number in quotes"
     warning = "# A concentration, such as mg/L, is no ratio to creatinine: ignore it.\n" * (test in ("acr", "pcr"))
     unknown = {unit: n for unit, n in units.items() if factors[unit] is None}

@@ -3,15 +3,18 @@
 A layout renames and joins. It judges no value: that is done once, for all layouts, by the modules that take its tables.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import ibis
 
-from nephrisk.clinical.codes import CodeList, bare, system_of
+from nephrisk.clinical.codes import CodeList, system_of, unwrapped
 from nephrisk.errors import InputError
 from nephrisk.records import cells
-from nephrisk.records.site_map import IGNORE, SiteMap, key
+from nephrisk.records.account import Account
+from nephrisk.records.amounts import AMOUNTS, read_amounts
+from nephrisk.records.site_map import IGNORE, SiteMap, key, meaning_of
 from nephrisk.records.source import Source, Table
 from nephrisk.tables.spellings import MISSING
 
@@ -24,7 +27,7 @@ _SETTING_SPELLINGS = {
 
 def setting_of(spelling: str, site_map: SiteMap) -> str | None:
     """One of SETTINGS, or "ignore"; None if unknown."""
-    return site_map.settings.get(key(spelling), _SETTING_SPELLINGS.get(key(spelling)))
+    return meaning_of(spelling, site_map.settings, _SETTING_SPELLINGS)
 
 
 class Layout(Protocol):
@@ -47,6 +50,9 @@ class Layout(Protocol):
     def system(self, table: str, spelling: str, code: str) -> str | None:
         """The code system of a row, or "ignore"; None if unknown."""
 
+    def date_column(self, table: str) -> str:
+        """The column that gives a table's `day`, as a message names it."""
+
     def concepts(self, lists: Mapping[str, CodeList]) -> Mapping[str, set[int]]:
         """The standard concepts in each list."""
 
@@ -55,15 +61,15 @@ class Layout(Protocol):
 
 
 class Plain:
-    _COLUMNS: Mapping[str, tuple[list[str], list[str]]] = {
-        "kidney_replacement": (["date", "kind"], []),
-        "dispensings": (["date", "drug"], ["daily_dose_mg", "days_supply", "quantity"]),
-        "enrollment": (["start_date", "end_date"], []),
-        "visits": (["date", "setting"], []),
+    _COLUMNS: Mapping[str, list[str]] = {
+        "kidney_replacement": ["date", "kind"],
+        "dispensings": ["date", "drug"],
+        "enrollment": ["start_date", "end_date"],
+        "visits": ["date", "setting"],
     }
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, account: Account) -> None:
+        self._source, self._account = source, account
         self.names: Mapping[str, str] = {"persons": "persons", "labs": "labs"}
 
     def persons(self, extra: Sequence[str]) -> Table:
@@ -108,11 +114,15 @@ class Plain:
         system = system_of(mapped or spelling) or (mapped and key(mapped))
         if system is None and any(key(spelling) in own.codes for own in self._source.site_map.code_lists().values()):
             system = key(spelling)
-        if table == "procedures" and system == "icd9" and not bare(code).startswith("V"):
+        first = re.split(r"[,;|/]", unwrapped(code).upper())[0]
+        if table == "procedures" and system == "icd9" and not first.startswith("V"):
             return "icd9proc"
-        if table == "procedures" and system == "icd10" and len(bare(code)) == 7 and "." not in code:
+        if table == "procedures" and system == "icd10" and re.match(r"\w{7}\b", first):
             return "icd10pcs"
         return IGNORE if system in MISSING else system
+
+    def date_column(self, table: str) -> str:
+        return f"{table}.{self._source.site_map.columns.get(table, {}).get('date', 'date')}"
 
     def concepts(self, lists: Mapping[str, CodeList]) -> Mapping[str, set[int]]:
         return {name: set() for name in lists}
@@ -120,9 +130,9 @@ class Plain:
     def dated(self, name: str) -> Table | None:
         if name not in self._source:
             return None
-        required, optional = self._COLUMNS[name]
+        required, optional = self._COLUMNS[name], list(AMOUNTS) if name == "dispensings" else []
         t = self._source.table(name, ["person_id", *required], optional)
         days = {column.replace("date", "day"): cells.day(t[column]) for column in required if column.endswith("date")}
         words = {column: cells.text(t[column]) for column in required if not column.endswith("date")}
-        numbers = {column: cells.number(cells.optional(t, column), self._source.engine) for column in optional}
+        numbers = read_amounts(self._source, self._account, t) if optional else {}
         return t.select("person_id", **days, **words, **numbers)

@@ -15,6 +15,7 @@ from nephrisk.clinical.lab_tests import TESTS, lab_test
 from nephrisk.errors import InputError
 from nephrisk.records import cells
 from nephrisk.records.account import NO_PERSON, USED, Account
+from nephrisk.records.amounts import read_amounts
 from nephrisk.records.persons import whole_ids, with_persons
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Column, Source, Table
@@ -26,6 +27,12 @@ _CODED = {
     "condition_occurrence": ("condition", "condition_start_date"),
     "procedure_occurrence": ("procedure", "procedure_date"),
     "observation": ("observation", "observation_date"),  # where OMOP files "history of", and monthly dialysis care
+}
+_DATES = {
+    **{name: f"{name}.{date}" for name, (_prefix, date) in _CODED.items()},
+    "measurement": "measurement.measurement_date",
+    "visits": "visit_occurrence.visit_start_date",
+    "dispensings": "drug_exposure.drug_exposure_start_date",
 }
 # A source code with no vocabulary is read only where its shape leaves one system. E8791 could be ICD-9 or ICD-10.
 _ICD10 = r"(?!E[89]\d\d\.?\d)[A-UW-Z]\d[\dA-Z](\.?[\dA-Z]{1,4})?"
@@ -225,6 +232,9 @@ class Omop:
             return "icd9"
         return shaped or IGNORE
 
+    def date_column(self, table: str) -> str:
+        return _DATES.get(table, table)
+
     def concepts(self, lists: Mapping[str, CodeList]) -> Mapping[str, set[int]]:
         return self._vocabulary.members(lists)
 
@@ -240,20 +250,18 @@ class Omop:
         """One row for each ingredient, where the vocabulary gives them. Eye drops and creams keep their own names."""
         required = ["person_id", "drug_concept_id", "drug_exposure_start_date"]
         t = self._source.table("drug_exposure", required, ["days_supply", "quantity", "drug_source_value"])
+        t = t.mutate(**read_amounts(self._source, self._account, t))
         t = self._vocabulary.described(t, self._integer(t, "drug_concept_id"), "concept_name")
         is_local = t.concept_name.lower().re_search(f"(^|[^a-z])({NOT_SYSTEMIC})([^a-z]|$)")
         t = t.mutate(local=cells.first([(is_local, t.concept_name)], "string")).drop("concept_name")
         t = self._vocabulary.with_ingredients(t, self._integer(t, "drug_concept_id"))
-        days, quantity = (
-            cells.number(cells.optional(t, name), self._source.engine) for name in ("days_supply", "quantity")
-        )
         return t.select(
             "person_id",
             day=cells.day(t.drug_exposure_start_date),
             drug=ibis.coalesce(t.local, t.concept_name, cells.text(cells.optional(t, "drug_source_value"))),
-            daily_dose_mg=t.strength_mg * quantity.nullif(0) / days.nullif(0),
-            days_supply=days,
-            quantity=quantity,
+            daily_dose_mg=t.strength_mg * t.quantity.nullif(0) / t.days_supply.nullif(0),
+            days_supply=t.days_supply,
+            quantity=t.quantity,
         )
 
 

@@ -9,10 +9,10 @@ from ibis import _
 
 from nephrisk.errors import InputError
 from nephrisk.records import cells
-from nephrisk.records.account import USED, Account, Fate, map_lines
+from nephrisk.records.account import DATE_ADVICE, USED, Account, Fate, map_lines
 from nephrisk.records.feeds import feed_days, year_of
 from nephrisk.records.layouts import Layout
-from nephrisk.records.site_map import key
+from nephrisk.records.site_map import meaning_of
 from nephrisk.records.source import Source, Table
 from nephrisk.stats.disclosure import count_text
 from nephrisk.tables.spellings import SEX
@@ -20,13 +20,13 @@ from nephrisk.tables.spellings import SEX
 # Day zero of Excel and SQL Server, which stands for a missing date. It would pass for an age of 110 or so.
 _NO_DAYS = (cells.as_day(date(1899, 12, 30)), cells.as_day(date(1900, 1, 1)))
 _NO_ID = Fate("unusable", "no id", "Give every row its person_id.")
-_NO_BIRTH = Fate("unusable", "no readable birth date", "Write it as YYYY-MM-DD; for a year alone, use 1 July.")
+_NO_BIRTH = Fate("unusable", "no readable birth date", f"Write birth_date {DATE_ADVICE} For a year alone, use 1 July.")
 _NO_SEX = Fate("unusable", "sex is not female or male", "eGFR needs it. Say what your codes mean, in a --map file:")
 _OTHER_SEX = Fate("left out", "sex ignored by the map")
 _BAD_END = Fate(
     "unusable",
     "unreadable, or before birth",
-    "Write death_date and end_date as YYYY-MM-DD, and leave them blank for those who are alive and still there.",
+    f"Leave death_date and end_date blank for those who are alive and still there. Otherwise write them {DATE_ADVICE}",
 )
 
 
@@ -59,8 +59,8 @@ def read_persons(source: Source, layout: Layout, account: Account, extra: Sequen
         raise InputError(f"The table {name} has no rows. Export it again.")
     _refuse_repeats(source, t, name)
 
-    meanings = {word: ["female", "male"][int(code)] for word, code in SEX.items()} | dict(source.site_map.sexes)
-    sexes = {group["sex"]: meanings.get(key(group["sex"])) for group in groups}
+    meanings = {word: ["female", "male"][int(code)] for word, code in SEX.items()}
+    sexes = {group["sex"]: meaning_of(group["sex"], source.site_map.sexes, meanings) for group in groups}
     people, deaths, ends, unknown = Counter[Fate](), Counter[Fate](), Counter[Fate](), Counter[str]()
     for group in groups:
         sex = sexes[group["sex"]]

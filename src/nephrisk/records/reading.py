@@ -11,14 +11,14 @@ from ibis import _
 from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.errors import InputError
 from nephrisk.records import cells
-from nephrisk.records.account import IGNORED, NO_DATE, NO_PERSON, USED, Account, Fate, map_lines
+from nephrisk.records.account import DATE_ADVICE, IGNORED, NO_DATE, NO_PERSON, USED, Account, Fate, map_lines
 from nephrisk.records.database import open_source
 from nephrisk.records.events import read_events
 from nephrisk.records.labs import Labs, read_labs
 from nephrisk.records.layouts import Layout, Plain, setting_of
 from nephrisk.records.omop import Omop
 from nephrisk.records.persons import Persons, read_persons, with_persons
-from nephrisk.records.site_map import IGNORE, SiteMap, key
+from nephrisk.records.site_map import IGNORE, SiteMap, meaning_of
 from nephrisk.records.source import Source, Table
 from nephrisk.records.workspace import MEMORY_GB
 
@@ -28,6 +28,9 @@ _KINDS = {
     **dict.fromkeys(["transplant", "transplantation", "kidney transplant"], "transplant"),
 }
 _UNKNOWN_WORD = Fate("unusable", "unknown word", "Say what each means, in a --map file:")
+_NO_START = Fate("unusable", "no readable start_date", f"Write it {DATE_ADVICE}")
+_NO_END = Fate("unusable", "no readable end_date", f"Leave it blank for an open span. Otherwise write it {DATE_ADVICE}")
+_BACKWARD = Fate("unusable", "end_date before start_date", "Mend those spans, or drop them.")
 
 
 class Records:
@@ -44,7 +47,7 @@ class Records:
                 raise InputError(f"The map has [columns.{name}], but the records have no table {name}. Check its name.")
         self.source = source
         self.account = Account(source.site_map.max_unusable)
-        self.layout: Layout = Plain(source) if "persons" in source else Omop(source, self.account)
+        self.layout: Layout = Plain(source, self.account) if "persons" in source else Omop(source, self.account)
         self._person_columns = person_columns
 
     @cached_property
@@ -91,10 +94,11 @@ class Records:
         if (raw := self.layout.dated(name)) is None:
             return None
         t = with_persons(self.source, raw, name, self.persons.table)
-        known, dated = t.person_id.notnull(), cells.is_dated(t[day])
+        faults = {NO_PERSON: t.person_id.isnull(), NO_DATE if day == "day" else _NO_START: ~cells.is_dated(t[day])}
         if "end_day" in t.columns:
-            dated &= (t.end_day >= t[day]).fill_null(True)
-        groups = self.source.rows(t.group_by(*filter(None, [word]), known=known, dated=dated).agg(n=_.count()))
+            faults |= {_NO_END: t.end_day == cells.UNREADABLE, _BACKWARD: t.end_day < t[day]}
+        fault = cells.first([(holds, at) for at, holds in enumerate(faults.values())], "int8")
+        groups = self.source.rows(t.group_by(*filter(None, [word]), fault=fault).agg(n=_.count()))
         if not groups:
             return None
         meanings = {text: self._meaning(word, text) for text in {group.get(word, "") for group in groups}}
@@ -103,22 +107,22 @@ class Records:
             meaning = meanings[group.get(word, "")]
             fates = {
                 IGNORED: meaning == IGNORE,
-                NO_PERSON: not group["known"],
-                NO_DATE: not group["dated"],
+                **{fate: group["fault"] == at for at, fate in enumerate(faults)},
                 _UNKNOWN_WORD: not meaning,
             }
             counts[next((fate for fate, holds in fates.items() if holds), USED)] += group["n"]
             unknown[group.get(word, "")] += group["n"] * (not meaning)
         self.account.enter(name, "all", counts)
         choices = "dialysis, transplant" if word == "kind" else ", ".join(SETTINGS)
-        self.account.check(f"rows of {name}", counts, {_UNKNOWN_WORD: map_lines(f"{word}s", +unknown, choices)})
-        t = t.filter(known & dated)
+        mends = {_UNKNOWN_WORD: map_lines(f"{word}s", +unknown, choices), NO_DATE: self.layout.date_column(name)}
+        self.account.check(f"rows of {name}", counts, mends)
+        t = t.filter(*(~holds.fill_null(False) for holds in faults.values()))
         return t.mutate(**{word: cells.lookup(t[word], meanings, "string")}).filter(_[word] != IGNORE) if word else t
 
     def _meaning(self, word: str, text: str) -> str | None:
         site_map = self.source.site_map
         if word == "kind":
-            return site_map.kinds.get(key(text), _KINDS.get(key(text)))
+            return meaning_of(text, site_map.kinds, _KINDS)
         return setting_of(text, site_map) if word else "any"
 
 

@@ -8,10 +8,11 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from nephrisk.arguments import Location
-from nephrisk.clinical.codes import SYSTEMS, CodeList, code_lists, system_of
+from nephrisk.clinical.codes import SYSTEMS, CodeList, code_lists, system_of, unwrapped
 from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.errors import InputError
 from nephrisk.tables.specifications import read_toml
+from nephrisk.tables.spellings import value_key
 
 IGNORE = "ignore"
 
@@ -19,6 +20,16 @@ IGNORE = "ignore"
 def key(spelling: object) -> str:
     """Letter case and outer spaces don't matter, and a missing value is blank."""
     return "" if spelling is None else str(spelling).strip().lower()
+
+
+def word_key(spelling: str) -> str:
+    """Nor, in a word, do full-width letters, spare spaces or a last period."""
+    return value_key(unwrapped(spelling)).removesuffix(".")
+
+
+def meaning_of(spelling: str, mapped: Mapping[str, str], ours: Mapping[str, str]) -> str | None:
+    """By the site's map, or else by our own words."""
+    return mapped.get(key(spelling)) or mapped.get(word_key(spelling)) or ours.get(word_key(spelling))
 
 
 class SiteMap(BaseModel):
@@ -43,6 +54,14 @@ class SiteMap(BaseModel):
     @classmethod
     def _keyed(cls, table: dict[str, Any]) -> dict[str, Any]:
         return {key(theirs): ours for theirs, ours in table.items()}
+
+    @field_validator("columns")
+    @classmethod
+    def _named(cls, columns: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+        for table, names in columns.items():
+            if blank := [ours for ours, theirs in names.items() if not theirs.strip(" .")]:
+                raise ValueError(f"give your own column's name for {blank[0]} in [columns.{table}], or drop the line")
+        return columns
 
     @field_validator("tests", "units", "values")
     @classmethod

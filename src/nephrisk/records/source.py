@@ -12,6 +12,7 @@ import pyarrow as pa
 from nephrisk.errors import InputError
 from nephrisk.records.site_map import SiteMap
 from nephrisk.tables import column_key
+from nephrisk.words import listed
 
 log = logging.getLogger(__name__)
 
@@ -95,21 +96,28 @@ class Source(ABC):
         renamed, wanted = self.site_map.columns.get(name, {}), [*required, *optional]
         for ours in sorted(renamed.keys() - set(wanted)):
             log.warning("The map's %s in [columns.%s] is not read. These are: %s.", ours, name, ", ".join(wanted))
+        columns = self.columns(name, wanted)
+        if absent := [ours for ours in wanted if ours not in columns and (ours in required or ours in renamed)]:
+            raise InputError(
+                f"The table {name} has no column {listed((renamed.get(ours, ours) for ours in absent), 'or')}; it "
+                f"needs {', '.join(required)}. If yours have other names, give them in a --map file:\n"
+                + "\n".join([f"[columns.{name}]", *(f'{ours} = "..."' for ours in dict.fromkeys(absent))])
+            )
+        with discreet(self.engine):
+            return self._select(name, columns)
+
+    def columns(self, name: str, wanted: Sequence[str]) -> dict[str, str]:
+        """Those of `wanted` that the table has, as ours: theirs."""
+        renamed, columns = self.site_map.columns.get(name, {}), {}
         with discreet(self.engine):
             header = self._header(name)
-            columns = {}
-            for ours in wanted:
-                found = [theirs for theirs in header if column_key(theirs) == column_key(renamed.get(ours, ours))]
-                if len(found) > 1:
-                    raise InputError(f"The table {name} has two columns named {ours}. Remove one.")
-                if found:
-                    columns[ours] = found[0]
-                elif ours in required or ours in renamed:
-                    raise InputError(
-                        f"The table {name} has no column {renamed.get(ours, ours)}; it needs {', '.join(required)}. "
-                        f'If yours has another name, give it in a --map file:\n[columns.{name}]\n{ours} = "yours"'
-                    )
-            return self._select(name, columns)
+        for ours in wanted:
+            found = [theirs for theirs in header if column_key(theirs) == column_key(renamed.get(ours, ours))]
+            if len(found) > 1:
+                raise InputError(f"The table {name} has two columns named {ours}. Remove one.")
+            if found:
+                columns[ours] = found[0]
+        return columns
 
     def _arrow(self, table: Table) -> pa.Table:
         return self.backend.to_pyarrow(table)

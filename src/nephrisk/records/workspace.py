@@ -23,6 +23,10 @@ def quoted(text: str, mark: str = "'") -> str:
     return mark + text.replace(mark, mark * 2) + mark
 
 
+def identifier(name: str) -> str:
+    return quoted(name, '"')
+
+
 def file_list(paths: list[Path]) -> str:
     return "[" + ", ".join(quoted(escape(str(path))) for path in paths) + "]"
 

@@ -47,6 +47,16 @@ def fitted(members):
     return t, halves, chosen, model_of(halves, chosen, nephrisk.model.Origin(study="test"), "2009")
 
 
+def test_bands_by_another_equation_are_refused(members):
+    outcome = np.random.default_rng(0).random(len(members.table)) < 0.1 + 0.4 * (members.table.ckd_stage == "G4")
+    t = with_outcome(members, outcome).table
+    halves = split(t, (), np.random.default_rng(0))
+    model = model_of(halves, halves.select(), nephrisk.model.Origin(study="test"), "2009")
+    assert model.score(t).scored.all()
+    with pytest.raises(InputError, match=r"ckd_stage.* 2009 equation.* says 2021.*--egfr 2009"):
+        model.score(t.assign(egfr_equation=2021))
+
+
 def test_odds_ratios_and_the_model_match_statsmodels(fitted):
     t, halves, chosen, model = fitted
     ratios = tables.odds_ratios(halves, chosen)

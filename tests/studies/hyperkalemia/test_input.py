@@ -117,7 +117,8 @@ def without(*names, members=USUAL):
         (plain({"a": Member(egfr("03-01", 40) + potassium("03-01", 4), ckd=False)}), SCORING, "no diagnoses in 2018"),
         (plain({"a": Member(dx("03-01", "") + potassium("03-01", 4), ckd=False)}), SCORING, "no diagnoses in 2018"),
         (plain({"a": Member(potassium("2017-03-01", 4) + dx("2019-03-01", "I10"))}), {}, "no potassium.* 2018 or 2019"),
-        (plain({"a": Member(lab("03-01", "K+", 4, "mmol/L"))}), {"features_only": True}, r'(?s)no potassium.*"K\+" ='),
+        (plain({"a": Member(lab("03-01", "LYTE", 4, "mmol/L"))}), SCORING, r'(?s)no potassium.*"LYTE" ='),
+        (plain({"a": Member(potassium("03-01", 4) + lab("04-01", "K+", 6, "mmol/L"))}), SCORING, r'"K\+" ='),
         (plain(USUAL), {"baseline_year": 2017}, "Nobody is enrolled on 2017-01-01.*both 2017 and 2018"),
         (plain(USUAL), {"baseline_year": 2019}, "no diagnoses in 2019.*--baseline-year"),
         (plain({"a": Member(potassium("03-01", 4))}), {}, "no claims or results in 2019.*--features-only"),
@@ -154,12 +155,71 @@ def test_a_feed_that_stops_short(first, last, message):
         ([("1", "lisinopril", "20/12.5")], "strength_mg is not a number"),
         ([("1", "lisinopril", "0")], "0 or less"),
         ([("1", "", "10")], "is blank"),
+        ([("6.81801E+10", "lisinopril", "10")], "lost its digits"),
+        ([("1", "spironolacton", "25")], "looks like spironolactone in row 1"),
+        ([("1", "SOD ZIRC CYCLOSIL", "")], "looks like sodium zirconium"),
         ([("1", "lisinopril", "10"), ("01", "lisinopril", "20")], "second strength in row"),
     ],
 )
 def test_a_faulty_drug_map(rows, message):
     with pytest.raises(InputError, match=message):
         read_products(pd.DataFrame(rows, columns=["ndc", "ingredient", "strength_mg"]))
+
+
+def test_a_drug_map_whose_codes_are_numbers_and_strengths_have_units():
+    products = read_products(pd.DataFrame({"ndc": [68180051703.0], "ingredient": "lisinopril", "strength_mg": "40 MG"}))
+    assert {code: each.strength_mg for code, each in products.items()} == {"68180051703": 40}
+
+
+def fills_of(duck, records, drug_map=None):
+    products = drug_map and read_products(
+        pd.DataFrame(drug_map, columns=["code", "ingredient"]).assign(strength_mg=None)
+    )
+    with open_records(duck.load(plain({"a": Member(records)}))["records"]) as opened:
+        fills, cautions = medicines.read_fills(opened, opened.dispensings(), products)
+        return opened.source.fetch(fills), cautions
+
+
+@pytest.mark.parametrize(
+    ("records", "message"),
+    [
+        *[(fill("03-01", drug), "No drug, or a code") for drug in ("6.81801E+10", "6,81801E+10", None, "#REF!")],
+        (fill("03-01", "Zestril") * 200, "No dispensing is of a RAAS inhibitor"),
+        (fill("03-01", "losartan") * 99 + fill("03-01", "patiromir 8.4 g"), r"(?s)binder.* patiromir,patiromer,\n"),
+    ],
+)
+def test_drugs_that_would_be_lost(duck, records, message):
+    with pytest.raises(InputError, match=message):
+        fills_of(duck, records)
+
+
+@pytest.mark.parametrize(("ingredient", "thiazide"), [("hydrochlorothiazide", True), ("other", False)])
+def test_the_drug_map_settles_a_near_miss(duck, ingredient, thiazide):
+    fills, _ = fills_of(duck, fill("03-01", "LISINOPRIL-HYDROCHLOROT 20-25"), [("hydrochlorot", ingredient)])
+    assert fills[["ingredient", "thiazide"]].to_numpy().tolist() == [["lisinopril", thiazide]]
+
+
+def test_cautions_about_fills(duck):
+    records = fill("03-01", "11", supply=None) + fill("03-01", "222") * 5 + fill("03-01", "333")
+    unmapped, supply, dose = fills_of(duck, records, [("11", "losartan")])[1]
+    assert unmapped.endswith("The commonest are 222.")
+    assert ("no days_supply" in supply, "neither daily_dose_mg" in dose) == (True, True)
+
+
+@pytest.mark.slow
+def test_a_map_of_the_persons_columns_draws_no_warning(duck, caplog):
+    tables = plain({"a": Member(potassium("03-01", 4))})
+    tables["persons"] = tables["persons"].rename_columns({"birth_date": "dob", "region": "state"})
+    site_map = {"columns": {"persons": {"birth_date": "dob", "region": "state"}}}
+    assert build(duck.load(tables), site_map=site_map, **SCORING).table.region.tolist() == ["South"]
+    assert "is not read" not in caplog.text
+
+
+@pytest.mark.slow
+def test_codes_that_never_match_get_a_caution(duck):
+    members = {str(n): Member(dx("03-01", "DN184") + egfr("03-01", 25), ckd=False) for n in range(20)}
+    members["tested"] = Member(potassium("03-01", 4), ckd=False)
+    assert "written unlike ours" in build(duck.load(plain(members)), **SCORING).cautions[-1]
 
 
 LAST_YEAR = [

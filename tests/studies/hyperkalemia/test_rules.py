@@ -192,6 +192,21 @@ DRUGS = {
         {"raas_dose": "maximum", "arb": 1, "thiazide": 1, "potassium_supplement": 0},
     ),
     "a brand in the map": (Member(fill("01-01", "ZESTRIL", 10)), {"ace_inhibitor": 1}),
+    "a wrapped NDC": (
+        Member(fill("01-01", '="00001000203"') + fill("02-01", "'11111222233")),
+        {"ace_inhibitor": 1, "arb": 1},
+    ),
+    "days at the pharmacy, less reversals": (
+        Member(
+            [
+                *fill("01-01", "aspirin") + fill("01-01", "aspirin", supply=-90),
+                *fill("02-01", "aspirin") + fill("02-01", "insulin", supply=-90),
+                *fill("03-01", "aspirin", supply=-90) + fill("04-01", "aspirin"),
+            ]
+        ),
+        {"pharmacy_days": 2},
+    ),
+    "several codes in a cell": (Member(dx("03-01", "I10,I50.22")), {"hypertension": 1, "heart_failure": 1}),
     "an unmapped NDC": (Member(fill("01-01", "99999999999")), {"raas_dose": "no RAAS inhibitor", "pharmacy_days": 1}),
     "drugs of other years": (Member(fills("tacrolimus", "2017-12-31", "2019-01-01")), {"calcineurin_inhibitor": 0}),
 }

@@ -186,11 +186,13 @@ def test_periods_that_would_hide_deaths_are_refused(duck):
     tables["observation_period"] = table(
         periods, person_id=int, observation_period_start_date=date, observation_period_end_date=date
     )
-    with pytest.raises(nephrisk.InputError, match='observation_periods = "ignore"'):
+    site_map = {"tests": {"UACR": "acr"}}
+    with pytest.raises(nephrisk.InputError, match='"UACR" ='):
         nephrisk.cohort(**duck.load(tables), **PERIOD)
-    assert (
-        nephrisk.cohort(**duck.load(tables), **PERIOD, site_map={"observation_periods": "ignore"}).table["death"].all()
-    )
+    with pytest.raises(nephrisk.InputError, match='observation_periods = "ignore"'):
+        nephrisk.cohort(**duck.load(tables), **PERIOD, site_map=site_map)
+    site_map["observation_periods"] = "ignore"
+    assert nephrisk.cohort(**duck.load(tables), **PERIOD, site_map=site_map).table["death"].all()
 
 
 @pytest.mark.slow

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 USUAL_PERSON_COLUMNS = ("region", "urbanicity", "plan_type")
 _STAGE, _STEPS = "Building the cohort", 7
+_SOME_ARE_ILL = 20
 _WITHOUT = {
     "potassium results": "everyone is flagged as not tested, and hyperkalemia shows only in claims and dispensings",
     "dispensings": "the columns for drugs are blank, and hyperkalemia that shows only as a potassium binder is missed",
@@ -93,6 +94,11 @@ def build_members(opened: Records, study: Study, progress: Progress) -> Members:
     progress(_STAGE, _STEPS, _STEPS)
     table = member_table(found, study.baseline_year, extra, study.equation)
     cautions += ["Nobody entered the cohort. The flow chart shows why."] * table.empty
+    if len(table) >= _SOME_ARE_ILL and not table[["charlson", "hypertension"]].any(axis=None):
+        cautions.append(
+            "No member has a code for kidney disease, hypertension or diabetes, so your codes may be written unlike "
+            "ours. Give your own lists under [codes] in a --map file."
+        )
     for caution in cautions:
         log.warning(caution)
     simulated = records.persons.simulated
@@ -102,8 +108,7 @@ def build_members(opened: Records, study: Study, progress: Progress) -> Members:
 
 def _person_columns(records: Records, study: Study) -> tuple[str, ...]:
     if study.person_columns is None:
-        persons = records.source.table(records.layout.names["persons"], ["person_id"], USUAL_PERSON_COLUMNS)
-        return tuple(name for name in USUAL_PERSON_COLUMNS if name in persons.columns)
+        return tuple(records.source.columns(records.layout.names["persons"], USUAL_PERSON_COLUMNS))
     names = tuple(dict.fromkeys(filter(None, map(column_key, study.person_columns))))
     # A date of death or of leaving would tell the future.
     if taken := [name for name in names if name in RESERVED or name.endswith(("_date", "_day", "_datetime"))]:
@@ -139,15 +144,17 @@ def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, 
         rules.kidney_function(baseline.rows(results), study.equation),
         *([] if visits is None or "visits" in lacking else [rules.use_of_care(baseline.rows(visits))]),
     ]
-    binders, unmapped = events.filter(ibis.literal(False)), 0.0
+    binders = events.filter(ibis.literal(False))
+    cautions = [f"The records have no {name} in {study.baseline_year}, so {_WITHOUT[name]}." for name in lacking]
     if dispensings is not None:
-        fills, unmapped = medicines.read_fills(records, dispensings, study.products)
+        fills, of_fills = medicines.read_fills(records, dispensings, study.products)
+        cautions += of_fills
         binders = fills.filter(fills.potassium_binder)
         if "dispensings" not in lacking:
             parts += [
                 medicines.classes_and_doses(baseline.rows(fills)),
                 medicines.days_covered(baseline.rows(fills), baseline),
-                baseline.rows(dispensings).group_by("person_id").agg(pharmacy_days=_.day.nunique()),
+                medicines.pharmacy_days(baseline.rows(dispensings)),
             ]
     parts.append(rules.onsets(results, events, binders, baseline).select("person_id", prior_hyperkalemia=True))
     if not study.features_only:
@@ -158,13 +165,7 @@ def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, 
     people = people.mutate(**{name: _[name].fill_null(False) for name in flags if name in people.columns})
     people = people.mutate(part_year=_.enrolled_days.fill_null(0) < period.days - study.max_gap)
     progress(_STAGE, 6, _STEPS)
-
-    cautions = {
-        **{f"The records have no {name} in {study.baseline_year}, so {_WITHOUT[name]}.": True for name in lacking},
-        f"About {unmapped:.0%} of dispensings have a product code that the drug map lacks, and count as other drugs. "
-        "Check that the map has every RAAS inhibitor, diuretic and potassium binder.": unmapped >= 0.005,
-    }
-    return people, [caution for caution, holds in cautions.items() if holds]
+    return people, cautions
 
 
 def _lacking(

@@ -15,7 +15,7 @@ from nephrisk.report.repeat import Run
 from nephrisk.report.summary import first_page
 from nephrisk.report.targets import rows
 from nephrisk.stats.design import EVENTS_PER_TERM
-from nephrisk.studies.hyperkalemia.analysis import FULL, Analysis
+from nephrisk.studies.hyperkalemia.analysis import Analysis
 from nephrisk.studies.hyperkalemia.cohort.page import account_section, flow_blocks, flow_text
 from nephrisk.studies.hyperkalemia.comparators import COMPARATORS
 from nephrisk.studies.hyperkalemia.predictors import OUTCOME, STAGE, TESTED
@@ -79,13 +79,14 @@ def hyperkalemia_report(analysis: Analysis) -> Page:
 def summary_text(analysis: Analysis) -> str:
     """For the screen."""
     outcome, results = analysis.members.table[OUTCOME], analysis.results
-    area, kept = rows(results["models"], model=FULL).iloc[0], results["odds_ratios"]["predictor"].iloc[1:].unique()
+    area = rows(analysis.evaluation.metrics, metric="auc", group=EVERYONE).iloc[0]  # as in the report's first table
+    kept = results["odds_ratios"]["predictor"].iloc[1:].unique()
     lines = [
         flow_text(analysis.members),
         f"{outcome.sum():,} ({outcome.mean():.2%}) had hyperkalemia.",
         f"Kept {len(kept)} of {len(results['screening'])} predictors: {', '.join(kept) or 'intercept only'}.",
         f"AUROC on the held-out half of these {'SIMULATED ' * analysis.members.simulated}members: "
-        f"{area['auroc']:.3f} ({area['lower']:.3f} to {area['upper']:.3f}).",
+        f"{area['estimate']:.3f}" + f" ({area['lower']:.3f} to {area['upper']:.3f})" * pd.notna(area["lower"]) + ".",
         ranking.gain_sentence(results["gains"]),
         *(f"Fails: {failure}" for failure in analysis.failures),
     ]

@@ -1,0 +1,66 @@
+"""The few spellings of test, unit and setting in a table of results, and what they mean."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ibis import _
+
+from nephrisk.clinical.codes import unwrapped
+from nephrisk.clinical.lab_tests import TESTS, lab_test, resembled_test
+from nephrisk.records import cells
+from nephrisk.records.feeds import year_of
+from nephrisk.records.layouts import setting_of
+from nephrisk.records.site_map import IGNORE, SiteMap, key, word_key
+from nephrisk.records.source import Column, Source, Table
+from nephrisk.tables.spellings import MISSING
+
+LEFT_OUT, BLANK = -1, -2  # in place of a unit's factor, and of a setting's position
+Spellings = Sequence[Mapping[str, Any]]
+
+
+def read_spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
+    """Each has its test's `name` (None if unknown), `n` rows, and their `first` and `last` days in a `year`."""
+    marks = cells.marks(raw.value, tidy=without_flag) if raw.value.type().is_string() else {}
+    groups = raw.group_by("test", "unit", "setting", year=year_of(raw.day))
+    rows = source.rows(groups.agg(n=_.count(), first=_.day.min(), last=_.day.max(), **marks))
+    names = {text: _test_of(text, source.site_map) for text in totals(rows, "test")}
+    return [row | {"name": names[row["test"]]} for row in rows]
+
+
+def without_flag(value: Column) -> Column:
+    """Laboratories mark a result that is out of range, as in "5.6 H"."""
+    return value.re_replace(r"\s*[(\[]?(hh?|ll?|high|low|a|[*!↑↓]+)[)\]]?\s*$", "")
+
+
+def _test_of(spelling: str, site_map: SiteMap) -> str | None:
+    test = lab_test(word_key(spelling))
+    return site_map.tests.get(key(spelling), site_map.tests.get(word_key(spelling), test.name if test else None))
+
+
+def look_alikes(spellings: Spellings, settings: Sequence[str] | None, site_map: SiteMap) -> dict[str, Counter[str]]:
+    """For each test, the rows of unknown names that look like it, in settings that may count."""
+    found = {name: Counter[str]() for name in TESTS}
+    for row in spellings:
+        if row["name"] is None and (name := resembled_test(text := row["test"].removeprefix("source value "))):
+            setting = setting_of(row["setting"], site_map)
+            if setting != IGNORE and (not setting or not settings or setting in settings):
+                found[name][text] += row["n"]
+    return found
+
+
+def unit_factor(test: str, spelling: str, site_map: SiteMap) -> float | None:
+    mapped: Mapping[str, str] = site_map.units.get(test, {})
+    blank = key(spelling) in MISSING
+    unit = mapped.get(key(spelling), mapped.get("", spelling) if blank else spelling)
+    if unit == IGNORE:
+        return LEFT_OUT
+    known = TESTS[test].known_unit(unwrapped(unit))
+    return TESTS[test].units[known] if known else BLANK if blank else None
+
+
+def totals(rows: Spellings, column: str) -> Counter[str]:
+    found = Counter[str]()
+    for row in rows:
+        found[row[column]] += row["n"]
+    return found
