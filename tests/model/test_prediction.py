@@ -111,6 +111,21 @@ def test_a_better_test_under_an_unknown_name_is_not_passed_over(header):
         nephrisk.predict(patients, "kfre-original")
 
 
+@pytest.mark.parametrize(
+    "others", [{"uacr_mg_g": 3000}, {"serum_creatinine": 1.8}, {"covid_pcr": "neg", "acr_date": "2026-01-01"}]
+)
+def test_the_column_that_was_named_wins_over_lookalikes(others):
+    man = pd.DataFrame({"age": [80], "sex": "M", "egfr": 30, "mine": 100 / 8.84, **others})
+    risks = nephrisk.predict(man, "kfre-original", columns={"acr_mg_mmol": "mine"})
+    assert risks["kidney_failure_5y"][0] == pytest.approx(0.104688, abs=5e-7)
+
+
+def test_columns_that_hold_no_results_are_no_better_test():
+    man = pd.DataFrame({"age": [80], "sex": "M", "egfr": 30, "dipstick": "3+"})
+    more = man.assign(covid_pcr="neg", acr_missing=1, acr_date="2026-01-01", acr_category="A2")
+    assert nephrisk.predict(more, "kfre-uk").equals(nephrisk.predict(man, "kfre-uk"))
+
+
 def test_one_patients_text_is_not_guessed_at_or_dropped_unseen(caplog):
     man = {"age": "80.125", "sex": "M", "egfr": "29.876"}
     with pytest.raises(nephrisk.InputError, match="decimals or thousands"):

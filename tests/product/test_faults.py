@@ -90,14 +90,14 @@ def test_files_that_belong_together_are_replaced_together(tmp_path, monkeypatch,
 @pytest.mark.filterwarnings("always::UserWarning")
 @pytest.mark.parametrize("kind", [ValueError, KeyError, OSError, MemoryError])
 def test_a_library_s_own_words_are_withheld(cli, monkeypatch, kind):
-    def predict_one(model, **patient):
+    def score_one(model, patient):
         warnings.warn(str(patient), stacklevel=1)
         raise kind(str(patient)) from TypeError(patient)
 
-    monkeypatch.setattr("nephrisk.api.predict.predict_one", predict_one)
-    result = cli("predict", "--model", "kfre-uk", "--age", "61.80339")
+    monkeypatch.setattr("nephrisk.api.predict.score_one", score_one)
+    result = cli("predict", "--model", "kfre-uk", "--age", "61.80339", "--sex", "F", "--egfr", "30", "--acr", "9 mg/g")
     assert result.code == 1
     assert "80339" not in result.out + result.err
     assert "UserWarning at" in result.err
-    wanted = ["not enough memory"] if kind is MemoryError else [kind.__name__, "in predict_one"]
+    wanted = ["not enough memory"] if kind is MemoryError else [kind.__name__, "in score_one"]
     assert all(words in result.err for words in wanted)

@@ -193,6 +193,7 @@ ANY_SPECIFICATION = [
     ("nested too deeply", "a" + ".a" * 130_000 + " = 1"),
     ("nested too deeply", "[a" + " . 'a'.\"a\"" * 25_000 + "]"),
     ("not valid TOML", "a = " + "9" * 250_000),
+    ("over 1,000 digits", "a = 0x" + "f" * 5000),
 ]
 LIBRARIES = [
     ("at most 500 items", "".join(map(cox, range(501)))),

@@ -122,6 +122,7 @@ def test_the_message_leads_to_the_map_that_mends_it(tmp_path, files, message, si
         ({"labs.zip": ""}, "holds no table that can be read"),
         ({"labs/a.csv": LABS, "labs/b.parquet": ""}, "Save them all alike"),
         ({"Labs (1).csv": LABS}, r"Labs \(1\).csv looks like the table labs"),
+        ({"lab.csv": LABS}, "lab.csv looks like the table labs"),
         ({"labs.csv": LABS, "labs_2.csv": LABS}, "labs_2.csv looks like the table labs"),
         ({"labs.csv": dated("43832", "43861")}, r"(?s)Excel's count of days.*labs\.date"),
         ({"labs.csv": LABS.replace("creatinine", "")}, "No test named"),

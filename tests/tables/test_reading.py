@@ -255,6 +255,10 @@ def test_the_sheet_of_people_is_read_unless_rows_are_split_over_sheets(tmp_path,
     assert_clean(book(notes=code_book, empty=pd.DataFrame(), people=FRAME))
     assert "Only 'people'" in caplog.text
     assert_clean(book(["last_year"], today=FRAME, last_year=pd.concat([FRAME] * 3)))
+    assert_clean(book(people=FRAME, units=pd.DataFrame([dict.fromkeys(FRAME, "a unit")])))
+    assert len(book(people=pd.concat([FRAME] * 9), summary=FRAME.describe(include="all").reset_index())) == 9 * len(
+        FRAME
+    )
     with pytest.raises(InputError, match="several sheets with the same columns"):
         book(north=FRAME.assign(ward=1), south=FRAME.head(1))
 

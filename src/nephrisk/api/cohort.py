@@ -28,8 +28,8 @@ def cohort(
     baseline_year: int | None = None,
     features_only: bool = False,
     drug_map: Source | None = None,
-    person_columns: Names | None = None,
     max_gap: int = 0,
+    person_columns: Names | None = None,
     site_map: Location | Mapping[str, Any] | None = None,
     dates: str | None = None,
     max_unusable: float | None = None,
@@ -42,18 +42,18 @@ def cohort(
 
     `records` is a folder, a DuckDB file, a database URL or an Ibis connection. `site_map` gives a site's own codes
     and spellings, as a TOML file or its contents. With `out`, the files of `cohort_files` are written.
-    `entry_start` and `study_end` belong to the study "prognosis", and the five after them to "hyperkalemia".
+    `entry_start` and `study_end` belong to the study "prognosis", and the four after them to "hyperkalemia".
+    `person_columns` are columns of `persons` to keep in the table.
     """
     equation = one_of(egfr, EQUATIONS, "--egfr")
     start, end = option_date(entry_start, "--entry-start"), option_date(study_end, "--study-end")
-    claims = None
+    claims, named = None, None if person_columns is None else names_in(person_columns)
     if one_of(study, ("prognosis", "hyperkalemia"), "--study") == "hyperkalemia":
         if start or end or baseline_year is None:
             raise InputError("The hyperkalemia study needs --baseline-year, and takes no --entry-start or --study-end.")
-        named = None if person_columns is None else names_in(person_columns)
         products = None if drug_map is None else read_products(drug_map)
         claims = Study(baseline_year, features_only, max_gap, named, products, equation)
-    elif features_only or max_gap or any(each is not None for each in (baseline_year, drug_map, person_columns)):
+    elif features_only or max_gap or baseline_year is not None or drug_map is not None:
         raise InputError("Some of these options are for claims. Add --study hyperkalemia, or leave them out.")
     spellings = read_site_map(site_map, dates=dates, max_unusable=max_unusable)
     inputs = [records, site_map, drug_map]
@@ -63,7 +63,9 @@ def cohort(
 
     with open_records(records, spellings, schemas=names_in(schema or ""), memory_gb=memory_gb) as opened:
         built = (
-            build_members(opened, claims, progress) if claims else build_cohort(opened, equation, start, end, progress)
+            build_members(opened, claims, progress)
+            if claims
+            else build_cohort(opened, equation, start, end, named or (), progress)
         )
     if paths:
         from nephrisk.report.flow import public_account, public_flow

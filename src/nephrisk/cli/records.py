@@ -25,6 +25,6 @@ DrugMap = Annotated[
 ]
 PersonColumns = Annotated[
     str | None,
-    typer.Option(metavar="a,b", help="For claims: predictors from persons. Default: region, urbanicity, plan_type."),
+    typer.Option(metavar="a,b", help="Columns of persons to keep. Default for claims: region, urbanicity, plan_type."),
 ]
 MaxGap = Annotated[int, typer.Option(metavar="DAYS", help="For claims: days that a member may be without cover.")]

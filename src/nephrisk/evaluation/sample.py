@@ -80,8 +80,9 @@ def file_risks(risks: Table, cohort: Table) -> Candidate:
 
 def _target(column: str, outcomes: Collection[str]) -> Target | None:
     # A header's decimal point has become "_", so the cohort's outcomes settle where the name ends.
-    for name in (*map(re.escape, outcomes), ".+?"):
-        if match := re.fullmatch(rf"({name})_(\d+(?:_\d+)?)_?(?:y|yrs?|years?)", column):
+    spellings = [*((re.escape(name), "_?(?:y|yrs?|years?)") for name in outcomes), (".+?", "y")]
+    for name, ending in spellings:
+        if match := re.fullmatch(rf"({name})_(\d+(?:_\d+)?){ending}", column):
             horizon = float(match[2].replace("_", "."))
             return Target(match[1], horizon) if horizon else None
     return None

@@ -15,7 +15,7 @@ from nephrisk.model.parts import risk_column
 from nephrisk.model.ranking import CONTRIBUTORS
 from nephrisk.stats.terms import compute
 from nephrisk.tables import Source, Table, Values, has_variable, read_table, read_values
-from nephrisk.tables.values import stated_equations
+from nephrisk.tables.columns import stated_equations
 
 BATCH = 16_384  # people at a time: memory stays flat, and the arrays stay in the processor's cache
 NOT_SCORED = "not scored: "  # "no risk" could be read as a risk of 0

@@ -93,14 +93,14 @@ def _listed(
             _IGNORED: not group["concept"] and system_of(group["system"], group["code"]) == IGNORE,
             NO_PERSON: not group["known"],
             NO_DATE: not group["dated"],
-            _NO_SYSTEM: system_of(group["system"], group["code"]) is None,
+            _NO_SYSTEM: not group["concept"] and system_of(group["system"], group["code"]) is None,
             _ODD_CODE: labels is None and not group["concept"],
             _UNPLACED: is_listed and not settings[group["setting"]],
             _LISTED: is_listed,
         }
         fate = next((fate for fate, holds in fates.items() if holds), _UNLISTED)
         counts[fate] += group["n"]
-        systems[group["system"]] += group["n"] * (fate == _NO_SYSTEM)
+        systems[group["system"] or name] += group["n"] * (fate == _NO_SYSTEM)
         if fate == _ODD_CODE:  # by shape, since an id may have slipped into the column
             odd_codes[re.sub(r"\d", "#", group["code"])] += group["n"]
         # A blank setting is simply not inpatient, but a word that we don't know may well mean inpatient.

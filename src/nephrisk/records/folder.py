@@ -16,6 +16,7 @@ from nephrisk.tables.formats import READERS
 _SUFFIXES = (*READERS, *(text + packed for text in (".csv", ".tsv", ".txt") for packed in ("", ".gz")))
 _FORMATS = "CSV (also .tsv, .txt, or gzipped), Parquet, Excel, Stata or SAS"
 _PASSED_OVER = (".", "_", "~$")  # markers, checksums, editors' copies and Excel's locks
+_PERSONS = ("persons", "person")  # which of these there is tells the layouts apart
 _OMOP_NAMESAKES = re.compile(r"observation_period|concept_(ancestor|class|relationship|synonym|recommended|cpt4)")
 
 
@@ -32,9 +33,10 @@ class Folder(Source):
 
     def __contains__(self, name: str) -> bool:
         """A file that looks like the table, or like one more part of it, must not be lost unseen."""
-        ending = r"_?(part_?)?\d+" if name in self._entries else r"(?!s$).+"
+        stem = re.sub(r"e?s$", "", name)
+        alike = rf"{name}_?(part_?)?\d+" if name in self._entries else rf"{name}.+|{stem}([ei]?s|e)?"
         for other, entries in self._entries.items():
-            if re.fullmatch(re.escape(name) + ending, other) and not _OMOP_NAMESAKES.match(other):
+            if re.fullmatch(alike, other) and not _OMOP_NAMESAKES.match(other) and other not in _PERSONS:
                 for entry in filter(_is_table, entries):
                     raise InputError(
                         f"{entry.name} looks like the table {name}, but is not read by that name. If it is the table, "

@@ -222,15 +222,21 @@ class Omop:
         return tables
 
     def system(self, table: str, spelling: str, code: str) -> str | None:
-        spelling = self._source.site_map.systems.get(key(spelling), spelling)
+        site_map = self._source.site_map
+        # Codes with no vocabulary go by their table's name in the map.
+        mapped = site_map.systems.get(key(spelling)) or (None if spelling else site_map.systems.get(key(table)))
+        unknown = IGNORE if table == "observation" or mapped == IGNORE else None  # most observations are no diagnosis
+        if mapped and (spelling or mapped != IGNORE):
+            return system_of(mapped) or key(mapped)
         if spelling:
-            return system_of(spelling) or key(spelling)
+            is_listed = any(key(spelling) in own.codes for own in site_map.code_lists().values())
+            return system_of(spelling) or (key(spelling) if is_listed else unknown)
         text = code.strip().upper()
         shaped = next((system for system, shape in _SHAPES[table].items() if re.fullmatch(shape, text)), None)
         # ICD-10-CM's V codes have letters further on, and the WHO's are for traffic accidents, which few sites code.
         if table != "procedure_occurrence" and re.fullmatch(r"V\d{2,4}", bare(code)):
             return "icd9"
-        return shaped or IGNORE
+        return shaped or unknown
 
     def date_column(self, table: str) -> str:
         return _DATES.get(table, table)

@@ -1,7 +1,7 @@
 """The people in the records, and the tie from every other table to them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -15,10 +15,12 @@ from nephrisk.records.layouts import Layout
 from nephrisk.records.site_map import meaning_of
 from nephrisk.records.source import Source, Table
 from nephrisk.stats.disclosure import count_text
+from nephrisk.tables import column_key
 from nephrisk.tables.spellings import SEX
 
 # Day zero of Excel and SQL Server, which stands for a missing date. It would pass for an age of 110 or so.
 _NO_DAYS = (cells.as_day(date(1899, 12, 30)), cells.as_day(date(1900, 1, 1)))
+_RESERVED = ("person_id", "sex", "male", "usable", "simulated", "born", "bad_death", "bad_end", "has_id")
 _NO_ID = Fate("unusable", "no id", "Give every row its person_id.")
 _NO_BIRTH = Fate("unusable", "no readable birth date", f"Write birth_date {DATE_ADVICE} For a year alone, use 1 July.")
 _NO_SEX = Fate("unusable", "sex is not female or male", "eGFR needs it. Say what your codes mean, in a --map file:")
@@ -123,3 +125,15 @@ def with_persons(source: Source, table: Table, name: str, persons: Table, *colum
     right = persons.select("person_id", *columns)
     joined = left.left_join(right, cells.same_id(left.their_id, right.person_id))
     return joined.drop("their_id")
+
+
+def own_columns(names: Sequence[str], reserved: Collection[str]) -> tuple[str, ...]:
+    """The columns that --person-columns names. A date of death or of leaving would tell the future."""
+    keys = tuple(dict.fromkeys(filter(None, map(column_key, names))))
+    for key in keys:
+        if key in reserved or key in _RESERVED or key.endswith(("_date", "_day", "_datetime")):
+            raise InputError(
+                f"{key} can't be among --person-columns: it is a date, or a name that the cohort uses. Leave it out, "
+                "or rename it."
+            )
+    return keys

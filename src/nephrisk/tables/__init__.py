@@ -1,13 +1,14 @@
 """Read, check and write users' tables. The only place that knows file formats and column spellings."""
 
 from nephrisk.tables.cohort import Cohort, check_ids, is_simulated, read_cohort, refuse_problems
+from nephrisk.tables.columns import has_variable
 from nephrisk.tables.outcomes import Outcome, read_outcome, read_outcomes
 from nephrisk.tables.output import check_output, output_file, output_files, output_folder
 from nephrisk.tables.reading import Source, read_table
 from nephrisk.tables.spellings import column_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import quantity
-from nephrisk.tables.values import Problem, Values, has_variable, read_values
+from nephrisk.tables.values import Problem, Values, read_values
 from nephrisk.tables.variables import describe_variable
 from nephrisk.tables.writing import write_table
 

@@ -12,11 +12,12 @@ from nephrisk.clinical.egfr import EQUATIONS, Equation
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS, Variable
 from nephrisk.errors import InputError
 from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.tables.columns import has_variable, stated_equations
 from nephrisk.tables.outcomes import PER_YEAR, outcome_columns, read_outcome
 from nephrisk.tables.reading import Source, read_table
 from nephrisk.tables.spellings import YES_NO
 from nephrisk.tables.table import Table
-from nephrisk.tables.values import Values, has_variable, read_coded, read_values, stated_equations
+from nephrisk.tables.values import Values, read_coded, read_values
 from nephrisk.tables.variables import describe_concentration, describe_variable
 
 log = logging.getLogger(__name__)
@@ -110,7 +111,9 @@ def check_ids(table: Table) -> None:
     if (ids := table.ids()) is not None:
         index = pd.Index(ids, dtype=object)
         repeated = index.duplicated(keep=False) & index.notna()
-        table.refuse(repeated, "id is not unique: there are duplicates", "Give one row a person.")
+        column = table.find("id")
+        fix = "Give one row a person" + ("." if column == "id" else ", or name the true id: --column id=YOURS.")
+        table.refuse(repeated, f"{column} is not unique: there are duplicates", fix)
 
 
 def refuse_copies(cohort: Cohort) -> None:

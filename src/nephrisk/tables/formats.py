@@ -17,11 +17,12 @@ from nephrisk.errors import InputError
 from nephrisk.tables.delimited import TITLE_ROWS, encoding_of, find_header, read_delimited
 from nephrisk.tables.frames import cell_text, from_cells, from_series, simplify
 from nephrisk.tables.numbers import IN_DOUBT, Marks, matches
-from nephrisk.tables.spellings import column_key
+from nephrisk.tables.spellings import column_key, value_key
 
 log = logging.getLogger(__name__)
 
 EXCEL_ROWS = (2**16, 2**20)  # the most in .xls, and in .xlsx
+STATISTICS = ("mean", "median", "average", "min", "max")
 XPORT_ZERO = 16.0**-65  # what pandas makes of a zero in a SAS transport file
 
 
@@ -88,12 +89,23 @@ def _excel(path: Path) -> Grid:
     if not sheets:
         raise InputError(f"{path.name} is empty or has no header. Its first row must name the columns.")
     name = max(sheets, key=lambda name: _numbers_in(sheets[name])) if len(sheets) > 1 else next(iter(sheets))
-    own = set(filter(None, map(column_key, sheets[name].header)))
-    if sum(2 * len(own.intersection(map(column_key, each.header))) > len(own) for each in sheets.values()) > 1:
+    if any(_is_more_of(sheets[name], other) for each, other in sheets.items() if each != name):
         raise InputError(f"{path.name} has several sheets with the same columns. Save the rows to use as one sheet.")
     if len(sheets) > 1:
         log.warning("%s has several sheets. Only %r, which has the most numbers, is read.", path.name, name)
     return _without_blank_rows(sheets[name])
+
+
+def _is_more_of(sheet: Grid, other: Grid) -> bool:
+    """Whether `other` seems to hold more people. A sheet of units has no numbers, and a summary names its rows."""
+    own, theirs = (list(map(column_key, each.header)) for each in (sheet, other))
+    shared = set(own).intersection(theirs) - {""}
+    labels = (
+        set(map(value_key, other.columns[0].cast(pa.large_string()).drop_null().to_pylist()))
+        if other.columns
+        else set()
+    )
+    return 2 * len(shared) > len(set(own) - {""}) and _numbers_in(other) > 0 and labels.isdisjoint(STATISTICS)
 
 
 def _numbers_in(grid: Grid) -> int:

@@ -140,8 +140,9 @@ def _composite(table: Table, names: list[str]) -> Outcome:
         table.refuse(
             unobserved & (status == 1),
             f"Follow-up for {name} ends ({own.column}) before the event of another part of {EITHER.join(names)}",
-            f"If {name} is known not to have happened by then, give that later time in {own.column}. Otherwise end "
-            "every part's follow-up at the same time.",
+            f"If {name} is known not to have happened by then, give that later time in {own.column}"
+            f"{', with status 2 for a death' * (name in FIRST_EVENTS)}. Otherwise end every part's follow-up at "
+            "the same time.",
         )
         time, status = np.where(unobserved, part.time, time), np.where(unobserved, 0, status)
     columns = tuple(column for part in parts for column in part.columns)

@@ -34,6 +34,8 @@ def read_toml(path: Path, manual: str) -> dict[str, Any]:
         raise InputError(f"{path} is larger than a specification may be ({MAX_BYTES >> 10} KiB). Check its name.")
     data = path.read_bytes()
     text = data.decode(encoding_of(data, str(path))).removeprefix("\ufeff")
+    if re.search(r"\b0[xob][\da-fA-F_]{1000}", text):  # Python can't print it, and pydantic would try to
+        raise InputError(f"{path} has a number of over 1,000 digits. See {manual}.")
     try:
         if _LONG_KEY.search(text):
             raise RecursionError

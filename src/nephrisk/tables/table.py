@@ -1,6 +1,6 @@
 """A user's table, whose cells stay as they were given until a column is asked for as text, numbers or dates."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeVar
 
@@ -14,6 +14,7 @@ from nephrisk.errors import InputError
 from nephrisk.tables.dates import Dates, parse_dates
 from nephrisk.tables.numbers import Marks, matches, parse_numbers, parse_with_limits
 from nephrisk.tables.spellings import MISSING, MISSING_TEXT, OTHER_IDS, SPECIMENS, column_key, value_key
+from nephrisk.tables.units import UNITS, unit_columns
 from nephrisk.words import listed
 
 Texts: TypeAlias = NDArray[np.object_]
@@ -71,9 +72,17 @@ class Table:
         if key in self.cells:
             return key
         alike = [column for column in self.cells if column.replace("_", "") == key.replace("_", "")]
-        others = OTHER_IDS if key == "id" else [prefix + key for prefix in SPECIMENS.get(key.partition("_")[0], ())]
-        alike = alike or [column for column in others if column in self.cells]
+        alike = alike or [column for column in self._other_names(key) if column in self.cells]
         return alike[0] if len(alike) == 1 else None
+
+    def _other_names(self, key: str) -> Sequence[str]:
+        """A test under our own name, in either unit, wins over one under another: --column may have chosen it."""
+        if key == "id":
+            return OTHER_IDS
+        test = key.partition("_")[0]
+        if test in UNITS and (key == test or not self.cells.keys().isdisjoint(unit_columns(test))):
+            return ()
+        return [prefix + key for prefix in SPECIMENS.get(test, ())]
 
     def label(self, name: str) -> str:
         """The column's header as it was typed, on one line."""

@@ -12,8 +12,17 @@ from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 from nephrisk.clinical.egfr import EQUATIONS, POSSIBLE_CREATININE_MG_DL, USUAL_EQUATION, Equation, ckd_epi
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
+from nephrisk.tables.columns import (
+    QUANTITIES,
+    counts_comorbidities,
+    has_variable,
+    lacking_comorbidities,
+    refuse_overlooked,
+    spellings,
+    stated_equations,
+)
 from nephrisk.tables.numbers import IN_DOUBT
-from nephrisk.tables.spellings import COMORBIDITIES, DIPSTICK, LOOKS_LIKE, MISSING, SEX, YES_NO, value_key
+from nephrisk.tables.spellings import COMORBIDITIES, DIPSTICK, MISSING, SEX, YES_NO, value_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import UNITS, unit_columns
 from nephrisk.words import listed
@@ -21,7 +30,6 @@ from nephrisk.words import listed
 log = logging.getLogger(__name__)
 
 POSSIBLE_PCR_MG_G = (0.0, 100_000.0)
-QUANTITIES = {next(iter(unit_columns(name))): name for name in UNITS}  # such as albumin_g_dl: albumin
 
 
 @dataclass(frozen=True)
@@ -46,34 +54,6 @@ class Values:
     egfr_equation: Equation | None = None  # the one asked for, if every eGFR is known to be by it
 
 
-def spellings(variable: Variable) -> list[str]:
-    """The columns that can hold a variable, best first."""
-    if variable.name == "sex":
-        return ["sex", "male", "female"]
-    if variable.name == "egfr":
-        return ["egfr", *unit_columns("creatinine")]
-    if variable.name == "acr_mg_g":
-        return [*unit_columns("acr"), *unit_columns("pcr"), "dipstick"]
-    if _counts_comorbidities(variable):
-        return [variable.name, *(column for columns in COMORBIDITIES for column in columns)]
-    return list(unit_columns(QUANTITIES[variable.name])) if variable.name in QUANTITIES else [variable.name]
-
-
-def _counts_comorbidities(variable: Variable) -> bool:
-    return (variable.name, variable.kind) == ("comorbidities", "number")
-
-
-def _lacking_comorbidities(table: Table) -> list[str]:
-    return [columns[0] for columns in COMORBIDITIES if not any(column in table for column in columns)]
-
-
-def has_variable(table: Table, variable: Variable) -> bool:
-    if _counts_comorbidities(variable):
-        return variable.name in table or not _lacking_comorbidities(table)
-    by_equation = [f"egfr_{equation}" for equation in EQUATIONS] if variable.name == "egfr" else []
-    return any(column in table for column in spellings(variable) + by_equation)
-
-
 def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equation | None = None) -> Values:
     """Each variable as numbers. Bad cells are reported, not refused; an absent column is refused."""
     values = Values()
@@ -89,16 +69,6 @@ def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equa
         for problem in reading.problems:
             _add(values.problems, problem)
     return values
-
-
-def stated_equations(table: Table) -> dict[str, Bools]:
-    """The rows whose egfr the table puts down to each equation: "2009", "2021" or "other"."""
-    if "egfr_equation" not in table:
-        return {}
-    words, codes = table.words("egfr_equation")
-    names = np.array(["" if w in MISSING else next((e for e in EQUATIONS if e in w), "other") for w in words])
-    stated = {name: (names == name)[codes] for name in (*EQUATIONS, "other")}
-    return {name: rows for name, rows in stated.items() if rows.any()}
 
 
 def read_coded(table: Table, column: str, meanings: Mapping[str, float]) -> tuple[Floats, Bools]:
@@ -136,7 +106,7 @@ class _Reading:
             self.sex(variable)
         elif variable.name == "acr_mg_g":
             self.albuminuria(variable)
-        elif _counts_comorbidities(variable):
+        elif counts_comorbidities(variable):
             self.comorbidities(variable)
         elif variable.name in QUANTITIES:
             self.quantity(QUANTITIES[variable.name], variable.possible)
@@ -234,7 +204,7 @@ class _Reading:
         self.coded("female", {word: code[1 - int(yes)] for word, yes in YES_NO.items()}, "is not yes or no")
 
     def albuminuria(self, variable: Variable) -> None:
-        _refuse_overlooked(self.table)
+        refuse_overlooked(self.table)
         self.quantity("acr", variable.possible)
         pcr = _Reading(self.table, self.open)
         pcr.quantity("pcr", POSSIBLE_PCR_MG_G)
@@ -250,7 +220,7 @@ class _Reading:
 
     def comorbidities(self, variable: Variable) -> None:
         """A count, or else the sum of the conditions. One that is missing leaves the sum missing: it is never a no."""
-        name, lacking = variable.name, _lacking_comorbidities(self.table)
+        name, lacking = variable.name, lacking_comorbidities(self.table)
         if name in self.table:
             self.number(name, variable.possible, variable.unit)
         elif lacking:
@@ -309,19 +279,6 @@ class _Reading:
             self.merge(age)
             self.merge(sex)
             self.derived("egfr", ckd_epi(creatinine.values, age.values, sex.values, equation), variable, "creatinine")
-
-
-def _refuse_overlooked(table: Table) -> None:
-    """A lesser test must not stand in for a better one that is there under another name."""
-    for name, looks in LOOKS_LIKE.items():
-        columns = [name, *unit_columns(name)]
-        if any(column in table for column in columns):
-            return
-        if found := next((column for column in table.columns if re.search(looks, column)), None):
-            raise InputError(
-                f"{found} in {table.name} looks like {name.upper()}, but is not read by that name. If it is, call it "
-                f"{listed(columns[1:], 'or')}, as with --column {columns[1]}={found}. If not, rename it."
-            )
 
 
 def _impossible(low: float, high: float, unit: str) -> str:

@@ -194,3 +194,12 @@ def test_a_refused_run_leaves_no_checkpoint(cohort, train, tmp_path):
 def test_people_who_stand_twice_are_refused_even_without_ids(cohort, train):
     with pytest.raises(nephrisk.InputError, match="repeat an earlier row in rows 1501, 1502"):
         train(pd.concat([cohort, cohort[:200]]).drop(columns="id"))
+
+
+def test_knots_are_in_the_unit_that_the_library_names(cohort, train):
+    table = cohort.assign(albumin_g_l=np.random.default_rng(0).integers(25, 50, len(cohort)))
+    risks = [
+        train(table, f"[[cox]]\nname = 'a'\nsplines = {{{knots}}}", predictors="age,albumin_g_l").model.predict(table)
+        for knots in ("albumin_g_l = [30, 35, 45]", "albumin_g_dl = [3, 3.5, 4.5]")
+    ]
+    pd.testing.assert_frame_equal(*risks)

@@ -237,6 +237,7 @@ def local(text, value, unit="mg/dL", days=2):
         ([lab(EGFR, 12, 2, status="entered-in-error")], None),
         ([encounter("IMP", 50, 40), lab(EGFR, 12, 45)], None),  # an outpatient result has followed it
         ([local("Creatinine, urine", 30)], None),
+        ([local("Creatinine", 18) | {"code": coded("2161-8", "http://loinc.org") | {"text": "Creatinine"}}], None),
     ],
 )
 def test_a_much_worse_result_that_is_left_out_stops_the_risk(later, words):
@@ -399,6 +400,11 @@ def test_diabetes_is_no_only_by_a_list_that_can_be_read(conditions, diabetes):
                 "CKD 5D",
                 "CKD stage G5D",
                 "HD MWF",
+                "HD",
+                "CKD 5 - HD",
+                "Maintenance HD",
+                "Started HD 2024",
+                "On HD, may need new access",
                 "HD via fistula",
                 "On PD",
                 "ESRF",
@@ -432,6 +438,12 @@ def test_diabetes_is_no_only_by_a_list_that_can_be_read(conditions, diabetes):
                 "CKD 5, not yet on HD",
                 "CKD 5 due to IgA nephropathy",
                 "IHD, ADHD",
+                "CKD stage 5 d/t diabetes",
+                "CKD stage 4, no HD needed",
+                "CKD 4, may need HD in future",
+                "Huntington disease (HD)",
+                "Influenza vaccine, Fluzone HD",
+                "Lymphoma, s/p HD chemotherapy",
                 "On PD-1 inhibitor",
                 "Liver transplant, chronic kidney disease",
             )

@@ -93,7 +93,6 @@ def test_an_absent_input_is_a_note(client):
         ("/predict", MAN | {"acr_mg_g": None, "acrMgG": 7531, "dipstick": "trace"}, "looks like acr"),
         ("/predict", MAN | {"acr_mg_g": None, "pcr_g_g": 7531, "dipstick": "trace"}, "looks like pcr"),
         ("/predict", MAN | {"egfr": None, "gfr": 7531, "creatinine_mg_dl": 2}, "looks like egfr"),
-        ("/predict", MAN | {"scr": 7531}, "looks like creatinine"),
         ("/predict", MAN | {"egfr": True}, "body.egfr"),
         ("/predict", MAN | {"sex": 7531}, "body.sex"),
         ("/predict", MAN | {"AGE": 7531}, "age is given twice"),
@@ -276,3 +275,18 @@ def test_damaged_charts_cause_no_server_error(client, changes):
     answer = client.post(FHIR, json=bundle(*call["prefetch"].values()))
     assert answer.status_code in (200, 422)
     (RiskAssessment if answer.is_success else OperationOutcome)(answer.json(), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "others"),
+    [
+        ({}, {"creatinine_date": "2026-01-01", "scr": 1.8, "pcr_g_g": 0.3, "gfr_last_year": 50}),
+        ({"acr_mg_g": None, "dipstick": "1+"}, {"covid_pcr": "neg", "acr_category": "A2", "acr_date": "2026-01-01"}),
+        ({"egfr": 30.125}, {"egfr": "30.125"}),
+    ],
+)
+def test_fields_that_change_nothing_are_not_refused(client, changes, others):
+    plain = client.post("/predict", json=MAN | changes).json()
+    assert plain["kidney_failure_5y"] > 0
+    batch = {"patients": [MAN | changes | others, MAN | {"egfr": "30,5"}]}
+    assert client.post("/predict/batch", json=batch).json()["predictions"][0] == pytest.approx(plain)

@@ -11,6 +11,7 @@ from nephrisk.stats.superlearner.library import Library, default_library, quick_
 from nephrisk.stats.survival.learners import CoxLearner, Learner
 from nephrisk.tables import column_key
 from nephrisk.tables.specifications import read_specification
+from nephrisk.tables.variables import UNIT_OF, variable_name
 
 SMALLEST_LEAF = 10
 # As the KDpredict group has used them.
@@ -39,7 +40,11 @@ def learners_of(library: Location, design: Design) -> list[Learner]:
 
 
 def _in_our_spelling(learner: CoxLearner) -> CoxLearner:
-    splines = {column_key(name): knots for name, knots in learner.splines.items()}
-    interactions = tuple(tuple(map(column_key, names)) for names in learner.interactions)
-    strata = tuple(dict.fromkeys(map(column_key, learner.strata)))
+    """Predictors as the Model names them, with knots in the Model's units."""
+    splines = {}
+    for name, knots in learner.splines.items():
+        factor = unit.factor if (unit := UNIT_OF.get(column_key(name))) else 1
+        splines[variable_name(name)] = knots if isinstance(knots, int) else tuple(knot * factor for knot in knots)
+    interactions = tuple(tuple(map(variable_name, names)) for names in learner.interactions)
+    strata = tuple(dict.fromkeys(map(variable_name, learner.strata)))
     return learner.model_copy(update={"splines": splines, "interactions": interactions, "strata": strata})

@@ -7,8 +7,9 @@ from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G
 from nephrisk.clinical.egfr import POSSIBLE_CREATININE_MG_DL
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Flag, Input, Limit, Model
+from nephrisk.tables.columns import QUANTITIES
 from nephrisk.tables.units import UNITS
-from nephrisk.tables.values import POSSIBLE_PCR_MG_G, QUANTITIES
+from nephrisk.tables.values import POSSIBLE_PCR_MG_G
 from nephrisk.words import capital
 
 Pairs = tuple[tuple[str, float], ...]

@@ -11,9 +11,9 @@ from nephrisk.clinical.codes import CodeList, code_lists
 from nephrisk.clinical.criteria import ALBUMINURIA_TESTS, CONDITIONS, EGFR_TESTS
 from nephrisk.clinical.lab_tests import TESTS, LabTest
 from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.tables.columns import QUANTITIES
 from nephrisk.tables.spellings import DIPSTICK, value_key
 from nephrisk.tables.units import UNITS
-from nephrisk.tables.values import QUANTITIES
 from nephrisk.web.fhir.resources import CodeableConcept
 
 _DATA = tomllib.loads(files("nephrisk.web.fhir").joinpath("codes.toml").read_text(encoding="utf-8"))
@@ -43,7 +43,10 @@ def lab_test_of(concept: CodeableConcept) -> str | None:
 def lab_test_worded(concept: CodeableConcept) -> str | None:
     """The test that this seems to be, from its wording alone."""
     text = _wording(concept)
-    return next((name for name, words in _TEST_WORDS.items() if words.search(text)), None)
+    test = next((name for name, words in _TEST_WORDS.items() if words.search(text)), None)
+    # "Creatinine" with another LOINC code is from another specimen, such as urine.
+    has_loinc = any(each.code and each.system.rstrip("/") in _LOINC_SYSTEMS for each in concept.coding)
+    return None if has_loinc and test not in ("egfr", "acr", "pcr", "dipstick") else test
 
 
 def _wording(concept: CodeableConcept) -> str:

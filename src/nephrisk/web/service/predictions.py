@@ -16,10 +16,10 @@ from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.model import Model, risk_column
 from nephrisk.model.ranking import CONTRIBUTORS
 from nephrisk.tables import column_key, quantity
+from nephrisk.tables.columns import spellings
 from nephrisk.tables.frames import cell_text
-from nephrisk.tables.spellings import COMORBIDITIES, LOOKS_LIKE, SPECIMENS
+from nephrisk.tables.spellings import A_RESULT, COMORBIDITIES, LOOKS_LIKE, SPECIMENS
 from nephrisk.tables.units import UNITS, unit_columns
-from nephrisk.tables.values import spellings
 from nephrisk.web.service.bodies import JsonRoute
 from nephrisk.web.service.failures import documented
 from nephrisk.words import listed
@@ -30,10 +30,11 @@ LONGEST_TEXT = 200
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 _THOUSANDS = re.compile(r"[\s<>≤≥=+−-]*[1-9][0-9]{0,2}[.,][0-9]{3}\s*")
 _AMBIGUOUS = "has a comma or point that could mark either decimals or thousands (send a JSON number)"
+# For each test, the names that look like it (also in camel case, as in acrMgG), and the tests that can stand in.
 _LOOKS_LIKE = {
-    **{test: rf"{looks}|^(u|urine)?{test}" for test, looks in LOOKS_LIKE.items()},  # also camel case, as in acrMgG
-    "egfr": "gfr",
-    "creatinine": r"^(s|serum_?)?(creatinine|(cr|creat)(_|$))",
+    "acr": (rf"{LOOKS_LIKE['acr']}|^(u|urine)?acr", ("pcr", "dipstick")),
+    "pcr": (rf"{LOOKS_LIKE['pcr']}|^(u|urine)?pcr", ("dipstick",)),
+    "egfr": ("gfr", ("creatinine",)),
 }
 _UNIT_COLUMNS = {
     column: (name, unit) for name in UNITS for column, unit in zip(unit_columns(name), UNITS[name], strict=True)
@@ -45,6 +46,8 @@ def router(model: Model) -> APIRouter:
     routes = APIRouter(route_class=JsonRoute, responses=documented(), tags=["JSON"])
     variables = _variables(model)
     words = {"id", *(each.name for each in variables if each.kind == "category")}
+    # Elsewhere a point marks decimals, as it does for one patient at the command line.
+    large = {"acr_mg_g", "pcr_mg_g", *(each.name for each in variables if each.detection_limits)}
     patient, risks = _patient_type(variables), _risks_type(model)
     batch: Any = create_model(
         "Patients",
@@ -53,7 +56,7 @@ def router(model: Model) -> APIRouter:
 
     def predict(patients: Sequence[BaseModel]) -> list[dict[Any, Any]]:
         rows = [each.model_dump(by_alias=True, exclude_none=True) for each in patients]
-        doubts = [_spoil_ambiguous(row, words) for row in rows]
+        doubts = [_spoil_ambiguous(row, words, large) for row in rows]
         # Every input gets a column, so that an absent one is a note on that patient, as a blank cell is.
         names = dict.fromkeys([*(each.name for each in variables), *(name for row in rows for name in row)])
         frame = model.predict(pd.DataFrame({name: [row.get(name) for row in rows] for name in names}, dtype=object))
@@ -81,10 +84,15 @@ def router(model: Model) -> APIRouter:
     return routes
 
 
-def _spoil_ambiguous(row: dict[str, Any], words: Collection[str]) -> list[str]:
+def _spoil_ambiguous(row: dict[str, Any], words: Collection[str], large: Collection[str]) -> list[str]:
     """Make each "1,200" or "1.200" unreadable, and name them. In a table, other patients' rows would settle them."""
-    texts = {name: value for name, value in row.items() if isinstance(value, str) and name not in words}
-    names = [name for name, text in texts.items() if _THOUSANDS.fullmatch(text)]
+    names = []
+    for name, text in row.items():
+        if isinstance(text, str) and name not in words and _THOUSANDS.fullmatch(text):
+            if name not in large and re.fullmatch(r"\s*-?\d+\.\d+\s*", text):
+                row[name] = float(text)
+            else:
+                names.append(name)
     row.update(dict.fromkeys(names, "ambiguous"))
     return names
 
@@ -161,12 +169,12 @@ def _patient_type(variables: Sequence[Variable]) -> type[BaseModel]:
                 if key in with_units:
                     key, value = _with_unit(key, cell_text(value))
                 if key not in by_key:
-                    others.append(key)
+                    others += [key] * bool(re.fullmatch(A_RESULT, str(value)[:LONGEST_TEXT].strip()))
                 elif by_key[key] in row:
                     raise ValueError(f"{key} is given twice; give it once")
                 else:
                     row[by_key[key]] = value
-            _refuse_lookalikes(others, row, fields)
+            _refuse_lookalikes(others, row)
             return row
 
     # Inputs may have any name, even one that pydantic keeps for itself.
@@ -182,13 +190,16 @@ def _with_unit(name: str, text: str) -> tuple[str, str]:
     return quantity(name, text) if re.search(r"\d", text) else (next(iter(unit_columns(name))), text)
 
 
-def _refuse_lookalikes(others: Sequence[str], given: Collection[str], fields: Collection[str]) -> None:
+def _refuse_lookalikes(others: Sequence[str], given: Collection[str]) -> None:
     """A lesser test must not stand in for one that was sent under another name."""
-    for test, looks in _LOOKS_LIKE.items():
-        own = [name for name in (unit_columns(test) if test in UNITS else [test]) if name in fields]
+    tests = {name.partition("_")[0] for name in given if name != "egfr_equation"}
+    if "acr" in tests:
+        tests.add("pcr")
+    for test, (looks, lesser) in _LOOKS_LIKE.items():
         found = next((key for key in others if re.search(looks, key)), None)
-        if own and found and not any(name.startswith(test) for name in given):
-            raise ValueError(f"{found} looks like {test} but is not read; call it {listed(own, 'or')}, or leave it out")
+        if found and test not in tests and tests.intersection(lesser):
+            own = listed(list(unit_columns(test)), "or") if test in UNITS else test
+            raise ValueError(f"{found} looks like {test} but is not read; call it {own}, or leave it out")
 
 
 def _risks_type(model: Model) -> type[BaseModel]:

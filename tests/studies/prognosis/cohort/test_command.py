@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines import PASSWORD, write_folder
-from patients import PERIOD, Patient, diagnosis, egfr, lab, on, plain
+from patients import PERIOD, Patient, diagnosis, egfr, lab, on, plain, procedure
 
 import nephrisk
 from nephrisk.report.flow import public_account, public_flow
@@ -127,3 +127,34 @@ def test_postgres_errors_hold_no_password_and_no_value(postgres, cli, tmp_path):
     with postgres.as_owner() as owner:
         owner.execute(f"REVOKE SELECT ON {schema}.persons FROM reader; GRANT INSERT ON {schema}.persons TO reader")
     assert "Ask for SELECT" in error(postgres.url, "--schema", schema)
+
+
+def test_columns_of_persons_can_be_kept(duck):
+    tables = plain(PEOPLE)
+    ids = tables["persons"]["person_id"].to_pylist()
+    for name in ("Hospital", "source"):
+        tables["persons"] = tables["persons"].append_column(name, [[f"{name} of {each}" for each in ids]])
+    built = nephrisk.cohort(**duck.load(tables), **PERIOD, person_columns="hospital,source")
+    assert list(built.table["hospital"]) == [f"Hospital of {each}" for each in IDS]
+    assert list(built.table["source"]) == [f"source of {each}" for each in IDS]
+    assert set(built.table["acr_source"]) == {"acr"}
+    for name in built.table.columns[:-2]:
+        with pytest.raises(nephrisk.InputError, match="a name that the cohort uses"):
+            nephrisk.cohort(**duck.load(tables), person_columns=name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("code", "cautioned"), [("90960", False), ("99213", True)])
+def test_kidney_failure_without_any_dialysis_gets_a_caution(duck, code, cautioned):
+    failing = [*RECORDS, *egfr({1500: 8, 1600: 8}), *(procedure(day, code) for day in range(1700, 1900, 20))]
+    built = nephrisk.cohort(**duck.load(plain({str(n): Patient(failing) for n in range(20)})), **PERIOD)
+    assert (built.table["status"] == 1).all()
+    assert any("starts dialysis" in caution for caution in built.cautions) == cautioned
+    assert not built.has_departures
+
+
+def test_a_registry_under_a_plural_name_is_not_lost(tmp_path):
+    folder = write_folder(plain(PEOPLE), tmp_path)
+    (tmp_path / "kidney_replacements.csv").write_text("person_id,date,kind\n")
+    with pytest.raises(nephrisk.InputError, match="looks like the table kidney_replacement"):
+        nephrisk.cohort(folder, **PERIOD)

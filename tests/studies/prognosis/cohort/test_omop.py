@@ -8,7 +8,7 @@ from engines import write_folder
 from patients import PERIOD, by_id, matches, on, table
 
 import nephrisk
-from nephrisk.records import as_date, open_records
+from nephrisk.records import as_date, open_records, read_site_map
 
 EGFR, ACR, DIPSTICK, URINE_CREATININE = 40764999, 3034485, 3014051, 3017250
 ML_MIN, MG_G, MG_MMOL, LESS_THAN = 720870, 8723, 44777612, 4171756
@@ -206,3 +206,23 @@ def test_simulated_records_give_one_cohort_in_every_layout(tmp_path):
     assert (built[0]["egfr_2009"] < built[0]["egfr"]).mean() > 0.8
     for other in built[1:]:
         pd.testing.assert_frame_equal(other, built[0])
+
+
+def test_procedures_in_an_unknown_system_are_not_lost_unseen(tmp_path):
+    columns = {"procedure_date": date, "procedure_concept_id": int, "procedure_source_value": str}
+    tables = omop() | {
+        "procedure_occurrence": table([(4, 1500 + n, 0, "M01.3") for n in range(5)], person_id=int, **columns)
+    }
+    folder = write_folder(tables, tmp_path, "parquet")
+
+    def transplants(**site_map):
+        with open_records(folder, read_site_map(site_map)) as records:
+            events = records.events(["kidney_transplant"])
+            return len(records.source.rows(events.filter(events.person_id == 4)))
+
+    with pytest.raises(nephrisk.InputError, match=r'(?s)Unknown code system.*"procedure_occurrence" = '):
+        transplants()
+    assert transplants(systems={"procedure_occurrence": "ignore"}) == 0
+    assert (
+        transplants(systems={"procedure_occurrence": "opcs4"}, codes={"kidney_transplant": {"opcs4": ["M01.3"]}}) == 5
+    )

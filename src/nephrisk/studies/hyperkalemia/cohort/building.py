@@ -18,13 +18,13 @@ from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_day
 from nephrisk.records.account import map_lines
 from nephrisk.records.flow import gather, sift
+from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Column, Table
 from nephrisk.studies.hyperkalemia.cohort import feeds, medicines, rules
 from nephrisk.studies.hyperkalemia.cohort.products import Product
 from nephrisk.studies.hyperkalemia.cohort.rules import Period
 from nephrisk.studies.hyperkalemia.cohort.table import RESERVED, member_table
-from nephrisk.tables import column_key
 
 log = logging.getLogger(__name__)
 
@@ -109,14 +109,7 @@ def build_members(opened: Records, study: Study, progress: Progress) -> Members:
 def _person_columns(records: Records, study: Study) -> tuple[str, ...]:
     if study.person_columns is None:
         return tuple(records.source.columns(records.layout.names["persons"], USUAL_PERSON_COLUMNS))
-    names = tuple(dict.fromkeys(filter(None, map(column_key, study.person_columns))))
-    # A date of death or of leaving would tell the future.
-    if taken := [name for name in names if name in RESERVED or name.endswith(("_date", "_day", "_datetime"))]:
-        raise InputError(
-            f"{taken[0]} can't be among --person-columns: it is a date, or a name that the cohort uses. Leave it out, "
-            "or rename it."
-        )
-    return names
+    return own_columns(study.person_columns, RESERVED)
 
 
 def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, list[str]]:

@@ -29,8 +29,7 @@ _LAST = (*_FLAGS, TESTED.name, *_MEASURES, OUTCOME, f"{OUTCOME}_time_years", "in
 RESERVED = frozenset(
     [
         *(*_FIRST, *_LAST, *(each.name for each in PREDICTORS), *rules.CONDITIONS, *rules.TESTS, *drugs.CLASSES),
-        *("person_id", "male", "usable", "simulated", "born", "bad_death", "bad_end", "has_id", "step", "n", "onset"),
-        *("enrolled_days", "enrolled_to", "hospice", "coded_stage", "lowest_egfr", "full_dose"),
+        *("step", "n", "onset", "enrolled_days", "enrolled_to", "hospice", "coded_stage", "lowest_egfr", "full_dose"),
     ]
 )
 

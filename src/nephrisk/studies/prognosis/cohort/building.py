@@ -1,9 +1,11 @@
 """Run the rules where the records are, and bring back the cohort and the counts."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+import ibis
 import numpy as np
 import pandas as pd
 from ibis import _
@@ -17,6 +19,7 @@ from nephrisk.records import NEVER, Labs, Records, as_date, as_day
 from nephrisk.records.account import map_lines
 from nephrisk.records.egfr import daily_egfr
 from nephrisk.records.flow import DECIMALS, gather, sift
+from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Table
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
@@ -27,6 +30,11 @@ log = logging.getLogger(__name__)
 _STAGE = "Building the cohort"
 _FEED_LAG_DAYS = 30
 _SOME_ARE_ILL = 20  # in any real cohort of this size
+_SOME_ARE_TREATED = 20  # among this many with kidney failure
+_COLUMNS = (
+    *("id", "age", "sex", "egfr", "acr_mg_g", "diabetes", "cvd", "time_years", "status", "death_time_years", "death"),
+    *("index_date", "egfr_equation", *(f"egfr_{name}" for name in EQUATIONS), "acr_source", "lung_disease", "cancer"),
+)
 
 
 @dataclass(frozen=True)
@@ -41,12 +49,21 @@ class BuiltCohort:
     study_end: date
     simulated: bool
     dialysis_from: str
+    has_departures: bool
     cautions: tuple[str, ...]
 
 
 def build_cohort(
-    records: Records, equation: Equation, entry_start: date | None, study_end: date | None, progress: Progress
+    opened: Records,
+    equation: Equation,
+    entry_start: date | None,
+    study_end: date | None,
+    person_columns: Sequence[str],
+    progress: Progress,
 ) -> BuiltCohort:
+    # The queries know them by number, so that any name will do that the cohort table lacks.
+    own = {f"own_{at}": name for at, name in enumerate(own_columns(person_columns, _COLUMNS))}
+    records = Records(opened.source, list(own.values()))
     progress(_STAGE, 0, 10)
     persons = records.persons
     progress(_STAGE, 1, 10)
@@ -54,20 +71,24 @@ def build_cohort(
     entry_start, study_end = _study_period(records, labs, entry_start, study_end)
     progress(_STAGE, 5, 10)
     events, registry = records.events(rules.CODE_LISTS), records.kidney_replacement()
-    registers_dialysis = _has_dialysis(records, registry)
+    registers_dialysis = registry is not None and _count(records, registry.filter(_.kind == "dialysis")) > 0
     progress(_STAGE, 6, 10)
-    people = _people(records, labs, events, registry, registers_dialysis, equation)
+    departures = records.departures()
+    people = _people(records, labs, events, registry, registers_dialysis, departures, equation, own)
     progress(_STAGE, 9, 10)
     kept = ["index_day", "male", "albuminuria", "source", *(f"egfr_{name}" for name in EQUATIONS)]
     columns = {**{name: people[name] for name in kept}, **rules.baseline_and_outcomes(people, as_day(study_end))}
+    columns |= {name: people[name].cast("string") for name in own}
+    columns["treated"] = ibis.least(people.replacement_day, people.transplant_day) < NEVER
     exclusions = rules.exclusions(people, as_day(entry_start), as_day(study_end))
     found, flow = sift(records.source, people, exclusions, columns)
     progress(_STAGE, 10, 10)
 
-    table = _table(found, equation)
+    found = found.sort_values("id", ignore_index=True)
+    table = _table(found, equation).assign(**{name: found[number].astype("string") for number, name in own.items()})
     if not records.account.has_used(DIAGNOSES):
         table[["diabetes", *CONDITIONS]] = np.nan
-    cautions = _cautions(records, labs, registers_dialysis, study_end, table)
+    cautions = _cautions(records, labs, registers_dialysis, study_end, table, bool(found["treated"].any()))
     for caution in cautions:
         log.warning(caution)
     return BuiltCohort(
@@ -79,6 +100,7 @@ def build_cohort(
         study_end,
         persons.simulated,
         "the kidney_replacement table" if registers_dialysis else "diagnosis and procedure codes",
+        _count(records, departures) > 0,
         cautions,
     )
 
@@ -107,14 +129,19 @@ def _study_period(records: Records, labs: Labs, entry_start: date | None, study_
     return entry_start, study_end
 
 
-def _has_dialysis(records: Records, registry: Table | None) -> bool:
-    if registry is None:
-        return False
-    return bool(records.source.rows(registry.filter(_.kind == "dialysis").aggregate(n=_.count()))[0]["n"])
+def _count(records: Records, table: Table) -> int:
+    return int(records.source.rows(table.aggregate(n=_.count()))[0]["n"])
 
 
 def _people(
-    records: Records, labs: Labs, events: Table, registry: Table | None, registers_dialysis: bool, equation: Equation
+    records: Records,
+    labs: Labs,
+    events: Table,
+    registry: Table | None,
+    registers_dialysis: bool,
+    departures: Table,
+    equation: Equation,
+    own: Mapping[str, str],
 ) -> Table:
     """Everyone in the records, with all that the rules find out about them."""
     keep = records.source.keep
@@ -136,15 +163,14 @@ def _people(
         rules.diabetes(events),
         rules.first_codes(events),
         rules.replacement(events, registry, registers_dialysis),
-        rules.departure(with_index(records.departures())),
+        rules.departure(with_index(departures)),
     ]
-    people = gather(records.persons.table.drop("end_day"), parts)
+    people = gather(records.persons.table.drop("end_day").rename(own), parts)
     days = [name for name in people.columns if name.endswith("_day")]
     return people.mutate(**{name: _[name].fill_null(NEVER) for name in days})
 
 
-def _table(found: pd.DataFrame, equation: Equation) -> pd.DataFrame:
-    t = found.sort_values("id", ignore_index=True)
+def _table(t: pd.DataFrame, equation: Equation) -> pd.DataFrame:
     source, value = t["source"].to_numpy(int), t["albuminuria"].to_numpy(float)
     acr = value.copy()
     pcr, dipstick = (source == ALBUMINURIA_TESTS.index(name) for name in ("pcr", "dipstick"))
@@ -173,7 +199,7 @@ def _table(found: pd.DataFrame, equation: Equation) -> pd.DataFrame:
 
 
 def _cautions(
-    records: Records, labs: Labs, registers_dialysis: bool, study_end: date, table: pd.DataFrame
+    records: Records, labs: Labs, registers_dialysis: bool, study_end: date, table: pd.DataFrame, any_treated: bool
 ) -> tuple[str, ...]:
     end, last_death = as_day(study_end), records.persons.last_death_day
     has_used = records.account.has_used
@@ -192,6 +218,10 @@ def _cautions(
         "The records have no diagnoses, so the columns for diseases are blank.": not has_used(DIAGNOSES),
         "The records have neither procedures nor a registry of dialysis, so dialysis and transplants may be "
         "missed, and the risk of kidney failure understated.": not (registers_dialysis or has_used(PROCEDURES)),
+        "Nobody in the cohort starts dialysis or has a transplant, so your codes may be written unlike ours, and the "
+        "risk of kidney failure understated. Add the table kidney_replacement, or your own [codes] in a --map file.": (
+            has_used(PROCEDURES) and not any_treated and (table["status"] == 1).sum() >= _SOME_ARE_TREATED
+        ),
         "The records have no ACR, PCR or dipstick results. If they are there under your own codes, name those under "
         "[tests] in a --map file.": labs.found.isdisjoint(ALBUMINURIA_TESTS),
         "Nobody entered the cohort. The flow chart shows why.": table.empty,

@@ -4,6 +4,8 @@ from nephrisk.report import Block, Callout, Facts, Page, Section, render
 from nephrisk.report.flow import account_table, flow_figure, flow_lines
 from nephrisk.studies.prognosis.cohort.building import BuiltCohort
 
+_NOBODY_LEAVES = "Not in the records. Anyone who did leave counts as alive and well, which understates both risks"
+
 
 def flow_text(built: BuiltCohort) -> str:
     heading = f"{'Simulated records. ' * built.simulated}Entry from {built.entry_start}, study end {built.study_end}."
@@ -18,6 +20,7 @@ def flow_page(built: BuiltCohort) -> str:
                 ("Entry and follow-up", f"{built.entry_start} to {built.study_end}"),
                 ("eGFR", f"CKD-EPI {built.egfr_equation}, without race"),
                 ("Maintenance dialysis", f"From {built.dialysis_from}"),
+                ("Leaving the region", "Ends follow-up" if built.has_departures else _NOBODY_LEAVES),
             ]
         ),
         flow_figure(built.flow, "The index is the test on which someone enters."),

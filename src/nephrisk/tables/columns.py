@@ -1,0 +1,75 @@
+"""Which of a table's columns can hold a variable."""
+
+import re
+
+import numpy as np
+
+from nephrisk.arrays import Bools
+from nephrisk.clinical.egfr import EQUATIONS
+from nephrisk.clinical.variables import Variable
+from nephrisk.errors import InputError
+from nephrisk.tables.spellings import A_RESULT, COMORBIDITIES, LOOKS_LIKE, MISSING
+from nephrisk.tables.table import Table
+from nephrisk.tables.units import UNITS, unit_columns
+from nephrisk.words import listed
+
+QUANTITIES = {next(iter(unit_columns(name))): name for name in UNITS}  # such as albumin_g_dl: albumin
+
+
+def spellings(variable: Variable) -> list[str]:
+    """The columns that can hold a variable, best first."""
+    if variable.name == "sex":
+        return ["sex", "male", "female"]
+    if variable.name == "egfr":
+        return ["egfr", *unit_columns("creatinine")]
+    if variable.name == "acr_mg_g":
+        return [*unit_columns("acr"), *unit_columns("pcr"), "dipstick"]
+    if counts_comorbidities(variable):
+        return [variable.name, *(column for columns in COMORBIDITIES for column in columns)]
+    return list(unit_columns(QUANTITIES[variable.name])) if variable.name in QUANTITIES else [variable.name]
+
+
+def counts_comorbidities(variable: Variable) -> bool:
+    return (variable.name, variable.kind) == ("comorbidities", "number")
+
+
+def lacking_comorbidities(table: Table) -> list[str]:
+    return [columns[0] for columns in COMORBIDITIES if not any(column in table for column in columns)]
+
+
+def has_variable(table: Table, variable: Variable) -> bool:
+    if counts_comorbidities(variable):
+        return variable.name in table or not lacking_comorbidities(table)
+    by_equation = [f"egfr_{equation}" for equation in EQUATIONS] if variable.name == "egfr" else []
+    return any(column in table for column in spellings(variable) + by_equation)
+
+
+def stated_equations(table: Table) -> dict[str, Bools]:
+    """The rows whose egfr the table puts down to each equation: "2009", "2021" or "other"."""
+    if "egfr_equation" not in table:
+        return {}
+    words, codes = table.words("egfr_equation")
+    names = np.array(["" if w in MISSING else next((e for e in EQUATIONS if e in w), "other") for w in words])
+    stated = {name: (names == name)[codes] for name in (*EQUATIONS, "other")}
+    return {name: rows for name, rows in stated.items() if rows.any()}
+
+
+def refuse_overlooked(table: Table) -> None:
+    """A lesser test must not stand in for a better one that is there under another name."""
+    for name, looks in LOOKS_LIKE.items():
+        columns = unit_columns(name)
+        if any(column in table for column in (name, *columns)):
+            return
+        for found in table.columns:
+            if re.search(looks, found) and _holds_results(table, found):
+                raise InputError(
+                    f"{found} in {table.name} looks like {name.upper()}, but is not read by that name. If it is, call "
+                    f"it {listed(list(columns), 'or')}, as with --column {next(iter(columns))}={found}. If not, rename "
+                    f"it, as with --column other={found}."
+                )
+
+
+def _holds_results(table: Table, column: str) -> bool:
+    """Not dates, categories or a flag."""
+    numbers = {word for word in table.whole.words(column)[0] if re.fullmatch(A_RESULT, word)}
+    return bool(numbers - {"0", "1"})
