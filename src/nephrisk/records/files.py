@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import duckdb
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
@@ -17,9 +16,7 @@ from nephrisk.errors import InputError
 from nephrisk.records.workspace import Workspace, file_list, identifier, quoted
 from nephrisk.tables.delimited import encoding_beyond_head, layout
 from nephrisk.tables.formats import READERS, Grid, read_file
-from nephrisk.tables.frames import cell_text, from_series
-
-_SAS_DATE = re.compile(rb"DATE|YYMMDD|MMDDYY|DDMMYY|[BE]8601D|IS8601D", re.IGNORECASE)
+from nephrisk.tables.frames import cell_text
 
 
 class Files:
@@ -44,9 +41,8 @@ class Files:
         if file not in self._grids:
             return self._parsed(file, places)
         grid, copy = self._grids.pop(file), self._work.new_file(".parquet")
-        cells = _with_sas_dates(file, grid.columns) if file.suffix.lower() == ".xpt" else grid.columns
         parquet.write_table(
-            pa.table({f"c{at}": _as_text(cells[at], ours, file) for ours, at in places.items()}), str(copy)
+            pa.table({f"c{at}": _as_text(grid.columns[at], ours, file) for ours, at in places.items()}), str(copy)
         )
         return self._tidied(f"read_parquet({file_list([copy])}, hive_partitioning = false)", places)
 
@@ -118,18 +114,3 @@ def _as_text(column: pa.Array, name: str, file: Path) -> pa.Array:
         raise InputError(f"In {file.name}, person_id is stored as numbers that have lost digits. Export it as text.")
     distinct = column.dictionary_encode()  # Arrow's own cast would write an NDC as 6.8180051703e+10
     return pa.array(map(cell_text, distinct.dictionary.to_pylist()), pa.large_string()).take(distinct.indices)
-
-
-def _with_sas_dates(file: Path, columns: Sequence[pa.Array]) -> list[pa.Array]:
-    """In a transport file, only a column's format shows that it counts days or seconds since 1960."""
-    with pd.read_sas(file, iterator=True) as reader:
-        formats = [field["nform"].upper() for field in reader.fields]  # type: ignore[union-attr]
-
-    def dates(column: pa.Array, form: bytes) -> pa.Array:
-        days = column.to_numpy(zero_copy_only=False) // (86_400 if re.search(rb"TIME|AMPM|8601D[TNZ]", form) else 1)
-        return from_series(pd.Series((days - 3653).astype("datetime64[D]")))
-
-    return [
-        dates(column, form) if _SAS_DATE.match(form) and pa.types.is_floating(column.type) else column
-        for column, form in zip(columns, formats, strict=True)
-    ]

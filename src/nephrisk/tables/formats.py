@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -24,6 +25,9 @@ log = logging.getLogger(__name__)
 EXCEL_ROWS = (2**16, 2**20)  # the most in .xls, and in .xlsx
 STATISTICS = ("mean", "median", "average", "min", "max")
 XPORT_ZERO = 16.0**-65  # what pandas makes of a zero in a SAS transport file
+
+SAS_DAYS_TO_1970 = 3653
+_SAS_DATE = re.compile(rb"DATE|YYMMDD|MMDDYY|DDMMYY|[BE]8601D|IS8601D")
 
 
 class Grid(NamedTuple):
@@ -132,9 +136,14 @@ def _sas(path: Path) -> Grid:
             if path.suffix.lower() == ".xpt":
                 _count_xport_rows(path, reader)
             frame = reader.read()
+            # In a transport file, only a column's format shows that it counts days or seconds since 1960.
+            forms = {at: field["nform"].upper() for at, field in enumerate(getattr(reader, "fields", ()))}
     columns = []
-    for _, series in frame.items():
-        if series.dtype == object:
+    for at, (_, series) in enumerate(frame.items()):
+        if series.dtype == float and _SAS_DATE.match(form := forms.get(at, b"")):
+            days = series.to_numpy() // (86_400 if re.search(rb"TIME|AMPM|8601D[TNZ]", form) else 1)
+            columns.append(from_series(pd.Series((days - SAS_DAYS_TO_1970).astype("datetime64[D]"))))
+        elif series.dtype == object:
             encoding = encoding_of(b"\n".join(series.dropna().unique()), path.name)
             columns.append(from_cells(cell.decode(encoding) if isinstance(cell, bytes) else None for cell in series))
         else:
