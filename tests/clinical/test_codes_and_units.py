@@ -13,9 +13,9 @@ from nephrisk.clinical.lab_tests import TESTS, lab_test, resembled_test
         ("icd9", ["250,4", "250.4 diabetes"], ["250.4"]),
         ("icd9", ["250,401", "250; 401"], ["250", "401"]),
         ("icd9", ["4280.0"], ["4280"]),
-        ("icd10", ["I10,I50.22", "i10 I50,22", "I10|I50.22*"], ["I10", "I50.22"]),
+        ("icd10", ["I10,I50.22", "i10 I50,22", "I10|I50.22*", "I10 and I50.22"], ["I10", "I50.22"]),
         ("icd10", ["N18 3", "\uff2e183"], ["N183"]),
-        ("icd10", ["428.0", "heart failure", "I10 and E11", "###", "I10,428.0"], None),
+        ("icd10", ["428.0", "heart failure", "I10 with E11.9", "###", "I10,428.0"], None),
         ("icd9", ["I50.22", "42"], None),
         ("snomed", ["4.6E+14"], None),
         ("read", ["C10E."], ["C10E."]),
@@ -90,3 +90,22 @@ def test_loinc_codes_pass_their_check_digit():
 )
 def test_units(test, spellings, factor):
     assert {TESTS[test].units.get(TESTS[test].known_unit(spelling)) for spelling in spellings} == {factor}
+
+
+@pytest.mark.parametrize(
+    ("cell", "codes"),
+    [
+        ("I21.4 NSTEMI, D62 anemia", ["I21.4", "D62"]),
+        ("I25.10 3-vessel disease", ["I25.10"]),
+        ("D51.9 Vitamin B12 deficiency", ["D51.9"]),
+        ("N18.4 CKD, stage 4", ["N18.4"]),
+        ("diabetes E11", None),
+    ],
+)
+def test_a_description_may_hold_digits(cell, codes):
+    assert codes_in("icd10", cell) == codes
+
+
+@pytest.mark.parametrize("name", ["Creatinine concentration", "Créatinine"])
+def test_names_that_look_like_creatinine(name):
+    assert resembled_test(name) == "creatinine"

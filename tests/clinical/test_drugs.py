@@ -62,3 +62,8 @@ def test_an_ndc_is_the_same_however_it_is_written():
     spellings += ["'00012034506", '="00012034506"', "NDC 00012-0345-06", "12034506,0"]
     assert len(set(map(product_key, spellings))) == 1
     assert product_key("00012-3450-6") != product_key("00012-345-06")
+
+
+def test_potassium_cl_is_chloride_unless_it_is_clavulanate():
+    assert drug_of("POT CL MICRO TAB 20MEQ ER").classes == {"potassium_supplement"}
+    assert not drug_of("AMOXICILLIN/POTASSIUM CL 875-125").classes

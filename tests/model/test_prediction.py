@@ -120,6 +120,13 @@ def test_the_column_that_was_named_wins_over_lookalikes(others):
     assert risks["kidney_failure_5y"][0] == pytest.approx(0.104688, abs=5e-7)
 
 
+@pytest.mark.parametrize("first", ["acr_mg_g", "acr_mg_mmol"])
+def test_a_second_acr_column_is_not_passed_over_for_the_dipstick(first):
+    men = pd.DataFrame({"age": 80, "sex": "M", "egfr": 30, first: [9, None], "uacr_mg_g": 884, "dipstick": "negative"})
+    with pytest.raises(nephrisk.InputError, match=r"uacr_mg_g is not read .* in row 2 "):
+        nephrisk.predict(men, "kfre-uk")
+
+
 def test_columns_that_hold_no_results_are_no_better_test():
     man = pd.DataFrame({"age": [80], "sex": "M", "egfr": 30, "dipstick": "3+"})
     more = man.assign(covid_pcr="neg", acr_missing=1, acr_date="2026-01-01", acr_category="A2")

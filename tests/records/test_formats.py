@@ -3,11 +3,13 @@
 import struct
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from nephrisk.errors import InputError
 from nephrisk.records import NEVER, as_day, open_records, read_site_map
+from nephrisk.tables import read_table
 
 PERSONS = "person_id,birth_date,sex,death_date\n7,1940-03-25,F,\n12345678901,1950-01-13,M,\n"
 FILLS = pd.DataFrame(
@@ -90,3 +92,16 @@ def test_ids_that_excel_has_rounded_are_refused(tmp_path):
     pd.DataFrame(people).to_excel(tmp_path / "persons.xlsx", index=False)
     with open_records(tmp_path) as records, pytest.raises(InputError, match="lost digits"):
         records.departures()
+
+
+def test_ids_too_long_for_statas_default_type_are_refused(tmp_path):
+    persons = pd.DataFrame({"birth_date": "1940-01-01", "sex": "F", "death_date": "", "x": [1.1, 2e7]})
+    for name in ("person_id", "id"):
+        persons[name] = np.array([20_000_001, 20_000_005], "float32")
+    persons.astype({"x": "float32"}).to_stata(tmp_path / "persons.dta", write_index=False)
+    with open_records(tmp_path) as records, pytest.raises(InputError, match="lost digits"):
+        _ = records.persons
+    table = read_table(tmp_path / "persons.dta")
+    assert table.numbers("x").tolist() == [1.1, 2e7]
+    with pytest.raises(InputError, match="too long to be exact"):
+        table.ids()

@@ -122,6 +122,7 @@ def test_the_message_leads_to_the_map_that_mends_it(tmp_path, files, message, si
         ({"labs.zip": ""}, "holds no table that can be read"),
         ({"labs/a.csv": LABS, "labs/b.parquet": ""}, "Save them all alike"),
         ({"Labs (1).csv": LABS}, r"Labs \(1\).csv looks like the table labs"),
+        ({"labs.csv": LABS, "labs_2018_2019.csv": LABS}, "looks like the table labs"),
         ({"lab.csv": LABS}, "lab.csv looks like the table labs"),
         ({"labs.csv": LABS, "labs_2.csv": LABS}, "labs_2.csv looks like the table labs"),
         ({"labs.csv": dated("43832", "43861")}, r"(?s)Excel's count of days.*labs\.date"),
@@ -222,6 +223,7 @@ def test_an_open_end_however_it_is_written(tmp_path):
         ([("1500,5", "30", "90,000"), ("", "NA", "1.200")], [(1500.5, 30, 90), (None, None, 1200)]),
         ([("1500.5", "30", "90,000"), ("nan", "1", "0.5")], [(1500.5, 30, 90000), (None, 1, 0.5)]),
         ([("80 MG", "30 days", "60 tabs"), ("", "(30)", "(60)")], [(80, 30, 60), (None, -30, -60)]),
+        ([("", "30", "10 mL")], [(None, 30, 10)]),
         ([("80", "30", "90,000")], "values of quantity in dispensings"),
         ([("1 g", "30", "90")], "values of daily_dose_mg in dispensings"),
         ([("80", "1 month", "90")], "values of days_supply in dispensings"),
@@ -241,9 +243,9 @@ def test_the_amounts_of_dispensings(engine, amounts, expected):
             assert [tuple(row.values()) for row in found] == expected
 
 
-def test_a_code_of_the_wrong_shape_is_unusable_and_shown_without_its_digits(tmp_path):
-    folder = write_folder(plain({"1": Patient([diagnosis(0, "250.40", "icd10")])}), tmp_path)
-    with open_records(folder) as records, pytest.raises(InputError, match=r"look like:\n +###\.##"):
+def test_a_code_of_the_wrong_shape_is_unusable_and_shown_by_its_shape_alone(tmp_path):
+    folder = write_folder(plain({"1": Patient([diagnosis(0, "Smith 250.40", "icd10")])}), tmp_path)
+    with open_records(folder) as records, pytest.raises(InputError, match=r"look like:\n +AAAAA ###\.##"):
         records.events(["diabetes"])
 
 

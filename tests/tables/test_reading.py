@@ -261,6 +261,8 @@ def test_the_sheet_of_people_is_read_unless_rows_are_split_over_sheets(tmp_path,
     )
     with pytest.raises(InputError, match="several sheets with the same columns"):
         book(north=FRAME.assign(ward=1), south=FRAME.head(1))
+    with pytest.raises(InputError, match="several sheets with the same columns"):
+        book(north=pd.concat([FRAME] * 9), south=pd.concat([FRAME, FRAME.head(1).assign(**{FRAME.columns[0]: "Max"})]))
 
 
 def test_excel_text_that_could_be_thousands_is_refused(tmp_path):

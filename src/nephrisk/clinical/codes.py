@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from itertools import takewhile
 from typing import Any
 
 from nephrisk.errors import InputError
@@ -42,6 +43,14 @@ def system_of(spelling: str) -> str | None:
     return _SYSTEM_SPELLINGS.get(re.sub(r"[\W_]", "", unwrapped(spelling)).lower())
 
 
+def procedure_system(system: str, code: str) -> str:
+    """Among procedures, "ICD-9" and "ICD-10" mean their volumes of procedures, unless the code is a diagnosis's."""
+    first = re.split(r"[,;|/]", unwrapped(code).upper())[0]
+    if system == "icd9" and not first.startswith("V"):
+        return "icd9proc"
+    return "icd10pcs" if system == "icd10" and re.match(r"\w{7}\b", first) else system
+
+
 def unwrapped(text: str) -> str:
     """In ordinary letters and digits, and without the wrapper of '0651 or ="0651"."""
     return re.sub(WRAPPED, r"\1\2", unicodedata.normalize("NFKC", text).strip())
@@ -55,11 +64,18 @@ def codes_in(system: str, cell: str) -> list[str] | None:
     # To a spreadsheet, 39.95 and 90935 are numbers, which it may write as 39,95 and 90935.0.
     text = re.sub(r"(?<=\d),(?=\d\d?(?![\w.]))", ".", text)
     text = re.sub(r"(?<=\d{4})\.0$" if system in PREFIX_SYSTEMS else r"\.0$", "", text)
-    words = re.findall(r"[\w.]*\w", re.sub(_MODIFIERS, r"\1", text) if system == "cpt" else text)
-    fitting = [word for word in words if re.fullmatch(shape, word)]
-    is_described = fitting == words[:1] and len(words) > 1 and words[1].isalpha()
-    if words and (fitting == words or is_described):
-        return fitting
+    found: list[str] = []
+    for part in re.split(r"[,;|/]| AND ", re.sub(_MODIFIERS, r"\1", text) if system == "cpt" else text):
+        words = re.findall(r"[\w.]*\w", part)
+        codes = list(takewhile(re.compile(shape).fullmatch, words))
+        is_described = (found or codes) and any(word.isalpha() for word in words)
+        hides_code = any("." in word and re.fullmatch(shape, word) for word in words[len(codes) :])
+        if codes != words and (hides_code or not is_described):
+            break
+        found += codes
+    else:
+        if found:
+            return found
     return [joined] if re.fullmatch(shape, joined := "".join(text.split())) else None
 
 

@@ -20,7 +20,7 @@ VALSARTAN_WITH_SACUBITRIL_MG: float = _DATA["raas_inhibitors"]["valsartan"]["wit
 NOT_SYSTEMIC = "ophthalmic|ophth|eye|otic|topical|transdermal|cream|gel|ointment|patch|polyethylene glycol|peg"
 _ATC = re.compile(r"[A-Z]\d\d([A-Z]([A-Z](\d\d)?)?)?")
 _NAMES = [*(name for entry in _DATA["classes"].values() for name in entry["names"]), *_DATA["other_names"]]
-_WORDS = frozenset(word for name in _NAMES for word in name.split())
+_WORDS = frozenset(word for name in _NAMES for word in name.split() if word != "pot")  # which is cut short
 _ALIKE = 0.85  # one slip in seven letters; the closest real drugs, such as fenoprofen and ketoprofen, reach 0.8
 _SHORTEST = 6  # letters that a shortened name must keep to be known
 
@@ -47,8 +47,10 @@ def drug_of(text: str) -> Drug:
 
 
 def _systemic_words(text: str) -> list[str]:
-    """A name's words, or none if the product doesn't reach the blood."""
+    """A name's words, or none if the product doesn't reach the blood, or is amoxicillin."""
     words = f" {' '.join(re.findall('[a-z]+', unwrapped(text).lower()))} "
+    if " amox" in words:  # cut short, its potassium clavulanate looks like potassium chloride
+        return []
     is_local = re.search(f" ({NOT_SYSTEMIC}) ", words.replace(" liquid gel ", " ").replace(" gel cap", " "))
     return [] if is_local else words.split()
 

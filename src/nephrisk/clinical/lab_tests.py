@@ -99,7 +99,7 @@ _LOOKS = {
     ),
     "creatinine": (
         r"(?<!pan)[ck]reat|\b[sp]?[ck]rea\b|^(s ?|serum )?cr$",
-        _NOT_BLOOD + r"|kinase|cl(ea)?r|ratio|bun|urea",
+        _NOT_BLOOD + r"|kinase|cl(ea)?r|\b(ratio|bun|urea)\b",
     ),
 }
 
@@ -114,6 +114,7 @@ def lab_test(code: str) -> LabTest | None:
 
 def resembled_test(name: str) -> str | None:
     """The test that a laboratory's own name, such as "Potassium, Serum", may stand for."""
-    words = " ".join(re.findall(r"[a-z]+|\d+", unicodedata.normalize("NFKC", name).lower()))
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))  # without accents
+    words = " ".join(re.findall(r"[a-z]+|\d+", plain.lower()))
     fits = (test for test, (looks, other) in _LOOKS.items() if re.search(looks, words) and not re.search(other, words))
     return next(fits, None)

@@ -12,7 +12,7 @@ from nephrisk.tables.spellings import MISSING
 AMOUNTS = {
     "daily_dose_mg": "mg(/d|/day| daily)?",
     "days_supply": "d|days?",
-    "quantity": "ea|each|tabs?|tablets?|caps?|capsules?",
+    "quantity": "ea|each|tabs?|tablets?|caps?|capsules?|ml|gm?|grams?|units?|packets?|patch(es)?|pens?|vials?",
 }
 _TEXT = Fate(
     "unusable",

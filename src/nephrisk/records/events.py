@@ -30,7 +30,7 @@ _NO_SYSTEM = Fate("unusable", "unknown code system", "Say what each system is, i
 _ODD_CODE = Fate(
     "unusable",
     "a code without the shape of its system's codes",
-    "Check the columns code and system, and export codes as text. With # for a digit, they look like:",
+    "Check the columns code and system, and export codes as text. With # for digits and A for letters, they look like:",
 )
 _ODD_SETTING = Fate("unusable", "unknown setting", "Say what each setting means, in a --map file:")
 
@@ -102,7 +102,7 @@ def _listed(
         counts[fate] += group["n"]
         systems[group["system"] or name] += group["n"] * (fate == _NO_SYSTEM)
         if fate == _ODD_CODE:  # by shape, since an id may have slipped into the column
-            odd_codes[re.sub(r"\d", "#", group["code"])] += group["n"]
+            odd_codes[re.sub(r"\d", "#", re.sub(r"[^\W\d]", "A", group["code"]))] += group["n"]
         # A blank setting is simply not inpatient, but a word that we don't know may well mean inpatient.
         odd_settings[group["setting"]] += group["n"] * (
             fate == _UNPLACED and key(group["setting"]) not in {*MISSING, "0"}

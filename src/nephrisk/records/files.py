@@ -8,7 +8,6 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import parquet
 
 from nephrisk.clinical.codes import WRAPPED
@@ -16,7 +15,7 @@ from nephrisk.errors import InputError
 from nephrisk.records.workspace import Workspace, file_list, identifier, quoted
 from nephrisk.tables.delimited import encoding_beyond_head, layout
 from nephrisk.tables.formats import READERS, Grid, read_file
-from nephrisk.tables.frames import cell_text
+from nephrisk.tables.frames import cell_text, has_lost_digits
 
 
 class Files:
@@ -110,7 +109,7 @@ def _not_whole(file: Path) -> InputError:
 def _as_text(column: pa.Array, name: str, file: Path) -> pa.Array:
     if not pa.types.is_floating(column.type):
         return column.cast(pa.large_string())
-    if name == "person_id" and (pc.max(column).as_py() or 0) >= 2**53:
+    if name == "person_id" and has_lost_digits(column):
         raise InputError(f"In {file.name}, person_id is stored as numbers that have lost digits. Export it as text.")
     distinct = column.dictionary_encode()  # Arrow's own cast would write an NDC as 6.8180051703e+10
     return pa.array(map(cell_text, distinct.dictionary.to_pylist()), pa.large_string()).take(distinct.indices)

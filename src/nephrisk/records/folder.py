@@ -34,7 +34,7 @@ class Folder(Source):
     def __contains__(self, name: str) -> bool:
         """A file that looks like the table, or like one more part of it, must not be lost unseen."""
         stem = re.sub(r"e?s$", "", name)
-        alike = rf"{name}_?(part_?)?\d+" if name in self._entries else rf"{name}.+|{stem}([ei]?s|e)?"
+        alike = rf"{name}_?(part_?)?\d[\d_qh]*" if name in self._entries else rf"{name}.+|{stem}([ei]?s|e)?"
         for other, entries in self._entries.items():
             if re.fullmatch(alike, other) and not _OMOP_NAMESAKES.match(other) and other not in _PERSONS:
                 for entry in filter(_is_table, entries):

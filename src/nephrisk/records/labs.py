@@ -118,6 +118,8 @@ def read_labs(
         account.enter(name, test, counts)
         own = [row for row in wanted if row["name"] == test]
         texts = _texts(source, judged, test) if TEXT in counts and account.is_too_many(counts) else {}
+        if not own and counts[LOOK_ALIKE] < SMALLEST:  # stray rows of a test that these records don't otherwise have
+            continue
         account.check(f"{test} results", counts, mends | _mends(test, own, texts, source.site_map))
     if likely := commonest(unread):
         log.warning("These tests are not read. If they should be, name them in a --map file: %s.", "; ".join(likely))

@@ -3,13 +3,12 @@
 A layout renames and joins. It judges no value: that is done once, for all layouts, by the modules that take its tables.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import ibis
 
-from nephrisk.clinical.codes import CodeList, system_of, unwrapped
+from nephrisk.clinical.codes import CodeList, procedure_system, system_of
 from nephrisk.errors import InputError
 from nephrisk.records import cells
 from nephrisk.records.account import Account
@@ -114,11 +113,7 @@ class Plain:
         system = system_of(mapped or spelling) or (mapped and key(mapped))
         if system is None and any(key(spelling) in own.codes for own in self._source.site_map.code_lists().values()):
             system = key(spelling)
-        first = re.split(r"[,;|/]", unwrapped(code).upper())[0]
-        if table == "procedures" and system == "icd9" and not first.startswith("V"):
-            return "icd9proc"
-        if table == "procedures" and system == "icd10" and re.match(r"\w{7}\b", first):
-            return "icd10pcs"
+        system = procedure_system(system, code) if system and table == "procedures" else system
         return IGNORE if system in MISSING else system
 
     def date_column(self, table: str) -> str:

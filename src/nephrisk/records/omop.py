@@ -9,7 +9,7 @@ from importlib.resources import files
 import ibis
 from ibis import _
 
-from nephrisk.clinical.codes import CodeList, bare, system_of
+from nephrisk.clinical.codes import CodeList, bare, procedure_system, system_of
 from nephrisk.clinical.drugs import NOT_SYSTEMIC
 from nephrisk.clinical.lab_tests import TESTS, lab_test
 from nephrisk.errors import InputError
@@ -227,7 +227,8 @@ class Omop:
         mapped = site_map.systems.get(key(spelling)) or (None if spelling else site_map.systems.get(key(table)))
         unknown = IGNORE if table == "observation" or mapped == IGNORE else None  # most observations are no diagnosis
         if mapped and (spelling or mapped != IGNORE):
-            return system_of(mapped) or key(mapped)
+            system = system_of(mapped) or key(mapped)
+            return procedure_system(system, code) if table == "procedure_occurrence" else system
         if spelling:
             is_listed = any(key(spelling) in own.codes for own in site_map.code_lists().values())
             return system_of(spelling) or (key(spelling) if is_listed else unknown)

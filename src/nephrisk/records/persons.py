@@ -1,5 +1,6 @@
 """The people in the records, and the tie from every other table to them."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -131,7 +132,7 @@ def own_columns(names: Sequence[str], reserved: Collection[str]) -> tuple[str, .
     """The columns that --person-columns names. A date of death or of leaving would tell the future."""
     keys = tuple(dict.fromkeys(filter(None, map(column_key, names))))
     for key in keys:
-        if key in reserved or key in _RESERVED or key.endswith(("_date", "_day", "_datetime")):
+        if key in reserved or key in _RESERVED or re.search(r"(^|_)(date|dod|dob)|_day$", key):
             raise InputError(
                 f"{key} can't be among --person-columns: it is a date, or a name that the cohort uses. Leave it out, "
                 "or rename it."

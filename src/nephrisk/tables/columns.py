@@ -8,7 +8,7 @@ from nephrisk.arrays import Bools
 from nephrisk.clinical.egfr import EQUATIONS
 from nephrisk.clinical.variables import Variable
 from nephrisk.errors import InputError
-from nephrisk.tables.spellings import A_RESULT, COMORBIDITIES, LOOKS_LIKE, MISSING
+from nephrisk.tables.spellings import A_RESULT, COMORBIDITIES, LOOKS_LIKE, MISSING, SPECIMENS
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import UNITS, unit_columns
 from nephrisk.words import listed
@@ -52,6 +52,12 @@ def stated_equations(table: Table) -> dict[str, Bools]:
     names = np.array(["" if w in MISSING else next((e for e in EQUATIONS if e in w), "other") for w in words])
     stated = {name: (names == name)[codes] for name in (*EQUATIONS, "other")}
     return {name: rows for name, rows in stated.items() if rows.any()}
+
+
+def outranked(table: Table, quantity: str) -> dict[str, str]:
+    """Columns such as uacr_mg_g that another of the same quantity keeps from being read, with our name for each."""
+    names = {start + column: column for column in unit_columns(quantity) for start in SPECIMENS[quantity]}
+    return {other: ours for other, ours in names.items() if other in table.cells and table.find(ours) != other}
 
 
 def refuse_overlooked(table: Table) -> None:

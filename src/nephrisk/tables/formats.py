@@ -23,7 +23,7 @@ from nephrisk.tables.spellings import column_key, value_key
 log = logging.getLogger(__name__)
 
 EXCEL_ROWS = (2**16, 2**20)  # the most in .xls, and in .xlsx
-STATISTICS = ("mean", "median", "average", "min", "max")
+_STATISTIC = r"n|count|mean|median|average|sd|std|min(imum)?|max(imum)?|\d+%|q[13]"
 XPORT_ZERO = 16.0**-65  # what pandas makes of a zero in a SAS transport file
 
 SAS_DAYS_TO_1970 = 3653
@@ -104,12 +104,10 @@ def _is_more_of(sheet: Grid, other: Grid) -> bool:
     """Whether `other` seems to hold more people. A sheet of units has no numbers, and a summary names its rows."""
     own, theirs = (list(map(column_key, each.header)) for each in (sheet, other))
     shared = set(own).intersection(theirs) - {""}
-    labels = (
-        set(map(value_key, other.columns[0].cast(pa.large_string()).drop_null().to_pylist()))
-        if other.columns
-        else set()
-    )
-    return 2 * len(shared) > len(set(own) - {""}) and _numbers_in(other) > 0 and labels.isdisjoint(STATISTICS)
+    if 2 * len(shared) <= len(set(own) - {""}) or not _numbers_in(other):
+        return False
+    labels = [value_key(cell) for cell in other.columns[0].cast(pa.large_string()).drop_null().to_pylist()]
+    return 2 * sum(bool(re.fullmatch(_STATISTIC, label)) for label in labels) <= len(labels)
 
 
 def _numbers_in(grid: Grid) -> int:

@@ -37,6 +37,12 @@ def from_series(series: "pd.Series[Any]") -> pa.Array:
         return from_cells(series)
 
 
+def has_lost_digits(column: pa.Array) -> bool:
+    """Whether floating-point numbers reach where they can't hold every whole number."""
+    exact: int = 2 ** (24 if pa.types.is_float32(column.type) else 53)
+    return bool((pc.max(pc.abs(column)).as_py() or 0) >= exact)
+
+
 def simplify(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
@@ -44,7 +50,10 @@ def simplify(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_dictionary(kind):
         return simplify(simplify(column.dictionary).take(column.indices))
     if pa.types.is_float32(kind) or pa.types.is_float16(kind):  # by way of text, so that 1.1 stays 1.1
-        return column.cast(pa.string()).cast(pa.float64())
+        wide = column.cast(pa.string()).cast(pa.float64())
+        # Numbers too long for their width keep it, so that an id which has lost digits can be refused.
+        is_whole = pc.all(pc.equal(wide, pc.floor(wide))).as_py()
+        return column if pa.types.is_float32(kind) and is_whole and has_lost_digits(column) else wide
     if pa.types.is_timestamp(kind):
         local = pc.local_timestamp(column) if kind.tz else column
         at_midnight = pc.all(pc.equal(pc.floor_temporal(local, unit="day"), local)).as_py() is not False

@@ -68,7 +68,7 @@ SPECIMENS = {
     **dict.fromkeys(("creatinine", "albumin", "phosphate", "calcium", "bicarbonate"), ("serum_",)),
 }
 LOOKS_LIKE = {"acr": r"(^|_)u?acr(_|$)|alb.*creat", "pcr": r"(^|_)u?pcr(_|$)|prot.*creat"}
-A_RESULT = r"[<>≤≥= ]*[.,]?\d[\d.,' ]*([^\W\d]+ ?/.*)?"  # a number, perhaps with a limit's sign or a unit
+A_RESULT = r"(?is)(?![a-z]\d$|\d+[-/.]\w+[-/.]\d).*\d.*"  # has a digit, but is no date, nor a category such as A2
 CENSORING_FLAGS = ("cnsr", "censored")
 
 # A column's dates must all be day first or all month first. A time of day after the date is ignored.

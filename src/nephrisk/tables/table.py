@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.tables.dates import Dates, parse_dates
+from nephrisk.tables.frames import has_lost_digits
 from nephrisk.tables.numbers import Marks, matches, parse_numbers, parse_with_limits
 from nephrisk.tables.spellings import MISSING, MISSING_TEXT, OTHER_IDS, SPECIMENS, column_key, value_key
 from nephrisk.tables.units import UNITS, unit_columns
@@ -110,12 +111,11 @@ class Table:
             return None
         column = self._column("id")
         if pa.types.is_floating(column.type):
+            if has_lost_digits(column):
+                raise InputError(
+                    f"In {self.name}, id is stored as a number too long to be exact. Export the ids again as text."
+                )
             values = parse_numbers(column).values
-            self.whole.refuse(
-                np.abs(values) >= 2.0**53,
-                "id is stored as a number too long to be exact",
-                "Export the ids again as text.",
-            )
             if np.all(np.isnan(values) | (values == np.round(values))):
                 column = pa.array(values, from_pandas=True).cast(pa.int64())
         text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))

@@ -17,6 +17,7 @@ from nephrisk.tables.columns import (
     counts_comorbidities,
     has_variable,
     lacking_comorbidities,
+    outranked,
     refuse_overlooked,
     spellings,
     stated_equations,
@@ -180,6 +181,12 @@ class _Reading:
             )
         for (column, factor), unit in zip(columns.items(), UNITS[name], strict=True):
             self.number(column, possible, unit, factor)
+        for other, column in outranked(self.table, name).items():
+            self.table.refuse(
+                self.open & ~self.table.missing(other),
+                f"{other} is not read beside another column for {name}, but has a result where that is blank",
+                f"Merge the two, or give --column {column}={other}. If it is not to be used: --column other={other}.",
+            )
 
     def merge(self, other: "_Reading") -> None:
         """Take over the problems of something that this variable is worked out from."""

@@ -232,11 +232,13 @@ def local(text, value, unit="mg/dL", days=2):
         ([lab(CREATININE, 5.5, 2, status="preliminary")], "not marked as final"),
         ([lab(EGFR, 12, 2, encounter={"reference": "Encounter/not-sent"})], "that was not sent"),
         ([local("Creatinine, serum", 5.5)], "without a LOINC code"),
+        ([local("Creatinine concentration", 5.5)], "without a LOINC code"),
         ([local("eGFR", 12, "mL/min")], "without a LOINC code"),
         ([lab(EGFR, 19.6, 2, status="preliminary")], None),  # 35% below 30 is 19.5
         ([lab(EGFR, 12, 2, status="entered-in-error")], None),
         ([encounter("IMP", 50, 40), lab(EGFR, 12, 45)], None),  # an outpatient result has followed it
         ([local("Creatinine, urine", 30)], None),
+        ([local("", 5.5) | {"code": coded("21232-4", "http://loinc.org") | {"text": "Creatinine"}}], "without a LOINC"),
         ([local("Creatinine", 18) | {"code": coded("2161-8", "http://loinc.org") | {"text": "Creatinine"}}], None),
     ],
 )
@@ -402,7 +404,8 @@ def test_diabetes_is_no_only_by_a_list_that_can_be_read(conditions, diabetes):
                 "HD MWF",
                 "HD",
                 "CKD 5 - HD",
-                "Maintenance HD",
+                *("Maintenance HD", "HD 3x/week", "Receiving HD", "HD (MWF)", "Missed HD", "CKD 5D/PD", "On PD, no HD"),
+                *("Peritoneal dialysis, may need HD", "Hemodialysis, no dialysis complications", "No HD since Monday"),
                 "Started HD 2024",
                 "On HD, may need new access",
                 "HD via fistula",

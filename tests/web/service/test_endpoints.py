@@ -93,6 +93,10 @@ def test_an_absent_input_is_a_note(client):
         ("/predict", MAN | {"acr_mg_g": None, "acrMgG": 7531, "dipstick": "trace"}, "looks like acr"),
         ("/predict", MAN | {"acr_mg_g": None, "pcr_g_g": 7531, "dipstick": "trace"}, "looks like pcr"),
         ("/predict", MAN | {"egfr": None, "gfr": 7531, "creatinine_mg_dl": 2}, "looks like egfr"),
+        *(
+            ("/predict", MAN | {"acr_mg_g": None, "last_uacr": result, "dipstick": "trace"}, "looks like acr")
+            for result in ("7531 H", {"value": 7531, "unit": "mg/g"}, [7531])
+        ),
         ("/predict", MAN | {"egfr": True}, "body.egfr"),
         ("/predict", MAN | {"sex": 7531}, "body.sex"),
         ("/predict", MAN | {"AGE": 7531}, "age is given twice"),

@@ -42,11 +42,10 @@ def lab_test_of(concept: CodeableConcept) -> str | None:
 
 def lab_test_worded(concept: CodeableConcept) -> str | None:
     """The test that this seems to be, from its wording alone."""
+    if any(each.code.strip() in _DATA["other_specimens"] for each in concept.coding):
+        return None
     text = _wording(concept)
-    test = next((name for name, words in _TEST_WORDS.items() if words.search(text)), None)
-    # "Creatinine" with another LOINC code is from another specimen, such as urine.
-    has_loinc = any(each.code and each.system.rstrip("/") in _LOINC_SYSTEMS for each in concept.coding)
-    return None if has_loinc and test not in ("egfr", "acr", "pcr", "dipstick") else test
+    return next((name for name, words in _TEST_WORDS.items() if words.search(text)), None)
 
 
 def _wording(concept: CodeableConcept) -> str:
@@ -73,19 +72,20 @@ class Diagnosis:
     words: re.Pattern[str]
     unless: re.Pattern[str] | None
     surely: re.Pattern[str] | None
+    without: re.Pattern[str] | None
 
     @classmethod
     def read(cls, name: str, entry: Mapping[str, Any]) -> "Diagnosis":
         names = entry.get("lists") or CONDITIONS[name]
         lists = (*(code_lists()[each] for each in names), CodeList.read(name, entry.get("codes", {})))
-        unless, surely = (re.compile(entry[key]) if key in entry else None for key in ("unless", "surely"))
-        return cls(lists, re.compile(entry["words"]), unless, surely)
+        others = (re.compile(entry[key]) if key in entry else None for key in ("unless", "surely", "without"))
+        return cls(lists, re.compile(entry["words"]), *others)
 
     def is_coded(self, concept: CodeableConcept) -> bool:
         return any(each.matches(system, code) for system, code in known_codes(concept) for each in self.lists)
 
     def is_worded(self, concept: CodeableConcept) -> bool:
-        text = _wording(concept)
+        text = self.without.sub("", _wording(concept)) if self.without else _wording(concept)
         found = self.words.search(text)
         # "At risk of diabetes" is not diabetes; "diabetes, at risk of ulcers" is.
         if not found or _NOT_THE_PATIENTS.search(text) or _NOT_YET.search(text, 0, found.start()):

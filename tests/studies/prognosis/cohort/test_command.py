@@ -138,7 +138,7 @@ def test_columns_of_persons_can_be_kept(duck):
     assert list(built.table["hospital"]) == [f"Hospital of {each}" for each in IDS]
     assert list(built.table["source"]) == [f"source of {each}" for each in IDS]
     assert set(built.table["acr_source"]) == {"acr"}
-    for name in built.table.columns[:-2]:
+    for name in [*built.table.columns[:-2], "date_of_death"]:
         with pytest.raises(nephrisk.InputError, match="a name that the cohort uses"):
             nephrisk.cohort(**duck.load(tables), person_columns=name)
 
@@ -158,3 +158,11 @@ def test_a_registry_under_a_plural_name_is_not_lost(tmp_path):
     (tmp_path / "kidney_replacements.csv").write_text("person_id,date,kind\n")
     with pytest.raises(nephrisk.InputError, match="looks like the table kidney_replacement"):
         nephrisk.cohort(folder, **PERIOD)
+
+
+def test_a_stray_result_under_an_unknown_name_does_not_stop_the_run(duck):
+    built = nephrisk.cohort(
+        **duck.load(plain({"1": Patient([*RECORDS, ("labs", 5, "UPCR 24", 9, "mg/g", "outpatient")])})), **PERIOD
+    )
+    assert len(built.table) == 1
+    assert built.account.query("use == 'unusable'")[["item", "rows"]].to_numpy().tolist() == [["pcr", 1]]

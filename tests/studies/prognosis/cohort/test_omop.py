@@ -226,3 +226,6 @@ def test_procedures_in_an_unknown_system_are_not_lost_unseen(tmp_path):
     assert (
         transplants(systems={"procedure_occurrence": "opcs4"}, codes={"kidney_transplant": {"opcs4": ["M01.3"]}}) == 5
     )
+    tables["procedure_occurrence"] = table([(4, 1500, 0, "5569")], person_id=int, **columns)
+    write_folder(tables, tmp_path, "parquet")
+    assert transplants(systems={"procedure_occurrence": "icd9"}) == 1
