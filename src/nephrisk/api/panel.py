@@ -77,19 +77,20 @@ def panel(
     if out is not None:
         own, other = file_name(cohort, "COHORT"), file_name(external, "EXTERNAL")
         options = {
-            **{
-                "outcome": name,
-                "horizon": f"{years:g}",
-                "clinical": ",".join(clinical),
-                "biomarkers": ",".join(biomarkers),
-            },
-            **{
-                "external": other,
-                "secondary": ",".join(plan.secondary),
-                "treatment": treatment,
-                "control": found.control,
-            },
-            **{"repeat": suffix, "npv": npv, "ppv": ppv, "bootstraps": bootstraps, "seed": seed, "place": place},
+            "outcome": name,
+            "horizon": f"{years:g}",
+            "clinical": ",".join(clinical),
+            "biomarkers": ",".join(biomarkers),
+            "external": other,
+            "secondary": ",".join(plan.secondary),
+            "treatment": treatment,
+            "control": found.control,
+            "repeat": suffix,
+            "npv": npv,
+            "ppv": ppv,
+            "bootstraps": bootstraps,
+            "seed": seed,
+            "place": place,
             "column": columns,
         }
         checksums = [(own, table.checksum), *([(other, plan.external.checksum)] if plan.external else [])]

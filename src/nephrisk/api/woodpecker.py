@@ -66,12 +66,14 @@ def woodpecker(
         checksums.append((file_name(population, "FILE"), table.checksum))
     result = Woodpecker(model, adaptation, chosen, patients, assessment)
     if out is not None:
-        options: dict[str, object] = {
+        options = {
             "population": file_name(population, "FILE"),
             "mean-score": mean_score,
             "rate": share,
+            "horizon": f"{years:g}",
+            "expression": chosen,
+            "column": columns,
         }
-        options |= {"horizon": f"{years:g}", "expression": chosen, "column": columns}
         run = Run(["woodpecker", *[path.name] * (specification is not None)], options, checksums)
         with output_folder(out, force=force, inputs=inputs) as folder:
             (folder / "specification.toml").write_bytes(written)

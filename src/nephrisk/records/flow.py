@@ -9,6 +9,7 @@ from ibis import _
 
 from nephrisk.records.source import Column, Source, Table
 
+SOME_ARE_ILL = 20  # in any real cohort of this size
 DECIMALS = 9  # engines add in different orders, and differ beyond this
 
 

@@ -109,10 +109,10 @@ class Plain:
         return tables
 
     def system(self, table: str, spelling: str, code: str) -> str | None:
-        mapped = self._source.site_map.systems.get(key(spelling))
+        site_map = self._source.site_map
+        mapped = site_map.systems.get(key(spelling))
         system = system_of(mapped or spelling) or (mapped and key(mapped))
-        if system is None and any(key(spelling) in own.codes for own in self._source.site_map.code_lists().values()):
-            system = key(spelling)
+        system = site_map.own_system(spelling) if system is None else system
         system = procedure_system(system, code) if system and table == "procedures" else system
         return IGNORE if system in MISSING else system
 

@@ -230,8 +230,7 @@ class Omop:
             system = system_of(mapped) or key(mapped)
             return procedure_system(system, code) if table == "procedure_occurrence" else system
         if spelling:
-            is_listed = any(key(spelling) in own.codes for own in site_map.code_lists().values())
-            return system_of(spelling) or (key(spelling) if is_listed else unknown)
+            return system_of(spelling) or site_map.own_system(spelling) or unknown
         text = code.strip().upper()
         shaped = next((system for system, shape in _SHAPES[table].items() if re.fullmatch(shape, text)), None)
         # ICD-10-CM's V codes have letters further on, and the WHO's are for traffic accidents, which few sites code.

@@ -91,6 +91,10 @@ class SiteMap(BaseModel):
                 raise ValueError(f"{ours!r} is no code system; use {', '.join(SYSTEMS)}, one in [codes], or ignore")
         return self
 
+    def own_system(self, spelling: str) -> str | None:
+        """A code system that nephrisk has no name for, if some list has codes in it."""
+        return key(spelling) if any(key(spelling) in own.codes for own in self.code_lists().values()) else None
+
     def code_lists(self) -> dict[str, CodeList]:
         return {**code_lists(), **{name: CodeList.read(name, entry) for name, entry in self.codes.items()}}
 

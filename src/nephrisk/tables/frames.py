@@ -52,8 +52,8 @@ def simplify(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_float32(kind) or pa.types.is_float16(kind):  # by way of text, so that 1.1 stays 1.1
         wide = column.cast(pa.string()).cast(pa.float64())
         # Numbers too long for their width keep it, so that an id which has lost digits can be refused.
-        is_whole = pc.all(pc.equal(wide, pc.floor(wide))).as_py()
-        return column if pa.types.is_float32(kind) and is_whole and has_lost_digits(column) else wide
+        too_long = pa.types.is_float32(kind) and has_lost_digits(column)
+        return column if too_long and pc.all(pc.equal(wide, pc.floor(wide))).as_py() else wide
     if pa.types.is_timestamp(kind):
         local = pc.local_timestamp(column) if kind.tz else column
         at_midnight = pc.all(pc.equal(pc.floor_temporal(local, unit="day"), local)).as_py() is not False

@@ -30,8 +30,6 @@ from nephrisk.words import listed
 
 log = logging.getLogger(__name__)
 
-POSSIBLE_PCR_MG_G = (0.0, 100_000.0)
-
 
 @dataclass(frozen=True)
 class Problem:
@@ -214,7 +212,7 @@ class _Reading:
         refuse_overlooked(self.table)
         self.quantity("acr", variable.possible)
         pcr = _Reading(self.table, self.open)
-        pcr.quantity("pcr", POSSIBLE_PCR_MG_G)
+        pcr.quantity("pcr", CONCEPTS["pcr_mg_g"].possible)
         self.merge(pcr)
         self.derived("acr_mg_g", acr_from_pcr(pcr.values), variable, "PCR")
         if "dipstick" in self.table:

@@ -9,7 +9,6 @@ from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Flag, Input, Limit, Model
 from nephrisk.tables.columns import QUANTITIES
 from nephrisk.tables.units import UNITS
-from nephrisk.tables.values import POSSIBLE_PCR_MG_G
 from nephrisk.words import capital
 
 Pairs = tuple[tuple[str, float], ...]
@@ -93,7 +92,7 @@ def _entries(each: Input, model: Model) -> tuple[Entry, ...]:
         albumin, protein = (f"Urine {what}-to-creatinine ratio." for what in ("albumin", "protein"))
         return (
             Entry(each.label, _units("acr"), each.possible, detection_limits=True, hint=albumin),
-            Entry("PCR", _units("pcr"), POSSIBLE_PCR_MG_G, via="pcr", detection_limits=True, hint=protein),
+            Entry("PCR", _units("pcr"), CONCEPTS["pcr_mg_g"].possible, via="pcr", detection_limits=True, hint=protein),
             Entry("Dipstick", choices=grades, via="dipstick", hint="A dipstick gives only a rough ACR."),
         )
     if each.name == "egfr":

@@ -17,7 +17,7 @@ from nephrisk.errors import InputError
 from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_day
 from nephrisk.records.account import map_lines
-from nephrisk.records.flow import gather, sift
+from nephrisk.records.flow import SOME_ARE_ILL, gather, sift
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Column, Table
@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 
 USUAL_PERSON_COLUMNS = ("region", "urbanicity", "plan_type")
 _STAGE, _STEPS = "Building the cohort", 7
-_SOME_ARE_ILL = 20
 _WITHOUT = {
     "potassium results": "everyone is flagged as not tested, and hyperkalemia shows only in claims and dispensings",
     "dispensings": "the columns for drugs are blank, and hyperkalemia that shows only as a potassium binder is missed",
@@ -94,7 +93,7 @@ def build_members(opened: Records, study: Study, progress: Progress) -> Members:
     progress(_STAGE, _STEPS, _STEPS)
     table = member_table(found, study.baseline_year, extra, study.equation)
     cautions += ["Nobody entered the cohort. The flow chart shows why."] * table.empty
-    if len(table) >= _SOME_ARE_ILL and not table[["charlson", "hypertension"]].any(axis=None):
+    if len(table) >= SOME_ARE_ILL and not table[["charlson", "hypertension"]].any(axis=None):
         cautions.append(
             "No member has a code for kidney disease, hypertension or diabetes, so your codes may be written unlike "
             "ours. Give your own lists under [codes] in a --map file."

@@ -18,7 +18,7 @@ from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_date, as_day
 from nephrisk.records.account import map_lines
 from nephrisk.records.egfr import daily_egfr
-from nephrisk.records.flow import DECIMALS, gather, sift
+from nephrisk.records.flow import DECIMALS, SOME_ARE_ILL, gather, sift
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Table
@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 
 _STAGE = "Building the cohort"
 _FEED_LAG_DAYS = 30
-_SOME_ARE_ILL = 20  # in any real cohort of this size
 _SOME_ARE_TREATED = 20  # among this many with kidney failure
 _COLUMNS = (
     *("id", "age", "sex", "egfr", "acr_mg_g", "diabetes", "cvd", "time_years", "status", "death_time_years", "death"),
@@ -204,7 +203,7 @@ def _cautions(
     end, last_death = as_day(study_end), records.persons.last_death_day
     has_used = records.account.has_used
     late = f"end more than {_FEED_LAG_DAYS} days before the study does"
-    nobody_ill = len(table) >= _SOME_ARE_ILL and (table[["diabetes", *CONDITIONS]] == 0).all(axis=None)
+    nobody_ill = len(table) >= SOME_ARE_ILL and (table[["diabetes", *CONDITIONS]] == 0).all(axis=None)
     cautions = {
         f"The lab results {late}, so the risk of kidney failure may be understated. Check --study-end.": (
             labs.days is not None and end > labs.days[1] + _FEED_LAG_DAYS
