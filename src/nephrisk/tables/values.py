@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nephrisk.arguments import one_of
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 from nephrisk.clinical.egfr import EQUATIONS, POSSIBLE_CREATININE_MG_DL, USUAL_EQUATION, Equation, ckd_epi
@@ -55,11 +56,11 @@ class Values:
 
 def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equation | None = None) -> Values:
     """Each variable as numbers. Bad cells are reported, not refused; an absent column is refused."""
-    values = Values()
+    values, equation = Values(), one_of(egfr_equation or USUAL_EQUATION, EQUATIONS, "The eGFR equation")
     for variable in variables:
         reading = _Reading(table)
         if variable.name == "egfr":
-            reading.egfr(variable, egfr_equation or USUAL_EQUATION, values)
+            reading.egfr(variable, equation, values)
         else:
             reading.read(variable)
         values.columns[variable.name], values.missing[variable.name] = reading.values, reading.open
