@@ -16,8 +16,8 @@ from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.stats.superlearner.race import score_splits
 from nephrisk.stats.superlearner.splits import split
 from nephrisk.stats.survival.learners import CoxLearner, ForestLearner
-from nephrisk.stats.survival.problem import Problem
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.task import PredictionTask
+from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.studies.prognosis.predictors import design_of
 from nephrisk.studies.prognosis.training import in_canonical_order
 from nephrisk.tables import read_cohort
@@ -36,8 +36,8 @@ def ours(cohort, learner, targets, splits):
     """The workshop, and a split's seconds, with its share of the set-up and of the fit to everyone."""
     for count in (1, splits):  # the first pass loads the compiled code
         start = time.process_time()
-        workshop = Workshop(
-            design_of(cohort), [Problem(cohort.outcomes["kidney_failure"], HORIZONS, targets)], [learner]
+        workshop = TrainingData(
+            design_of(cohort), [PredictionTask(cohort.outcomes["kidney_failure"], HORIZONS, targets)], [learner]
         )
         assert not score_splits(workshop, 0, 0, 0, 0, count).failure
     return workshop, (time.process_time() - start) / splits

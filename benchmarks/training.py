@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks import splits
 from benchmarks.measuring import nephrisk, paper_scale
 from nephrisk.clinical.predictors import predictor_columns
-from nephrisk.stats.superlearner.contest import Contest
 from nephrisk.stats.superlearner.race import Race
+from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.studies.prognosis.learning import Plan, workshop_of
 from nephrisk.studies.prognosis.training import in_canonical_order
@@ -34,7 +34,7 @@ def racing(cohort_file):
         marks.append(time.process_time())
         for count, raced in ((10, False), (500, True)):
             for problem in problems:
-                Race(Contest(runner, problem), count, raced).run()
+                Race(SelectionRun(runner, problem), count, raced).run()
             marks.append(time.process_time())
     once, ten, raced = np.diff(marks)
     raced, full = once + raced, once + 50 * ten

@@ -6,14 +6,16 @@ import numpy as np
 
 from nephrisk.stats.design import Design, Predictor
 from nephrisk.stats.survival.follow_up import FollowUp
-from nephrisk.stats.survival.problem import Problem
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.task import PredictionTask
+from nephrisk.stats.survival.training_data import TrainingData
 
 
 def workshop(columns, time, status, learners, horizons=(1, 2), targets=1, levels=None):
     predictors = [Predictor(name, (levels or {}).get(name, ())) for name in columns]
     design = Design(predictors, {name: np.asarray(values, float) for name, values in columns.items()})
-    return Workshop(design, [Problem(FollowUp.checked(time, status), np.array(horizons, float), targets)], learners)
+    return TrainingData(
+        design, [PredictionTask(FollowUp.checked(time, status), np.array(horizons, float), targets)], learners
+    )
 
 
 def tied_people(seed, n, causes=2, per_year=4):

@@ -20,7 +20,7 @@ from nephrisk import InputError, load_model
 from nephrisk.model.file import model_bytes
 from nephrisk.model.woodpecker.building import PAPER, read_score
 from nephrisk.stats.design import Design, Predictor
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.studies.prognosis.libraries import learners_of
 
 MEGABYTES, CPU_SECONDS = 600, 8  # for each refusal, beyond what the imports take
@@ -303,7 +303,7 @@ def test_a_damaged_library_gives_a_message_or_finite_terms(path, data):
     path.write_bytes(data)
     people = design()
     try:
-        Workshop(people, [], learners_of(path, people))
+        TrainingData(people, [], learners_of(path, people))
     except InputError:
         return
     assert np.isfinite(list(people.columns.values())).all()

@@ -14,7 +14,7 @@ from nephrisk.api.results import checksum, file_name, write_results
 from nephrisk.arguments import Location, Names, names_in, whole_number
 from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.errors import InputError
-from nephrisk.model import Model
+from nephrisk.model import Failure, Model
 from nephrisk.model.file import MAX_HORIZONS
 from nephrisk.progress import Progress, silent
 from nephrisk.report.repeat import Run
@@ -112,7 +112,8 @@ def train(
         except InputError:
             checkpoints.discard()  # the same command would only be refused again
             raise
-        model = fitted.model.replace(testing=assessment.testing)
+        failures = tuple(Failure(text=text) for text in assessment.failures)
+        model = fitted.model.replace(testing=assessment.testing, failures=failures)
         asked = {"site": site, "test-from": start, "by": by, "place": place, "column": columns}
         run = Run(["train", name], model.origin.settings | asked, checksums)
         training = Training(replace(fitted, model=model), assessment, run)

@@ -6,6 +6,7 @@ from pathlib import Path
 from nephrisk.api.results import checksum, file_name, write_results
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
+from nephrisk.model import Failure
 from nephrisk.model.woodpecker import PAPER, read_score
 from nephrisk.progress import Progress, silent
 from nephrisk.report.repeat import Run
@@ -62,7 +63,8 @@ def woodpecker(
         model = adaptation.model(chosen, simulated=is_simulated(table))
         if can_be_tested(table, score.specification.outcome):
             assessment = assess(adaptation, model, table, progress)
-            model = model.replace(testing=assessment.testing)
+            failures = tuple(Failure(text=text) for text in assessment.failures)
+            model = model.replace(testing=assessment.testing, failures=failures)
         checksums.append((file_name(population, "FILE"), table.checksum))
     result = Woodpecker(model, adaptation, chosen, patients, assessment)
     if out is not None:

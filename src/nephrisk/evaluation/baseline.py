@@ -9,9 +9,9 @@ from scipy import stats
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.variables import Variable
-from nephrisk.evaluation.people import Grouping, People
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row
+from nephrisk.evaluation.subgroups import Grouping, People
 from nephrisk.stats.disclosure import HIDDEN, hide, is_small
 
 COLUMNS = ("characteristic", "level", "group", "people", "percent", "mean", "sd", "median", "q1", "q3", "test")

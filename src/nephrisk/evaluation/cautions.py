@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from nephrisk.evaluation.people import People
+from nephrisk.evaluation.subgroups import People
 from nephrisk.model import Model
 from nephrisk.tables import Table
 from nephrisk.tables.outcomes import fingerprint

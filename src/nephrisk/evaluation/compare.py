@@ -6,11 +6,11 @@ from types import MappingProxyType
 from nephrisk.evaluation.baseline import baseline_of
 from nephrisk.evaluation.checks import Check, add_checks, failures
 from nephrisk.evaluation.curves import add_curves
-from nephrisk.evaluation.people import People
 from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.evaluation.risk_distribution import add_agreement, add_joint_risks, add_risks_by_stage
 from nephrisk.evaluation.rows import Predictions, Rows, Target
 from nephrisk.evaluation.scores import Group, add_scores, groups
-from nephrisk.evaluation.spread import add_agreement, add_joint_risks, add_risks_by_stage
+from nephrisk.evaluation.subgroups import People
 from nephrisk.model import Performance
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.disclosure import HIDDEN, count_text, is_small

@@ -12,11 +12,11 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.evaluation.cautions import cautions, learned_from
 from nephrisk.evaluation.compare import compare, performance
-from nephrisk.evaluation.people import People
 from nephrisk.evaluation.results import EVERYONE, Evaluation, Recalibrated
 from nephrisk.evaluation.rows import Target
 from nephrisk.evaluation.sample import by_target, common_sample, model_risks, refuse_unreached
-from nephrisk.model import Model, Outcome, Recalibration, Testing, outcome_label
+from nephrisk.evaluation.subgroups import People
+from nephrisk.model import Failure, Model, Outcome, Recalibration, Testing, outcome_label
 from nephrisk.model.kfre import OVERSTATES
 from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress
@@ -174,11 +174,10 @@ def _described(fitted: Model, evaluation: Evaluation, place: str) -> Model:
         settings={"model": fitted.name, "original": old.model_dump(mode="json")},
     )
     method = f"{FOLDS}-fold cross-validation of the recalibration, on {evaluation.people:,} people"
-    testing = Testing(
-        method=method, performance=performance(evaluation), failures=(*evaluation.cautions, *evaluation.failures[name])
-    )
+    testing = Testing(method=method, performance=performance(evaluation))
+    failures = tuple(Failure(text=text) for text in (*evaluation.cautions, *evaluation.failures[name]))
     population = fitted.population.replace(description=fitted.population.description.removesuffix(OVERSTATES))
-    return fitted.replace(name=name, population=population, origin=origin, testing=testing)
+    return fitted.replace(name=name, population=population, origin=origin, testing=testing, failures=failures)
 
 
 def _coefficients(model: Model, notes: dict[str, list[str]]) -> pd.DataFrame:

@@ -12,8 +12,8 @@ import pandas as pd
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.variables import Variable
 from nephrisk.errors import InputError
-from nephrisk.evaluation.people import People, describe_people
 from nephrisk.evaluation.rows import Predictions, Target
+from nephrisk.evaluation.subgroups import People, describe_people
 from nephrisk.model import Model, outcome_label
 from nephrisk.stats.disclosure import count_text
 from nephrisk.stats.scoring import Timeline

@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.evaluation.people import People
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row, Rows
+from nephrisk.evaluation.subgroups import People
 from nephrisk.stats.disclosure import HIDDEN, hide, is_small, spaced
 from nephrisk.stats.scoring import METRICS, Estimate, Outcomes, Timeline, score
 from nephrisk.stats.survival.follow_up import snap

@@ -3,6 +3,7 @@
 from nephrisk.model.catalog import ModelSource, load_model
 from nephrisk.model.model import Model
 from nephrisk.model.parts import (
+    Failure,
     Input,
     Limit,
     Origin,
@@ -21,6 +22,7 @@ from nephrisk.model.ranking import Contributor, Flag, Ranking
 
 __all__ = [
     "Contributor",
+    "Failure",
     "Flag",
     "Input",
     "Limit",

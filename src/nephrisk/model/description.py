@@ -34,7 +34,7 @@ def describe(model: Model) -> str:
     lines += [f"  Flag: {flag.text}" for flag in model.flags]
     if model.testing:
         lines += ["", f"Tested: {model.testing.method}", *_performance(model.testing.performance)]
-        lines += [f"  Fails: {failure}" for failure in model.testing.failures]
+    lines += [f"  Fails: {failure}" for failure in model.failures]
     return "\n".join(lines)
 
 
@@ -87,7 +87,7 @@ def describe_patient(prediction: Prediction) -> str:
     if result["note"]:
         lines.append(f"Note: {result['note']}.")
     lines.append(f"For: {model.population.description}")
-    return "\n".join([*lines, *(f"Fails: {failure}" for failure in (model.testing.failures if model.testing else ()))])
+    return "\n".join([*lines, *(f"Fails: {failure}" for failure in model.failures)])
 
 
 def _value(each: Input, value: float) -> str:

@@ -18,7 +18,7 @@ from nephrisk.stats.forms import CoxForm, ForestForm, MixForm
 from nephrisk.stats.plain import Plain, first_problem, require
 
 FILE_NAME = "model.nephrisk"
-FORMAT, VERSION = "nephrisk-model", 1
+FORMAT, VERSION = "nephrisk-model", 2
 MANIFEST = "model.json"
 MAX_FILE_BYTES = MAX_UNPACKED_BYTES = 2**30
 MAX_MANIFEST_BYTES = 2**23
@@ -138,6 +138,13 @@ def _check_work(model: Model) -> None:
             raise _TooLargeError(f"it has more than {most:,} {what}")
 
 
+def _from_version_1(content: Any) -> Any:
+    testing = content.get("testing") if isinstance(content, dict) else None
+    if isinstance(testing, dict) and isinstance(testing.get("failures"), list):
+        content["failures"] = [{"text": text} for text in testing.pop("failures")]
+    return content
+
+
 def _unpack(archive: zipfile.ZipFile, path: Path) -> Model:
     _check_members(archive.infolist(), path.stat().st_size)
     unread = {member.filename: member for member in archive.infolist()}
@@ -163,6 +170,7 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> Model:
             f"{path} has format version {envelope.version}, newer than version {VERSION}, which this nephrisk reads. "
             "Upgrade nephrisk."
         )
-    model = Model.model_validate(envelope.model, context={"read_array": read_array})
+    content = _from_version_1(envelope.model) if envelope.version == 1 else envelope.model
+    model = Model.model_validate(content, context={"read_array": read_array})
     _check_work(model)
     return model

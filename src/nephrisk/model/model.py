@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from nephrisk.arguments import Location
 from nephrisk.arrays import Floats
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.model.parts import Input, Origin, Outcome, Part, PointScale, Population, Testing
+from nephrisk.model.parts import Failure, Input, Origin, Outcome, Part, PointScale, Population, Testing
 from nephrisk.model.ranking import Flag, Ranking
 from nephrisk.stats.links import cloglog, inverse_cloglog
 from nephrisk.stats.plain import Plain, require
@@ -38,6 +38,7 @@ class Model(Plain):
     ranking: Ranking | None = None
     origin: Origin
     testing: Testing | None = None
+    failures: tuple[Failure, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:

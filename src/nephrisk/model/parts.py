@@ -157,8 +157,17 @@ class Performance(Plain):
 
 
 class Testing(Plain):
-    """How the Model tested: on whom, its figures, and in sentences, where it failed."""
+    """On whom the Model was tested, and its figures."""
 
     method: str
     performance: tuple[Performance, ...] = ()
-    failures: tuple[str, ...] = ()
+
+
+class Failure(Plain):
+    """A reason to distrust the Model, in a sentence. Without an `outcome`, it applies to all of its risks."""
+
+    text: str
+    outcome: str = ""
+
+    def __str__(self) -> str:
+        return self.text

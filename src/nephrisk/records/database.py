@@ -14,7 +14,7 @@ import pyarrow as pa
 from nephrisk.errors import InputError
 from nephrisk.records.folder import Folder
 from nephrisk.records.site_map import SiteMap
-from nephrisk.records.source import Source, Table, discreet
+from nephrisk.records.source import Source, Table, redact_errors
 from nephrisk.records.workspace import Workspace, workspace
 
 # PostgreSQL has no statistics for the steps of a long query, and its guesses lead it to nested loops and compilation.
@@ -39,7 +39,7 @@ class Database(Source):
         self._stack, self._work = stack, work
         self._places: dict[str, tuple[str, str | None]] = {}
         searched: Sequence[str | None] = schemas or (None,)
-        with discreet(self.engine):
+        with redact_errors(self.engine):
             for schema in searched:
                 names = _table_names(backend, schema)
                 if schema and not names:
@@ -75,7 +75,7 @@ class Database(Source):
             return self.settled(table)  # a reader may create nothing, so this holds within one query only
         # A cache would keep each step's whole history, and Spark would take minutes to plan the last step.
         name = f"nephrisk_{uuid4().hex}"
-        with discreet(self.engine):
+        with redact_errors(self.engine):
             self.backend.raw_sql(self.backend.compile(table)).localCheckpoint().createTempView(name)
             self._stack.callback(self.backend.drop_view, name, force=True)
             return self.backend.table(name)
@@ -142,7 +142,7 @@ def _postgres(rest: str, stack: ExitStack) -> Any:
             "In a URL, a password's @, / and % are written %40, %2F and %25.",
         )
         raise InputError(f"PostgreSQL could not be reached. {advice}") from None
-    with discreet("PostgreSQL"):
+    with redact_errors("PostgreSQL"):
         connection.execute(_POSTGRES_SETTINGS)
         return ibis.postgres.from_connection(connection)
 

@@ -13,32 +13,32 @@ from ibis import _
 
 from nephrisk.clinical.codes import SYSTEMS, CodeList, bare, codes_in
 from nephrisk.clinical.criteria import SETTINGS
-from nephrisk.records import cells
-from nephrisk.records.account import NO_DATE, NO_PERSON, Account, Fate, commonest, map_lines
+from nephrisk.records import parsing
+from nephrisk.records.data_quality import NO_DATE, NO_PERSON, DataQuality, RowStatus, commonest, map_lines
 from nephrisk.records.layouts import Layout, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Source, Table
 from nephrisk.tables.spellings import MISSING
 
-_LISTED = Fate("used", "in a code list")
-_UNPLACED = Fate("used", "in a code list, with no known setting")
-_UNLISTED = Fate("used", "in no code list")
-_NO_CODE = Fate("left out", "blank code")
-_IGNORED = Fate("left out", "code system ignored by the map, or none")
-_NO_SYSTEM = Fate("unusable", "unknown code system", "Say what each system is, in a --map file:")
-_ODD_CODE = Fate(
+_LISTED = RowStatus("used", "in a code list")
+_UNPLACED = RowStatus("used", "in a code list, with no known setting")
+_UNLISTED = RowStatus("used", "in no code list")
+_NO_CODE = RowStatus("left out", "blank code")
+_IGNORED = RowStatus("left out", "code system ignored by the map, or none")
+_NO_SYSTEM = RowStatus("unusable", "unknown code system", "Say what each system is, in a --map file:")
+_ODD_CODE = RowStatus(
     "unusable",
     "a code without the shape of its system's codes",
     "Check the columns code and system, and export codes as text. With # for digits and A for letters, they look like:",
 )
-_ODD_SETTING = Fate("unusable", "unknown setting", "Say what each setting means, in a --map file:")
+_ODD_SETTING = RowStatus("unusable", "unknown setting", "Say what each setting means, in a --map file:")
 
 
 def read_events(
     source: Source,
     layout: Layout,
-    account: Account,
+    account: DataQuality,
     persons: Table,
     tables: Mapping[str, Table],
     lists: Mapping[str, CodeList],
@@ -63,7 +63,7 @@ def read_events(
 def _listed(
     source: Source,
     layout: Layout,
-    account: Account,
+    account: DataQuality,
     name: str,
     t: Table,
     lists: Mapping[str, CodeList],
@@ -77,18 +77,18 @@ def _listed(
             return None
         return [label for label, each in lists.items() if any(each.matches(system, one) for one in own)]
 
-    known, dated = t.person_id.notnull(), cells.is_dated(t.day)
+    known, dated = t.person_id.notnull(), parsing.is_dated(t.day)
     groups = source.rows(t.group_by("system", "code", "concept", "setting", known=known, dated=dated).agg(n=_.count()))
     settings = {text: setting_of(text, source.site_map) for text in {group["setting"] for group in groups}}
     listed_concepts = {concept for family in concepts.values() for concept in family}
     codes: dict[str, dict[str, set[str]]] = {label: {} for label in lists}
-    counts, systems, odd_settings, odd_codes = Counter[Fate](), Counter[str](), Counter[str](), Counter[str]()
+    counts, systems, odd_settings, odd_codes = Counter[RowStatus](), Counter[str](), Counter[str](), Counter[str]()
     for group in groups:
         labels = lists_of(group["system"], group["code"])
         for label in labels or ():
             codes[label].setdefault(group["system"], set()).add(group["code"])
         is_listed = bool(labels) or group["concept"] in listed_concepts
-        fates = {
+        statuses = {
             _NO_CODE: not group["concept"] and (key(group["code"]) in MISSING or not bare(group["code"])),
             _IGNORED: not group["concept"] and system_of(group["system"], group["code"]) == IGNORE,
             NO_PERSON: not group["known"],
@@ -98,22 +98,22 @@ def _listed(
             _UNPLACED: is_listed and not settings[group["setting"]],
             _LISTED: is_listed,
         }
-        fate = next((fate for fate, holds in fates.items() if holds), _UNLISTED)
-        counts[fate] += group["n"]
-        systems[group["system"] or name] += group["n"] * (fate == _NO_SYSTEM)
-        if fate == _ODD_CODE:  # by shape, since an id may have slipped into the column
+        status = next((status for status, holds in statuses.items() if holds), _UNLISTED)
+        counts[status] += group["n"]
+        systems[group["system"] or name] += group["n"] * (status == _NO_SYSTEM)
+        if status == _ODD_CODE:  # by shape, since an id may have slipped into the column
             odd_codes[re.sub(r"\d", "#", re.sub(r"[^\W\d]", "A", group["code"]))] += group["n"]
         # A blank setting is simply not inpatient, but a word that we don't know may well mean inpatient.
         odd_settings[group["setting"]] += group["n"] * (
-            fate == _UNPLACED and key(group["setting"]) not in {*MISSING, "0"}
+            status == _UNPLACED and key(group["setting"]) not in {*MISSING, "0"}
         )
     account.enter(name, "all", counts)
-    mends = {
+    advice = {
         _NO_SYSTEM: map_lines("systems", +systems, ", ".join(SYSTEMS[:-1])),
         _ODD_CODE: "\n".join(commonest(odd_codes)),
         NO_DATE: layout.date_column(name),
     }
-    account.check(f"rows of {name}", counts, mends)
+    account.check(f"rows of {name}", counts, advice)
     placed = {_ODD_SETTING: odd_settings.total(), _LISTED: counts[_LISTED] + counts[_UNPLACED] - odd_settings.total()}
     if account.is_too_many(placed):
         account.check(
@@ -122,18 +122,18 @@ def _listed(
 
     present = {group["concept"] for group in groups}
     any_code = {code for by_system in codes.values() for spellings in by_system.values() for code in spellings}
-    wanted = cells.one_of(t.code, any_code) | cells.one_of(t.concept, listed_concepts & present)
+    wanted = parsing.one_of(t.code, any_code) | parsing.one_of(t.concept, listed_concepts & present)
     t = t.filter(known & dated & wanted)
     flags = {
         label: ibis.or_(
-            cells.one_of(t.concept, concepts[label] & present),
+            parsing.one_of(t.concept, concepts[label] & present),
             *(
-                (t.system == system) & cells.one_of(t.code, spellings)
+                (t.system == system) & parsing.one_of(t.code, spellings)
                 for system, spellings in sorted(codes[label].items())
             ),
         )
         for label in lists
     }
-    inpatient = cells.one_of(t.setting, (text for text, setting in settings.items() if setting == "inpatient"))
+    inpatient = parsing.one_of(t.setting, (text for text, setting in settings.items() if setting == "inpatient"))
     t = t.select("person_id", "day", inpatient=inpatient, **flags)
     return t.filter(ibis.or_(*(t[label] for label in lists)))

@@ -22,7 +22,7 @@ def gather(people: Table, parts: Iterable[Table]) -> Table:
     return people.drop(*keys)
 
 
-def sift(
+def apply_exclusions(
     source: Source, people: Table, exclusions: Mapping[str, Column], columns: Mapping[str, Column]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The `id` and `columns` of those whom nothing excludes, and the flow: step, excluded and remaining.

@@ -8,8 +8,8 @@ from ibis import _
 
 from nephrisk.clinical.codes import unwrapped
 from nephrisk.clinical.lab_tests import TESTS, lab_test, resembled_test
-from nephrisk.records import cells
-from nephrisk.records.feeds import year_of
+from nephrisk.records import parsing
+from nephrisk.records.coverage import year_of
 from nephrisk.records.layouts import setting_of
 from nephrisk.records.site_map import IGNORE, SiteMap, key, word_key
 from nephrisk.records.source import Column, Source, Table
@@ -21,7 +21,7 @@ Spellings = Sequence[Mapping[str, Any]]
 
 def read_spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
     """Each has its test's `name` (None if unknown), `n` rows, and their `first` and `last` days in a `year`."""
-    marks = cells.marks(raw.value, tidy=without_flag) if raw.value.type().is_string() else {}
+    marks = parsing.marks(raw.value, tidy=without_flag) if raw.value.type().is_string() else {}
     groups = raw.group_by("test", "unit", "setting", year=year_of(raw.day))
     rows = source.rows(groups.agg(n=_.count(), first=_.day.min(), last=_.day.max(), **marks))
     names = {text: _test_of(text, source.site_map) for text in totals(rows, "test")}

@@ -15,9 +15,18 @@ from ibis import _
 from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, TESTS
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
-from nephrisk.records import cells
-from nephrisk.records.account import IGNORED, NO_DATE, NO_PERSON, USED, Account, Fate, commonest, map_lines
-from nephrisk.records.feeds import feed_days
+from nephrisk.records import parsing
+from nephrisk.records.coverage import feed_days
+from nephrisk.records.data_quality import (
+    IGNORED,
+    NO_DATE,
+    NO_PERSON,
+    USED,
+    DataQuality,
+    RowStatus,
+    commonest,
+    map_lines,
+)
 from nephrisk.records.lab_spellings import (
     BLANK,
     LEFT_OUT,
@@ -39,24 +48,24 @@ from nephrisk.tables.spellings import DIPSTICK, MISSING
 log = logging.getLogger(__name__)
 
 _IN_MAP = "in a --map file:"
-CONVERTED = Fate("used", "converted from another unit")
-BELOW = Fate("used", "given as less than a limit")
-ABOVE = Fate("used", "given as more than a limit")
-OTHER_SETTING = Fate("left out", "in another setting")
-OTHER_TEST = Fate("left out", "not needed")
-UNUSABLE_PERSON = Fate("left out", "the person's birth date, sex or death date is unusable")
-NOT_ADULT = Fate("left out", "not at age 18 to 120")
-NO_SETTING = Fate("unusable", "no known setting", f"Say what each setting means, {_IN_MAP}")
-NO_VALUE = Fate("unusable", "no value", f"If these tests were never done, say so {_IN_MAP}")
-TEXT = Fate("unusable", "text for a number", f"Say what each text means, {_IN_MAP}")
-NO_UNIT = Fate("unusable", "no unit", f"If they are all in one unit, say which, {_IN_MAP}")
-UNKNOWN_UNIT = Fate("unusable", "unknown unit", f"Say what each unit means, {_IN_MAP}")
-IMPOSSIBLE = Fate("unusable", "impossible value", f"If the unit is wrong, give the right one {_IN_MAP}")
-VAGUE = Fate("unusable", "a limit that leaves the stage open", f"Give each a value, or ignore it, {_IN_MAP}")
-LOOK_ALIKE = Fate("unusable", "an unknown name that looks like this test", f"Say which test each is, {_IN_MAP}")
-NO_TEST = Fate("unusable", "no test named", "Fill the column test, or drop those rows.")
+CONVERTED = RowStatus("used", "converted from another unit")
+BELOW = RowStatus("used", "given as less than a limit")
+ABOVE = RowStatus("used", "given as more than a limit")
+OTHER_SETTING = RowStatus("left out", "in another setting")
+OTHER_TEST = RowStatus("left out", "not needed")
+UNUSABLE_PERSON = RowStatus("left out", "the person's birth date, sex or death date is unusable")
+NOT_ADULT = RowStatus("left out", "not at age 18 to 120")
+NO_SETTING = RowStatus("unusable", "no known setting", f"Say what each setting means, {_IN_MAP}")
+NO_VALUE = RowStatus("unusable", "no value", f"If these tests were never done, say so {_IN_MAP}")
+TEXT = RowStatus("unusable", "text for a number", f"Say what each text means, {_IN_MAP}")
+NO_UNIT = RowStatus("unusable", "no unit", f"If they are all in one unit, say which, {_IN_MAP}")
+UNKNOWN_UNIT = RowStatus("unusable", "unknown unit", f"Say what each unit means, {_IN_MAP}")
+IMPOSSIBLE = RowStatus("unusable", "impossible value", f"If the unit is wrong, give the right one {_IN_MAP}")
+VAGUE = RowStatus("unusable", "a limit that leaves the stage open", f"Give each a value, or ignore it, {_IN_MAP}")
+LOOK_ALIKE = RowStatus("unusable", "an unknown name that looks like this test", f"Say which test each is, {_IN_MAP}")
+NO_TEST = RowStatus("unusable", "no test named", "Fill the column test, or drop those rows.")
 _USABLE = (USED, CONVERTED, BELOW, ABOVE)
-_FATES = (
+_STATUSES = (
     *_USABLE,
     *(IGNORED, OTHER_SETTING, UNUSABLE_PERSON, NOT_ADULT),
     *(NO_SETTING, NO_PERSON, NO_DATE, NO_VALUE, TEXT, NO_UNIT, UNKNOWN_UNIT, IMPOSSIBLE, VAGUE),
@@ -85,7 +94,7 @@ class Labs:
 def read_labs(
     source: Source,
     layout: Layout,
-    account: Account,
+    account: DataQuality,
     persons: Table,
     tests: Sequence[str],
     settings: Sequence[str] | None,
@@ -98,11 +107,11 @@ def read_labs(
     account.check(f"rows of {name}", {NO_TEST: unnamed, USED: sum(row["n"] for row in spellings) - unnamed})
     alike = look_alikes(spellings, settings, source.site_map)
     unread = sum((alike[test] for test in tests), Counter[str]())
-    mends = {LOOK_ALIKE: map_lines("tests", unread, ", ".join(tests)), NO_DATE: layout.date_column(name)}
+    advice = {LOOK_ALIKE: map_lines("tests", unread, ", ".join(tests)), NO_DATE: layout.date_column(name)}
 
     rows = with_persons(
         source,
-        raw.filter(cells.one_of(raw.test, (row["test"] for row in wanted))),
+        raw.filter(parsing.one_of(raw.test, (row["test"] for row in wanted))),
         name,
         persons,
         "birth_day",
@@ -110,23 +119,23 @@ def read_labs(
         "usable",
     )
     judged = _judged(source.settled(_read(rows, wanted, source)), settings)
-    results = source.keep(judged.select("person_id", "day", "test", "value", "setting", "birth_day", "male", "fate"))
-    groups = source.rows(results.group_by("test", "fate").agg(n=_.count()))
+    results = source.keep(judged.select("person_id", "day", "test", "value", "setting", "birth_day", "male", "status"))
+    groups = source.rows(results.group_by("test", "status").agg(n=_.count()))
     for test in tests:
-        counts = {_FATES[group["fate"]]: group["n"] for group in groups if _NAMES[group["test"]] == test}
+        counts = {_STATUSES[group["status"]]: group["n"] for group in groups if _NAMES[group["test"]] == test}
         counts[LOOK_ALIKE] = alike[test].total()
         account.enter(name, test, counts)
         own = [row for row in wanted if row["name"] == test]
         texts = _texts(source, judged, test) if TEXT in counts and account.is_too_many(counts) else {}
         if not own and counts[LOOK_ALIKE] < SMALLEST:  # stray rows of a test that these records don't otherwise have
             continue
-        account.check(f"{test} results", counts, mends | _mends(test, own, texts, source.site_map))
+        account.check(f"{test} results", counts, advice | _advice(test, own, texts, source.site_map))
     if likely := commonest(unread):
         log.warning("These tests are not read. If they should be, name them in a --map file: %s.", "; ".join(likely))
     others = sum(row["n"] for row in spellings if row["name"] not in tests) - unread.total() - unnamed
     account.enter(name, "other tests", {OTHER_TEST: others, NO_TEST: unnamed})
     return Labs(
-        results.filter(results.fate < len(_USABLE)).mutate(above=_.fate == _FATES.index(ABOVE)).drop("fate"),
+        results.filter(results.status < len(_USABLE)).mutate(above=_.status == _STATUSES.index(ABOVE)).drop("status"),
         feed_days([row for row in spellings if row["name"] in TESTS and row["year"] is not None]),
         frozenset(row["name"] for row in wanted),
         unknown,
@@ -139,33 +148,33 @@ def _read(t: Table, spellings: Spellings, source: Source) -> Table:
     places = {IGNORE: LEFT_OUT} | {setting: position for position, setting in enumerate(SETTINGS)}
     settings = {text: places.get(setting_of(text, site_map) or "") for text in totals(spellings, "setting")}
     t = t.mutate(
-        test=cells.lookup(t.test, {row["test"]: _NAMES.index(row["name"]) for row in spellings}, "int8"),
-        setting=cells.lookup(t.setting, settings, "int8"),
+        test=parsing.lookup(t.test, {row["test"]: _NAMES.index(row["name"]) for row in spellings}, "int8"),
+        setting=parsing.lookup(t.setting, settings, "int8"),
     )
     t, factors = source.settled(t), []
-    mark = cells.decimal_mark(spellings) if t.value.type().is_string() else "."  # a map turns numbers into text
+    mark = parsing.decimal_mark(spellings) if t.value.type().is_string() else "."  # a map turns numbers into text
     for test in sorted({row["name"] for row in spellings}):
         units = {row["unit"] for row in spellings if row["name"] == test}
         meanings = {unit: unit_factor(test, unit, site_map) for unit in sorted(units)}
-        factors.append((t.test == _NAMES.index(test), cells.lookup(t.unit, meanings, "float64")))
-    t = source.settled(t.mutate(factor=cells.first(factors, "float64"), value=_mapped_value(t, site_map)))
-    t = source.settled(t.mutate(number=cells.number(t.value, source.engine, mark, without_flag)))
+        factors.append((t.test == _NAMES.index(test), parsing.lookup(t.unit, meanings, "float64")))
+    t = source.settled(t.mutate(factor=parsing.first(factors, "float64"), value=_mapped_value(t, site_map)))
+    t = source.settled(t.mutate(number=parsing.number(t.value, source.engine, mark, without_flag)))
     if not t.value.type().is_string():
         return t.mutate(sign=0, grade=ibis.null("int8"), blank=t.number.isnull(), ignored=False)
     word = t.value.lower().re_replace(r"^urine protein test|\((finding|qualifier value)\)|[\s.*='>]", "")
-    t = source.settled(t.mutate(word=cells.first([(t.test == _NAMES.index("dipstick"), word)], "string")))
+    t = source.settled(t.mutate(word=parsing.first([(t.test == _NAMES.index("dipstick"), word)], "string")))
     grades = {text.replace(" ", ""): list(DIPSTICK_MG_DL).index(grade) for text, grade in DIPSTICK.items()}
     signs = [(t.value.contains(text), sign) for text, sign in {"<": -1, "≤": -1, ">": 1, "≥": 1}.items()]
     return t.mutate(
-        sign=cells.first(signs, "int8", 0),
-        grade=cells.first([(t.word.notnull(), cells.lookup(t.word, grades, "int8"))], "int8"),
-        blank=ibis.ifelse(t.number.isnull(), cells.one_of(_value_key(t.value), MISSING), False),
+        sign=parsing.first(signs, "int8", 0),
+        grade=parsing.first([(t.word.notnull(), parsing.lookup(t.word, grades, "int8"))], "int8"),
+        blank=ibis.ifelse(t.number.isnull(), parsing.one_of(_value_key(t.value), MISSING), False),
         ignored=(t.value == IGNORE).fill_null(False) if site_map.values else False,
     )
 
 
 def _value_key(value: Column) -> Column:
-    return cells.text(value).lower().re_replace(r"^\s+|\s+$", "")
+    return parsing.text(value).lower().re_replace(r"^\s+|\s+$", "")
 
 
 def _mapped_value(t: Table, site_map: SiteMap) -> Column:
@@ -174,20 +183,20 @@ def _mapped_value(t: Table, site_map: SiteMap) -> Column:
     branches = [
         (
             (t.test == _NAMES.index(test))
-            & cells.one_of(_value_key(t.value), [key(theirs)] if key(theirs) else MISSING),
+            & parsing.one_of(_value_key(t.value), [key(theirs)] if key(theirs) else MISSING),
             ours,
         )
         for test, meanings in site_map.values.items()
         for theirs, ours in meanings.items()
     ]
-    return cells.first(branches, "string", t.value.cast("string"))
+    return parsing.first(branches, "string", t.value.cast("string"))
 
 
 def _judged(t: Table, settings: Sequence[str] | None) -> Table:
-    """Each row's `fate`, a position in _FATES, and its `value` in the test's unit."""
+    """Each row's `status`, a position in _STATUSES, and its `value` in the test's unit."""
 
     def by_test(values: Sequence[float]) -> Column:
-        return cells.lookup(
+        return parsing.lookup(
             t.test,
             {at: float(value) for at, value in enumerate(values[1:], 1) if value != values[0]},
             "float64",
@@ -199,7 +208,7 @@ def _judged(t: Table, settings: Sequence[str] | None) -> Table:
     t = t.mutate(
         text=t.value,
         scaled=t.number * t.factor,
-        grade=cells.first([(is_dipstick & (t.number == 0) & (t.sign == 0), 0)], "int8", t.grade),
+        grade=parsing.first([(is_dipstick & (t.number == 0) & (t.sign == 0), 0)], "int8", t.grade),
     )
     t = t.mutate(value=t.scaled * ibis.ifelse(t.sign < 0, by_test([test.below for test in tests]), 1.0))
     low, high = (by_test([test.possible[end] for test in tests]) for end in (0, 1))
@@ -210,14 +219,14 @@ def _judged(t: Table, settings: Sequence[str] | None) -> Table:
         if test.highest_below < test.possible[1]
     ]
     age = (t.day - t.birth_day).cast("float64") / DAYS_PER_YEAR
-    fates = [
+    statuses = [
         (t.setting == LEFT_OUT, IGNORED),
-        (t.setting.notnull() & ~cells.one_of(t.setting, map(SETTINGS.index, settings or SETTINGS)), OTHER_SETTING),
+        (t.setting.notnull() & ~parsing.one_of(t.setting, map(SETTINGS.index, settings or SETTINGS)), OTHER_SETTING),
         (t.ignored | (t.factor == LEFT_OUT), IGNORED),
         (t.setting.isnull() & (settings is not None), NO_SETTING),
         (t.person_id.isnull(), NO_PERSON),
         (~t.usable, UNUSABLE_PERSON),
-        (~cells.is_dated(t.day), NO_DATE),
+        (~parsing.is_dated(t.day), NO_DATE),
         (~age.between(ADULT_AGE, CONCEPTS["age"].possible[1]), NOT_ADULT),
         (t.grade.notnull(), USED),
         (t.blank, NO_VALUE),
@@ -231,21 +240,23 @@ def _judged(t: Table, settings: Sequence[str] | None) -> Table:
         ((t.factor != 1) | (t.test == _NAMES.index("dipstick")), CONVERTED),
     ]
     steps = reversed(list(enumerate(DIPSTICK_MG_DL.values())))
-    grade = ibis.coalesce(t.grade, cells.first([(t.value >= least, grade) for grade, least in steps], "int8"))
+    grade = ibis.coalesce(t.grade, parsing.first([(t.value >= least, grade) for grade, least in steps], "int8"))
     return t.mutate(
-        fate=cells.first([(holds, _FATES.index(fate)) for holds, fate in fates], "int8", _FATES.index(USED)),
+        status=parsing.first(
+            [(holds, _STATUSES.index(status)) for holds, status in statuses], "int8", _STATUSES.index(USED)
+        ),
         value=ibis.ifelse(t.test == _NAMES.index("dipstick"), grade.cast("float64"), t.value),
     )
 
 
 def _texts(source: Source, judged: Table, test: str) -> dict[str, int]:
     """Texts given for a number to so many people that they are the laboratory's stock phrases."""
-    rows = judged.filter(Labs.is_test(test) & (_.fate == _FATES.index(TEXT)))
+    rows = judged.filter(Labs.is_test(test) & (_.status == _STATUSES.index(TEXT)))
     texts = rows.group_by("text").agg(n=_.person_id.nunique()).filter(_.n >= SMALLEST)
     return {row["text"]: row["n"] for row in source.rows(texts.order_by(_.n.desc()).limit(20))}
 
 
-def _mends(test: str, rows: Spellings, texts: Mapping[str, int], site_map: SiteMap) -> dict[Fate, str]:
+def _advice(test: str, rows: Spellings, texts: Mapping[str, int], site_map: SiteMap) -> dict[RowStatus, str]:
     units, choices = totals(rows, "unit"), ", ".join(TESTS[test].units)
     factors = {unit: unit_factor(test, unit, site_map) for unit in units}
     settings = {text: n for text, n in totals(rows, "setting").items() if not setting_of(text, site_map)}

@@ -10,9 +10,9 @@ import ibis
 
 from nephrisk.clinical.codes import CodeList, procedure_system, system_of
 from nephrisk.errors import InputError
-from nephrisk.records import cells
-from nephrisk.records.account import Account
+from nephrisk.records import parsing
 from nephrisk.records.amounts import AMOUNTS, read_amounts
+from nephrisk.records.data_quality import DataQuality
 from nephrisk.records.site_map import IGNORE, SiteMap, key, meaning_of
 from nephrisk.records.source import Source, Table
 from nephrisk.tables.spellings import MISSING
@@ -67,7 +67,7 @@ class Plain:
         "visits": ["date", "setting"],
     }
 
-    def __init__(self, source: Source, account: Account) -> None:
+    def __init__(self, source: Source, account: DataQuality) -> None:
         self._source, self._account = source, account
         self.names: Mapping[str, str] = {"persons": "persons", "labs": "labs"}
 
@@ -77,15 +77,15 @@ class Plain:
         return t.select(
             "person_id",
             *extra,
-            birth_day=cells.day(t.birth_date),
-            sex=cells.text(t.sex),
-            death_day=cells.day(t.death_date),
-            end_day=cells.day(t.end_date) if "end_date" in t.columns else ibis.null("int32"),
-            simulated=~cells.text(cells.optional(t, "simulated")).lower().isin(["", "0", "no", "n", "false", "f"]),
+            birth_day=parsing.day(t.birth_date),
+            sex=parsing.text(t.sex),
+            death_day=parsing.day(t.death_date),
+            end_day=parsing.day(t.end_date) if "end_date" in t.columns else ibis.null("int32"),
+            simulated=~parsing.text(parsing.optional(t, "simulated")).lower().isin(["", "0", "no", "n", "false", "f"]),
         )
 
     def departures(self, persons: Table) -> Table:
-        return persons.filter(persons.end_day.notnull()).select("person_id", day="end_day", back_day=cells.NEVER)
+        return persons.filter(persons.end_day.notnull()).select("person_id", day="end_day", back_day=parsing.NEVER)
 
     def labs(self, needs_setting: bool) -> Table:
         if "labs" not in self._source:
@@ -96,16 +96,16 @@ class Plain:
         # A site whose results are all from one setting may say so in its map.
         setting = ["setting"] if needs_setting and "" not in self._source.site_map.settings else []
         t = self._source.table("labs", ["person_id", "date", "test", "value", "unit", *setting], ["setting"])
-        words = {name: cells.text(cells.optional(t, name)) for name in ("test", "unit", "setting")}
-        return t.select("person_id", "value", day=cells.day(t.date), **words)
+        words = {name: parsing.text(parsing.optional(t, name)) for name in ("test", "unit", "setting")}
+        return t.select("person_id", "value", day=parsing.day(t.date), **words)
 
     def coded(self) -> Mapping[str, Table]:
         tables = {}
         for name in ("diagnoses", "procedures"):
             if name in self._source:
                 t = self._source.table(name, ["person_id", "date", "code", "system"], ["setting"])
-                words = {word: cells.text(cells.optional(t, word)) for word in ("system", "code", "setting")}
-                tables[name] = t.select("person_id", day=cells.day(t.date), **words).mutate(concept=0)
+                words = {word: parsing.text(parsing.optional(t, word)) for word in ("system", "code", "setting")}
+                tables[name] = t.select("person_id", day=parsing.day(t.date), **words).mutate(concept=0)
         return tables
 
     def system(self, table: str, spelling: str, code: str) -> str | None:
@@ -127,7 +127,7 @@ class Plain:
             return None
         required, optional = self._COLUMNS[name], list(AMOUNTS) if name == "dispensings" else []
         t = self._source.table(name, ["person_id", *required], optional)
-        days = {column.replace("date", "day"): cells.day(t[column]) for column in required if column.endswith("date")}
-        words = {column: cells.text(t[column]) for column in required if not column.endswith("date")}
+        days = {column.replace("date", "day"): parsing.day(t[column]) for column in required if column.endswith("date")}
+        words = {column: parsing.text(t[column]) for column in required if not column.endswith("date")}
         numbers = read_amounts(self._source, self._account, t) if optional else {}
         return t.select("person_id", **days, **words, **numbers)

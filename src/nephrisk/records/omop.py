@@ -13,9 +13,9 @@ from nephrisk.clinical.codes import CodeList, bare, procedure_system, system_of
 from nephrisk.clinical.drugs import NOT_SYSTEMIC
 from nephrisk.clinical.lab_tests import TESTS, lab_test
 from nephrisk.errors import InputError
-from nephrisk.records import cells
-from nephrisk.records.account import NO_PERSON, USED, Account
+from nephrisk.records import parsing
 from nephrisk.records.amounts import read_amounts
+from nephrisk.records.data_quality import NO_PERSON, USED, DataQuality
 from nephrisk.records.persons import whole_ids, with_persons
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Column, Source, Table
@@ -54,13 +54,13 @@ def _ids(section: str) -> dict[int, str]:
 
 
 class Omop:
-    def __init__(self, source: Source, account: Account) -> None:
+    def __init__(self, source: Source, account: DataQuality) -> None:
         self._source, self._account = source, account
         self._vocabulary = Vocabulary(source)
         self.names: Mapping[str, str] = {"persons": "person", "labs": "measurement"}
 
     def _integer(self, table: Table, name: str) -> Column:
-        return cells.integer(cells.optional(table, name, "int64"), self._source.engine)
+        return parsing.integer(parsing.optional(table, name, "int64"), self._source.engine)
 
     def _tied(self, table: Table, name: str, persons: Table, *columns: str) -> Table:
         """The rows of known people. The others are checked, or their deaths and departures would be lost unseen."""
@@ -78,18 +78,20 @@ class Omop:
         year, month, day = (self._integer(t, f"{part}_of_birth") for part in ("year", "month", "day"))
         has_month = month.between(1, 12).fill_null(False)
         # What is unknown is put in the middle, so that age is never more than half a year off.
-        first = cells.day(ibis.date(year.clip(1800, 2900).fill_null(1800), ibis.ifelse(has_month, month, 7), 1))
-        built = first + cells.first([(has_month & day.between(1, 31), day - 1), (has_month, 14)], "int32", 0)
-        stamp = cells.day(cells.optional(t, "birth_datetime", "date"))
+        first = parsing.day(ibis.date(year.clip(1800, 2900).fill_null(1800), ibis.ifelse(has_month, month, 7), 1))
+        built = first + parsing.first([(has_month & day.between(1, 31), day - 1), (has_month, 14)], "int32", 0)
+        stamp = parsing.day(parsing.optional(t, "birth_datetime", "date"))
         gender = self._integer(t, "gender_concept_id")
         persons = t.select(
             "person_id",
             *extra,
             birth_day=ibis.ifelse(~has_month & ((stamp - built).abs() < 185).fill_null(False), stamp, built),
-            sex=cells.lookup(gender, _ids("sexes"), "string", cells.text(gender)),
+            sex=parsing.lookup(gender, _ids("sexes"), "string", parsing.text(gender)),
         )
         d = self._tied(self._source.table("death", ["person_id", "death_date"]), "death", t)
-        deaths = d.group_by(dead=d.person_id).agg(death_day=cells.day(d.death_date).fill_null(cells.UNREADABLE).min())
+        deaths = d.group_by(dead=d.person_id).agg(
+            death_day=parsing.day(d.death_date).fill_null(parsing.UNREADABLE).min()
+        )
         joined = persons.left_join(deaths, persons.person_id == deaths.dead).drop("dead")
         return joined.mutate(end_day=ibis.null("int32"), simulated=self._is_simulated())
 
@@ -102,7 +104,7 @@ class Omop:
     def _periods(self, name: str) -> Table:
         t = self._source.table(name, ["person_id", f"{name}_start_date", f"{name}_end_date"])
         return t.select(
-            "person_id", start_day=cells.day(t[f"{name}_start_date"]), end_day=cells.day(t[f"{name}_end_date"])
+            "person_id", start_day=parsing.day(t[f"{name}_start_date"]), end_day=parsing.day(t[f"{name}_end_date"])
         )
 
     def departures(self, persons: Table) -> Table:
@@ -110,7 +112,7 @@ class Omop:
         if choice == IGNORE or "observation_period" not in self._source:
             return persons.select("person_id", day="end_day", back_day="end_day").filter(ibis.literal(False))
         periods = self._tied(self._periods("observation_period"), "observation_period", persons, "death_day")
-        periods = periods.mutate(end_day=ibis.ifelse(cells.is_dated(_.end_day), _.end_day, cells.NEVER))
+        periods = periods.mutate(end_day=ibis.ifelse(parsing.is_dated(_.end_day), _.end_day, parsing.NEVER))
         order = {"group_by": "person_id", "order_by": ["start_day", "end_day"]}
         periods = periods.mutate(
             day=_.end_day.max().over(ibis.cumulative_window(**order)),
@@ -118,7 +120,7 @@ class Omop:
         )
         ends = self._source.keep(periods.filter(_.next_start.isnull() | (_.next_start > _.day + 1)))
         if choice is None:
-            last = ends.filter(ends.next_start.isnull() & (ends.death_day < cells.NEVER))
+            last = ends.filter(ends.next_start.isnull() & (ends.death_day < parsing.NEVER))
             (deaths,) = self._source.rows(last.aggregate(all=last.count(), late=last.count(where=_.death_day > _.day)))
             if deaths["all"] and deaths["late"] >= max(SMALLEST, _MOST_DEATHS_UNOBSERVED * deaths["all"]):
                 raise InputError(
@@ -127,7 +129,7 @@ class Omop:
                     'register, put observation_periods = "ignore" in a --map file. If periods end when people leave, '
                     'put observation_periods = "use".'
                 )
-        return ends.select("person_id", "day", back_day=_.next_start.fill_null(cells.NEVER))
+        return ends.select("person_id", "day", back_day=_.next_start.fill_null(parsing.NEVER))
 
     @cached_property
     def _visits(self) -> Table | None:
@@ -146,15 +148,15 @@ class Omop:
         return t.select(
             "person_id",
             visit=_visit_id(t),
-            day=cells.day(t.visit_start_date),
-            setting=cells.lookup(concept, known, "string", cells.text(concept)),
+            day=parsing.day(t.visit_start_date),
+            setting=parsing.lookup(concept, known, "string", parsing.text(concept)),
         )
 
     def _with_setting(self, table: Table) -> Table:
         if self._visits is None or "visit_occurrence_id" not in table.columns:
             return table.mutate(setting=ibis.literal(""))
         visits = self._visits.select("visit", "setting")
-        joined = table.left_join(visits, cells.same_id(_visit_id(table), visits.visit))
+        joined = table.left_join(visits, parsing.same_id(_visit_id(table), visits.visit))
         return joined.mutate(setting=_.setting.fill_null(""))
 
     def labs(self, needs_setting: bool) -> Table:
@@ -168,15 +170,15 @@ class Omop:
         required = ["person_id", "measurement_concept_id", "measurement_date", "value_as_number"]
         t = self._with_setting(self._source.table("measurement", required, optional))
         t = self._vocabulary.described(t, self._integer(t, "value_as_concept_id"), "concept_name")
-        unit, spelled = self._integer(t, "unit_concept_id"), cells.text(cells.optional(t, "unit_source_value"))
+        unit, spelled = self._integer(t, "unit_concept_id"), parsing.text(parsing.optional(t, "unit_source_value"))
         return t.select(
             "person_id",
             "setting",
-            day=cells.day(t.measurement_date),
+            day=parsing.day(t.measurement_date),
             test=self._test(t),
             value=self._value(t),
-            unit=cells.lookup(
-                unit, _ids("units"), "string", ibis.ifelse(spelled == "", cells.text(unit.nullif(0)), spelled)
+            unit=parsing.lookup(
+                unit, _ids("units"), "string", ibis.ifelse(spelled == "", parsing.text(unit.nullif(0)), spelled)
             ),
         )
 
@@ -189,16 +191,16 @@ class Omop:
             known[concept] = code if code in mapped or not (test := lab_test(code)) else test.name
         known |= {int(spelling): spelling for spelling in mapped if spelling.isdecimal() and len(spelling) < 16}
         concept = self._integer(t, "measurement_concept_id").fill_null(0)
-        spelled = cells.text(cells.optional(t, "measurement_source_value"))
-        unknown = ibis.ifelse(concept == 0, ibis.literal("source value ").concat(spelled), cells.text(concept))
-        by_concept = cells.lookup(concept, known, "string", ibis.ifelse(spelled.isin(codes), spelled, unknown))
-        return ibis.ifelse(cells.one_of(spelled.lower(), mapped), spelled, by_concept)
+        spelled = parsing.text(parsing.optional(t, "measurement_source_value"))
+        unknown = ibis.ifelse(concept == 0, ibis.literal("source value ").concat(spelled), parsing.text(concept))
+        by_concept = parsing.lookup(concept, known, "string", ibis.ifelse(spelled.isin(codes), spelled, unknown))
+        return ibis.ifelse(parsing.one_of(spelled.lower(), mapped), spelled, by_concept)
 
     def _value(self, t: Table) -> Column:
-        number, spelled = cells.text(t.value_as_number), cells.text(cells.optional(t, "value_source_value"))
+        number, spelled = parsing.text(t.value_as_number), parsing.text(parsing.optional(t, "value_source_value"))
         signs = [(spelled.startswith(sign), ours) for sign, ours in zip("<≤>≥", "<<>>", strict=True)]
-        sign = cells.lookup(
-            self._integer(t, "operator_concept_id"), _ids("operators"), "string", cells.first(signs, "string", "")
+        sign = parsing.lookup(
+            self._integer(t, "operator_concept_id"), _ids("operators"), "string", parsing.first(signs, "string", "")
         )
         has_number = ~number.lower().isin(["", "na", "nan", "null"])
         return ibis.cases((has_number, sign.concat(number)), else_=ibis.coalesce(t.concept_name, spelled))
@@ -214,9 +216,9 @@ class Omop:
             tables[name] = t.select(
                 "person_id",
                 "setting",
-                day=cells.day(t[date]),
-                system=cells.text(t.vocabulary_id),
-                code=ibis.coalesce(t.concept_code, cells.text(cells.optional(t, optional[0]))),
+                day=parsing.day(t[date]),
+                system=parsing.text(t.vocabulary_id),
+                code=ibis.coalesce(t.concept_code, parsing.text(parsing.optional(t, optional[0]))),
                 concept=self._integer(t, f"{prefix}_concept_id").fill_null(0),
             )
         return tables
@@ -259,12 +261,12 @@ class Omop:
         t = t.mutate(**read_amounts(self._source, self._account, t))
         t = self._vocabulary.described(t, self._integer(t, "drug_concept_id"), "concept_name")
         is_local = t.concept_name.lower().re_search(f"(^|[^a-z])({NOT_SYSTEMIC})([^a-z]|$)")
-        t = t.mutate(local=cells.first([(is_local, t.concept_name)], "string")).drop("concept_name")
+        t = t.mutate(local=parsing.first([(is_local, t.concept_name)], "string")).drop("concept_name")
         t = self._vocabulary.with_ingredients(t, self._integer(t, "drug_concept_id"))
         return t.select(
             "person_id",
-            day=cells.day(t.drug_exposure_start_date),
-            drug=ibis.coalesce(t.local, t.concept_name, cells.text(cells.optional(t, "drug_source_value"))),
+            day=parsing.day(t.drug_exposure_start_date),
+            drug=ibis.coalesce(t.local, t.concept_name, parsing.text(parsing.optional(t, "drug_source_value"))),
             daily_dose_mg=t.strength_mg * t.quantity.nullif(0) / t.days_supply.nullif(0),
             days_supply=t.days_supply,
             quantity=t.quantity,

@@ -9,9 +9,9 @@ from datetime import date
 from ibis import _
 
 from nephrisk.errors import InputError
-from nephrisk.records import cells
-from nephrisk.records.account import DATE_ADVICE, USED, Account, Fate, map_lines
-from nephrisk.records.feeds import feed_days, year_of
+from nephrisk.records import parsing
+from nephrisk.records.coverage import feed_days, year_of
+from nephrisk.records.data_quality import DATE_ADVICE, USED, DataQuality, RowStatus, map_lines
 from nephrisk.records.layouts import Layout
 from nephrisk.records.site_map import meaning_of
 from nephrisk.records.source import Source, Table
@@ -20,13 +20,17 @@ from nephrisk.tables import column_key
 from nephrisk.tables.spellings import SEX
 
 # Day zero of Excel and SQL Server, which stands for a missing date. It would pass for an age of 110 or so.
-_NO_DAYS = (cells.as_day(date(1899, 12, 30)), cells.as_day(date(1900, 1, 1)))
+_NO_DAYS = (parsing.as_day(date(1899, 12, 30)), parsing.as_day(date(1900, 1, 1)))
 _RESERVED = ("person_id", "sex", "male", "usable", "simulated", "born", "bad_death", "bad_end", "has_id")
-_NO_ID = Fate("unusable", "no id", "Give every row its person_id.")
-_NO_BIRTH = Fate("unusable", "no readable birth date", f"Write birth_date {DATE_ADVICE} For a year alone, use 1 July.")
-_NO_SEX = Fate("unusable", "sex is not female or male", "eGFR needs it. Say what your codes mean, in a --map file:")
-_OTHER_SEX = Fate("left out", "sex ignored by the map")
-_BAD_END = Fate(
+_NO_ID = RowStatus("unusable", "no id", "Give every row its person_id.")
+_NO_BIRTH = RowStatus(
+    "unusable", "no readable birth date", f"Write birth_date {DATE_ADVICE} For a year alone, use 1 July."
+)
+_NO_SEX = RowStatus(
+    "unusable", "sex is not female or male", "eGFR needs it. Say what your codes mean, in a --map file:"
+)
+_OTHER_SEX = RowStatus("left out", "sex ignored by the map")
+_BAD_END = RowStatus(
     "unusable",
     "unreadable, or before birth",
     f"Leave death_date and end_date blank for those who are alive and still there. Otherwise write them {DATE_ADVICE}",
@@ -42,18 +46,18 @@ class Persons:
     last_death_day: int | None
 
 
-def read_persons(source: Source, layout: Layout, account: Account, extra: Sequence[str]) -> Persons:
+def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Sequence[str]) -> Persons:
     name = layout.names["persons"]
     t = source.keep(whole_ids(source, layout.persons(extra), name).distinct())
-    born = t.birth_day.between(cells.UNREADABLE // 2, cells.NEVER // 2) & ~t.birth_day.between(*_NO_DAYS)
+    born = t.birth_day.between(parsing.UNREADABLE // 2, parsing.NEVER // 2) & ~t.birth_day.between(*_NO_DAYS)
     born = born.fill_null(False)
 
     def is_bad(day: str) -> Table:
-        readable = (cells.is_dated(t[day]) | (t[day] == cells.NEVER)) & (~born | (t[day] >= t.birth_day - 183))
+        readable = (parsing.is_dated(t[day]) | (t[day] == parsing.NEVER)) & (~born | (t[day] >= t.birth_day - 183))
         return t[day].notnull() & ~readable
 
     t = t.mutate(born=born, bad_death=is_bad("death_day"), bad_end=is_bad("end_day"), has_id=t.person_id.notnull())
-    dead, left = t.death_day.notnull() & (t.death_day < cells.NEVER), t.end_day.notnull()
+    dead, left = t.death_day.notnull() & (t.death_day < parsing.NEVER), t.end_day.notnull()
     kinds = t.group_by(
         "sex", "born", "bad_death", "bad_end", "has_id", "simulated", dead=dead, left=left, year=year_of(t.death_day)
     )
@@ -64,7 +68,7 @@ def read_persons(source: Source, layout: Layout, account: Account, extra: Sequen
 
     meanings = {word: ["female", "male"][int(code)] for word, code in SEX.items()}
     sexes = {group["sex"]: meaning_of(group["sex"], source.site_map.sexes, meanings) for group in groups}
-    people, deaths, ends, unknown = Counter[Fate](), Counter[Fate](), Counter[Fate](), Counter[str]()
+    people, deaths, ends, unknown = Counter[RowStatus](), Counter[RowStatus](), Counter[RowStatus](), Counter[str]()
     for group in groups:
         sex = sexes[group["sex"]]
         faults = {
@@ -73,7 +77,7 @@ def read_persons(source: Source, layout: Layout, account: Account, extra: Sequen
             _NO_SEX: not sex,
             _OTHER_SEX: sex == "ignore",
         }
-        people[next((fate for fate, holds in faults.items() if holds), USED)] += group["n"]
+        people[next((status for status, holds in faults.items() if holds), USED)] += group["n"]
         deaths[_BAD_END if group["bad_death"] else USED] += group["n"] * group["dead"]
         ends[_BAD_END if group["bad_end"] else USED] += group["n"] * group["left"]
         unknown[group["sex"]] += group["n"] * (not sex)
@@ -81,9 +85,9 @@ def read_persons(source: Source, layout: Layout, account: Account, extra: Sequen
     account.check("dates of death", deaths)
     account.check("end dates", ends)
     # Why some are left out is for a study's flow chart to count, which knows what else it shows.
-    account.enter(name, "all", {Fate("used", "distinct rows"): people.total()})
+    account.enter(name, "all", {RowStatus("used", "distinct rows"): people.total()})
 
-    male = cells.lookup(
+    male = parsing.lookup(
         t.sex, {spelling: {"female": False, "male": True}.get(sex or "") for spelling, sex in sexes.items()}, "boolean"
     )
     table = t.select(
@@ -92,7 +96,7 @@ def read_persons(source: Source, layout: Layout, account: Account, extra: Sequen
         "end_day",
         birth_day=t.birth_day.cast("int32"),
         male=male,
-        death_day=t.death_day.fill_null(cells.NEVER),
+        death_day=t.death_day.fill_null(parsing.NEVER),
         usable=t.has_id & t.born & male.notnull() & ~t.bad_death & ~t.bad_end,
     )
     days = feed_days([group for group in groups if group["dead"] and not group["bad_death"]])
@@ -111,7 +115,7 @@ def _refuse_repeats(source: Source, persons: Table, name: str) -> None:
 def whole_ids(source: Source, table: Table, name: str) -> Table:
     if not table.person_id.type().is_floating():
         return table
-    ids = cells.number(table.person_id, source.engine)
+    ids = parsing.number(table.person_id, source.engine)
     exact = 2.0 ** (24 if table.person_id.type().nbytes == 4 else 53)
     if source.rows(table.aggregate(n=table.count(where=(ids.abs() >= exact) | (ids != ids.floor()))))[0]["n"]:
         raise InputError(
@@ -124,7 +128,7 @@ def with_persons(source: Source, table: Table, name: str, persons: Table, *colum
     """`table`, with these columns of `persons`, and person_id as it is there: null for an id that is not."""
     left = whole_ids(source, table, name).rename(their_id="person_id")
     right = persons.select("person_id", *columns)
-    joined = left.left_join(right, cells.same_id(left.their_id, right.person_id))
+    joined = left.left_join(right, parsing.same_id(left.their_id, right.person_id))
     return joined.drop("their_id")
 
 

@@ -10,8 +10,17 @@ from ibis import _
 
 from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.errors import InputError
-from nephrisk.records import cells
-from nephrisk.records.account import DATE_ADVICE, IGNORED, NO_DATE, NO_PERSON, USED, Account, Fate, map_lines
+from nephrisk.records import parsing
+from nephrisk.records.data_quality import (
+    DATE_ADVICE,
+    IGNORED,
+    NO_DATE,
+    NO_PERSON,
+    USED,
+    DataQuality,
+    RowStatus,
+    map_lines,
+)
 from nephrisk.records.database import open_source
 from nephrisk.records.events import read_events
 from nephrisk.records.labs import Labs, read_labs
@@ -27,10 +36,12 @@ _KINDS = {
     **dict.fromkeys(["dialysis", "hemodialysis", "haemodialysis", "peritoneal dialysis", "hd", "pd"], "dialysis"),
     **dict.fromkeys(["transplant", "transplantation", "kidney transplant"], "transplant"),
 }
-_UNKNOWN_WORD = Fate("unusable", "unknown word", "Say what each means, in a --map file:")
-_NO_START = Fate("unusable", "no readable start_date", f"Write it {DATE_ADVICE}")
-_NO_END = Fate("unusable", "no readable end_date", f"Leave it blank for an open span. Otherwise write it {DATE_ADVICE}")
-_BACKWARD = Fate("unusable", "end_date before start_date", "Mend those spans, or drop them.")
+_UNKNOWN_WORD = RowStatus("unusable", "unknown word", "Say what each means, in a --map file:")
+_NO_START = RowStatus("unusable", "no readable start_date", f"Write it {DATE_ADVICE}")
+_NO_END = RowStatus(
+    "unusable", "no readable end_date", f"Leave it blank for an open span. Otherwise write it {DATE_ADVICE}"
+)
+_BACKWARD = RowStatus("unusable", "end_date before start_date", "Mend those spans, or drop them.")
 
 
 class Records:
@@ -46,7 +57,7 @@ class Records:
             if name not in source:
                 raise InputError(f"The map has [columns.{name}], but the records have no table {name}. Check its name.")
         self.source = source
-        self.account = Account(source.site_map.max_unusable)
+        self.account = DataQuality(source.site_map.max_unusable)
         self.layout: Layout = Plain(source, self.account) if "persons" in source else Omop(source, self.account)
         self._person_columns = person_columns
 
@@ -88,36 +99,36 @@ class Records:
     def enrollment(self) -> Table | None:
         """person_id, start_day and end_day, which is NEVER for an open span. Spans may overlap."""
         t = self._dated("enrollment", "start_day")
-        return None if t is None else t.mutate(end_day=t.end_day.fill_null(cells.NEVER))
+        return None if t is None else t.mutate(end_day=t.end_day.fill_null(parsing.NEVER))
 
     def _dated(self, name: str, day: str, word: str = "") -> Table | None:
         if (raw := self.layout.dated(name)) is None:
             return None
         t = with_persons(self.source, raw, name, self.persons.table)
-        faults = {NO_PERSON: t.person_id.isnull(), NO_DATE if day == "day" else _NO_START: ~cells.is_dated(t[day])}
+        faults = {NO_PERSON: t.person_id.isnull(), NO_DATE if day == "day" else _NO_START: ~parsing.is_dated(t[day])}
         if "end_day" in t.columns:
-            faults |= {_NO_END: t.end_day == cells.UNREADABLE, _BACKWARD: t.end_day < t[day]}
-        fault = cells.first([(holds, at) for at, holds in enumerate(faults.values())], "int8")
+            faults |= {_NO_END: t.end_day == parsing.UNREADABLE, _BACKWARD: t.end_day < t[day]}
+        fault = parsing.first([(holds, at) for at, holds in enumerate(faults.values())], "int8")
         groups = self.source.rows(t.group_by(*filter(None, [word]), fault=fault).agg(n=_.count()))
         if not groups:
             return None
         meanings = {text: self._meaning(word, text) for text in {group.get(word, "") for group in groups}}
-        counts, unknown = Counter[Fate](), Counter[str]()
+        counts, unknown = Counter[RowStatus](), Counter[str]()
         for group in groups:
             meaning = meanings[group.get(word, "")]
-            fates = {
+            statuses = {
                 IGNORED: meaning == IGNORE,
-                **{fate: group["fault"] == at for at, fate in enumerate(faults)},
+                **{status: group["fault"] == at for at, status in enumerate(faults)},
                 _UNKNOWN_WORD: not meaning,
             }
-            counts[next((fate for fate, holds in fates.items() if holds), USED)] += group["n"]
+            counts[next((status for status, holds in statuses.items() if holds), USED)] += group["n"]
             unknown[group.get(word, "")] += group["n"] * (not meaning)
         self.account.enter(name, "all", counts)
         choices = "dialysis, transplant" if word == "kind" else ", ".join(SETTINGS)
-        mends = {_UNKNOWN_WORD: map_lines(f"{word}s", +unknown, choices), NO_DATE: self.layout.date_column(name)}
-        self.account.check(f"rows of {name}", counts, mends)
+        advice = {_UNKNOWN_WORD: map_lines(f"{word}s", +unknown, choices), NO_DATE: self.layout.date_column(name)}
+        self.account.check(f"rows of {name}", counts, advice)
         t = t.filter(*(~holds.fill_null(False) for holds in faults.values()))
-        return t.mutate(**{word: cells.lookup(t[word], meanings, "string")}).filter(_[word] != IGNORE) if word else t
+        return t.mutate(**{word: parsing.lookup(t[word], meanings, "string")}).filter(_[word] != IGNORE) if word else t
 
     def _meaning(self, word: str, text: str) -> str | None:
         site_map = self.source.site_map

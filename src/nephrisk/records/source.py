@@ -46,7 +46,7 @@ _CAUSES = {
 
 
 @contextmanager
-def discreet(engine: str) -> Iterator[None]:
+def redact_errors(engine: str) -> Iterator[None]:
     """Replace an engine's errors, whose text can quote a patient's row or a password."""
     try:
         yield
@@ -103,13 +103,13 @@ class Source(ABC):
                 f"needs {', '.join(required)}. If yours have other names, give them in a --map file:\n"
                 + "\n".join([f"[columns.{name}]", *(f'{ours} = "..."' for ours in dict.fromkeys(absent))])
             )
-        with discreet(self.engine):
+        with redact_errors(self.engine):
             return self._select(name, columns)
 
     def columns(self, name: str, wanted: Sequence[str]) -> dict[str, str]:
         """Those of `wanted` that the table has, as ours: theirs."""
         renamed, columns = self.site_map.columns.get(name, {}), {}
-        with discreet(self.engine):
+        with redact_errors(self.engine):
             header = self._header(name)
         for ours in wanted:
             found = [theirs for theirs in header if column_key(theirs) == column_key(renamed.get(ours, ours))]
@@ -123,10 +123,10 @@ class Source(ABC):
         return self.backend.to_pyarrow(table)
 
     def fetch(self, table: Table) -> pd.DataFrame:
-        with discreet(self.engine):
+        with redact_errors(self.engine):
             frame: pd.DataFrame = self._arrow(table).to_pandas()
         return frame
 
     def rows(self, table: Table) -> list[dict[str, Any]]:
-        with discreet(self.engine):
+        with redact_errors(self.engine):
             return list(self._arrow(table).to_pylist())

@@ -6,7 +6,7 @@ from functools import cached_property
 import ibis
 
 from nephrisk.clinical.codes import CodeList, bare, system_of
-from nephrisk.records import cells
+from nephrisk.records import parsing
 from nephrisk.records.source import Column, Source, Table
 
 _STANDARD = {
@@ -24,7 +24,7 @@ class Vocabulary:
         self._source = source
 
     def _integer(self, column: Column) -> Column:
-        return cells.integer(column, self._source.engine)
+        return parsing.integer(column, self._source.engine)
 
     @cached_property
     def _concept(self) -> Table | None:
@@ -32,7 +32,7 @@ class Vocabulary:
             return None
         words = ["concept_name", "vocabulary_id", "concept_code"]
         t = self._source.table("concept", ["concept_id", *words], ["concept_class_id"])
-        texts = {word: cells.text(cells.optional(t, word)) for word in [*words, "concept_class_id"]}
+        texts = {word: parsing.text(parsing.optional(t, word)) for word in [*words, "concept_class_id"]}
         concepts = t.select(concept_id=self._integer(t.concept_id), **texts)
         return concepts.filter(concepts.concept_id != 0)  # "No matching concept"
 
@@ -57,7 +57,7 @@ class Vocabulary:
         if (t := self._concept) is None:
             return {}
         bare_code = t.concept_code.replace(".", "")
-        wanted = [t.vocabulary_id.isin(_STANDARD[name]) & cells.one_of(bare_code, codes[name]) for name in codes]
+        wanted = [t.vocabulary_id.isin(_STANDARD[name]) & parsing.one_of(bare_code, codes[name]) for name in codes]
         rows = self._source.rows(t.filter(ibis.or_(*wanted)).select("concept_id", "vocabulary_id", "concept_code"))
         return {row["concept_id"]: (system_of(row["vocabulary_id"]) or "loinc", row["concept_code"]) for row in rows}
 
@@ -65,7 +65,7 @@ class Vocabulary:
         """Each concept's descendants, with itself."""
         found = {concept: {concept} for concept in concepts}
         if (t := self._ancestry) is not None and found:
-            for row in self._source.rows(t.filter(cells.one_of(t.ancestor, found))):
+            for row in self._source.rows(t.filter(parsing.one_of(t.ancestor, found))):
                 found[row["ancestor"]].add(row["descendant"])
         return found
 
@@ -93,7 +93,7 @@ class Vocabulary:
             parts = t.select(
                 product=self._integer(t.drug_concept_id),
                 ingredient=self._integer(t.ingredient_concept_id),
-                strength_mg=cells.first([(in_mg, cells.number(t.amount_value, self._source.engine))], "float64"),
+                strength_mg=parsing.first([(in_mg, parsing.number(t.amount_value, self._source.engine))], "float64"),
             )
         elif self._ancestry is not None and self._concept is not None:
             ingredients = self._concept.filter(self._concept.concept_class_id == "Ingredient")

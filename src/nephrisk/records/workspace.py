@@ -12,7 +12,7 @@ import duckdb
 import ibis
 
 from nephrisk.errors import InputError
-from nephrisk.records.source import Table, discreet
+from nephrisk.records.source import Table, redact_errors
 from nephrisk.tables.staging import clear_killed_runs, staging_folder
 
 MEMORY_GB = 2.5
@@ -53,7 +53,7 @@ class Workspace:
         return self.backend.table(name)
 
     def keep(self, table: Table) -> Table:
-        with discreet("DuckDB"):
+        with redact_errors("DuckDB"):
             return self.view(f"FROM {self.stored(self.backend.compile(table))}")
 
 

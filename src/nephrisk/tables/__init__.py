@@ -8,14 +8,14 @@ from nephrisk.tables.reading import Source, read_table
 from nephrisk.tables.spellings import column_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import quantity
-from nephrisk.tables.values import Problem, Values, read_values
+from nephrisk.tables.values import InvalidCells, Values, read_values
 from nephrisk.tables.variables import describe_variable
 from nephrisk.tables.writing import write_table
 
 __all__ = [
     "Cohort",
+    "InvalidCells",
     "Outcome",
-    "Problem",
     "Source",
     "Table",
     "Values",

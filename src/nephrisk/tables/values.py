@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Problem:
+class InvalidCells:
     """Cells that hold something unusable. `reason` is a phrase with no patient's value in it."""
 
     column: str
@@ -47,7 +47,7 @@ class Values:
 
     columns: dict[str, Floats] = field(default_factory=dict)
     missing: dict[str, Bools] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[InvalidCells] = field(default_factory=list)
     used: set[str] = field(default_factory=set)  # the table's columns that gave some value
     above_limit: dict[str, Bools] = field(default_factory=dict)  # by column, the rows given as ">x"
     other_equation: bool = False  # some eGFR is known to be by another equation than the one asked for
@@ -79,11 +79,11 @@ def read_coded(table: Table, column: str, meanings: Mapping[str, float]) -> tupl
     return known[codes], (np.isnan(known) & np.array([word not in MISSING for word in words], dtype=bool))[codes]
 
 
-def _add(problems: list[Problem], new: Problem) -> None:
+def _add(problems: list[InvalidCells], new: InvalidCells) -> None:
     """Age and sex may be read twice, for themselves and for eGFR; each problem is told once."""
     for position, old in enumerate(problems):
         if old.reason == new.reason:
-            problems[position] = Problem(old.column, old.rows | new.rows, old.reason)
+            problems[position] = InvalidCells(old.column, old.rows | new.rows, old.reason)
             return
     problems.append(new)
 
@@ -95,7 +95,7 @@ class _Reading:
         self.table = table
         self.values = np.full(len(table), np.nan)
         self.open = np.ones(len(table), dtype=bool) if rows is None else rows.copy()
-        self.problems: list[Problem] = []
+        self.problems: list[InvalidCells] = []
         self.used: set[str] = set()
         self.above_limit: dict[str, Bools] = {}
         self.detection_limits = self.whole = False
@@ -131,7 +131,7 @@ class _Reading:
 
     def reject(self, column: str, rows: Bools, reason: str) -> None:
         if (rows := rows & self.open).any():
-            self.problems.append(Problem(column, rows, f"{column} {reason}"))
+            self.problems.append(InvalidCells(column, rows, f"{column} {reason}"))
             self.open &= ~rows
 
     def take(self, values: Floats, column: str = "") -> None:

@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from nephrisk import InputError
 from nephrisk.stats.design import FitError
 from nephrisk.stats.superlearner import ensemble
-from nephrisk.stats.superlearner.contest import Contest
 from nephrisk.stats.superlearner.library import default_library
+from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.stats.superlearner.selection import Protocol, choose
 from nephrisk.stats.superlearner.splits import split
@@ -26,7 +26,7 @@ def shop_of(learners, targets=1):
 
 def run(shop, *protocol, jobs=None, **more):
     with open_runner(shop, jobs) as runner:
-        return choose(Contest(runner, 0, seed=1), Protocol(*protocol, **more))
+        return choose(SelectionRun(runner, 0, seed=1), Protocol(*protocol, **more))
 
 
 def plain_score(shop, weights, splits, target=0):

@@ -14,7 +14,7 @@ from patients import table
 import nephrisk
 from nephrisk import InputError
 from nephrisk.records import as_day, open_records, read_site_map
-from nephrisk.studies.hyperkalemia.cohort import feeds, medicines, read_products, rules
+from nephrisk.studies.hyperkalemia.cohort import coverage, medicines, read_products, rules
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 SCORING = {"features_only": True}
@@ -144,9 +144,9 @@ def test_refusals(duck, tables, options, message):
 def test_a_feed_that_stops_short(first, last, message):
     period = rules.Period.of(2018, 2)
     whole = dict.fromkeys(range(period.first, period.last + 1), 5)
-    feeds.check_coverage({"diagnoses": whole, "dispensings": {period.first: 3}}, period)
+    coverage.check_coverage({"diagnoses": whole, "dispensings": {period.first: 3}}, period)
     with pytest.raises(InputError, match=message):
-        feeds.check_coverage({"diagnoses": whole, "dispensings": dict.fromkeys(list(whole)[first:last], 5)}, period)
+        coverage.check_coverage({"diagnoses": whole, "dispensings": dict.fromkeys(list(whole)[first:last], 5)}, period)
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_with_no_signal_it_says_so(study, tmp_path):
     seed = next(seed for seed, each in enumerate(panels) if not each.variables)
     trial = nephrisk.simulate_trial(1500, seed, signal=False)
     empty = study(trial, seed=seed, out=tmp_path / "out", bootstraps=20, treatment="arm", repeat="_1y")
-    assert "No candidate earned a place" in empty.model.testing.failures[0]
+    assert "No candidate earned a place" in empty.model.failures[0].text
     assert empty.model.predict(trial).primary_3y.nunique() == 1
 
 

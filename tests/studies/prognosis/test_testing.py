@@ -89,7 +89,7 @@ def test_a_risk_that_does_not_carry_between_sites_is_said_first(frame):
     (sentence,) = assessment.failures
     assert sentence.startswith("The risk of death from any cause does not carry from one site to the other.")
     assert "too high for region north" in sentence
-    assert assessment.testing.failures == (sentence,)
+    assert assessment.failures == (sentence,)
     # Two sites of a size add equal noise, so the interval is about √2 as wide as if the expected risk were exact.
     widths = [
         np.log(checks.upper / checks.lower)[(checks.group == "region: north") & (checks.model == "local")].iloc[-1]

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nephrisk
-from nephrisk.evaluation.people import Grouping
+from nephrisk.evaluation.subgroups import Grouping
 from nephrisk.model.woodpecker import PAPER, read_score
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.woodpecker.bands import STAGES, band_table
@@ -78,8 +78,8 @@ def test_bands_allow_for_censoring(clinic):
         assert found.matched == pytest.approx(top.true_risk.mean())
     assert list(result.assessment.auc.ranking) == ["The score", "Age alone", "Comorbidities alone"]
     assert (result.assessment.auc.gain_lower[1:] > 0).all()
-    assert result.model.testing.failures == ()
-    assert "too low overall" in nephrisk.woodpecker(population=clinic, rate=0.05, horizon=2).model.testing.failures[0]
+    assert result.model.failures == ()
+    assert "too low overall" in nephrisk.woodpecker(population=clinic, rate=0.05, horizon=2).model.failures[0].text
 
 
 @pytest.mark.parametrize("seed", range(30))

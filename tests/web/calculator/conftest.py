@@ -6,6 +6,7 @@ import pytest
 from nephrisk import calculator, load_model
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import (
+    Failure,
     Input,
     Limit,
     Model,
@@ -78,7 +79,7 @@ def variance(random):
     )
 
 
-def prognosis(parts, outcomes=None, horizons=(1, 2, 3, 4, 5), testing=None):
+def prognosis(parts, outcomes=None, horizons=(1, 2, 3, 4, 5), testing=None, failures=()):
     trained = {"age": (35, 95), "acr_mg_g": (2, 3000)}
     return Model(
         name="test model",
@@ -94,6 +95,7 @@ def prognosis(parts, outcomes=None, horizons=(1, 2, 3, 4, 5), testing=None):
         outcomes=outcomes or {name: Outcome() for names in parts for name in names},
         origin=Origin(study="prognosis", source="Northtown", period="entered 2010 to 2018", people=12345),
         testing=testing,
+        failures=failures,
     )
 
 
@@ -135,12 +137,14 @@ def models():
             for horizon in range(1, 6)
             for metric in ("auc", "brier", "ipa", "oe_ratio")
         ],
-        failures=[
-            f"The risk of death from any cause is too high at site {site}, at 1 to 5 years (observed over expected "
-            "0.71), and too low for people aged 85 or over, at 2 to 5 years (observed over expected 1.32)."
-            for site in "ABCDE"
-        ],
     )
+    failures = [
+        Failure(
+            text=f"The risk of death from any cause is too high at site {site}, at 1 to 5 years (observed over "
+            "expected 0.71), and too low for people aged 85 or over, at 2 to 5 years (observed over expected 1.32)."
+        )
+        for site in "ABCDE"
+    ]
     # So strong that the two risks would pass 1, and uneven, so that they would fall with time.
     stretch = Recalibration(slope=1.3, intercepts=(1.5, 0.2, 1.6, 1.9, 2.4))
 
@@ -154,6 +158,7 @@ def models():
             {("kidney_failure",): cox(random, 2, "stage"), ("death",): cox(random, 1)},
             {name: Outcome(variance=variance(random)) for name in ("kidney_failure", "death")},
             testing=testing,
+            failures=failures,
         ),
         "forest": prognosis({BOTH: forest(random)}, {name: Outcome(variance=variance(random)) for name in BOTH}),
         "mix": prognosis({BOTH: MixForm(weights=(0.3, 0.7), members=members)}),

@@ -8,14 +8,14 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import Field, model_validator
 
 from nephrisk.clinical.variables import CONCEPTS, Variable
-from nephrisk.model.woodpecker.predictors import Line, Points, Predictor, ToPoints
+from nephrisk.model.woodpecker.predictors import Line, Points, PublishedPredictor, ToPoints
 from nephrisk.model.woodpecker.ratios import ByCategory, Number, Ratio
 from nephrisk.stats.plain import require
 from nephrisk.stats.terms import Clip, Cut, Log, Sum, Term, rising
 from nephrisk.tables.spellings import value_key
 
 
-class _Stepped(Predictor):
+class _Stepped(PublishedPredictor):
     by_category: ByCategory | None = None
 
     @property
@@ -124,7 +124,7 @@ def _banded(name: str, of: str, cuts: Sequence[float], bands: Sequence[Line]) ->
     return Points((term,), tuple(sorted(lines, key=lambda line: line.points)), max(term.values))
 
 
-class YesNo(Predictor):
+class YesNo(PublishedPredictor):
     """Yes is a yes in the column, one `level` of sex, or a number `at_least` or `below` a cut."""
 
     kind: Literal["yes_no"]

@@ -41,7 +41,7 @@ def as_read(column: str, bound: float, side: int = -1) -> float:
     return bound * UNIT_OF[column].factor * (1 + side * SLACK) if column in UNIT_OF else bound
 
 
-class Predictor(Entry):
+class PublishedPredictor(Entry):
     column: str = ""  # the specification fills in this and the label, from the entry's name
     label: str = ""
     unit: str = ""

@@ -10,7 +10,7 @@ from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model.parts import Input, Limit
 from nephrisk.model.woodpecker.kinds import AnyKind
-from nephrisk.model.woodpecker.predictors import Predictor, as_read
+from nephrisk.model.woodpecker.predictors import PublishedPredictor, as_read
 from nephrisk.model.woodpecker.ratios import Entry, Number, Range
 from nephrisk.stats.plain import require
 from nephrisk.stats.terms import rising
@@ -58,7 +58,7 @@ class Specification(Entry):
 
     @field_validator("predictors")
     @classmethod
-    def _named(cls, predictors: dict[str, Predictor]) -> dict[str, Predictor]:
+    def _named(cls, predictors: dict[str, PublishedPredictor]) -> dict[str, PublishedPredictor]:
         named = {}
         for name, each in predictors.items():
             column = column_key(each.column or name)
@@ -83,7 +83,7 @@ class Specification(Entry):
                 raise ValueError(f"limits {name}: unknown key. Use one of: {', '.join(numbers)}")
         return self
 
-    def _check_predictor(self, predictor: Predictor) -> None:
+    def _check_predictor(self, predictor: PublishedPredictor) -> None:
         column = predictor.column
         require(column and column not in (*NEVER_PREDICTORS, self.outcome), "a column that is not an outcome or an id")
         if (quantity := column.removeprefix("log_")) in UNITS:
@@ -121,5 +121,5 @@ class Specification(Entry):
         ]
 
 
-def _span(predictor: Predictor) -> float:
+def _span(predictor: PublishedPredictor) -> float:
     return predictor.points("", float).most

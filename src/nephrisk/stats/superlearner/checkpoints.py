@@ -31,7 +31,7 @@ def _code() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources) + np.__version__.encode()).hexdigest()
 
 
-class Ledger:
+class Checkpoint:
     """Named arrays, taken up from an earlier run where there was one. Call `tick` whenever they agree."""
 
     def __init__(self, path: Path | None, blank: dict[str, NDArray[Any]]) -> None:
@@ -79,12 +79,12 @@ class Checkpoints:
     folder: Path | None = None
     _opened: list[Path] = field(default_factory=list)
 
-    def ledger(self, key: tuple[Any, ...], **blank: NDArray[Any]) -> Ledger:
+    def ledger(self, key: tuple[Any, ...], **blank: NDArray[Any]) -> Checkpoint:
         """`key` must cover everything that the sums depend on."""
         if self.folder is None:
-            return Ledger(None, blank)
+            return Checkpoint(None, blank)
         self._opened.append(self.folder / f"{hashlib.sha256(repr((_code(), key)).encode()).hexdigest()}{SUFFIX}")
-        return Ledger(self._opened[-1], blank)
+        return Checkpoint(self._opened[-1], blank)
 
     def discard(self) -> None:
         """Remove this run's checkpoints, but not those of an earlier run with other settings."""

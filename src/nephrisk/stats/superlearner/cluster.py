@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from nephrisk import __version__
 from nephrisk.errors import InputError
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.training_data import TrainingData
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ WORKER_SECONDS = 600  # how long to go on waiting while the cluster has no worke
 class _Cohort(WorkerPlugin):
     """The scheduler hands a plugin to every worker, also to those that join later."""
 
-    def __init__(self, workshop: Workshop) -> None:
+    def __init__(self, workshop: TrainingData) -> None:
         self._pickled = pickle.dumps(workshop)
 
     def setup(self, worker: Worker) -> None:
@@ -99,7 +99,7 @@ def _check_versions(client: Client) -> None:
 
 
 @contextmanager
-def connect(workshop: Workshop, address: str) -> Iterator[tuple[Callable[..., _Task], Callable[[], int]]]:
+def connect(workshop: TrainingData, address: str) -> Iterator[tuple[Callable[..., _Task], Callable[[], int]]]:
     """Gives a way to submit tasks, and a way to count the cluster's threads."""
     try:
         # Given no address, Dask would start a cluster of its own.

@@ -7,10 +7,10 @@ from scipy.optimize import nnls
 
 from nephrisk.arrays import Floats, Ints
 from nephrisk.stats.design import FitError
-from nephrisk.stats.superlearner.contest import Contest
 from nephrisk.stats.superlearner.race import NOTE_LENGTH, on_split
+from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.splits import split, times_left_out
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.training_data import TrainingData
 
 SPLITS = 50
 FOLDS = 10  # of people, so that weights can be scored on people who had no say in them
@@ -25,7 +25,7 @@ class Blend(NamedTuple):
 
 
 def residual_products(
-    workshop: Workshop, number: int, seed: int, learners: tuple[int, ...], at: int
+    workshop: TrainingData, number: int, seed: int, learners: tuple[int, ...], at: int
 ) -> tuple[Floats, list[str]]:
     """One split's share of the loss's quadratic form, by fold, target, learner and learner; and any failures."""
     problem, people = workshop.problems[number], len(workshop)
@@ -53,7 +53,7 @@ def simplex_minimum(quadratic: Floats) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def blend(contest: Contest, candidates: Ints) -> Blend:
+def blend(contest: SelectionRun, candidates: Ints) -> Blend:
     """At least one of the candidates must have run these splits without failing."""
     learners, problem = tuple(candidates.tolist()), contest.problem
     ledger = contest.ledger(

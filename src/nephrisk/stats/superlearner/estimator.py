@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from nephrisk.errors import InputError
 from nephrisk.stats.design import Design
 from nephrisk.stats.forms import Form
-from nephrisk.stats.superlearner.contest import Contest
 from nephrisk.stats.superlearner.library import default_library, quick_library
+from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.stats.superlearner.selection import Protocol, choose
 from nephrisk.stats.survival.estimators import HORIZONS, RandomState, RiskEstimator, SingleLearner
 from nephrisk.stats.survival.learners import Learner
-from nephrisk.stats.survival.problem import Problem
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.task import PredictionTask
+from nephrisk.stats.survival.training_data import TrainingData
 
 _BUILT: dict[str, Callable[[Design], list[Learner]]] = {"default": default_library, "quick": quick_library}
 
@@ -56,10 +56,10 @@ class SuperLearner(RiskEstimator):
     def _categories(self) -> Sequence[str]:
         return [name for _, estimator in self._pairs() for name in estimator._categories()]
 
-    def _fit(self, design: Design, problem: Problem) -> Form:
+    def _fit(self, design: Design, problem: PredictionTask) -> Form:
         learners = [estimator.learner(name) for name, estimator in self._pairs()] or _BUILT[str(self.library)](design)
-        with open_runner(Workshop(design, [problem], learners), self.n_jobs) as runner:
-            choice = choose(Contest(runner, 0, self._seed()), Protocol(self.splits, self.race, self.ensemble))
+        with open_runner(TrainingData(design, [problem], learners), self.n_jobs) as runner:
+            choice = choose(SelectionRun(runner, 0, self._seed()), Protocol(self.splits, self.race, self.ensemble))
         self.leaderboard_ = choice.leaderboard.drop(columns="target")
         self.winner_ = choice.name
         return choice.form

@@ -8,9 +8,9 @@ import numpy as np
 
 from nephrisk.arrays import Floats, Ints
 from nephrisk.stats.design import FitError
-from nephrisk.stats.superlearner.contest import Contest
+from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.splits import split, times_left_out
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.training_data import TrainingData
 
 FIRST_CUT = 20
 STANDARD_ERRORS = 4.0  # how far behind the leader a learner must be to leave the race
@@ -24,7 +24,7 @@ class Scored(NamedTuple):
     failure: str
 
 
-def score_splits(workshop: Workshop, number: int, seed: int, learner: int, start: int, stop: int) -> Scored:
+def score_splits(workshop: TrainingData, number: int, seed: int, learner: int, start: int, stop: int) -> Scored:
     problem = workshop.problems[number]
     losses, briers = np.zeros((problem.targets, len(workshop))), np.empty((problem.targets, stop - start))
     try:
@@ -62,7 +62,7 @@ def still_close(criteria: Floats) -> np.ndarray:
 class Race:
     """Every learner runs the same splits in the same order, so each has done the first so many."""
 
-    def __init__(self, contest: Contest, splits: int, racing: bool) -> None:
+    def __init__(self, contest: SelectionRun, splits: int, racing: bool) -> None:
         self._contest, self._splits, self._racing = contest, splits, racing
         learners, targets = len(contest.learners), contest.problem.targets
         self._ledger = contest.ledger(

@@ -9,10 +9,10 @@ from nephrisk.stats.design import FitError
 from nephrisk.stats.forms import stack
 from nephrisk.stats.intervals import Variance
 from nephrisk.stats.links import cloglog
-from nephrisk.stats.superlearner.contest import Contest
 from nephrisk.stats.superlearner.race import on_split
+from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.splits import split, times_left_out, training_size
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.training_data import TrainingData
 
 COX_REFITS, FOREST_REFITS = 200, 50
 BLOCK = 10
@@ -31,7 +31,7 @@ class Refits(NamedTuple):
     probe: Floats  # refit × target × horizon × person
 
 
-def mixed_risks(workshop: Workshop, number: int, weights: Weights, train: Bools, people: Ints, seed: int) -> Floats:
+def mixed_risks(workshop: TrainingData, number: int, weights: Weights, train: Bools, people: Ints, seed: int) -> Floats:
     total = np.zeros(())
     for learner, weight in weights.items():
         try:
@@ -41,7 +41,7 @@ def mixed_risks(workshop: Workshop, number: int, weights: Weights, train: Bools,
     return total
 
 
-def refit_splits(workshop: Workshop, number: int, seed: int, weights: Weights, start: int, stop: int) -> Refits:
+def refit_splits(workshop: TrainingData, number: int, seed: int, weights: Weights, start: int, stop: int) -> Refits:
     problem, people = workshop.problems[number], len(workshop)
     sums, probes = np.zeros(problem.observed.shape), []
     probe = np.arange(min(people, PROBE))
@@ -56,7 +56,7 @@ def refit_splits(workshop: Workshop, number: int, seed: int, weights: Weights, s
     return Refits(sums, np.array(probes))
 
 
-def refit(contest: Contest, weights: Weights) -> Refits:
+def refit(contest: SelectionRun, weights: Weights) -> Refits:
     """Raises LearnerFailedError if a member fails on a split that the race had not asked of it."""
     slow = any(contest.learners[learner].kind == "forest" for learner in weights)
     count, size = (FOREST_REFITS, 1) if slow else (COX_REFITS, BLOCK)
@@ -82,7 +82,7 @@ def refit(contest: Contest, weights: Weights) -> Refits:
     return Refits(np.minimum(sums / counts, 1), probe)
 
 
-def fit_variance(workshop: Workshop, weights: Weights, risks: Floats, probe: Floats) -> Variance:
+def fit_variance(workshop: TrainingData, weights: Weights, risks: Floats, probe: Floats) -> Variance:
     """One target's variance function, from the probe's fitted `risks` (horizon × person) and its refits.
 
     Estimates on m of n people vary (n - m) / m times as much as the whole cohort's does (the delete-d jackknife).

@@ -11,7 +11,7 @@ import joblib
 from threadpoolctl import threadpool_limits
 
 from nephrisk.errors import InputError
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.training_data import TrainingData
 
 T = TypeVar("T")
 TASKS_AHEAD = 6  # for each core: enough to keep it busy, few enough that waiting results take little memory
@@ -21,7 +21,7 @@ TASKS_AHEAD = 6  # for each core: enough to keep it busy, few enough that waitin
 class Runner:
     """`submit(function, *arguments)` starts `function(workshop, *arguments)`, and gives a future."""
 
-    workshop: Workshop
+    workshop: TrainingData
     submit: Callable[..., Any]
     cores: Callable[[], int]
 
@@ -41,7 +41,7 @@ class Runner:
 
 
 @contextmanager
-def open_runner(workshop: Workshop, jobs: int | None = None, scheduler: str | None = None) -> Iterator[Runner]:
+def open_runner(workshop: TrainingData, jobs: int | None = None, scheduler: str | None = None) -> Iterator[Runner]:
     """Threads on this machine, on all cores unless `jobs` says otherwise, or a Dask cluster."""
     if jobs is not None and jobs < 1 and jobs != -1:
         raise InputError("The number of jobs must be 1 or more. Leave it out to use every core.")
@@ -60,7 +60,7 @@ def open_runner(workshop: Workshop, jobs: int | None = None, scheduler: str | No
 
 
 @contextmanager
-def _cluster(workshop: Workshop, address: str) -> Iterator[Runner]:
+def _cluster(workshop: TrainingData, address: str) -> Iterator[Runner]:
     try:
         from nephrisk.stats.superlearner.cluster import connect
     except ModuleNotFoundError:

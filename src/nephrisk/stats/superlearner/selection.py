@@ -13,10 +13,10 @@ from nephrisk.stats.compiled import streams
 from nephrisk.stats.forms import Form, MixForm, SingleForm
 from nephrisk.stats.intervals import Variance
 from nephrisk.stats.superlearner import ensemble as blending
-from nephrisk.stats.superlearner.contest import Contest
 from nephrisk.stats.superlearner.race import Race
 from nephrisk.stats.superlearner.refits import LearnerFailedError, Weights, fit_variance, refit
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.superlearner.run import SelectionRun
+from nephrisk.stats.survival.training_data import TrainingData
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Choice:
     adjusted_brier: Floats  # allowing for the choice having been made on the same people
 
 
-def choose(contest: Contest, protocol: Protocol) -> Choice:
+def choose(contest: SelectionRun, protocol: Protocol) -> Choice:
     splits = max(protocol.splits, blending.SPLITS) if protocol.ensemble else protocol.splits
     if splits > protocol.splits:
         log.info("%s: an ensemble needs %d splits, so that many are run.", contest.title, splits)
@@ -89,11 +89,11 @@ def choose(contest: Contest, protocol: Protocol) -> Choice:
     )
 
 
-def _fit_everyone(workshop: Workshop, number: int, seed: int, learner: int) -> SingleForm:
+def _fit_everyone(workshop: TrainingData, number: int, seed: int, learner: int) -> SingleForm:
     return workshop.fitter(number, learner).form(np.ones(len(workshop), bool), int(streams(seed, (), 1)[0]))
 
 
-def _none_fitted(contest: Contest, race: Race) -> str:
+def _none_fitted(contest: SelectionRun, race: Race) -> str:
     causes = [f"{each.name} ({cause})" for each, cause in zip(contest.learners, race.failures, strict=True)]
     more = f"; and {len(causes) - 5} more" if len(causes) > 5 else ""
     return (
@@ -102,7 +102,7 @@ def _none_fitted(contest: Contest, race: Race) -> str:
     )
 
 
-def _optimism(contest: Contest, race: Race, winner: int) -> Floats:
+def _optimism(contest: SelectionRun, race: Race, winner: int) -> Floats:
     """Choose on a bootstrap sample of people's losses, and see how much worse than the winner that is on the rest."""
     gaps = np.empty((contest.problem.targets, len(race.sound), contest.people))
     own = race.person_losses(winner)
@@ -124,7 +124,7 @@ def _optimism(contest: Contest, race: Race, winner: int) -> Floats:
 
 
 def _leaderboard(
-    contest: Contest, race: Race, weights: Weights, blend: blending.Blend | None, target: int
+    contest: SelectionRun, race: Race, weights: Weights, blend: blending.Blend | None, target: int
 ) -> pd.DataFrame:
     rows = []
     for learner, (settings, failure) in enumerate(zip(contest.learners, race.failures, strict=True)):

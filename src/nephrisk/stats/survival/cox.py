@@ -11,8 +11,8 @@ from nephrisk.stats.survival.cox_fit import CoxFit, event_groups
 from nephrisk.stats.survival.cox_kernels import Groups, Terms
 from nephrisk.stats.survival.follow_up import snap
 from nephrisk.stats.survival.learners import CoxLearner
-from nephrisk.stats.survival.problem import Problem
 from nephrisk.stats.survival.risk_kernels import absolute_risks
+from nephrisk.stats.survival.task import PredictionTask
 
 SMALLEST_STRATUM = 10
 MAX_TERMS = 500
@@ -71,7 +71,7 @@ def step_ends(horizons: Floats) -> Floats:
 class EventSteps:
     """A problem's event times within one set of strata, which its Cox learners share."""
 
-    def __init__(self, problem: Problem, stratum: Ints, strata: int) -> None:
+    def __init__(self, problem: PredictionTask, stratum: Ints, strata: int) -> None:
         time, status = problem.follow_up.time, problem.follow_up.status
         ends = step_ends(problem.horizons)
         self.stratum, self.strata, self.steps = stratum, strata, len(ends)
@@ -91,7 +91,7 @@ class EventSteps:
 
 
 class Cox:
-    def __init__(self, formula: Formula, pool: Pool, problem: Problem, timeline: EventSteps) -> None:
+    def __init__(self, formula: Formula, pool: Pool, problem: PredictionTask, timeline: EventSteps) -> None:
         self._formula, self._problem, self._timeline = formula, problem, timeline
         self._centers = tuple(pool.centers[name] for name in formula.terms)
         if formula.stratum:

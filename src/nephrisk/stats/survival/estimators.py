@@ -23,8 +23,8 @@ from nephrisk.stats.plain import first_problem
 from nephrisk.stats.scoring import brier_score
 from nephrisk.stats.survival.follow_up import FollowUp, check_horizons
 from nephrisk.stats.survival.learners import CoxLearner, ForestLearner, Learner
-from nephrisk.stats.survival.problem import Problem
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.task import PredictionTask
+from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.stats.terms import compute, needed
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class RiskEstimator(BaseEstimator):  # type: ignore[misc]
     horizons: Sequence[float]
     cause: int
 
-    def _fit(self, design: Design, problem: Problem) -> Form:
+    def _fit(self, design: Design, problem: PredictionTask) -> Form:
         raise NotImplementedError
 
     def _categories(self) -> Sequence[str]:
@@ -69,7 +69,7 @@ class RiskEstimator(BaseEstimator):  # type: ignore[misc]
             log.warning("No status is 0, so no one is censored. If statuses are coded from 1, subtract 1.")
         causes = [self.cause, *(int(each) for each in np.unique(follow_up.status) if each not in (0, self.cause))]
         status = np.select([follow_up.status == each for each in causes], np.arange(1, len(causes) + 1))
-        problem = Problem(FollowUp.checked(follow_up.time, status)[order], check_horizons(self.horizons))
+        problem = PredictionTask(FollowUp.checked(follow_up.time, status)[order], check_horizons(self.horizons))
         problem.check([f"cause {self.cause}"], unit="time unit")
         design = Design(predictors, {name: values[order] for name, values in columns.items()})
         try:
@@ -105,8 +105,8 @@ class SingleLearner(RiskEstimator):
     def learner(self, name: str) -> Learner:
         raise NotImplementedError
 
-    def _fit(self, design: Design, problem: Problem) -> Form:
-        fitter = Workshop(design, [problem], [self.learner(type(self).__name__)]).fitter(0, 0)
+    def _fit(self, design: Design, problem: PredictionTask) -> Form:
+        fitter = TrainingData(design, [problem], [self.learner(type(self).__name__)]).fitter(0, 0)
         return fitter.form(np.ones(len(design), bool), self._seed())
 
 

@@ -19,10 +19,14 @@ def snap(times: ArrayLike) -> Floats:
 
 @dataclass(frozen=True)
 class FollowUp:
-    """Each person's time, and what ended it: 0 for censoring, else the cause from 1. Scores are of cause 1."""
+    """Each row's time, and what ended it: 0 for censoring, else the cause from 1. Scores are of cause 1.
+
+    `person` numbers the person of each row, from 0 and perhaps with gaps. Without it, each row is one person.
+    """
 
     time: Floats
     status: Ints
+    person: Ints | None = None
 
     @classmethod
     def checked(cls, time: ArrayLike, status: ArrayLike) -> "FollowUp":
@@ -41,13 +45,19 @@ class FollowUp:
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, people: Bools | Ints) -> "FollowUp":
-        return FollowUp(self.time[people], self.status[people])
+    def __getitem__(self, rows: Bools | Ints) -> "FollowUp":
+        return FollowUp(self.time[rows], self.status[rows], None if self.person is None else self.person[rows])
+
+    def people(self, rows: Bools | None = None) -> int:
+        """The number of people who have any of these rows, or any row at all."""
+        if self.person is None:
+            return len(self) if rows is None else int(np.count_nonzero(rows))
+        return int(np.count_nonzero(np.bincount(self.person if rows is None else self.person[rows])))
 
     def for_cause(self, cause: int) -> "FollowUp":
         """The same people, with `cause` coded 1 and every other cause 2."""
         status = np.select([self.status == whole_number(cause, "The cause", 1, 99), self.status > 0], [1, 2], 0)
-        return FollowUp(self.time, status.astype(np.int8))
+        return FollowUp(self.time, status.astype(np.int8), self.person)
 
 
 def check_horizons(horizons: ArrayLike) -> Floats:

@@ -14,7 +14,7 @@ from nephrisk.stats.survival import forest_kernels as kernels
 from nephrisk.stats.survival.curves import RiskSets
 from nephrisk.stats.survival.follow_up import snap
 from nephrisk.stats.survival.learners import ForestLearner
-from nephrisk.stats.survival.problem import Problem
+from nephrisk.stats.survival.task import PredictionTask
 
 INTERVALS = 15
 MAX_CUTS = 127
@@ -44,7 +44,7 @@ def _cuts(values: Floats) -> Floats:
 class Cells:
     """A problem's outcomes on a coarse time grid, which its forests share."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: PredictionTask) -> None:
         edges = [0.0]
         for horizon in problem.horizons:
             pieces = max(1, round(INTERVALS * (horizon - edges[-1]) / problem.horizons[-1]))
@@ -63,7 +63,7 @@ class Cells:
 
 
 class Forest:
-    def __init__(self, learner: ForestLearner, bins: Bins, problem: Problem, cells: Cells) -> None:
+    def __init__(self, learner: ForestLearner, bins: Bins, problem: PredictionTask, cells: Cells) -> None:
         features = len(bins.terms)
         self._learner, self._bins, self._cells = learner, bins, cells
         self._shape = problem.targets, len(problem.horizons)

@@ -11,7 +11,7 @@ from nephrisk.arrays import Bools, Floats
 from nephrisk.evaluation.compare import compare, performance
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.evaluation.sample import common_sample, model_risks
-from nephrisk.model import Model, Origin, Testing
+from nephrisk.model import Failure, Model, Origin, Testing
 from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress
 from nephrisk.stats.logistic.stepwise import Regression
@@ -50,7 +50,7 @@ class Analysis:
 
     @property
     def failures(self) -> tuple[str, ...]:
-        return self.model.testing.failures if self.model.testing else ()
+        return tuple(map(str, self.model.failures))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """By their files' stems. The cohort's baseline replaces the half's: both would give small counts away."""
@@ -77,8 +77,8 @@ def analyze(members: Members, seed: int, place: str, settings: dict[str, JsonVal
     testing = Testing(
         method=f"on a held-out half of {evaluation.people:,} members, from the same plan and years",
         performance=performance(evaluation),
-        failures=evaluation.failures[model.name] if chosen.variables else (f"{NOTHING_KEPT.capitalize()}.",),
     )
+    failures = evaluation.failures[model.name] if chosen.variables else (f"{NOTHING_KEPT.capitalize()}.",)
     outcome = halves.outcome[halves.held_out]
     results = {
         "baseline": tables.baseline(halves),
@@ -92,7 +92,14 @@ def analyze(members: Members, seed: int, place: str, settings: dict[str, JsonVal
     }
     if separation := _separation(separating(halves, chosen)):
         log.warning(separation)
-    return Analysis(members, halves.held_out, model.replace(testing=testing), evaluation, results, separation)
+    return Analysis(
+        members,
+        halves.held_out,
+        model.replace(testing=testing, failures=tuple(Failure(text=text) for text in failures)),
+        evaluation,
+        results,
+        separation,
+    )
 
 
 def _held_out_evaluation(halves: Halves, model: Model, progress: Progress) -> Evaluation:

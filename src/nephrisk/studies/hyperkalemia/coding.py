@@ -8,7 +8,7 @@ import numpy as np
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.stats.disclosure import SMALLEST
 from nephrisk.stats.percentiles import rounded_percentiles
-from nephrisk.studies.hyperkalemia.predictors import Predictor
+from nephrisk.studies.hyperkalemia.predictors import ClaimsPredictor
 
 SEPARATES = "it separates the outcomes"
 
@@ -17,7 +17,7 @@ SEPARATES = "it separates the outcomes"
 class Coded:
     """`pools` holds the levels that share a coefficient, the reference first. A number has a `center` instead."""
 
-    predictor: Predictor
+    predictor: ClaimsPredictor
     pools: tuple[tuple[int, ...], ...] = ()
     center: float = 0
     unusable: str = ""
@@ -41,7 +41,7 @@ class Coded:
         return ["; ".join(levels[code] for code in pool) for pool in self.pools]
 
 
-def code(predictor: Predictor, values: Floats, outcome: Bools) -> Coded:
+def code(predictor: ClaimsPredictor, values: Floats, outcome: Bools) -> Coded:
     if np.isnan(values).any():
         return Coded(predictor, unusable="the records lack its table")
     if values.min() == values.max():

@@ -20,7 +20,7 @@ from nephrisk.studies.hyperkalemia.predictors import (
     NOT_GIVEN,
     OUTCOME,
     PREDICTORS,
-    Predictor,
+    ClaimsPredictor,
     category,
 )
 from nephrisk.tables import Table, read_table, read_values
@@ -102,7 +102,7 @@ def _require_events(outcome: Bools) -> None:
         )
 
 
-def _person_predictor(name: str, column: "pd.Series[str]") -> Predictor:
+def _person_predictor(name: str, column: "pd.Series[str]") -> ClaimsPredictor:
     """A rare value could name a member, so it counts as not given."""
     people = Counter(column)
     if len(people) > MOST_LEVELS + 1:
@@ -111,4 +111,4 @@ def _person_predictor(name: str, column: "pd.Series[str]") -> Predictor:
             "them into bands or larger groups, or leave it out of --person-columns."
         )
     levels = sorted(level for level, count in people.items() if count >= SMALLEST and level != NOT_GIVEN)
-    return Predictor(category(name, name.replace("_", " ").capitalize(), *levels, NOT_GIVEN), DEMOGRAPHICS)
+    return ClaimsPredictor(category(name, name.replace("_", " ").capitalize(), *levels, NOT_GIVEN), DEMOGRAPHICS)

@@ -17,7 +17,7 @@ NOT_TESTED, NOT_GIVEN = "not tested", "not given"
 
 
 @dataclass(frozen=True)
-class Predictor:
+class ClaimsPredictor:
     """A number counts up to `cap`, with an odds ratio `per` so many. The first `graded` levels are in order."""
 
     variable: Variable
@@ -35,12 +35,12 @@ def category(name: str, label: str, *levels: str) -> Variable:
     return Variable(name, label, "category", levels=levels)
 
 
-def _yes_no(group: str, **labels: str) -> list[Predictor]:
-    return [Predictor(Variable(name, label, "yes_no"), group) for name, label in labels.items()]
+def _yes_no(group: str, **labels: str) -> list[ClaimsPredictor]:
+    return [ClaimsPredictor(Variable(name, label, "yes_no"), group) for name, label in labels.items()]
 
 
-def _count(name: str, label: str, group: str, cap: float, per: float = 1) -> Predictor:
-    return Predictor(Variable(name, label, possible=(0, 366)), group, per, cap)
+def _count(name: str, label: str, group: str, cap: float, per: float = 1) -> ClaimsPredictor:
+    return ClaimsPredictor(Variable(name, label, possible=(0, 366)), group, per, cap)
 
 
 PRIOR = Variable("prior_hyperkalemia", "Hyperkalemia in the past year", "yes_no")
@@ -56,10 +56,10 @@ EGFR = category("egfr_band", "Last eGFR", "under 30", "30 to 44", "45 to 59", "a
 ALBUMINURIA = category("albuminuria", "Albuminuria", *ALBUMINURIA_CATEGORIES, NOT_TESTED)
 
 PREDICTORS = (
-    Predictor(CONCEPTS["age"], DEMOGRAPHICS, per=10),
-    Predictor(CONCEPTS["sex"], DEMOGRAPHICS),
-    Predictor(STAGE, DISEASES, graded=4),
-    Predictor(Variable("charlson", "Charlson-Deyo index", possible=(0, 29)), DISEASES, cap=15),
+    ClaimsPredictor(CONCEPTS["age"], DEMOGRAPHICS, per=10),
+    ClaimsPredictor(CONCEPTS["sex"], DEMOGRAPHICS),
+    ClaimsPredictor(STAGE, DISEASES, graded=4),
+    ClaimsPredictor(Variable("charlson", "Charlson-Deyo index", possible=(0, 29)), DISEASES, cap=15),
     *_yes_no(
         DISEASES,
         hypertension="Hypertension",
@@ -92,8 +92,8 @@ PREDICTORS = (
         mra="Mineralocorticoid receptor antagonist",
         renin_inhibitor="Renin inhibitor",
     ),
-    Predictor(DOSE, DRUGS, graded=3),
-    Predictor(ADHERENCE, DRUGS, graded=2),
+    ClaimsPredictor(DOSE, DRUGS, graded=3),
+    ClaimsPredictor(ADHERENCE, DRUGS, graded=2),
     *_yes_no(
         DRUGS,
         potassium_sparing_diuretic="Other potassium-sparing diuretic",
@@ -109,8 +109,8 @@ PREDICTORS = (
     _count("emergency_visits", "Emergency visits", USE, cap=10),
     _count("hospital_stays", "Hospital stays", USE, cap=5),
     _count("pharmacy_days", "Days with a dispensing", USE, cap=50, per=5),
-    Predictor(POTASSIUM, LABS, graded=4),
+    ClaimsPredictor(POTASSIUM, LABS, graded=4),
     _count("potassium_tests", "Days with a potassium result", LABS, cap=12),
-    Predictor(EGFR, LABS, graded=4),
-    Predictor(ALBUMINURIA, LABS, graded=3),
+    ClaimsPredictor(EGFR, LABS, graded=4),
+    ClaimsPredictor(ALBUMINURIA, LABS, graded=3),
 )

@@ -12,7 +12,7 @@ from nephrisk.stats.logistic.goodness import criteria, hosmer_lemeshow
 from nephrisk.stats.survival.comparisons import LogRatios
 from nephrisk.stats.terms import Clip, Log, Scale, Sum
 from nephrisk.studies.panel.derivation import POINTS, Derivation
-from nephrisk.studies.panel.selection import Problem
+from nephrisk.studies.panel.selection import WeightedSample
 
 CHOSEN, REJECTED = "chosen", "did not lower the BIC"
 OUTDONE, SHRUNK = "made redundant by later ones", "shrunk to zero by the LASSO"
@@ -82,7 +82,7 @@ def _candidate(derivation: Derivation, at: int, shares: Floats | None) -> Row:
     return {"variable": derivation.candidates[at].name, "bootstrap_share": None if shares is None else shares[at]}
 
 
-def _goodness(problem: Problem, columns: list[int]) -> Row:
+def _goodness(problem: WeightedSample, columns: list[int]) -> Row:
     fit = problem.fit(columns)
     risks = inverse_logit(problem.design(columns) @ fit.coefficients)
     _, aic, bic = criteria(fit, problem.size)

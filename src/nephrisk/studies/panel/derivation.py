@@ -19,7 +19,7 @@ from nephrisk.studies.panel.candidates import Candidate, matrix, prepare
 from nephrisk.studies.panel.cuts import Cuts, Targets, find_cuts
 from nephrisk.studies.panel.people import known_egfr, refuse_unreached, until
 from nephrisk.studies.panel.scored import Scored
-from nephrisk.studies.panel.selection import Problem, Rules, Selection, select
+from nephrisk.studies.panel.selection import Rules, Selection, WeightedSample, select
 from nephrisk.tables import Cohort
 from nephrisk.words import years
 
@@ -36,7 +36,7 @@ class Derivation:
     model: Model
     cuts: Cuts | None
     candidates: list[Candidate]
-    problem: Problem
+    problem: WeightedSample
     rules: Rules
     selection: Selection
     notices: list[str]
@@ -84,7 +84,7 @@ def derive(
             f"60%, and {FEWEST_EVENTS} without. Use a larger cohort, another --horizon or a composite outcome."
         )
     candidates, notices = prepare(training, biomarkers)
-    problem = Problem.of(matrix(candidates, training.values), follow_up, horizon)
+    problem = WeightedSample.of(matrix(candidates, training.values), follow_up, horizon)
     rules = Rules.of(problem)
     if rules.extended:
         notices.append(

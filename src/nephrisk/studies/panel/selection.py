@@ -26,7 +26,7 @@ def effective_weights(event: Bools, weights: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Problem:
+class WeightedSample:
     """The people whose outcome at the horizon is known, with weights that let them stand for the rest."""
 
     x: Floats  # person × candidate
@@ -35,7 +35,7 @@ class Problem:
     folds: Ints
 
     @classmethod
-    def of(cls, x: Floats, follow_up: FollowUp, horizon: float) -> "Problem":
+    def of(cls, x: Floats, follow_up: FollowUp, horizon: float) -> "WeightedSample":
         weights = censoring_weights(follow_up, snap([horizon]))[0]
         known = weights > 0
         event, weights = ((follow_up.status == 1) & (follow_up.time <= snap(horizon)))[known], weights[known]
@@ -51,10 +51,10 @@ class Problem:
         """The number of events, or of people without one if those are fewer."""
         return int(min(self.event.sum(), (~self.event).sum()))
 
-    def resampled(self, counts: Ints) -> "Problem":
+    def resampled(self, counts: Ints) -> "WeightedSample":
         """With each person as often as `counts` says. Their copies share a fold."""
         drawn = counts > 0
-        return Problem(self.x[drawn], self.event[drawn], (self.weights * counts)[drawn], self.folds[drawn])
+        return WeightedSample(self.x[drawn], self.event[drawn], (self.weights * counts)[drawn], self.folds[drawn])
 
     def design(self, columns: list[int]) -> Floats:
         return np.column_stack([np.ones(len(self.x)), self.x[:, columns]])
@@ -72,10 +72,10 @@ class Rules:
     extended: bool  # whether the BIC charges ln(candidates) more for each term (Chen and Chen 2008, with gamma 1/2)
 
     @classmethod
-    def of(cls, problem: Problem) -> "Rules":
+    def of(cls, problem: WeightedSample) -> "Rules":
         return cls(max(problem.rarer // EVENTS_PER_TERM, 1), problem.x.shape[1] > problem.rarer)
 
-    def penalty(self, problem: Problem) -> float:
+    def penalty(self, problem: WeightedSample) -> float:
         return math.log(problem.size) + self.extended * math.log(problem.x.shape[1])
 
 
@@ -94,7 +94,7 @@ class Selection:
         return self.lasso.predictor(x[:, self.chosen])
 
 
-def select(problem: Problem, rules: Rules) -> Selection:
+def select(problem: WeightedSample, rules: Rules) -> Selection:
     order = lars_order(problem.x, problem.event.astype(float), problem.weights)
     admitted, changes = _admit(problem, order, rules)
     kept = chosen = _prune(problem, admitted, rules)
@@ -103,7 +103,7 @@ def select(problem: Problem, rules: Rules) -> Selection:
     return Selection(order, admitted, kept, chosen, lasso, changes)
 
 
-def _admit(problem: Problem, order: list[int], rules: Rules) -> tuple[list[int], dict[int, float]]:
+def _admit(problem: WeightedSample, order: list[int], rules: Rules) -> tuple[list[int], dict[int, float]]:
     admitted: list[int] = []
     changes, penalty, fit = {}, rules.penalty(problem), problem.fit([])
     scores = _score_tests(problem, admitted, fit)
@@ -121,7 +121,7 @@ def _admit(problem: Problem, order: list[int], rules: Rules) -> tuple[list[int],
     return admitted, changes
 
 
-def _prune(problem: Problem, admitted: list[int], rules: Rules) -> list[int]:
+def _prune(problem: WeightedSample, admitted: list[int], rules: Rules) -> list[int]:
     """Without those that stood in for later ones, and so no longer lower the BIC."""
     kept, likelihood = list(admitted), problem.fit(admitted).log_likelihood
     while kept:
@@ -133,7 +133,7 @@ def _prune(problem: Problem, admitted: list[int], rules: Rules) -> list[int]:
     return kept
 
 
-def _score_tests(problem: Problem, admitted: list[int], fit: BinaryFit) -> Floats:
+def _score_tests(problem: WeightedSample, admitted: list[int], fit: BinaryFit) -> Floats:
     """Rao's statistic for adding each candidate."""
     x, design = problem.x, problem.design(admitted)
     risks = inverse_logit(design @ fit.coefficients)

@@ -10,7 +10,7 @@ from nephrisk.progress import Progress
 from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.scoring.roc import roc_curve
 from nephrisk.studies.panel.derivation import Derivation
-from nephrisk.studies.panel.selection import Problem, select
+from nephrisk.studies.panel.selection import WeightedSample, select
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,6 +66,6 @@ def _draw(event: Bools, rng: np.random.Generator) -> np.ndarray:
             return counts
 
 
-def _performance(problem: Problem, risks: Floats) -> tuple[float, float]:
+def _performance(problem: WeightedSample, risks: Floats) -> tuple[float, float]:
     brier = np.average(np.square(problem.event - risks), weights=problem.weights)
     return roc_curve(problem.event, risks, problem.weights).area, float(brier)

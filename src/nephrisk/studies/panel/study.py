@@ -11,10 +11,10 @@ import pandas as pd
 from nephrisk.errors import InputError
 from nephrisk.evaluation.baseline import characteristics
 from nephrisk.evaluation.compare import compare
-from nephrisk.evaluation.people import describe_people
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.evaluation.rows import Row, Target
-from nephrisk.model import Origin, Performance, Testing
+from nephrisk.evaluation.subgroups import describe_people
+from nephrisk.model import Failure, Origin, Performance, Testing
 from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress
 from nephrisk.stats.disclosure import SMALLEST, is_small, rounded
@@ -100,7 +100,11 @@ def derive_and_test(division: Division, plan: Plan, progress: Progress) -> Panel
     if plan.arms:
         population = population.replace(description=f"{population.description} {BOTH_ARMS}")
     return Panel(
-        model=derivation.model.replace(population=population, testing=_testing(derivation, stability, failures)),
+        model=derivation.model.replace(
+            population=population,
+            testing=_testing(derivation, stability),
+            failures=tuple(Failure(text=text) for text in failures),
+        ),
         variables=tuple(frames["contributions"]["variable"]),
         labels=labels,
         cuts=derivation.cuts,
@@ -229,14 +233,14 @@ def _baselines(derivation: Derivation, division: Division, samples: Mapping[str,
     return tables
 
 
-def _testing(derivation: Derivation, stability: Stability | None, failures: tuple[str, ...]) -> Testing:
+def _testing(derivation: Derivation, stability: Stability | None) -> Testing:
     """From the training people alone, like the rest of the Model."""
     rest = "Its report has the results on people who were held out."
     if stability is None:
-        return Testing(method=rest, failures=failures)
+        return Testing(method=rest)
     performance = tuple(
         Performance(outcome=derivation.outcome, horizon=derivation.horizon, metric=metric, estimate=round(value, 4))
         for metric, value in zip(stability.performance["metric"], stability.performance["corrected"], strict=True)
     )
     method = f"On the training people, corrected for the choice of variables by the .632+ bootstrap. {rest}"
-    return Testing(method=method, performance=performance, failures=failures)
+    return Testing(method=method, performance=performance)

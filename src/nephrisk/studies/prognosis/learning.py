@@ -15,12 +15,12 @@ from nephrisk.model import Model, Origin, Outcome, Part, outcome_label
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.stats.superlearner.checkpoints import Checkpoints
-from nephrisk.stats.superlearner.contest import Contest
+from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.stats.superlearner.selection import Choice, Protocol, choose
 from nephrisk.stats.survival.follow_up import FollowUp
-from nephrisk.stats.survival.problem import Problem
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.task import PredictionTask
+from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.stats.terms import needed
 from nephrisk.studies.prognosis.libraries import learners_of
 from nephrisk.studies.prognosis.predictors import design_of, first_terms, inputs_of, population_of
@@ -51,7 +51,7 @@ class Winner:
     """The choice for one problem, whose targets are `outcomes`."""
 
     outcomes: tuple[str, ...]
-    contest: Contest
+    contest: SelectionRun
     choice: Choice
 
 
@@ -62,16 +62,16 @@ def _outcome_sets(cohort: Cohort) -> list[tuple[str, ...]]:
     return [("kidney_failure", "death_before_kidney_failure")]
 
 
-def workshop_of(cohort: Cohort, plan: Plan) -> Workshop:
+def workshop_of(cohort: Cohort, plan: Plan) -> TrainingData:
     """Refuses a cohort, horizons or a library that can't be used."""
     if len(cohort) < FEWEST_PEOPLE:
         raise InputError(f"Training needs at least {FEWEST_PEOPLE} people with complete rows. Use a larger cohort.")
     problems = []
     for outcomes in _outcome_sets(cohort):
-        problems.append(Problem(cohort.outcomes[outcomes[0]], plan.horizons, len(outcomes)))
+        problems.append(PredictionTask(cohort.outcomes[outcomes[0]], plan.horizons, len(outcomes)))
         problems[-1].check([outcome_label(name) for name in outcomes])
     design = design_of(cohort)
-    return Workshop(design, problems, learners_of(plan.library, design))
+    return TrainingData(design, problems, learners_of(plan.library, design))
 
 
 @contextmanager
@@ -90,7 +90,7 @@ def learn(cohort: Cohort, plan: Plan, title: str = "") -> Iterator[list[Winner]]
         winners = []
         for number, outcomes in enumerate(_outcome_sets(cohort)):
             stage = title + " and ".join(map(outcome_label, outcomes)).capitalize()
-            contest = Contest(runner, number, plan.seed, stage, plan.checkpoints, plan.progress)
+            contest = SelectionRun(runner, number, plan.seed, stage, plan.checkpoints, plan.progress)
             choice = choose(contest, plan.protocol)
             for row in choice.leaderboard.query("target == 0 and mean_brier.isna()").itertuples():
                 log.warning("%s: learner %r %s.", stage, row.learner, row.note)
@@ -123,7 +123,7 @@ def _events(follow_up: FollowUp, horizons: Floats) -> int:
     return int(((follow_up.status == 1) & (follow_up.time <= horizons[-1])).sum())
 
 
-def _term_counts(workshop: Workshop) -> list[int]:
+def _term_counts(workshop: TrainingData) -> list[int]:
     """Of each Cox learner or, where there is none, of a linear model."""
     design = workshop.design
     linear = sum(len(design.linear(name)) for name in design.predictors)

@@ -9,11 +9,11 @@ import pandas as pd
 from nephrisk.errors import InputError
 from nephrisk.evaluation.checks import FAILURES, failed_groups
 from nephrisk.evaluation.compare import compare, performance
-from nephrisk.evaluation.people import Grouping, People, column_grouping, describe_people
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.sample import by_target
 from nephrisk.evaluation.scores import event_counts
+from nephrisk.evaluation.subgroups import Grouping, People, column_grouping, describe_people
 from nephrisk.model import Model, Testing, load_model, outcome_label
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.disclosure import HIDDEN, count_text, spaced
@@ -90,7 +90,7 @@ def assess(fit: Fit, by: Sequence[str] = (), progress: Progress = silent) -> Ass
         gaps += _unscored(evaluation, where) if evaluation else []
 
     method = f"out of sample, on {len(people):,} people: each one's mean risk over the subsamples that left them out"
-    testing = Testing(method=method, performance=performance(out_of_sample), failures=tuple(failures))
+    testing = Testing(method=method, performance=performance(out_of_sample))
     sentences = tuple(f"{gap.rstrip('.')}." for gap in gaps)
     return Assessment(out_of_sample, against_kfre, kfre_note, sites, later, tuple(failures), sentences, testing)
 

@@ -10,8 +10,8 @@ from nephrisk.arrays import Bools, Floats
 from nephrisk.errors import InputError
 from nephrisk.model import Origin, outcome_label
 from nephrisk.stats.superlearner.refits import LearnerFailedError, Weights, mixed_risks
-from nephrisk.stats.survival.problem import Problem
-from nephrisk.stats.survival.workshop import Workshop
+from nephrisk.stats.survival.task import PredictionTask
+from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.stats.terms import compute
 from nephrisk.studies.prognosis.learning import Plan, Winner, learn, model_of
 from nephrisk.studies.prognosis.results import LaterEntrants, Risks, SiteRisks
@@ -40,11 +40,11 @@ def _note_untested(missing: Bools, column: str) -> None:
 
 
 def _from_the_others(
-    workshop: Workshop, number: int, weights: Weights, seed: int, site: Bools, others: Bools, names: list[str]
+    workshop: TrainingData, number: int, weights: Weights, seed: int, site: Bools, others: Bools, names: list[str]
 ) -> Floats | str:
     problem = workshop.problems[number]
     try:
-        Problem(problem.follow_up[others], problem.horizons, problem.targets).check(names)
+        PredictionTask(problem.follow_up[others], problem.horizons, problem.targets).check(names)
         return mixed_risks(workshop, number, weights, others, np.flatnonzero(site), seed)
     except LearnerFailedError as error:
         return f"the winner can't be fitted to the other sites: {error.cause}"

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.evaluation.people import Grouping
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row
 from nephrisk.evaluation.scores import hidden_groups
+from nephrisk.evaluation.subgroups import Grouping
 from nephrisk.stats.disclosure import HIDDEN, hide, spaced
 from nephrisk.stats.scoring import LEAST_UNCENSORED, Timeline
 from nephrisk.stats.scoring.calibration import Share

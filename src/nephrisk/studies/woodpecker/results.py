@@ -8,7 +8,7 @@ import pandas as pd
 from nephrisk.model import Model
 from nephrisk.studies.woodpecker.adapting import Adaptation
 from nephrisk.studies.woodpecker.population import Patients
-from nephrisk.studies.woodpecker.testing import Assessment
+from nephrisk.studies.woodpecker.testing import ScoreValidation
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,7 +19,7 @@ class Woodpecker:
     adaptation: Adaptation
     expression: str
     patients: Patients | None
-    assessment: Assessment | None
+    assessment: ScoreValidation | None
 
     @property
     def points(self) -> pd.DataFrame:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.evaluation.compare import compare, performance
-from nephrisk.evaluation.people import People
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Row
 from nephrisk.evaluation.sample import by_target, common_sample, model_risks
+from nephrisk.evaluation.subgroups import People
 from nephrisk.model import Model, Testing
 from nephrisk.model.woodpecker import SCORE, Score
 from nephrisk.model.woodpecker.kinds import Continuous, Count
@@ -33,7 +33,7 @@ _EVALUATION_TABLES = ("metrics", "contrasts", "observed", "checks", "baseline")
 
 
 @dataclass(frozen=True, repr=False)
-class Assessment:
+class ScoreValidation:
     """`evaluation` has the adapted Model first, and then the published one if that has the same horizon."""
 
     evaluation: Evaluation
@@ -49,7 +49,7 @@ class Assessment:
     @property
     def testing(self) -> Testing:
         method = f"on {self.evaluation.people:,} of the people it was adapted to, by the rate that was given"
-        return Testing(method=method, performance=performance(self.evaluation), failures=self.failures)
+        return Testing(method=method, performance=performance(self.evaluation))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         shared = {name: table for name, table in self.evaluation.tables().items() if name in _EVALUATION_TABLES}
@@ -64,7 +64,7 @@ def can_be_tested(table: Table, name: str) -> bool:
     return False
 
 
-def assess(adaptation: Adaptation, model: Model, table: Table, progress: Progress) -> Assessment:
+def assess(adaptation: Adaptation, model: Model, table: Table, progress: Progress) -> ScoreValidation:
     score, spec, horizon = adaptation.score, adaptation.score.specification, adaptation.horizon
     sample = common_sample(table, {model.name: model_risks(model, table)}, ())
     people, predictions = _in_paper_stages(sample.people), sample.predictions
@@ -78,7 +78,7 @@ def assess(adaptation: Adaptation, model: Model, table: Table, progress: Progres
     evaluation = compare(people, predictions, progress=progress)
     follow_up, stages = people.outcomes[spec.outcome], people.bands.get("stage")
     bands = band_table(follow_up, horizon, columns[SCORE], risks, spec.bands, stages)
-    return Assessment(evaluation, _auc_table(score, horizon, people, columns, evaluation), bands)
+    return ScoreValidation(evaluation, _auc_table(score, horizon, people, columns, evaluation), bands)
 
 
 def _in_paper_stages(people: People) -> People:

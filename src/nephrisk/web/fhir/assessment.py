@@ -31,7 +31,7 @@ class Risk(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Assessment:
+class ChartAssessment:
     """Without `risks`, `refusal` says why in a phrase, and `reasons` add to it. `findings` are by concept."""
 
     model: Model
@@ -69,7 +69,7 @@ def _tests(model: Model) -> list[str]:
     return list(dict.fromkeys(test for concept in _concepts(model).values() for test in TESTS_OF.get(concept, ())))
 
 
-def assess(model: Model, chart: Chart, as_of: date | None = None) -> Assessment:
+def assess(model: Model, chart: Chart, as_of: date | None = None) -> ChartAssessment:
     """The risks from today, or as they stood on an earlier day."""
     today = date.today()
     if as_of and as_of > today:
@@ -79,7 +79,9 @@ def assess(model: Model, chart: Chart, as_of: date | None = None) -> Assessment:
     conditions = history.diagnoses(chart, moment)
     excluded, records = history.exclusion(chart, conditions, moment)
     if excluded:
-        return Assessment(*heading, refusal=excluded, reasons=[f"See {history.cited(records)}."] if records else [])
+        return ChartAssessment(
+            *heading, refusal=excluded, reasons=[f"See {history.cited(records)}."] if records else []
+        )
 
     results = read_results(chart, _tests(model), moment)
     concepts = _concepts(model)
@@ -93,12 +95,14 @@ def assess(model: Model, chart: Chart, as_of: date | None = None) -> Assessment:
     missing = {f"{name} is missing" for name in concepts}
     refused = [note.reason for note in prediction.refusals if note.reason not in missing]
     if refused:
-        return Assessment(*heading, findings, refusal="; ".join(refused), notes=notes)
+        return ChartAssessment(*heading, findings, refusal="; ".join(refused), notes=notes)
     if lacking := [each for each in findings.values() if each.need]:
         needs, reasons = dict.fromkeys(each.need for each in lacking), dict.fromkeys(each.why for each in lacking)
-        return Assessment(*heading, findings, refusal=f"needs {' and '.join(needs)}", reasons=[*reasons], notes=notes)
+        return ChartAssessment(
+            *heading, findings, refusal=f"needs {' and '.join(needs)}", reasons=[*reasons], notes=notes
+        )
     cautions = [f"Caution: {note.text}." for note in prediction.cautions if note.text != SIMULATED]
-    return Assessment(*heading, findings, list(_risks(prediction)), _score(prediction), notes=cautions + notes)
+    return ChartAssessment(*heading, findings, list(_risks(prediction)), _score(prediction), notes=cautions + notes)
 
 
 def _find(

@@ -1,4 +1,4 @@
-"""An Assessment in words, and as FHIR."""
+"""A ChartAssessment in words, and as FHIR."""
 
 import calendar
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Model, outcome_label
 from nephrisk.model.description import percent
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
-from nephrisk.web.fhir.assessment import Assessment, Risk
+from nephrisk.web.fhir.assessment import ChartAssessment, Risk
 from nephrisk.words import years
 
 
@@ -19,7 +19,7 @@ def risk_words(risk: Risk) -> str:
     return percent(risk.estimate) + interval
 
 
-def input_rows(assessment: Assessment) -> list[tuple[str, str, str]]:
+def input_rows(assessment: ChartAssessment) -> list[tuple[str, str, str]]:
     """The label, value and date of each input that was found."""
     found = {concept: each for concept, each in assessment.findings.items() if each.shown}
     return [(CONCEPTS[concept].label, each.shown, str(each.day or "")) for concept, each in found.items()]
@@ -36,13 +36,13 @@ def identity(model: Model) -> str:
 
 def small_print(model: Model) -> list[str]:
     simulated = ["The model was trained on SIMULATED data. Not for real patients."] * model.origin.simulated
-    failures = [f"Where it failed in testing: {each}" for each in model.testing.failures] if model.testing else []
+    failures = [f"Where it failed in testing: {each}" for each in model.failures]
     who = f"Who the model is for: {model.population.description}"
     texts = [*simulated, who, *failures, f"Model: {identity(model)}", "Research software, not a cleared medical device"]
     return [f"{text.rstrip('.')}." for text in texts]
 
 
-def risk_assessment(assessment: Assessment) -> dict[str, Any]:
+def risk_assessment(assessment: ChartAssessment) -> dict[str, Any]:
     inputs = [label + f" ({day})" * bool(day) + f": {value}." for label, value, day in input_rows(assessment)]
     notes = [*inputs, assessment.score, *assessment.notes, *small_print(assessment.model)]
     cited = dict.fromkeys(reference for each in assessment.findings.values() for reference in each.basis if reference)

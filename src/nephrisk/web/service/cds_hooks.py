@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from nephrisk.errors import InputError
 from nephrisk.model import Model, outcome_label
 from nephrisk.model.description import percent
-from nephrisk.web.fhir import Assessment, Bundle, Chart, IncompleteError, assess, read_chart
+from nephrisk.web.fhir import Bundle, Chart, ChartAssessment, IncompleteError, assess, read_chart
 from nephrisk.web.fhir.assessment import loinc_codes
 from nephrisk.web.fhir.output import input_rows, risk_words, small_print
 from nephrisk.web.fhir.resources import AnyResource, Element, Patient, Resource
@@ -112,7 +112,7 @@ def _chart(prefetch: Prefetch, keys: Iterable[str]) -> Chart:
     return read_chart(filter(None, given.values()), searched=[_TYPES[key] for key in given])
 
 
-def card(assessment: Assessment) -> dict[str, Any]:
+def card(assessment: ChartAssessment) -> dict[str, Any]:
     model, risks = assessment.model, assessment.risks
     if risks:
         last = [each for each in risks if each.horizon == model.horizons[-1]]

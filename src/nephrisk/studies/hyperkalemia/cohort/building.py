@@ -16,12 +16,12 @@ from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_day
-from nephrisk.records.account import map_lines
-from nephrisk.records.flow import SOME_ARE_ILL, gather, sift
+from nephrisk.records.data_quality import map_lines
+from nephrisk.records.flow import SOME_ARE_ILL, apply_exclusions, gather
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Column, Table
-from nephrisk.studies.hyperkalemia.cohort import feeds, medicines, rules
+from nephrisk.studies.hyperkalemia.cohort import coverage, medicines, rules
 from nephrisk.studies.hyperkalemia.cohort.products import Product
 from nephrisk.studies.hyperkalemia.cohort.rules import Period
 from nephrisk.studies.hyperkalemia.cohort.table import RESERVED, member_table
@@ -89,7 +89,7 @@ def build_members(opened: Records, study: Study, progress: Progress) -> Members:
     people, cautions = _people(records, study, progress)
     columns = {name: people[name] for name in people.columns if name not in ("person_id", "usable")}
     columns |= {name: people[name].cast("string") for name in extra}
-    found, flow = sift(records.source, people, _exclusions(people, study), columns)
+    found, flow = apply_exclusions(records.source, people, _exclusions(people, study), columns)
     progress(_STAGE, _STEPS, _STEPS)
     table = member_table(found, study.baseline_year, extra, study.equation)
     cautions += ["Nobody entered the cohort. The flow chart shows why."] * table.empty
@@ -117,7 +117,7 @@ def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, 
     if (enrollment := records.enrollment()) is None:
         raise InputError("The records have no enrollment. Add that table, with person_id, start_date and end_date.")
     spans = keep(rules.new_days(enrollment, period))
-    feeds.check_enrollment(records, spans, period)
+    coverage.check_enrollment(records, spans, period)
     progress(_STAGE, 1, _STEPS)
     results = _results(records, study)
     progress(_STAGE, 2, _STEPS)
@@ -164,13 +164,15 @@ def _lacking(
     records: Records, study: Study, results: Table, dispensings: Table | None, visits: Table | None
 ) -> list[str]:
     """The feeds with nothing in the baseline year. A table that is empty, or is of other years, is as good as none."""
-    coded = {name: feeds.count_codes(records, name, study.period.rows(table)) for name, table in records.coded.items()}
+    coded = {
+        name: coverage.count_codes(records, name, study.period.rows(table)) for name, table in records.coded.items()
+    }
 
     def used(tables: Sequence[str]) -> Mapping[int, int]:
         return next((coded[name] for name in tables if name in coded and records.account.has_used([name])), {})
 
     def days(table: Table | None) -> Mapping[int, int]:
-        return {} if table is None else feeds.count_days(records, table)
+        return {} if table is None else coverage.count_days(records, table)
 
     for_outcome = {
         "potassium results": days(results.filter(Labs.is_test("potassium"))),
@@ -188,9 +190,9 @@ def _lacking(
             f"The records have no diagnoses in {study.baseline_year}. Add them, with person_id, date, code and system, "
             "or change --baseline-year."
         )
-    feeds.check_coverage(for_outcome, study.period)
+    coverage.check_coverage(for_outcome, study.period)
     if any(for_predictors.values()):
-        feeds.check_coverage(for_predictors, study.baseline)
+        coverage.check_coverage(for_predictors, study.baseline)
     if not (study.features_only or daily["potassium results"]):
         raise InputError(
             f"The records have no potassium results in {study.years.replace('and', 'or')}, and most hyperkalemia is "

@@ -9,9 +9,9 @@ from ibis import _
 
 from nephrisk.clinical import drugs
 from nephrisk.errors import InputError
-from nephrisk.records import Records, cells
-from nephrisk.records.account import Fate, commonest
+from nephrisk.records import Records, parsing
 from nephrisk.records.amounts import AMOUNTS
+from nephrisk.records.data_quality import RowStatus, commonest
 from nephrisk.records.flow import gather
 from nephrisk.records.site_map import key
 from nephrisk.records.source import Column, Table
@@ -24,30 +24,30 @@ LONGEST_SUPPLY = 366
 _LARGE_FEED = 200  # so many fills of members with kidney disease can't all be of other drugs
 _ROUNDING = 0.995  # 62 tablets for 31 days is two a day, whatever the last digit says
 
-_LISTED = Fate("used", "a drug that moves potassium")
-_OTHER = Fate("used", "another drug")
-_UNMAPPED = Fate("used", "a product code that the drug map lacks: taken for another drug")
-_NO_MAP = Fate(
+_LISTED = RowStatus("used", "a drug that moves potassium")
+_OTHER = RowStatus("used", "another drug")
+_UNMAPPED = RowStatus("used", "a product code that the drug map lacks: taken for another drug")
+_NO_MAP = RowStatus(
     "unusable",
     "a product code, such as an NDC, with no drug map",
     "Give --drug-map FILE, a table with the columns ndc, ingredient and strength_mg.",
 )
-_GARBLED = Fate(
+_GARBLED = RowStatus(
     "unusable",
     "no drug, or a code that has lost its digits",
     "Fill the column drug, and export it as text: a spreadsheet turns an NDC into 6.81801E+10.",
 )
-_NEAR_MISS = Fate(
+_NEAR_MISS = RowStatus(
     "unusable",
     "a name that looks like a listed drug's, misspelled or cut short",
     f"Add these rows to a --drug-map file. Where a name is of another drug, give the ingredient {OTHER}.",
 )
-_FILL_FATES = {
-    "whole": Fate("used", "as recorded"),
-    "no_supply": Fate("used", "no days' supply from 1 to 366: days covered are not measured"),
-    "no_dose": Fate("used", "a RAAS inhibitor with no known dose"),
-    "repeats": Fate("left out", "repeats another line"),
-    "reversals": Fate("left out", "a reversal, or the line that it reverses"),
+_FILL_STATUSES = {
+    "whole": RowStatus("used", "as recorded"),
+    "no_supply": RowStatus("used", "no days' supply from 1 to 366: days covered are not measured"),
+    "no_dose": RowStatus("used", "a RAAS inhibitor with no known dose"),
+    "repeats": RowStatus("left out", "repeats another line"),
+    "reversals": RowStatus("left out", "a reversal, or the line that it reverses"),
 }
 
 
@@ -58,10 +58,10 @@ def read_fills(records: Records, dispensings: Table, products: Mapping[str, Prod
     """
     found, cautions = _identified(records, dispensings, products)
     listed = {text: product for text, product in found.items() if product.drug.classes}
-    t = _netted(dispensings.filter(cells.one_of(dispensings.drug, listed)))
+    t = _netted(dispensings.filter(parsing.one_of(dispensings.drug, listed)))
 
     def lookup(meaning: Callable[[Product], Any], kind: str) -> Column:
-        return cells.lookup(t.drug, {text: meaning(product) for text, product in listed.items()}, kind)
+        return parsing.lookup(t.drug, {text: meaning(product) for text, product in listed.items()}, kind)
 
     supply = ibis.ifelse(t.days_supply.between(1, LONGEST_SUPPLY), t.days_supply, ibis.null("float64"))
     strength = lookup(lambda product: product.strength_mg, "float64")
@@ -74,7 +74,7 @@ def read_fills(records: Records, dispensings: Table, products: Mapping[str, Prod
         ingredient=lookup(lambda product: product.drug.ingredient or None, "string"),
         dose=ibis.coalesce(t.daily_dose_mg, strength * t.quantity / supply),
         **{
-            name: cells.one_of(t.drug, (text for text, product in listed.items() if name in product.drug.classes))
+            name: parsing.one_of(t.drug, (text for text, product in listed.items() if name in product.drug.classes))
             for name in drugs.CLASSES
         },
     )
@@ -109,7 +109,7 @@ def _identified(
     """The distinct spellings are made sense of here, and the engine is given those that it is to look for."""
     rows = {row["drug"]: row["n"] for row in records.source.rows(dispensings.group_by("drug").agg(n=_.count()))}
     mapped, found, misses = products or {}, {}, {}
-    counts, unmapped = Counter[Fate](), Counter[str]()
+    counts, unmapped = Counter[RowStatus](), Counter[str]()
     for text, n in rows.items():
         if product := mapped.get(drugs.product_key(text)):
             found[text] = product
@@ -126,7 +126,7 @@ def _identified(
         counts[_LISTED if product.drug.classes else _NEAR_MISS if misses.get(text) else _OTHER] += rows[text]
     records.account.enter("dispensings in the study's years", "all", counts)
     _check_near_misses(records, rows, found, misses)
-    records.account.check("dispensings", {fate: n for fate, n in counts.items() if fate != _NEAR_MISS})
+    records.account.check("dispensings", {status: n for status, n in counts.items() if status != _NEAR_MISS})
 
     share = unmapped.total() / max(counts.total(), 1)
     if share > records.source.site_map.max_unusable and not any(map(drugs.is_product_code, found)):
@@ -180,7 +180,7 @@ def _count_fills(records: Records, t: Table) -> list[str]:
             reversals=(t.lines - t.paid).sum().cast("int64"),
         )
     )
-    counts = {fate: sums[name] or 0 for name, fate in _FILL_FATES.items()}
+    counts = {status: sums[name] or 0 for name, status in _FILL_STATUSES.items()}
     records.account.enter("dispensings of drugs that move potassium", "all", counts)
     lacks = {
         "supplies": "no days_supply, so raas_adherence is mostly not measured",
@@ -199,7 +199,7 @@ def classes_and_doses(fills: Table) -> Table:
     maximum = ibis.ifelse(
         t.with_sacubitril & (t.ingredient == "valsartan"),
         float(drugs.VALSARTAN_WITH_SACUBITRIL_MG),
-        cells.lookup(t.ingredient, {name: float(mg) for name, mg in drugs.MAXIMUM_MG.items()}, "float64"),
+        parsing.lookup(t.ingredient, {name: float(mg) for name, mg in drugs.MAXIMUM_MG.items()}, "float64"),
     )
     t = t.group_by("person_id").agg(dose_share=(t.dose / maximum).max(), **{n: t[n].any() for n in drugs.CLASSES})
     return t.mutate(full_dose=t.dose_share >= _ROUNDING).drop("dose_share")

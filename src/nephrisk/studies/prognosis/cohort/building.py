@@ -16,9 +16,9 @@ from nephrisk.clinical.egfr import EQUATIONS, Equation
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_date, as_day
-from nephrisk.records.account import map_lines
+from nephrisk.records.data_quality import map_lines
 from nephrisk.records.egfr import daily_egfr
-from nephrisk.records.flow import DECIMALS, SOME_ARE_ILL, gather, sift
+from nephrisk.records.flow import DECIMALS, SOME_ARE_ILL, apply_exclusions, gather
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES
 from nephrisk.records.source import Table
@@ -80,7 +80,7 @@ def build_cohort(
     columns |= {name: people[name].cast("string") for name in own}
     columns["treated"] = ibis.least(people.replacement_day, people.transplant_day) < NEVER
     exclusions = rules.exclusions(people, as_day(entry_start), as_day(study_end))
-    found, flow = sift(records.source, people, exclusions, columns)
+    found, flow = apply_exclusions(records.source, people, exclusions, columns)
     progress(_STAGE, 10, 10)
 
     found = found.sort_values("id", ignore_index=True)

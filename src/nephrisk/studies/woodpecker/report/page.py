@@ -23,7 +23,7 @@ from nephrisk.report.targets import rows
 from nephrisk.studies.woodpecker.adapting import MATCHED
 from nephrisk.studies.woodpecker.report import score
 from nephrisk.studies.woodpecker.results import Woodpecker
-from nephrisk.studies.woodpecker.testing import PUBLISHED, Assessment
+from nephrisk.studies.woodpecker.testing import PUBLISHED, ScoreValidation
 from nephrisk.words import capital, years
 
 ASSUMPTIONS = (
@@ -107,7 +107,7 @@ def _first_page(result: Woodpecker) -> tuple[list[Block], Section]:
     return first_page(opening, headline, failures, gaps, passed=calibration.PASSED)
 
 
-def _tests(result: Woodpecker, assessment: Assessment) -> list[Section]:
+def _tests(result: Woodpecker, assessment: ScoreValidation) -> list[Section]:
     evaluation = assessment.evaluation
     areas = Table(
         "The score against single predictors",

@@ -7,8 +7,8 @@ import numpy as np
 from nephrisk.arrays import Floats
 from nephrisk.clinical.thresholds import MORTALITY, REFERRAL
 from nephrisk.evaluation.baseline import quartiles
-from nephrisk.evaluation.people import People
 from nephrisk.evaluation.rows import Predictions, Row, Rows, Target
+from nephrisk.evaluation.subgroups import People
 from nephrisk.stats.disclosure import HIDDEN, is_small, rounded, rounded_part
 
 DIFFERENT = 0.1

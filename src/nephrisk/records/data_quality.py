@@ -15,17 +15,17 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Fate:
-    """Rows are left out by a rule, and unusable by a fault. `mend` tells the user what to do about the fault."""
+class RowStatus:
+    """Rows are left out by a rule, and unusable by a fault. `advice` tells the user what to do about the fault."""
 
     use: Literal["used", "left out", "unusable"]
     reason: str
-    mend: str = ""
+    advice: str = ""
 
 
-USED = Fate("used", "as recorded")
-IGNORED = Fate("left out", "ignored by the map")
-NO_PERSON = Fate(
+USED = RowStatus("used", "as recorded")
+IGNORED = RowStatus("left out", "ignored by the map")
+NO_PERSON = RowStatus(
     "unusable",
     "id not among the persons",
     "Export every table with the same ids, as text, so that none loses its leading zeros or its last digits.",
@@ -34,48 +34,48 @@ DATE_ADVICE = (
     "as YYYY-MM-DD, with all four digits of the year. A number such as 45123 is Excel's count of days: format the "
     "column as dates, and save it again."
 )
-NO_DATE = Fate("unusable", "no readable date", f"Write the column below {DATE_ADVICE}")
+NO_DATE = RowStatus("unusable", "no readable date", f"Write the column below {DATE_ADVICE}")
 
 
-class Account:
+class DataQuality:
     def __init__(self, max_unusable: float) -> None:
         self._max_unusable = max_unusable
-        self._counts: dict[tuple[str, str], Mapping[Fate, int]] = {}
+        self._counts: dict[tuple[str, str], Mapping[RowStatus, int]] = {}
 
-    def enter(self, table: str, item: str, counts: Mapping[Fate, int]) -> None:
+    def enter(self, table: str, item: str, counts: Mapping[RowStatus, int]) -> None:
         self._counts[table, item] = counts
 
     def has_used(self, tables: Collection[str]) -> bool:
         """Whether any row of these tables was used. An OMOP database has every table, filled or not."""
         entries = [counts for (table, _), counts in self._counts.items() if table in tables]
-        return any(rows for counts in entries for fate, rows in counts.items() if fate.use == "used")
+        return any(rows for counts in entries for status, rows in counts.items() if status.use == "used")
 
-    def is_too_many(self, counts: Mapping[Fate, int]) -> bool:
-        used, unusable = (sum(n for fate, n in counts.items() if fate.use == use) for use in ("used", "unusable"))
+    def is_too_many(self, counts: Mapping[RowStatus, int]) -> bool:
+        used, unusable = (sum(n for status, n in counts.items() if status.use == use) for use in ("used", "unusable"))
         return unusable > self._max_unusable * (used + unusable)
 
-    def check(self, what: str, counts: Mapping[Fate, int], mends: Mapping[Fate, str] | None = None) -> None:
-        """Stop if too large a share of `what` is unusable. `mends` adds to the advice for a fate."""
-        faults = Counter({fate: rows for fate, rows in counts.items() if fate.use == "unusable" and rows})
+    def check(self, what: str, counts: Mapping[RowStatus, int], advice: Mapping[RowStatus, str] | None = None) -> None:
+        """Stop if too large a share of `what` is unusable. `advice` adds to the advice for a status."""
+        faults = Counter({status: rows for status, rows in counts.items() if status.use == "unusable" and rows})
         if not faults:
             return
         if not self.is_too_many(counts):
             log.warning("Some %s are unusable and left out: %s.", what, "; ".join(sorted(f.reason for f in faults)))
             return
         lines = [f"More than {self._max_unusable * 100:g}% of the {what} are unusable."]
-        for fate, rows in faults.most_common():
-            lines.append(f"- {fate.reason[0].upper()}{fate.reason[1:]}: {count_text(rows)}. {fate.mend}")
-            lines.extend(f"    {line}" for line in (mends or {}).get(fate, "").splitlines())
+        for status, rows in faults.most_common():
+            lines.append(f"- {status.reason[0].upper()}{status.reason[1:]}: {count_text(rows)}. {status.advice}")
+            lines.extend(f"    {line}" for line in (advice or {}).get(status, "").splitlines())
         lines.append("To go on without these rows, raise --max-unusable, a share from 0 to 1.")
         raise InputError("\n".join(lines))
 
     def frame(self) -> pd.DataFrame:
         order = ["used", "left out", "unusable"]
         rows = [
-            (table, item, fate.use, fate.reason, counts[fate])
+            (table, item, status.use, status.reason, counts[status])
             for (table, item), counts in self._counts.items()
-            for fate in sorted(counts, key=lambda fate: (order.index(fate.use), fate.reason))
-            if counts[fate]
+            for status in sorted(counts, key=lambda status: (order.index(status.use), status.reason))
+            if counts[status]
         ]
         return pd.DataFrame(rows, columns=["table", "item", "use", "reason", "rows"])
 

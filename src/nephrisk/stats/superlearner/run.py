@@ -7,14 +7,14 @@ from typing import Any
 from numpy.typing import NDArray
 
 from nephrisk.progress import Progress, silent
-from nephrisk.stats.superlearner.checkpoints import Checkpoints, Ledger
+from nephrisk.stats.superlearner.checkpoints import Checkpoint, Checkpoints
 from nephrisk.stats.superlearner.runners import Runner
 from nephrisk.stats.survival.learners import ForestLearner, Learner
-from nephrisk.stats.survival.problem import Problem
+from nephrisk.stats.survival.task import PredictionTask
 
 
 @dataclass(frozen=True)
-class Contest:
+class SelectionRun:
     runner: Runner
     number: int  # of the problem, in the runner's workshop
     seed: int = 0
@@ -23,7 +23,7 @@ class Contest:
     progress: Progress = silent
 
     @property
-    def problem(self) -> Problem:
+    def problem(self) -> PredictionTask:
         return self.runner.workshop.problems[self.number]
 
     @property
@@ -38,7 +38,7 @@ class Contest:
     def _fingerprint(self) -> str:
         return self.runner.workshop.fingerprint()
 
-    def ledger(self, *settings: Any, **blank: NDArray[Any]) -> Ledger:
+    def ledger(self, *settings: Any, **blank: NDArray[Any]) -> Checkpoint:
         return self.checkpoints.ledger((self._fingerprint, self.number, self.seed, settings), **blank)
 
     def cost(self, learner: int) -> float:

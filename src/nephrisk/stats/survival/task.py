@@ -17,7 +17,7 @@ from nephrisk.stats.survival.follow_up import FollowUp
 
 
 @dataclass(frozen=True)
-class Problem:
+class PredictionTask:
     """The risks of causes 1 to `targets` at the horizons. Any further causes only compete."""
 
     follow_up: FollowUp

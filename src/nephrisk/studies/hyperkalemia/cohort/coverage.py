@@ -10,13 +10,13 @@ from ibis import _
 from nephrisk.clinical.codes import system_of
 from nephrisk.errors import InputError
 from nephrisk.records import Records, as_date
-from nephrisk.records.account import Fate
+from nephrisk.records.data_quality import RowStatus
 from nephrisk.records.source import Table
 from nephrisk.studies.hyperkalemia.cohort.rules import Period
 
 # With fewer rows than this in a usual month or in a year, a gap may be chance.
 _LEAST_IN_MONTH, _LEAST_IN_YEAR = 50, 200
-_REPEAT = Fate("left out", "repeats another line")
+_REPEAT = RowStatus("left out", "repeats another line")
 
 
 def check_enrollment(records: Records, spans: Table, period: Period) -> None:
@@ -35,9 +35,9 @@ def check_enrollment(records: Records, spans: Table, period: Period) -> None:
         day = period.first if found["first"] != period.first else period.last
         raise InputError(f"Nobody is enrolled on {as_date(day)}. {_advice(period)}")
     counts = {
-        Fate("used", "overlaps an earlier span: its days count once"): found["overlaps"],
-        Fate("used", "starts the day after an earlier span: joined to it"): found["abuts"],
-        Fate("used", "a member's first span, or one after a gap"): found["n"] - found["overlaps"] - found["abuts"],
+        RowStatus("used", "overlaps an earlier span: its days count once"): found["overlaps"],
+        RowStatus("used", "starts the day after an earlier span: joined to it"): found["abuts"],
+        RowStatus("used", "a member's first span, or one after a gap"): found["n"] - found["overlaps"] - found["abuts"],
     }
     records.account.enter("enrollment in the study's years", "all", counts)
 
@@ -46,11 +46,11 @@ def count_codes(records: Records, name: str, coded: Table) -> dict[int, int]:
     """Enter a table's lines in the account, by how their codes are written, and give their number on each day."""
     t = coded.group_by("person_id", "day", "system", "code").agg(lines=_.count())
     t = t.group_by("day", "system", dotted=t.code.contains(".")).agg(n=_.count(), lines=_.lines.sum().cast("int64"))
-    counts, daily = Counter[Fate](), Counter[int]()
+    counts, daily = Counter[RowStatus](), Counter[int]()
     for row in records.source.rows(t):
         system = system_of(row["system"]) or ""
         spelled = f"ICD-{'10' if '10' in system else '9'}, {'with' if row['dotted'] else 'without'} a dot"
-        counts[Fate("used", spelled if system.startswith("icd") else "another kind of code")] += row["n"]
+        counts[RowStatus("used", spelled if system.startswith("icd") else "another kind of code")] += row["n"]
         counts[_REPEAT] += row["lines"] - row["n"]
         daily[row["day"]] += row["n"]
     records.account.enter(f"{name} in the study's years", "all", counts)

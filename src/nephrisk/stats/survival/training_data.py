@@ -12,16 +12,16 @@ from nephrisk.stats.design import Design, FitError
 from nephrisk.stats.survival.cox import Cox, EventSteps, Formula, Pool
 from nephrisk.stats.survival.forest import Bins, Cells, Forest
 from nephrisk.stats.survival.learners import CoxLearner, Learner
-from nephrisk.stats.survival.problem import Problem
+from nephrisk.stats.survival.task import PredictionTask
 
 T = TypeVar("T")
 MAX_LIBRARY_TERMS = 5_000  # each is a column in memory
 
 
-class Workshop:
+class TrainingData:
     """Safe to use from many threads. Pickled, it holds only the predictors and outcomes, and rebuilds the rest."""
 
-    def __init__(self, design: Design, problems: Sequence[Problem], learners: Sequence[Learner]) -> None:
+    def __init__(self, design: Design, problems: Sequence[PredictionTask], learners: Sequence[Learner]) -> None:
         self.design, self.problems, self.learners = design, list(problems), list(learners)
         self._made: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
@@ -49,8 +49,8 @@ class Workshop:
     def __reduce__(self) -> tuple[Any, ...]:
         design = self.design
         bare = Design(list(design.predictors.values()), design.columns, list(design.groupings.values()))
-        problems = [Problem(each.follow_up, each.horizons, each.targets) for each in self.problems]
-        return Workshop, (bare, problems, self.learners)
+        problems = [PredictionTask(each.follow_up, each.horizons, each.targets) for each in self.problems]
+        return TrainingData, (bare, problems, self.learners)
 
     def fingerprint(self) -> str:
         """Changes with any value or setting."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nephrisk.records import cells
+from nephrisk.records import parsing
 from nephrisk.records.source import Column
 
 _STRAY_SHARE, _STRAY_GAP_DAYS = 0.001, 730
@@ -11,7 +11,7 @@ _STRAY_SHARE, _STRAY_GAP_DAYS = 0.001, 730
 
 def year_of(day: Column) -> Column:
     """Roughly, and null if there is no date. Grouped by it, a feed is a few rows that still show its gaps."""
-    return cells.first([(cells.is_dated(day), day // 365)], "int32")
+    return parsing.first([(parsing.is_dated(day), day // 365)], "int32")
 
 
 def feed_days(years: Sequence[Mapping[str, Any]]) -> tuple[int, int] | None:
