@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from nephrisk.arrays import Floats
+from nephrisk.arrays import Floats, Ints
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.links import cloglog, inverse_cloglog
 from nephrisk.stats.logistic.fit import fit_binary
@@ -35,10 +35,16 @@ class Share:
         """With `risks`, it is as precise as observed over expected, for which both vary with who is sampled."""
         if not outcomes.events or not outcomes.non_events:
             return cls(float(outcomes.events > 0), outcomes.people * max(outcomes.uncensored, 1 / outcomes.people))
-        value, se = outcomes.observed.value, outcomes.observed.se
+        value = outcomes.observed.value
+
+        def effective(se: float) -> float:
+            return value * (1 - value) / max(se, 1e-12) ** 2
+
+        # Someone's rows can say more than one row does, as when they cover different years.
+        size = min(effective(outcomes.observed.se), outcomes.rows)
         if risks is not None and risks.any():
-            se = oe_ratio(outcomes, risks).se * float(risks.mean())
-        return cls(value, min(value * (1 - value) / max(se, 1e-12) ** 2, outcomes.people))
+            size = min(effective(oe_ratio(outcomes, risks).se * float(risks.mean())), max(size, outcomes.people))
+        return cls(value, size)
 
     def interval(self, alpha: float = 0.05) -> Interval:
         yes, no = self.value * self.people, (1 - self.value) * self.people
@@ -57,7 +63,7 @@ class Share:
 
 
 class Pooled(NamedTuple):
-    """People pooled by outcome and by narrow bins of x, so that a fit costs the same however many there are."""
+    """Rows pooled by outcome and by narrow bins of x, so that a fit costs the same however many there are."""
 
     x: Floats
     outcome: Floats
@@ -66,11 +72,15 @@ class Pooled(NamedTuple):
 
     @classmethod
     def of(cls, outcomes: Outcomes, x: Floats) -> "Pooled":
-        cells = 2 * ((x - x.min()) * BINS_PER_UNIT).astype(np.int64) + outcomes.is_case
+        cells = _cells(outcomes, x)
         totals = [np.bincount(cells, outcomes.weights * each) for each in (1, x, outcomes.weights)]
         weights, sums, squares = np.array(totals, dtype=float)
         used = np.flatnonzero(weights)
         return cls(sums[used] / weights[used], (used % 2).astype(float), weights[used], squares[used])
+
+
+def _cells(outcomes: Outcomes, x: Floats) -> Ints:
+    return 2 * ((x - x.min()) * BINS_PER_UNIT).astype(np.int64) + outcomes.is_case
 
 
 def smooth_calibration(outcomes: Outcomes, risks: Floats, at: Floats) -> tuple[Floats, Floats, Floats] | None:
@@ -85,11 +95,21 @@ def smooth_calibration(outcomes: Outcomes, risks: Floats, at: Floats) -> tuple[F
         design, grid = _spline_design(pooled.x, knots), _spline_design(wanted, knots)
         fit = fit_binary(design, pooled.outcome, pooled.weights, link="cloglog")
         if fit.converged:
-            leverage = grid @ np.linalg.solve(fit.information, design.T)
-            margin = Z_95 * np.sqrt(np.square(leverage) @ (pooled.squared_weights * fit.slopes**2))
+            scores = _scores(outcomes, x, pooled, design.T * fit.slopes)
+            root = np.linalg.solve(fit.information, np.linalg.qr(scores.T, mode="r").T)  # of the sandwich covariance
+            margin = Z_95 * np.linalg.norm(grid @ root, axis=1)
             middle = grid @ fit.coefficients
             return inverse_cloglog(middle), inverse_cloglog(middle - margin), inverse_cloglog(middle + margin)
     return None
+
+
+def _scores(outcomes: Outcomes, x: Floats, pooled: Pooled, unweighted: Floats) -> Floats:
+    """Independent terms of the regression's score, by coefficient, given that of one row in each pool."""
+    if outcomes.person is None:
+        return unweighted * np.sqrt(pooled.squared_weights)
+    cells = _cells(outcomes, x)
+    pool = (np.cumsum(np.bincount(cells, outcomes.weights) > 0) - 1)[cells]
+    return np.array([np.bincount(outcomes.person, outcomes.weights * each[pool]) for each in unweighted])
 
 
 def _spline_design(x: Floats, knots: tuple[float, ...]) -> Floats:

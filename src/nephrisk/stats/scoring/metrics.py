@@ -57,7 +57,7 @@ def brier(outcomes: Outcomes, risks: Floats) -> Estimate:
 
 def oe_ratio(outcomes: Outcomes, risks: Floats) -> Estimate:
     expected = float(risks.mean())
-    return _ratio(outcomes.observed, Estimate(expected, risks - expected))
+    return _ratio(outcomes.observed, Estimate(expected, outcomes.by_person(risks - expected)))
 
 
 def auc(outcomes: Outcomes, risks: Floats) -> Estimate:
@@ -70,8 +70,8 @@ def auc(outcomes: Outcomes, risks: Floats) -> Estimate:
     controls /= controls.sum()
     controls_below, cases_above = _share_below(controls, ranked), 1 - _share_below(cases, ranked)
     value = float(np.clip(cases @ controls_below, 0, 1))
-    weighted = np.empty(outcomes.people)
-    weighted[order] = (cases * (controls_below - value) + controls * (cases_above - value)) * outcomes.people
+    weighted = np.empty(outcomes.rows)
+    weighted[order] = (cases * (controls_below - value) + controls * (cases_above - value)) * outcomes.rows
     found = Estimate(value, outcomes.mean(weighted).influence, "logit")
     # A few cases often include none that is ranked low, and then look more precise than they are. So the variance
     # gets the weight of four more people with that of Hanley and McNeil's model (Radiology 1982;143:29).

@@ -1,11 +1,11 @@
-"""People in order of time, in which a censoring-weighted mean and its influence function take two running sums."""
+"""Rows in order of time, in which a censoring-weighted mean and its influence function take two running sums."""
 
 import math
 from functools import cached_property
 
 import numpy as np
 
-from nephrisk.arrays import Floats
+from nephrisk.arrays import Floats, Ints
 from nephrisk.stats.scoring.estimate import Estimate
 from nephrisk.stats.survival.follow_up import FollowUp, snap
 
@@ -14,7 +14,7 @@ LEAST_UNCENSORED = 0.05
 
 
 class Timeline:
-    """Follow-up sorted by time, with events before censoring. `order` holds each one's position as given.
+    """Follow-up sorted by time, with events before censoring. `order` holds each row's position as given.
 
     Tied censorings are taken one at a time, which changes neither the reverse Kaplan-Meier curve G nor its influence.
     """
@@ -25,8 +25,14 @@ class Timeline:
         self.follow_up = follow_up[self.order]
         self.at_risk = np.arange(len(follow_up), 0, -1, dtype=float)
         self.hazard = (self.follow_up.status == 0) / self.at_risk
-        self.uncensored = np.cumprod(np.r_[1.0, 1 - self.hazard])  # G on reaching each person
+        self.uncensored = np.cumprod(np.r_[1.0, 1 - self.hazard])  # G on reaching each row
         self._reach = float(self.follow_up.time[np.count_nonzero(self.uncensored[:-1] >= LEAST_UNCENSORED) - 1])
+
+    @cached_property
+    def person(self) -> Ints | None:
+        """Each row's person, numbered from 0 without gaps. None if each row is one person."""
+        person = self.follow_up.person
+        return None if person is None else (np.cumsum(np.bincount(person) > 0) - 1)[person]
 
     def reaches(self, horizon: float) -> bool:
         """Whether someone is still followed then, with G at or above LEAST_UNCENSORED just before it."""
@@ -46,29 +52,38 @@ class Outcomes:
 
     `weights` are 1/G(T-) after any event by the horizon t, 1/G(t-) if known event-free at t, else 0. `cases` holds
     them for those with cause 1 by the horizon, and `controls` for all others, including those with a competing event.
+
+    Arrays are by row, and rows weigh equally. `people`, `events` and `non_events` count the people who have any row,
+    any case and any control, so that someone with several rows may be among both of the last two.
     """
 
     def __init__(self, timeline: Timeline, horizon: float) -> None:
-        time, status = timeline.follow_up.time, timeline.follow_up.status
+        follow_up = timeline.follow_up
+        time, status = follow_up.time, follow_up.status
         self._timeline = timeline
         self._before = before = int(np.searchsorted(time, horizon))
-        self.people = len(time)
+        self.rows, self.people = len(time), follow_up.people()
+        self.person = timeline.person
         self.uncensored = float(timeline.uncensored[before])
         self.reached = timeline.reaches(horizon)
-        self.weights = np.empty(self.people)
+        self.weights = np.empty(self.rows)
         np.divide(status[:before] > 0, timeline.uncensored[:before], out=self.weights[:before])
-        self.weights[before:] = 1 / self.uncensored if before < self.people else 0
+        self.weights[before:] = 1 / self.uncensored if before < self.rows else 0
         self.is_case = (status == 1) & (time <= horizon)
-        self.events = int(np.count_nonzero(self.is_case))
+        self.events = follow_up.people(self.is_case)
         self.cases = self.weights * self.is_case
         self.controls = self.weights - self.cases
-        self.non_events = int(np.count_nonzero(self.controls))
+        self.non_events = follow_up.people(self.controls > 0)
+
+    def by_person(self, influence: Floats) -> Floats:
+        """Rows' influence summed within people, and scaled so that the mean is the same."""
+        return influence if self.person is None else np.bincount(self.person, influence) * (self.people / self.rows)
 
     def mean(self, weighted: Floats) -> Estimate:
-        """The mean of weight × f, allowing for the estimation of G. `weighted` becomes the influence function.
+        """The mean of weight × f, allowing for the estimation of G. `weighted` is overwritten.
 
-        That is weight × f - mean + ∫ q(s) dM(s), where M is the person's censoring martingale before the horizon, and
-        q(s) is the mean of weight × f among those followed past s.
+        A row's influence is weight × f - mean + ∫ q(s) dM(s), where M is its censoring martingale before the horizon,
+        and q(s) is the mean of weight × f among those followed past s.
         """
         before, total = self._before, float(weighted.sum())
         at_risk, hazard = self._timeline.at_risk[:before], self._timeline.hazard[:before]
@@ -76,11 +91,11 @@ class Outcomes:
         np.subtract(total, steps, out=steps)
         steps *= hazard
         steps /= np.maximum(at_risk - 1, 1)  # q × the hazard
-        weighted -= total / self.people
+        weighted -= total / self.rows
         weighted[:before] += steps * at_risk
         weighted[before:] -= steps.sum()
         weighted[:before] -= np.cumsum(steps, out=steps)
-        return Estimate(total / self.people, weighted, "logit")
+        return Estimate(total / self.rows, self.by_person(weighted), "logit")
 
     @cached_property
     def observed(self) -> Estimate:
@@ -89,7 +104,7 @@ class Outcomes:
 
 
 def censoring_weights(follow_up: FollowUp, horizons: Floats) -> Floats:
-    """By horizon and person, in the order given."""
+    """By horizon and row, in the order given."""
     timeline, weights = Timeline(follow_up), np.empty((len(horizons), len(follow_up)))
     for row, horizon in zip(weights, horizons, strict=True):
         row[timeline.order] = timeline.at(horizon).weights
