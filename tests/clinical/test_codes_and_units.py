@@ -40,7 +40,10 @@ def test_every_listed_code_has_its_systems_shape():
         ("pcr", "Urine PCR|Protein/Creatinine Ratio"),
         ("dipstick", "Protein [Presence] in Urine by Test strip|UA protein"),
         (None, "Creatinine, Urine|Creatine kinase|BUN/Creatinine ratio|Creatinine clearance|Pancreatic lipase|2161-8"),
-        (None, "Potassium, 24 h urine|Vitamin K|SARS-CoV-2 PCR|EGFR mutation|Total protein|Macrocytes|Albumin|3017250"),
+        (None, "Potassium, 24 h urine|Vitamin K|SARS-CoV-2 PCR|EGFR mutation|Total protein|Macrocytes|3017250"),
+        (None, "eGFR by cystatin C|Calcium/Creatinine|Chromium (Cr)|Calcium, ionized|Albumin/globulin ratio|Cr Cl"),
+        ("albumin", "Albumin|Albumin [Mass/volume] in Serum or Plasma"),
+        ("bicarbonate", "HCO3|Bicarbonate, venous"),
     ],
 )
 def test_names_that_look_like_a_test(test, names):

@@ -5,8 +5,6 @@ ALBUMINURIA_DAYS = 1095  # the greatest age of a result
 
 CKD_EGFR = 60
 SETTINGS = ("outpatient", "inpatient", "emergency")
-EGFR_TESTS = ("creatinine", "egfr")  # each with the best first
-ALBUMINURIA_TESTS = ("acr", "pcr", "dipstick")
 
 # The code lists that show each condition.
 CONDITIONS = {

@@ -4,8 +4,8 @@ import math
 
 import ibis
 
-from nephrisk.clinical.criteria import EGFR_TESTS
 from nephrisk.clinical.egfr import EQUATIONS, KAPPA_FEMALE, KAPPA_MALE, Equation
+from nephrisk.clinical.lab_tests import EGFR_TESTS
 from nephrisk.records.labs import Labs
 from nephrisk.records.source import Column, Table
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR

@@ -8,6 +8,7 @@ from ibis import _
 
 from nephrisk.clinical.codes import unwrapped
 from nephrisk.clinical.lab_tests import TESTS, lab_test, resembled_test
+from nephrisk.clinical.numbers import ABNORMAL_FLAG
 from nephrisk.records import parsing
 from nephrisk.records.coverage import year_of
 from nephrisk.records.layouts import setting_of
@@ -29,8 +30,7 @@ def read_spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
 
 
 def without_flag(value: Column) -> Column:
-    """Laboratories mark a result that is out of range, as in "5.6 H"."""
-    return value.re_replace(r"\s*[(\[]?(hh?|ll?|high|low|a|[*!↑↓]+)[)\]]?\s*$", "")
+    return value.re_replace(ABNORMAL_FLAG, "")
 
 
 def _test_of(spelling: str, site_map: SiteMap) -> str | None:

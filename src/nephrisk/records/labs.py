@@ -13,7 +13,7 @@ import ibis
 from ibis import _
 
 from nephrisk.clinical.criteria import SETTINGS
-from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, TESTS
+from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, DIPSTICK_PADDING, DIPSTICK_WORDS, TESTS
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.records import parsing
 from nephrisk.records.coverage import feed_days
@@ -43,7 +43,7 @@ from nephrisk.records.site_map import IGNORE, SiteMap, key
 from nephrisk.records.source import Column, Source, Table
 from nephrisk.stats.disclosure import SMALLEST
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
-from nephrisk.tables.spellings import DIPSTICK, MISSING
+from nephrisk.tables.spellings import MISSING
 
 log = logging.getLogger(__name__)
 
@@ -136,7 +136,7 @@ def read_labs(
     account.enter(name, "other tests", {OTHER_TEST: others, NO_TEST: unnamed})
     return Labs(
         results.filter(results.status < len(_USABLE)).mutate(above=_.status == _STATUSES.index(ABOVE)).drop("status"),
-        feed_days([row for row in spellings if row["name"] in TESTS and row["year"] is not None]),
+        feed_days([row for row in spellings if row["name"] in tests and row["year"] is not None]),
         frozenset(row["name"] for row in wanted),
         unknown,
     )
@@ -161,9 +161,9 @@ def _read(t: Table, spellings: Spellings, source: Source) -> Table:
     t = source.settled(t.mutate(number=parsing.number(t.value, source.engine, mark, without_flag)))
     if not t.value.type().is_string():
         return t.mutate(sign=0, grade=ibis.null("int8"), blank=t.number.isnull(), ignored=False)
-    word = t.value.lower().re_replace(r"^urine protein test|\((finding|qualifier value)\)|[\s.*='>]", "")
+    word = t.value.lower().re_replace(DIPSTICK_PADDING, "")
     t = source.settled(t.mutate(word=parsing.first([(t.test == _NAMES.index("dipstick"), word)], "string")))
-    grades = {text.replace(" ", ""): list(DIPSTICK_MG_DL).index(grade) for text, grade in DIPSTICK.items()}
+    grades = {text: list(DIPSTICK_MG_DL).index(grade) for text, grade in DIPSTICK_WORDS.items()}
     signs = [(t.value.contains(text), sign) for text, sign in {"<": -1, "≤": -1, ">": 1, "≥": 1}.items()]
     return t.mutate(
         sign=parsing.first(signs, "int8", 0),

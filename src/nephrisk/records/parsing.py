@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import ibis
 
+from nephrisk.clinical.numbers import COMPARATOR, NUMBER, ODD_CHARACTERS, ORDINARY_CHARACTERS, THOUSANDS_SEPARATORS
 from nephrisk.records.source import Column, Table
 
 EPOCH = date(1970, 1, 1)
@@ -17,12 +18,8 @@ UNREADABLE = -NEVER
 
 Tidy: TypeAlias = Callable[[Column], Column]  # takes off what may stand beside a number, from text in lower case
 
-_ODD, _ORDINARY = "\u00a0\u202f−０１２３４５６７８９．，", "  -0123456789.,"  # noqa: RUF001
 _WRAPPER = '^\'|^="|"$'
-_POINT = (
-    r"^[+-]?([1-9][0-9]{0,2}([, '’][0-9]{3}){1,5}(\.[0-9]*)?|([0-9]{1,20}\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?)$"
-)
-_COMMA = r"^[+-]?([1-9][0-9]{0,2}([. '’][0-9]{3}){1,5}(,[0-9]*)?|[0-9]{0,20},[0-9]+)$"
+_POINT, _COMMA = NUMBER["."], NUMBER[","]
 _PLAIN = r"^[+-]?[0-9]{1,20}(\.[0-9]{0,30})?$"
 
 
@@ -86,8 +83,8 @@ def decimal_mark(sums: Sequence[Mapping[str, Any]]) -> str | None:
 
 
 def _bare_number(column: Column, tidy: Tidy | None) -> Column:
-    plain = column.lower().translate(_ODD, _ORDINARY).re_replace(_WRAPPER, "")
-    return (tidy(plain) if tidy else plain).re_replace(r"^\s*[<>≤≥]=?\s*|^\s+|\s+$", "")
+    plain = column.lower().translate(ODD_CHARACTERS, ORDINARY_CHARACTERS).re_replace(_WRAPPER, "")
+    return (tidy(plain) if tidy else plain).re_replace(rf"^\s*{COMPARATOR}\s*|^\s+|\s+$", "")
 
 
 def number(column: Column, engine: str, mark: str | None = ".", tidy: Tidy | None = None) -> Column:
@@ -97,8 +94,8 @@ def number(column: Column, engine: str, mark: str | None = ".", tidy: Tidy | Non
         return ibis.ifelse(value.isnan(), ibis.null("float64"), value) if column.type().is_floating() else value
     body = _bare_number(column, tidy)
     point, comma = body.re_search(_POINT), body.re_search(_COMMA)
-    by_point = (point, body.re_replace("[, '’]", "").cast("float64"))
-    by_comma = (comma, body.re_replace("[. '’]", "").replace(",", ".").cast("float64"))
+    by_point = (point, body.re_replace(THOUSANDS_SEPARATORS["."], "").cast("float64"))
+    by_comma = (comma, body.re_replace(THOUSANDS_SEPARATORS[","], "").replace(",", ".").cast("float64"))
     unsure = (point & comma & body.re_search("[.,]"), ibis.null("float64"))
     careful = ibis.cases(
         *{".": (by_point, by_comma), ",": (by_comma, by_point), None: (unsure, by_point, by_comma)}[mark]

@@ -7,13 +7,10 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
+from nephrisk.clinical import lab_tests
 from nephrisk.clinical.codes import CodeList, code_lists
-from nephrisk.clinical.criteria import ALBUMINURIA_TESTS, CONDITIONS, EGFR_TESTS
-from nephrisk.clinical.lab_tests import TESTS, LabTest
-from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.tables.columns import QUANTITIES
-from nephrisk.tables.spellings import DIPSTICK, value_key
-from nephrisk.tables.units import UNITS
+from nephrisk.clinical.criteria import CONDITIONS
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS, TESTS
 from nephrisk.web.fhir.resources import CodeableConcept
 
 _DATA = tomllib.loads(files("nephrisk.web.fhir").joinpath("codes.toml").read_text(encoding="utf-8"))
@@ -22,30 +19,25 @@ _NOT_THE_PATIENTS = re.compile(r"family history|\bfh\b|screening|no history of")
 _NOT_YET = re.compile(r"(at|high) risk|risk (of|for)")
 _LONGEST_WORDING = 300
 
-BLOOD_TESTS = {concept: name for concept, name in QUANTITIES.items() if name in _DATA["loinc"]}
+BLOOD_TESTS = {TESTS[name].concept: name for name in lab_tests.BLOOD_TESTS}
 TESTS_OF = {"egfr": EGFR_TESTS, "acr_mg_g": ALBUMINURIA_TESTS, **{key: (name,) for key, name in BLOOD_TESTS.items()}}
-LOINC = {name: TESTS[name].loinc for name in EGFR_TESTS + ALBUMINURIA_TESTS} | _DATA["loinc"]
-LAB_TESTS = TESTS | {
-    name: LabTest(name, CONCEPTS[concept].unit, UNITS[name], CONCEPTS[concept].possible)
-    for concept, name in BLOOD_TESTS.items()
-}
+LOINC = {name: test.loinc for name, test in TESTS.items()}
+LAB_TESTS = TESTS
 _TEST_NAMES = {code: name for name, codes in LOINC.items() for code in codes}
-_TEST_WORDS = {name: re.compile(words) for name, words in _DATA["test_words"].items()}
 
 
 def lab_test_of(concept: CodeableConcept) -> str | None:
     codes = [each.code.strip() for each in concept.coding if each.system.rstrip("/") in _LOINC_SYSTEMS]
-    if any(code in _DATA["race_adjusted"] for code in codes):
+    if any(code in lab_tests.RACE_ADJUSTED_LOINC for code in codes):
         return None
     return next((_TEST_NAMES[code] for code in codes if code in _TEST_NAMES), None)
 
 
 def lab_test_worded(concept: CodeableConcept) -> str | None:
     """The test that this seems to be, from its wording alone."""
-    if any(each.code.strip() in _DATA["other_specimens"] for each in concept.coding):
+    if any(each.code.strip() in lab_tests.OTHER_SPECIMEN_LOINC for each in concept.coding):
         return None
-    text = _wording(concept)
-    return next((name for name, words in _TEST_WORDS.items() if words.search(text)), None)
+    return lab_tests.resembled_test(_wording(concept))
 
 
 def _wording(concept: CodeableConcept) -> str:
@@ -61,8 +53,8 @@ def known_codes(concept: CodeableConcept) -> Iterator[tuple[str, str]]:
 
 
 def dipstick_grade(concept: CodeableConcept) -> str | None:
-    grades = [_DATA["dipstick"].get(code) for system, code in known_codes(concept) if system == "snomed"]
-    grades += [DIPSTICK.get(value_key(text[:_LONGEST_WORDING])) for text in concept.words]
+    grades = [lab_tests.DIPSTICK_SNOMED.get(code) for system, code in known_codes(concept) if system == "snomed"]
+    grades += [lab_tests.dipstick_grade(text[:_LONGEST_WORDING]) for text in concept.words]
     return next(filter(None, grades), None)
 
 

@@ -8,8 +8,9 @@ from itertools import groupby, product, takewhile
 from statistics import fmean, median, median_low
 
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
-from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, ALBUMINURIA_TESTS, CHRONIC_DAYS, CKD_EGFR, EGFR_TESTS
+from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, CHRONIC_DAYS, CKD_EGFR
 from nephrisk.clinical.egfr import USUAL_EQUATION, Equation, ckd_epi
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.web.fhir.codes import BLOOD_TESTS, LAB_TESTS

@@ -9,9 +9,10 @@ import ibis
 import pandas as pd
 from ibis import _
 
-from nephrisk.clinical.criteria import CKD_EGFR, EGFR_TESTS
+from nephrisk.clinical.criteria import CKD_EGFR
 from nephrisk.clinical.drugs import CLASSES
 from nephrisk.clinical.egfr import Equation
+from nephrisk.clinical.lab_tests import EGFR_TESTS
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress

@@ -10,8 +10,9 @@ import ibis
 from ibis import _
 
 from nephrisk.clinical import charlson
-from nephrisk.clinical.criteria import ALBUMINURIA_TESTS, CKD_EGFR, EGFR_TESTS
+from nephrisk.clinical.criteria import CKD_EGFR
 from nephrisk.clinical.egfr import Equation
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS
 from nephrisk.records import NEVER, Labs, as_day
 from nephrisk.records.egfr import daily_egfr
 from nephrisk.records.source import Column, Table

@@ -9,8 +9,9 @@ import pandas as pd
 from nephrisk.arrays import Floats, Ints
 from nephrisk.clinical import drugs
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
-from nephrisk.clinical.criteria import ALBUMINURIA_TESTS, CKD_EGFR
+from nephrisk.clinical.criteria import CKD_EGFR
 from nephrisk.clinical.egfr import Equation
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS
 from nephrisk.clinical.stages import albuminuria_category
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.records.flow import DECIMALS

@@ -11,8 +11,9 @@ import pandas as pd
 from ibis import _
 
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
-from nephrisk.clinical.criteria import ALBUMINURIA_TESTS, CONDITIONS, EGFR_TESTS
+from nephrisk.clinical.criteria import CONDITIONS
 from nephrisk.clinical.egfr import EQUATIONS, Equation
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress
 from nephrisk.records import NEVER, Labs, Records, as_date, as_day

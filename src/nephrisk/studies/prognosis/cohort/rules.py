@@ -8,8 +8,9 @@ from collections.abc import Mapping
 import ibis
 from ibis import _
 
-from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, ALBUMINURIA_TESTS, CHRONIC_DAYS, CONDITIONS, EGFR_TESTS
+from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, CHRONIC_DAYS, CONDITIONS
 from nephrisk.clinical.egfr import Equation
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS
 from nephrisk.records import NEVER, Labs
 from nephrisk.records.egfr import egfr_of
 from nephrisk.records.source import Column, Table
