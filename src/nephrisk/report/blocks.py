@@ -1,9 +1,10 @@
 """What a report is made of. Every string here is plain text, never markup."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, TypeAlias
 
+from nephrisk.disclosure import Disclosure
 from nephrisk.report.table import Table
 
 
@@ -78,6 +79,7 @@ class Page:
     title: str
     _: KW_ONLY
     simulated: bool
+    disclosure: Disclosure = field(default_factory=Disclosure)  # under which its figures were published
     subtitle: str = ""
     summary: Sequence[Block] = ()
     sections: Sequence[Section] = ()

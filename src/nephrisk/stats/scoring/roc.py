@@ -28,6 +28,19 @@ class RocCurve:
     def area(self) -> float:
         return float(np.trapezoid(self.sensitivity, 1 - self.specificity))
 
+    def points(self, most: int = 200) -> dict[str, Floats | Ints]:
+        """The columns of a table of at most `most` points, spread evenly along the curve, with both of its ends."""
+        along = self.sensitivity + 1 - self.specificity
+        kept = np.unique(np.searchsorted(along, np.linspace(0, along[-1], most)))
+        return {
+            "sensitivity": self.sensitivity[kept],
+            "specificity": self.specificity[kept],
+            "cases_flagged": self.cases[kept],
+            "cases": np.full(len(kept), self.cases[-1]),
+            "controls_flagged": self.controls[kept],
+            "controls": np.full(len(kept), self.controls[-1]),
+        }
+
     def publishable(self, most: int = 200) -> "RocCurve":
         """About `most` points at most, with 5 or more cases and 5 or more controls between any two."""
         least_cases, least_controls = (max(SMALLEST, counts[-1] // most) for counts in (self.cases, self.controls))
