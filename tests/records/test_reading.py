@@ -114,7 +114,7 @@ def test_the_message_leads_to_the_map_that_mends_it(tmp_path, files, message, si
         ({"labs.csv": LABS.replace("007", "07")}, "not among the persons"),
         ({"labs.csv": dated("1900-01-01", "2020-02-30")}, "No readable date"),
         ({"labs.csv": dated("13/01/2020", "01/31/2020")}, "both day-first and month-first"),
-        ({"labs.csv": LABS + "007,2020-01-05,creatinine,132.6\n"}, "labs.csv can't be read at line 4"),
+        ({"labs.csv": LABS + "007,2020-01-05,creatinine,132.6\n"}, "more or fewer in row 4"),
         ({"labs.csv.gz": gzip.compress(LABS.encode())[:-12]}, "not a whole gzip file"),
         ({"labs.parquet": LABS}, "Parquet file is damaged"),
         ({"labs.csv": LABS, "labs.parquet": ""}, "Remove one"),

@@ -1,19 +1,27 @@
+import csv
 import gzip
 import hashlib
+import io
 import subprocess
 import sys
 import traceback
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.errors import InputError
-from nephrisk.tables import column_key, read_table
-from nephrisk.tables.delimited import HEAD_BYTES, encoding_of, layout
+from nephrisk.tables import column_key, delimited, read_outcome, read_table, read_values
+from nephrisk.tables.delimited import HEAD_SIZE, encoding_of, read_layout
 
+DATA = Path(__file__).parent / "data"
 CLEAN = "id,age,site,acr_mg_g\n007,70.5,Zürich,1234.5\n8,61,Köln,\n9,80,Köln,2500\n"
 GERMAN = "id;age;site;acr_mg_g\n007;70,5;Zürich;1.234,5\n8;61;Köln;\n9;80;Köln;2.500\n"
 FRAME = pd.DataFrame(
@@ -91,6 +99,91 @@ def test_sas_zeros_are_zeros(shared, tmp_path):
             read_table(tmp_path / "cut.xpt")
 
 
+def test_sas_files_as_sas_leaves_them():
+    assert list(read_table(DATA / "declared_encoding.sas7bdat").ids()) == ["Юг-01"]
+    assert list(read_table(DATA / "deleted_row.sas7bdat").ids()) == ["a", "b", "d"]
+    with pytest.raises(InputError, match="two or more data sets"):
+        read_table(DATA / "two_members.xpt")
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_transport_files_in_either_encoding(tmp_path, version):
+    path = tmp_path / "people.xpt"
+    pyreadstat.write_xport(FRAME, path, file_format_version=version)
+    assert_clean(read_table(path))
+    data = path.read_bytes()
+    for word in ("Zürich", "Köln"):
+        data = data.replace(word.encode(), word.encode("cp1252") + b" ")
+    path.write_bytes(data)
+    assert_clean(read_table(path))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "display", "per_day"),
+    [
+        *(("xpt", display, 1) for display in ("DATE9.", "YYMMDDN8.", "E8601DA10.", "WORDDATE18.")),
+        *(("xpt", display, 86_400) for display in ("DATETIME20.", "E8601DZ20.", "DTDATE9.")),
+        *(("dta", display, 1) for display in ("%td", "%tdDD/NN/CCYY", "%d")),
+        ("dta", "%tcCCYY-NN-DD_HH:MM", 86_400_000),
+    ],
+)
+def test_dates_are_known_by_their_display_format(tmp_path, suffix, display, per_day):
+    frame = pd.DataFrame({"day": [21_999.0 * per_day, -1.0 * per_day, None], "n": [1.0, 2, 3]})
+    write = pyreadstat.write_xport if suffix == "xpt" else pyreadstat.write_dta
+    write(frame, tmp_path / f"a.{suffix}", variable_format={"day": display})
+    table = read_table(tmp_path / f"a.{suffix}")
+    assert list(map(str, table.dates("day"))) == ["2020-03-25", "1959-12-31", "NaT"]
+    assert list(table.numbers("n")) == [1, 2, 3]
+
+
+def labeled(folder, **labels):
+    frame = pd.DataFrame({name: [*codes, *codes][:3] for name, codes in labels.items()}).assign(time_years=1.0)
+    frame.to_stata(folder / "a.dta", write_index=False, value_labels=labels)
+    return read_table(folder / "a.dta")
+
+
+def test_stata_labels_are_read_by_their_words_and_else_by_their_codes(tmp_path):
+    def status(*labels):
+        table = read_table(labeled(tmp_path, outcome=dict(enumerate(labels))), {"status": "outcome"})
+        return list(read_outcome(table, "kidney_failure").status)
+
+    assert status("Censored", "RRT", "Died") == [0, 1, 2]
+    assert status("Censored", "Died", "Dialysis") == status("0. Alive", "1. Dead", "2. KRT") == [0, 2, 1]
+    for unsure in (("Censored", "Died", "RRT"), ("Censored", "Deceased", "RRT")):
+        with pytest.raises(InputError, match="unknown code"):
+            status(*unsure)
+    table = labeled(tmp_path, sex={1: "Male", 2: "Female"}, diabetes={0: "0. No", 1: "1. Yes"}, cvd={0: "No", 1: "CVD"})
+    values = read_values(table, [CONCEPTS[name] for name in ("sex", "diabetes", "cvd")]).columns
+    assert [list(each) for each in values.values()] == [[1, 0, 1], [0, 1, 0], [0, 1, 0]]
+
+
+def test_a_workbook_is_read_whatever_excel_suffix_it_has(tmp_path):
+    FRAME.to_excel(tmp_path / "a.xlsx", index=False)
+    assert_clean(read_table((tmp_path / "a.xlsx").rename(tmp_path / "a.xls")))
+
+
+@given(
+    notes=st.lists(st.text('a"\n µ', max_size=6).map("x{}x".format), min_size=1, max_size=12),
+    size=st.integers(8, 60),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    encoding=st.sampled_from(["utf-8", "utf-16", "cp1252"]),
+)
+def test_where_blocks_end_changes_nothing(saved, monkeypatch, notes, size, line_end, encoding):
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", size)
+    text = io.StringIO(newline="")
+    writer = csv.writer(text, lineterminator=line_end, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([["id", "note"], *(row for at, note in enumerate(notes) for row in ([at, note], []))])
+    table = saved(text.getvalue().encode(encoding))
+    assert table.cells["note"].to_pylist() == notes
+    assert list(table.row_numbers) == list(range(2, 2 + 2 * len(notes), 2))
+
+
+def test_quotes_that_are_only_text(saved):
+    table = saved('id\tname\tcode\n1\t"drug a\tB01\n2\tinfarction\tI21\n3\tneedle 1/2"\t123\n', "concept.tsv")
+    assert list(table.text("name")) == ['"drug a', "infarction", 'needle 1/2"']
+    assert len(saved('id,note,age\n1,"seen\nand had a, b, c, d",70\n2,a 5" scar,71\n')) == 2
+
+
 def test_frames():
     for frame in (FRAME, FRAME.set_index("id"), FRAME.astype({"site": "category"}), pl.from_pandas(FRAME)):
         assert_clean(read_table(frame))
@@ -149,6 +242,8 @@ def test_mapped_columns_replace_ours_and_lose_their_own_names(saved):
         ("Title\nid,age\n1,70\n\nSECRET,7,5\n3,70\n", "more or fewer in row 5"),
         ('id,age,note\n1,70,"SECRET\n2,71,b\n', "unclosed quote in row 2"),
         ('id,age,note\n1,70,a\n2,71,"SECRET', "unclosed quote in row 3"),
+        ('id,note,age\n1,"SECRET,70\n2,"b",71\n3,c,72\n', "unclosed quote in row 2"),
+        ('"id"\t"note"\n1\t"SECRET\n2\tb\n', "unclosed quote in row 2"),
         (b"\0\1\2\3" * 9, "not a text table"),
     ],
 )
@@ -212,13 +307,13 @@ def test_date_spellings(cell):
 def test_the_column_settles_the_order_of_day_and_month():
     assert dates("01/02/2020", "13/02/2020")[0] == "2020-02-01"
     assert dates("01/02/2020", "02/13/2020")[0] == "2020-01-02"
-    with pytest.raises(InputError, match="day first or the month first in row 2"):
+    with pytest.raises(InputError, match="day-first or month-first in row 2"):
         dates("01/01/2020", "01/02/2020")
-    with pytest.raises(InputError, match="has the day first, but the month first in row 2"):
+    with pytest.raises(InputError, match="both day-first and month-first dates in row 2"):
         dates("13/01/2020", "01/13/2020")
 
 
-@pytest.mark.parametrize("cell", ["25/03/20", "2020-02-30", "43915", "today", "2020111"])
+@pytest.mark.parametrize("cell", ["25/03/20", "2020-02-30", "43915", "today", "2020111", "31DEC9999"])
 def test_what_is_not_a_date(cell):
     with pytest.raises(InputError, match="not a date"):
         dates(cell)
@@ -226,9 +321,9 @@ def test_what_is_not_a_date(cell):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_layout_from_the_head_of_a_long_file(tmp_path, encoding):
-    (tmp_path / "labs.csv").write_bytes(("Labs\n\nOrt;Wert\n" + "Köln;1,5\n" * (HEAD_BYTES // 8)).encode(encoding))
-    found = layout(tmp_path / "labs.csv")
-    assert (found.encoding, found.delimiter, found.skip, found.decimal) == (encoding, ";", 2, ",")
+    (tmp_path / "labs.csv").write_bytes(("Labs\n\nOrt;Wert\n" + "Köln;1,5\n" * (HEAD_SIZE // 8)).encode(encoding))
+    found = read_layout(tmp_path / "labs.csv")
+    assert (found.delimiter, found.skip, found.marks) == (";", 2, {","})
     assert found.header == ("Ort", "Wert")
 
 
@@ -239,7 +334,8 @@ def test_unicode_is_never_taken_for_windows_text(text, encoding):
 
 
 def test_importing_is_light():
-    code = "import sys, nephrisk.tables; print({'numba', 'scipy', 'duckdb', 'charset_normalizer'} & set(sys.modules))"
+    heavy = {"numba", "scipy", "duckdb", "pyreadstat", "charset_normalizer"}
+    code = f"import sys, nephrisk.tables; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -9,7 +9,7 @@ from nephrisk.records.dates import with_dates
 from nephrisk.records.files import Files
 from nephrisk.records.site_map import SiteMap
 from nephrisk.records.source import Source, Table
-from nephrisk.records.workspace import Workspace, file_list, identifier
+from nephrisk.records.workspace import Workspace, file_list, identifier, parquet_files
 from nephrisk.tables import column_key
 from nephrisk.tables.formats import READERS
 
@@ -80,7 +80,7 @@ class Folder(Source):
             chosen = ", ".join(f"{identifier(theirs)} AS {identifier(ours)}" for ours, theirs in columns.items())
             query = f"SELECT {chosen} FROM {_parquet(files)}"
         else:
-            query = " UNION ALL ".join(f"FROM {self._reader.stored(file, columns)}" for file in files)
+            query = f"FROM {parquet_files([self._reader.to_parquet(file, columns) for file in files])}"
         relation = self._work.connection.sql(query)
         dates = [
             column

@@ -31,6 +31,11 @@ def file_list(paths: list[Path]) -> str:
     return "[" + ", ".join(quoted(escape(str(path))) for path in paths) + "]"
 
 
+def parquet_files(paths: list[Path]) -> str:
+    """The SQL that reads some of the workspace's own files."""
+    return f"read_parquet({file_list(paths)}, hive_partitioning = false)"
+
+
 class Workspace:
     def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self.connection = connection
@@ -45,7 +50,7 @@ class Workspace:
         """Run a query into a file, and give the SQL that reads it back."""
         path = self.new_file(".parquet")
         self.connection.execute(f"COPY ({query}) TO {quoted(str(path))} (FORMAT parquet, WRITE_BLOOM_FILTER false)")
-        return f"read_parquet({file_list([path])}, hive_partitioning = false)"
+        return parquet_files([path])
 
     def view(self, query: str) -> Table:
         name = f"nephrisk_{next(self._numbers)}"

@@ -1,7 +1,7 @@
 """Dates as people write them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import TypeAlias
 
@@ -9,27 +9,64 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nephrisk.arrays import Bools
 from nephrisk.errors import InputError
-from nephrisk.tables.spellings import (
-    DAY_FIRST_DATES,
-    MONTH_FIRST_DATES,
-    NAMED_MONTH_DATES,
-    TIME_OF_DAY,
-    YEAR_FIRST_DATES,
-)
 
 Dates: TypeAlias = NDArray[np.datetime64]
 
-EARLIEST, LATEST = np.datetime64("1850-01-01"), np.datetime64("2200-01-01")
+EARLIEST, LATEST, NO_END = np.datetime64("1850-01-01"), np.datetime64("2200-01-01"), np.datetime64("9999-12-31")
+TIME_OF_DAY = r"(?i)[ t:]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?$"
+_FAR_YEAR = r"(?<!\d)(29|[3-9]\d)\d\d(?=\D|$|\d{4}$)"
+_YEAR_FIRST = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")
+_NAMED_MONTH = ("%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y")
+_ORDERS = {"day-first": ("%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y"), "month-first": ("%m/%d/%Y", "%m-%d-%Y", "%m.%d.%Y")}
 
 
-def parse_dates(texts: Sequence[str]) -> tuple[Dates, Dates]:
-    """The dates if the day comes first, and if the month does. NaT where a text is no such date."""
+class DateOrderError(InputError):
+    """A column's order of day and month is not settled. `texts` marks the dates at fault."""
+
+    def __init__(self, reason: str, texts: Bools, *, ambiguous: bool = False) -> None:
+        super().__init__(reason)
+        self.texts, self.ambiguous = texts, ambiguous
+
+
+def resolve_dates(columns: Mapping[str, Sequence[str]], order: str | None = None) -> dict[str, Dates]:
+    """The dates in a table's columns of text: NaT for what is no date, and NO_END for a year from 2900.
+
+    A time of day is ignored. A column is all "day-first" or all "month-first". If its own dates don't show which,
+    `order` decides, or else the other columns do.
+    """
+    readings = {name: _by_each_order(name, texts) for name, texts in columns.items()}
+    shown = {only for each in readings.values() if len(each) == 1 for only in each}
+    order_of_table = order or (shown.pop() if len(shown) == 1 else None)
+    resolved = {}
+    for name, by_order in readings.items():
+        (own, dates), *others = by_order.items()
+        if order and order not in by_order:
+            raise DateOrderError(f"{name} has dates that can only be {own}, but --dates says {order}", ~np.isnat(dates))
+        if others and (differ := ~np.isnat(dates) & (dates != others[0][1])).any():
+            if not order_of_table:
+                raise DateOrderError(f"{name} could be day-first or month-first", differ, ambiguous=True)
+            dates = by_order[order_of_table]
+        resolved[name] = dates
+    return resolved
+
+
+def _by_each_order(name: str, texts: Sequence[str]) -> dict[str, Dates]:
+    """The dates by each order that reads all that can be read."""
     codes, bare = pd.factorize(np.array([re.sub(TIME_OF_DAY, "", text) for text in texts], dtype=object))
-    # The parser would take 2020111 for a date, though it could be in January or November.
-    days = np.array(["" if text.isdigit() and len(text) != 8 else text for text in bare], dtype=object)
-    clear = _fill(np.full(len(days), "NaT", dtype="datetime64[D]"), days, YEAR_FIRST_DATES + NAMED_MONTH_DATES)
-    return _fill(clear.copy(), days, DAY_FIRST_DATES)[codes], _fill(clear.copy(), days, MONTH_FIRST_DATES)[codes]
+    # The parser would take 2020111 for a date, though it could be in January or November. It takes no far year.
+    given = np.array(["" if text.isdigit() and len(text) != 8 else text for text in bare], dtype=object)
+    near = np.array([re.sub(_FAR_YEAR, "2000", text) for text in given], dtype=object)
+    clear = _fill(np.full(len(near), "NaT", dtype="datetime64[D]"), near, _YEAR_FIRST + _NAMED_MONTH)
+    both = [_fill(clear.copy(), near, formats) for formats in _ORDERS.values()]
+    day_first, month_first = (np.where((near != given) & ~np.isnat(dates), NO_END, dates)[codes] for dates in both)
+    only_day, only_month = np.isnat(month_first) & ~np.isnat(day_first), np.isnat(day_first) & ~np.isnat(month_first)
+    if only_day.any() and only_month.any():
+        fewer = only_day if only_day.sum() < only_month.sum() else only_month
+        raise DateOrderError(f"{name} has both day-first and month-first dates", fewer)
+    readings = zip(_ORDERS, (day_first, month_first), (only_month, only_day), strict=True)
+    return {order: dates for order, dates, against in readings if not against.any()}
 
 
 def _fill(dates: Dates, texts: NDArray[np.object_], formats: Sequence[str]) -> Dates:

@@ -1,12 +1,14 @@
 """One reader for each file format."""
 
+import gzip
 import logging
-import math
 import re
-import warnings
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,26 +17,33 @@ import pyarrow.compute as pc
 
 from nephrisk.arrays import Ints
 from nephrisk.errors import InputError
-from nephrisk.tables.delimited import TITLE_ROWS, encoding_of, find_header, read_delimited
+from nephrisk.tables.delimited import TITLE_ROWS, find_header, read_delimited, read_layout
 from nephrisk.tables.frames import cell_text, from_cells, from_series, simplify
 from nephrisk.tables.numbers import IN_DOUBT, Marks, matches
-from nephrisk.tables.spellings import column_key, value_key
+from nephrisk.tables.spellings import FORMULA, column_key, value_key
 
 log = logging.getLogger(__name__)
 
 EXCEL_ROWS = (2**16, 2**20)  # the most in .xls, and in .xlsx
 _STATISTIC = r"n|count|mean|median|average|sd|std|min(imum)?|max(imum)?|\d+%|q[13]"
-XPORT_ZERO = 16.0**-65  # what pandas makes of a zero in a SAS transport file
 
-SAS_DAYS_TO_1970 = 3653
-_SAS_DATE = re.compile(rb"DATE|YYMMDD|MMDDYY|DDMMYY|[BE]8601D|IS8601D")
+# In SAS and Stata, only a column's display format shows that it counts time since 1960. pyreadstat knows too few.
+_TICKS_PER_DAY = {
+    r"DATETIME|(DATE|MDY)AMPM|DT(DATE|MONYY|WKDATX|YEAR)|(B|E|IS)8601(D[NTXZ]|LX)": 86_400,
+    r"(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|(WEEK|WORD)DAT[EX]|(B|E|IS)8601DA|DATE|DAY|DOWNAME|JULDAY|JULIAN"
+    r"|MINGUO|MONNAME|MONTH|MONYY|NENGO|QTRR?|WEEKDAY|WEEKV|YEAR|YYMON|%-?t?d.*": 1,
+    r"%-?t[cC].*": 86_400_000,
+}
+_DAYS_FROM_1960_TO_1970 = 3653
 
 
-class Grid(NamedTuple):
+@dataclass(frozen=True)
+class Grid:
     header: list[str]
     columns: list[pa.Array]
     row_numbers: Ints
     marks: Marks = frozenset()
+    value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by header, the code of each label
 
 
 def from_pandas(frame: pd.DataFrame) -> Grid:
@@ -57,11 +66,22 @@ def _without_blank_rows(grid: Grid) -> Grid:
             return grid
         text = pc.utf8_trim_whitespace(column.filter(blank).cast(pa.large_string()))
         blank[blank] = np.asarray(pc.equal(text, "").fill_null(True))
-    return Grid(grid.header, [column.filter(~blank) for column in grid.columns], grid.row_numbers[~blank], grid.marks)
+    return replace(
+        grid, columns=[column.filter(~blank) for column in grid.columns], row_numbers=grid.row_numbers[~blank]
+    )
 
 
 def _text(path: Path) -> Grid:
-    layout, columns, row_numbers = read_delimited(path)
+    layout = read_layout(path)
+    blocks = read_delimited(path, layout, list)
+    columns = []
+    for _ in layout.header:  # one at a time, so that the table is never held twice
+        column = pa.concat_arrays([block.columns.pop(0) for block in blocks])
+        if pc.any(pc.starts_with(column, "'")).as_py():
+            column = pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
+        columns.append(column)
+    pa.default_memory_pool().release_unused()
+    row_numbers = np.concatenate([block.row_numbers for block in blocks])
     return _without_blank_rows(Grid(list(layout.header), columns, row_numbers, layout.marks))
 
 
@@ -77,7 +97,7 @@ def _excel(path: Path) -> Grid:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     sheets: dict[str, Grid] = {}
-    with CalamineWorkbook.from_path(path) as book:
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:  # by its content, whatever its suffix
         for position, about in enumerate(book.sheets_metadata):
             sheet = book.get_sheet_by_index(position, load_merged_cells=False)
             if about.visible != SheetVisibleEnum.Visible or not sheet.height:
@@ -115,45 +135,57 @@ def _numbers_in(grid: Grid) -> int:
 
 
 def _stata(path: Path) -> Grid:
-    return from_pandas(pd.read_stata(path))
+    import pyreadstat
 
-
-def _count_xport_rows(path: Path, reader: Any) -> None:
-    """The format stores no count. pandas ignores a row cut short, and can take a short row's blanks for padding."""
-    records = path.read_bytes()[reader.record_start :]
-    reader.nobs = math.ceil(len(records.rstrip(b" ")) / reader.record_length)
-    if reader.nobs * reader.record_length > len(records):
-        raise EOFError
+    return _from_readstat(*pyreadstat.read_dta(path, disable_datetime_conversion=True))
 
 
 def _sas(path: Path) -> Grid:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
-        warnings.filterwarnings("error", "xport file may be corrupted")
-        with pd.read_sas(path, encoding=None, iterator=True) as reader:
-            if path.suffix.lower() == ".xpt":
-                _count_xport_rows(path, reader)
-            frame = reader.read()
-            # In a transport file, only a column's format shows that it counts days or seconds since 1960.
-            forms = {at: field["nform"].upper() for at, field in enumerate(getattr(reader, "fields", ()))}
-    columns = []
-    for at, (_, series) in enumerate(frame.items()):
-        if series.dtype == float and _SAS_DATE.match(form := forms.get(at, b"")):
-            days = series.to_numpy() // (86_400 if re.search(rb"TIME|AMPM|8601D[TNZ]", form) else 1)
-            columns.append(from_series(pd.Series((days - SAS_DAYS_TO_1970).astype("datetime64[D]"))))
-        elif series.dtype == object:
-            encoding = encoding_of(b"\n".join(series.dropna().unique()), path.name)
-            columns.append(from_cells(cell.decode(encoding) if isinstance(cell, bytes) else None for cell in series))
+    import pyreadstat
+
+    return _from_readstat(*pyreadstat.read_sas7bdat(path, disable_datetime_conversion=True))
+
+
+def _sas_transport(path: Path) -> Grid:
+    """The format declares neither its encoding nor its number of rows, so pyreadstat reads whatever bytes follow."""
+    import pyreadstat
+
+    data = path.read_bytes()
+    if len(re.findall(rb"HEADER RECORD\*{7}MEMB(?:ER|V8)  HEADER RECORD", data)) > 1:
+        raise InputError(f"{path.name} holds two or more data sets. Export the one to use as a file of its own.")
+    try:
+        frame, about = pyreadstat.read_xport(path, disable_datetime_conversion=True)
+    except UnicodeDecodeError:
+        frame, about = pyreadstat.read_xport(path, disable_datetime_conversion=True, encoding="WINDOWS-1252")
+    end = data.index(b"HEADER RECORD*******OBS") + 80 + len(frame) * sum(about.variable_storage_width.values())
+    if len(data) % 80 or data[end:].strip(b" \0"):  # whole files are padded to lines of 80 bytes
+        raise EOFError
+    return _from_readstat(frame, about)
+
+
+def _from_readstat(frame: Any, about: Any) -> Grid:
+    columns, value_labels = [], {}
+    for name, series in frame.items():
+        display = (about.original_variable_types[name] or "").rstrip("0123456789.")
+        ticks = next((n for formats, n in _TICKS_PER_DAY.items() if re.fullmatch(formats, display, re.IGNORECASE)), 0)
+        kind = about.readstat_variable_types[name]
+        if ticks and kind != "string":
+            days = series.to_numpy(float) // ticks - _DAYS_FROM_1960_TO_1970
+            columns.append(simplify(pa.array(days.astype("datetime64[D]"), from_pandas=True)))
+        elif labels := about.variable_value_labels.get(name):
+            columns.append(from_cells(labels.get(code, code) for code in series))
+            value_labels[name] = {value_key(label): cell_text(code) for code, label in labels.items()}
         else:
-            columns.append(from_series(series.mask(series == XPORT_ZERO, 0.0) if series.dtype == float else series))
-    return Grid(list(map(str, frame.columns)), columns, np.arange(1, len(frame) + 1))
+            columns.append(from_series(series.astype("float32") if kind == "float" else series))
+    return Grid(list(frame.columns), columns, np.arange(1, len(frame) + 1), value_labels=value_labels)
 
 
 READERS: dict[str, tuple[str, Callable[[Path], Grid]]] = {
     **dict.fromkeys((".parquet", ".pq"), ("Parquet", _parquet)),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), ("Excel", _excel)),
     ".dta": ("Stata", _stata),
-    **dict.fromkeys((".xpt", ".sas7bdat"), ("SAS", _sas)),
+    ".sas7bdat": ("SAS", _sas),
+    ".xpt": ("SAS", _sas_transport),
 }
 
 
@@ -165,13 +197,24 @@ def read_file(path: Path) -> Grid:
         raise InputError(f"There is no file {path}. Check the name and the folder.")
     if path.suffix.lower() in (".rda", ".rdata", ".rds", ".sav"):
         raise InputError(f"R's and SPSS's own files, such as {path.name}, are not read. Export the table as CSV.")
-    try:
+    with explain_read_errors(path, kind):
         return reader(path)
+
+
+@contextmanager
+def explain_read_errors(path: Path, kind: str = "CSV") -> Iterator[None]:
+    """Each library fails in its own ways, and may quote a patient's row."""
+    try:
+        yield
     except (InputError, MemoryError):
         raise
     except PermissionError:
         raise InputError(f"You may not read {path}. Check its permissions, or close it in other programs.") from None
-    except Exception:  # each library fails in its own ways, and may quote a patient's row
+    except Exception as error:
+        if kind == "CSV" and isinstance(error, gzip.BadGzipFile | EOFError | zlib.error):
+            raise InputError(f"{path.name} is not a whole gzip file. Copy or compress it again.") from None
+        if kind == "CSV" and isinstance(error, UnicodeError):
+            raise InputError(f"{path.name} is not text in one encoding throughout. Save it as CSV UTF-8.") from None
         raise InputError(
             f"{path.name} can't be read as {kind}: it is damaged, cut short or in another format. Export it again as "
             "CSV, TSV, Parquet, Excel, Stata or SAS, with that format's suffix."

@@ -53,7 +53,9 @@ def read_table(source: Source, columns: Mapping[str, str] | None = None) -> Tabl
     if "egfr" in kept and "egfr" in theirs:
         kept.pop("egfr_equation", None)  # it describes the column that is being replaced
     cells = kept | {ours: table.cells[str(key)] for ours, key in theirs.items()}
-    return replace(table, cells=cells, headers={**table.headers, **{column_key(ours): ours for ours in columns}})
+    headers = {**table.headers, **{column_key(ours): ours for ours in columns}}
+    labels = {**table.value_labels, **{ours: table.value_labels.get(str(key), {}) for ours, key in theirs.items()}}
+    return replace(table, cells=cells, headers=headers, value_labels=labels)
 
 
 def _read(source: Any) -> Table:
@@ -107,7 +109,8 @@ def _table(name: str, grid: Grid) -> Table:
             )
     cells = {key: grid.columns[position] for key, position in positions.items()}
     headers = {key: grid.header[position] for key, position in positions.items()}
-    return Table(name, cells, grid.row_numbers, partial(_content_checksum, cells), grid.marks, headers)
+    labels = {column_key(header): codes for header, codes in grid.value_labels.items()}
+    return Table(name, cells, grid.row_numbers, partial(_content_checksum, cells), grid.marks, headers, labels)
 
 
 def _content_checksum(cells: Mapping[str, pa.Array]) -> str:

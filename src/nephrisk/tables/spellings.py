@@ -71,13 +71,6 @@ LOOKS_LIKE = {"acr": r"(^|_)u?acr(_|$)|alb.*creat", "pcr": r"(^|_)u?pcr(_|$)|pro
 A_RESULT = r"(?is)(?![a-z]\d$|\d+[-/.]\w+[-/.]\d).*\d.*"  # has a digit, but is no date, nor a category such as A2
 CENSORING_FLAGS = ("cnsr", "censored")
 
-# A column's dates must all be day first or all month first. A time of day after the date is ignored.
-YEAR_FIRST_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")
-NAMED_MONTH_DATES = ("%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y")
-DAY_FIRST_DATES = ("%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y")
-MONTH_FIRST_DATES = ("%m/%d/%Y", "%m-%d-%Y", "%m.%d.%Y")
-TIME_OF_DAY = r"(?i)[ t:]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?$"
-
 # Text that a spreadsheet would run. It is written behind one more apostrophe, and read back without it.
 FORMULA = r"'*[=+\-@\t\r]"
 

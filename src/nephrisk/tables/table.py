@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
-from nephrisk.tables.dates import Dates, parse_dates
+from nephrisk.tables.dates import LATEST, DateOrderError, Dates, resolve_dates
 from nephrisk.tables.frames import has_lost_digits
 from nephrisk.tables.numbers import Marks, matches, parse_numbers, parse_with_limits
 from nephrisk.tables.spellings import MISSING, MISSING_TEXT, OTHER_IDS, SPECIMENS, column_key, value_key
@@ -41,6 +41,7 @@ class Table:
     digest: Callable[[], str]
     marks: Marks = field(default_factory=frozenset)
     headers: Mapping[str, str] = field(default_factory=dict)  # each column's, as typed
+    value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # Stata's: by column, each one's code
     one_patient: bool = False
     chosen: Ints | None = None
 
@@ -169,18 +170,15 @@ class Table:
     def dates(self, name: str) -> Dates:
         """The dates, with NaT where missing. Anything else is refused."""
         words, codes = self.whole.words(name)
-        day_first, month_first = parse_dates(words)
-        by_day, by_month = ~np.isnat(day_first), ~np.isnat(month_first)
-        given = np.array([word not in MISSING for word in words], dtype=bool)
         fix = "Write the dates as YYYY-MM-DD."
-        self.refuse(self._pick((given & ~by_day & ~by_month)[codes]), f"{name} is not a date with a 4-digit year", fix)
-        if (by_day & ~by_month).any():
-            self.whole.refuse((by_month & ~by_day)[codes], f"{name} has the day first, but the month first", fix)
-            return self._pick(day_first[codes])
-        if not (by_month & ~by_day).any():
-            differ = by_day & (day_first != month_first)
-            self.whole.refuse(differ[codes], f"{name} could have the day first or the month first", fix)
-        return self._pick(month_first[codes])
+        try:
+            dates = resolve_dates({name: words})[name]
+        except DateOrderError as error:
+            self.whole.refuse(error.texts[codes], str(error), fix)
+            raise
+        unreadable = ~(dates < LATEST) & np.array([word not in MISSING for word in words], dtype=bool)
+        self.refuse(self._pick(unreadable[codes]), f"{name} is not a date with a 4-digit year", fix)
+        return self._pick(dates[codes])
 
     def _column(self, name: str) -> pa.Array:
         key = self.find(name)

@@ -75,8 +75,20 @@ def read_coded(table: Table, column: str, meanings: Mapping[str, float]) -> tupl
     """Each word's meaning, and the rows that hold neither a known word nor a missing value."""
     words, codes = table.words(column)
     words = [word if word in meanings else re.sub(r"^(\d+)[.,]0+$", r"\1", word) for word in words]
+    if labels := table.value_labels.get(table.find(column) or column):
+        meanings = {**_label_meanings(labels, meanings), **meanings}
     known = np.array([meanings.get(word, np.nan) for word in words], dtype=float)
     return known[codes], (np.isnan(known) & np.array([word not in MISSING for word in words], dtype=bool))[codes]
+
+
+def _label_meanings(labels: Mapping[str, str], meanings: Mapping[str, float]) -> dict[str, float]:
+    """Stata's labels mean what their words do. An unknown one means what its code does, if all the others agree."""
+    by_word = {label: meanings.get(label.removeprefix(f"{code}. ")) for label, code in labels.items()}
+    known = {label: meaning for label, meaning in by_word.items() if meaning is not None}
+    agree = all(meanings.get(labels[label]) == meaning for label, meaning in known.items())
+    if agree and len(labels) - len(known) == 1:  # two could be in either order
+        return {label: meanings[code] for label, code in labels.items() if code in meanings}
+    return known
 
 
 def _add(problems: list[InvalidCells], new: InvalidCells) -> None:
