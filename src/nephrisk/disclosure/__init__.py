@@ -55,10 +55,11 @@ from nephrisk.disclosure.kinds import (
     Rate,
     Share,
 )
-from nephrisk.disclosure.rule import HIDDEN, Disclosure, Kind, Kinds
+from nephrisk.disclosure.rule import DEFAULT_RULE, HIDDEN, Disclosure, Kind, Kinds
 
 __all__ = [
     "COUNT",
+    "DEFAULT_RULE",
     "HIDDEN",
     "PLAIN",
     "ROC",

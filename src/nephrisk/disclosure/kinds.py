@@ -6,13 +6,13 @@ would not do: an estimate and its two limits, each rounded apart, often leave on
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
-from scipy.special import betaincinv, expit, logit
+from scipy.special import betaincinv, expit, logit, stdtrit
 
 from nephrisk.arrays import Floats
-from nephrisk.disclosure.rule import STEP, Draft, Kind
+from nephrisk.disclosure.rule import Draft, Kind
 
 
 class _Plain(Kind):
@@ -97,10 +97,11 @@ class Share(Kind):
         return np.where(np.isnan(after), np.nan, np.where(at_an_end, shares, moved))
 
     def rounded(self, table: Draft) -> tuple[Floats, Floats]:
-        count, total = _roundable(table, self.count), _roundable(table, self.total)
-        rest = table.exact(self.total) - table.exact(self.count)
+        total, rest = table.rounded(self.total), table.exact(self.total) - table.exact(self.count)
+        count = np.where(rest == 0, total, table.rounded(self.count))
         # Rounding must not make everyone out of nearly everyone.
-        return np.where(table.disclosure.is_small(rest) | ((rest > 0) & (count >= total)), np.nan, count), total
+        unfit = np.isnan(total) | table.disclosure.is_small(rest) | ((rest != 0) & (count >= total))
+        return np.where(unfit, np.nan, count), total
 
     def _plain(self, count: Floats, total: Floats, alpha: Floats) -> Floats:
         """The unweighted share, or its Clopper-Pearson limit."""
@@ -121,21 +122,45 @@ class Rate(Kind):
         raise TypeError("A rate's limits would give its count back. Make them Derived, from the published columns.")
 
     def publish(self, values: Floats, table: Draft) -> Floats:
-        return significant(values * _roundable(table, self.count) / np.maximum(table.exact(self.count), 1), 3)
+        return significant(values * table.rounded(self.count) / np.maximum(table.exact(self.count), 1), 3)
 
 
 @dataclass(frozen=True)
-class Brier(Kind):
-    """A Brier score, to two digits. With its IPA it gives the `observed` risk, so it goes with the published one."""
+class ObservedOverExpected(Kind):
+    """A score in proportion to the `observed` risk, whose counts are those of `share`, with a log-scale interval."""
 
     observed: str
     share: Share
+    part: Literal["estimate", "lower", "upper", "se"] = "estimate"
+    digits: ClassVar[int] = 3
+
+    def interval(self, estimate: str = "estimate", lower: str = "lower", upper: str = "upper") -> dict[str, Kind]:
+        return {estimate: self, lower: replace(self, part="lower"), upper: replace(self, part="upper")}
 
     def publish(self, values: Floats, table: Draft) -> Floats:
-        before = table.exact(self.observed)
-        after = self.share.moved(before, table)
-        with np.errstate(invalid="ignore"):
-            return significant(values * after * (1 - after) / (before * (1 - before)), 2)
+        risk, counts = table.exact(self.observed), (table.exact(self.share.count), table.exact(self.share.total))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            before = self.size(risk) * self._spread(*counts)
+            after = self.size(self.share.moved(risk, table)) * self._spread(*self.share.rounded(table))
+            return significant(values * after / before, self.digits)
+
+    def size(self, risk: Floats) -> Floats:
+        return risk
+
+    def _spread(self, events: Floats, people: Floats) -> Floats:
+        """A plain share's limit or standard error over its estimate. That ratio, too, would give the events back."""
+        error = np.sqrt(1 / events - 1 / people)
+        margin = np.exp(stdtrit(2 * events, 0.975) * error)
+        return {"estimate": np.ones(len(events)), "lower": 1 / margin, "upper": margin, "se": error}[self.part]
+
+
+class Brier(ObservedOverExpected):
+    """A Brier score, to two digits. Over 1 - IPA it is p(1 - p), so it moves with the published risk p as well."""
+
+    digits = 2
+
+    def size(self, risk: Floats) -> Floats:
+        return risk * (1 - risk)
 
 
 @dataclass(frozen=True)
@@ -175,9 +200,3 @@ class ByRow(Kind):
 
 def significant(values: Floats, digits: int) -> Floats:
     return np.array([float(f"{value:.{digits}g}") for value in values]) + 0.0
-
-
-def _roundable(table: Draft, count: str) -> Floats:
-    """A rounded count to work a figure out from. However low `min_count` is, 5 can't stand for 1 or 2."""
-    exact = table.exact(count)
-    return np.where((exact > 0) & (exact < STEP / 2), np.nan, table.disclosure.rounded(exact))

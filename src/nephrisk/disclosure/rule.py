@@ -1,7 +1,7 @@
 """The rule for counts, and the step that applies it to a table."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Number
 from typing import TypeAlias
@@ -44,6 +44,13 @@ class Disclosure:
     def __post_init__(self) -> None:
         object.__setattr__(self, "min_count", whole_number(self.min_count, "--min-count", 0))
 
+    def __str__(self) -> str:
+        """The rule, for the reader of a page or a screen."""
+        if self.exact:
+            return "EXACT FIGURES: not to leave the enclave. Nothing is hidden or rounded, so people may be identified."
+        hidden = f"Counts under {self.min_count} are hidden, and the others" if self.min_count > 1 else "Counts"
+        return f"{hidden} are rounded to the nearest {STEP}, so they may not add up."
+
     @property
     def for_model(self) -> "Disclosure":
         """The rule for what a Model stores, which `--exact` does not lift."""
@@ -52,7 +59,7 @@ class Disclosure:
     def is_small(self, counts: ArrayLike) -> Bools:
         """Which counts are hidden. Zero is not one of them, since it describes no one."""
         sizes = np.asarray(counts, dtype=float)
-        return np.asarray((sizes > 0) & (sizes < self.min_count) & (not self.exact))
+        return np.asarray((sizes > 0) & (sizes < max(self.min_count, 1)) & (not self.exact))
 
     def rounded(self, counts: ArrayLike) -> Floats:
         """Counts to the nearest 5, or NaN where hidden. None is rounded to 0, or to below `min_count`."""
@@ -96,6 +103,9 @@ class Disclosure:
         return {name: self.table(table, kinds.get(name, {})) for name, table in exact.items()}
 
 
+DEFAULT_RULE = Disclosure()
+
+
 class Draft:
     """A table on its way through the step. `published` has the columns that are done, in their declared order."""
 
@@ -112,9 +122,23 @@ class Draft:
             if source in self.frame:
                 self._numbers[source] = self.frame[source].to_numpy(float, na_value=np.nan)
             else:
-                columns = {name: self.exact(name) for name in map(str, self.frame) if name in source.split()}
-                self._numbers[source] = np.asarray(pd.eval(source, local_dict=columns), dtype=float)
+                self._numbers[source] = self._evaluate(source, self.exact)
         return self._numbers[source]
+
+    def rounded(self, count: str) -> Floats:
+        """A rounded count to work a figure out from, or NaN where there is none.
+
+        Arithmetic is done on the rounded columns: rounding its exact result would say more about them.
+        """
+        exact = self.exact(count)
+        rounded = self.disclosure.rounded(exact) if count in self.frame else self._evaluate(count, self.rounded)
+        # However low `min_count` is, 5 can't stand for 1 or 2.
+        unfit = (exact < 0) | ((exact > 0) & ((exact < STEP / 2) | (rounded <= 0)))
+        return self.hide(np.where(unfit, np.nan, rounded * (exact > 0)), count)
+
+    def _evaluate(self, arithmetic: str, values: Callable[[str], Floats]) -> Floats:
+        columns = {name: values(name) for name in arithmetic.split() if name in self.frame}
+        return np.asarray(pd.eval(arithmetic, local_dict=columns), dtype=float)
 
     def hide(self, values: Floats, *counts: str) -> Floats:
         """The values, with NaN wherever one of the counts is small or missing."""

@@ -1,10 +1,10 @@
 """What a report is made of. Every string here is plain text, never markup."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, TypeAlias
 
-from nephrisk.disclosure import Disclosure
+from nephrisk.disclosure import DEFAULT_RULE, Disclosure
 from nephrisk.report.table import Table
 
 
@@ -79,7 +79,7 @@ class Page:
     title: str
     _: KW_ONLY
     simulated: bool
-    disclosure: Disclosure = field(default_factory=Disclosure)  # under which its figures were published
+    disclosure: Disclosure = DEFAULT_RULE  # under which its figures were published
     subtitle: str = ""
     summary: Sequence[Block] = ()
     sections: Sequence[Section] = ()

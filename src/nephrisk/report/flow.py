@@ -1,39 +1,30 @@
-"""A cohort's flow chart and the account of its data, with small counts hidden, so that they may leave the enclave."""
+"""A cohort's flow chart and the account of its data. Each function takes exact counts, and publishes them."""
 
 import textwrap
 
-import numpy as np
 import pandas as pd
 
+from nephrisk.disclosure import COUNT, DEFAULT_RULE, Disclosure
 from nephrisk.report import formats
 from nephrisk.report.blocks import Figure
 from nephrisk.report.drawing import COLORS, GRAY, drawing
 from nephrisk.report.table import Column, Table
-from nephrisk.stats.disclosure import SMALLEST, hide, is_small
 
 HIDDEN = "hidden"
 
 
-def public_flow(flow: pd.DataFrame) -> pd.DataFrame:
-    """Those left out at each step and those who entered add up to the first number, so one can give another away."""
-    excluded, remaining = flow["excluded"].to_numpy(), flow["remaining"].to_numpy()
-    hidden = hide([*excluded[1:], remaining[-1]])
-    before = np.array([0, *hidden[:-1].cumsum()])
-    between = (before > 0) & (before < hidden.sum())
-    return flow.assign(
-        excluded=_written(excluded, np.array([False, *hidden[:-1]])),
-        remaining=_written(remaining, between | is_small(remaining)),
-    )
+def public_flow(flow: pd.DataFrame, disclosure: Disclosure = DEFAULT_RULE) -> pd.DataFrame:
+    return _published(flow, ["excluded", "remaining"], disclosure)
 
 
-def public_account(account: pd.DataFrame) -> pd.DataFrame:
-    """Each table's counts add up to its size, which may be known from elsewhere."""
-    hidden = account.groupby("table", sort=False)["rows"].transform(lambda rows: hide(rows).astype(int)) > 0
-    return account.assign(rows=_written(account["rows"].to_numpy(), hidden.to_numpy()))
+def public_account(account: pd.DataFrame, disclosure: Disclosure = DEFAULT_RULE) -> pd.DataFrame:
+    return _published(account, ["rows"], disclosure)
 
 
-def _written(counts: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-    return np.where(hidden, HIDDEN, counts.astype(str))
+def _published(exact: pd.DataFrame, counts: list[str], disclosure: Disclosure) -> pd.DataFrame:
+    """With the counts as text, since these tables have no column for a note."""
+    table = disclosure.table(exact, dict.fromkeys(counts, COUNT))
+    return table.assign(**{name: table[name].astype("Int64").astype("string").fillna(HIDDEN) for name in counts})
 
 
 def shown(count: str) -> str:
@@ -47,22 +38,22 @@ def _lines(flow: pd.DataFrame) -> list[tuple[str, str]]:
     return list(zip(labels, map(shown, counts), strict=True))
 
 
-def flow_lines(exact: pd.DataFrame) -> str:
-    first, *left_out, last = _lines(public_flow(exact))
+def flow_lines(exact: pd.DataFrame, disclosure: Disclosure) -> str:
+    first, *left_out, last = _lines(public_flow(exact, disclosure))
     lines = [first, *((f"  left out: {label}", count) for label, count in left_out), last]
-    return "\n".join(f"{count:>11}  {label}" for label, count in lines)
+    return "\n".join([*(f"{count:>11}  {label}" for label, count in lines), str(disclosure)])
 
 
-def account_table(exact: pd.DataFrame, note: str) -> Table:
-    account = public_account(exact)
+def account_table(exact: pd.DataFrame, note: str, disclosure: Disclosure) -> Table:
+    account = public_account(exact, disclosure)
     account["heading"] = account["table"].where(account["item"] == "all", account["table"] + ": " + account["item"])
     columns = [Column("use", "Use"), Column("reason", "Reason"), Column("rows", "Rows", shown)]
     note = f"Rows are left out by a rule, and unusable by a fault in the data. {note}"
     return Table("What became of each row", account, columns, note=note, group="heading")
 
 
-def flow_figure(exact: pd.DataFrame, note: str) -> Figure:
-    flow = public_flow(exact)
+def flow_figure(exact: pd.DataFrame, note: str, disclosure: Disclosure) -> Figure:
+    flow = public_flow(exact, disclosure)
     steps = len(flow) - 1
     line = {"color": GRAY, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
     with drawing(height=0.62 * steps + 0.6) as canvas:
@@ -83,7 +74,6 @@ def flow_figure(exact: pd.DataFrame, note: str) -> Figure:
                 axes.fill_between([33, 99.5], at - 0.85, at - 0.15, facecolor="#f3f5f7", edgecolor=GRAY, linewidth=0.6)
         return canvas.figure(
             "From the records to the cohort",
-            caption=f"Each person is counted under the first reason that leaves them out. {note} Counts of 1 to "
-            f"{SMALLEST - 1} are hidden, with others that would give them away.",
+            caption=f"Each person is counted under the first reason that leaves them out. {note}",
             alt="A flow chart. " + " ".join(f"{label}: {count}." for label, count in _lines(flow)),
         )

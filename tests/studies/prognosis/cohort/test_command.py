@@ -1,14 +1,10 @@
-import itertools
-
 import duckdb
-import numpy as np
 import pandas as pd
 import pytest
 from engines import PASSWORD, write_folder
 from patients import PERIOD, Patient, diagnosis, egfr, lab, on, plain, procedure
 
 import nephrisk
-from nephrisk.report.flow import public_account, public_flow
 from nephrisk.tables import read_table
 
 RECORDS = [*egfr({0: 80, 900: 40, 1000: 38, 2500: 30}), lab("acr", 950, 30)]
@@ -30,7 +26,7 @@ def test_command_writes_the_cohort_and_what_goes_beside_it(cli, tmp_path, monkey
         "cohort_flow.csv",
         "cohort_flow.html",
     ]
-    assert list(pd.read_csv(out.parent / "cohort_flow.csv")["remaining"]) == ["6", "6", *["hidden"] * 7]
+    assert list(pd.read_csv(out.parent / "cohort_flow.csv")["remaining"]) == ["5"] * 9
     assert "<img" in (out.parent / "cohort_flow.html").read_text()
     assert not list(scratch.iterdir())
 
@@ -77,24 +73,6 @@ def test_feeds_that_end_early_and_codes_that_never_match_get_cautions(duck):
         cautions = nephrisk.cohort(**place, study_end=on(study_end)).cautions
         assert [caution.partition(" end more")[0] for caution in cautions if " end more" in caution] == expected
     assert any("written unlike ours" in caution for caution in cautions)
-
-
-def test_no_small_count_can_be_worked_out_from_the_flow():
-    for *excluded, entered in itertools.product([0, 2, 40], [0, 1, 7], [3, 90], [0, 4, 60], [0, 1, 500]):
-        excluded = np.array([0, *excluded])
-        remaining = excluded.sum() + entered - excluded.cumsum()
-        shown = public_flow(pd.DataFrame({"step": "", "excluded": excluded, "remaining": remaining}))
-        # Every number shown is a sum of the parts. A part is given away if it is in the span of those sums.
-        parts, each = np.array([*excluded[1:], entered]), np.eye(5)
-        known = [each[at] for at in range(4) if shown["excluded"][at + 1] != "hidden"]
-        known += [each[at:].sum(axis=0) for at in range(5) if shown["remaining"][at] != "hidden"]
-        for at in np.flatnonzero((parts > 0) & (parts < 5)):
-            assert np.linalg.matrix_rank([*known, each[at]]) > np.linalg.matrix_rank([*known, 0 * each[at]])
-
-
-def test_the_account_hides_a_second_count_in_the_same_table():
-    account = pd.DataFrame({"table": ["labs"] * 3 + ["diagnoses"], "rows": [900, 3, 20, 50]})
-    assert list(public_account(account)["rows"]) == ["900", "hidden", "hidden", "50"]
 
 
 @pytest.mark.parametrize("place", ["mysql://me:s3cret@/x", "postgresql:/me:s3cret@/x", "dbname=x password=s3cret"])

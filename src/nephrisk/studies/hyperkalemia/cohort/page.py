@@ -1,29 +1,30 @@
-"""Who is in the cohort, on screen and as a page, with small counts hidden."""
+"""Who is in the cohort, on screen and as a page."""
 
+from nephrisk.disclosure import DEFAULT_RULE, Disclosure
 from nephrisk.report import Block, Callout, Facts, Page, Section, render
 from nephrisk.report.flow import account_table, flow_figure, flow_lines
 from nephrisk.studies.hyperkalemia.cohort.building import Members
 
 
-def flow_text(members: Members) -> str:
-    return f"{'Simulated claims. ' * members.simulated}{_years(members)}.\n{flow_lines(members.flow)}"
+def flow_text(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> str:
+    simulated = "Simulated claims. " if members.simulated else ""
+    return f"{simulated}{_years(members)}.\n{flow_lines(members.flow, disclosure)}"
 
 
-def flow_page(members: Members) -> str:
-    cautions: list[Block] = [Callout("Before you use this cohort", members.cautions, "warning")] * bool(
-        members.cautions
-    )
+def flow_page(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> str:
+    cautions = [Callout("Before you use this cohort", members.cautions, "warning")] if members.cautions else []
     page = Page(
         "Who is in the cohort",
         simulated=members.simulated,
+        disclosure=disclosure,
         subtitle="A health plan’s adult members with chronic kidney disease",
-        summary=[*cautions, *flow_blocks(members)],
-        sections=[account_section(members)],
+        summary=[*cautions, *flow_blocks(members, disclosure)],
+        sections=[account_section(members, disclosure)],
     )
     return render(page)
 
 
-def flow_blocks(members: Members) -> list[Block]:
+def flow_blocks(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> list[Block]:
     study = members.study
     facts = [
         ("Years", _years(members)),
@@ -39,11 +40,12 @@ def flow_blocks(members: Members) -> list[Block]:
         if study.features_only
         else f"Those who died in {study.baseline_year + 1} are left out, as not enrolled to its end."
     )
-    return [Facts(facts), flow_figure(members.flow, note)]
+    return [Facts(facts), flow_figure(members.flow, note, disclosure)]
 
 
-def account_section(members: Members) -> Section:
-    return Section("Account of the data", [account_table(members.account, "Codes match with or without their dots.")])
+def account_section(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> Section:
+    account = account_table(members.account, "Codes match with or without their dots.", disclosure)
+    return Section("Account of the data", [account])
 
 
 def _years(members: Members) -> str:
