@@ -21,8 +21,8 @@ from support import TIED
 import nephrisk
 from nephrisk.api.cohort import cohort_files
 from nephrisk.cli import main
-from nephrisk.tables import check_output, output, output_folder
-from nephrisk.tables.staging import PARTIAL
+from nephrisk.tables import output, output_folder
+from nephrisk.tables.output import EARLIER, PARTIAL
 
 pytestmark = pytest.mark.slow
 
@@ -145,36 +145,32 @@ def watched(inputs, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_a_kill_leaves_no_partial_result_and_the_next_run_restores_the_earlier_one(watched, name):
+def test_a_kill_leaves_no_partial_result_and_all_of_the_earlier_one(watched, name):
     whole, out = watched(name), Path(COMMANDS[name][1])
     assert whole.copies
     assert b"earlier" not in whole.after.values()
     assert not any(path.parts[0].startswith(".") for path in whole.after)
     for copy in whole.copies:
         assert visible(copy) == whole.before or not (copy / out).exists()
-        shutil.rmtree(whole.folder)
-        shutil.copytree(copy, whole.folder)
-        for path in outputs(name, whole.folder):  # as each command begins
-            check_output(path, force=True, folder=not out.suffix)
-        assert visible(whole.folder) == whole.before
-        assert not list(whole.folder.glob(f"{PARTIAL}*"))
+        kept = {(Path(str(path).replace(EARLIER, "")), data) for path, data in visible(copy).items()}
+        assert kept >= whole.before.items()
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_full_disk_leaves_the_earlier_result_and_nothing_else(inputs, tmp_path, monkeypatch, name):
-    before, staging_folder = place_earlier_result(name, tmp_path), output.staging_folder
+    before, private_folder = place_earlier_result(name, tmp_path), output.private_folder
 
     @contextmanager
     def with_little_room(*arguments):
         usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-        with staging_folder(*arguments) as staging:
+        with private_folder(*arguments) as folder:
             resource.setrlimit(resource.RLIMIT_FSIZE, (300, usual[1]))  # the kernel fails a write part way
             try:
-                yield staging
+                yield folder
             finally:
                 resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
-    monkeypatch.setattr(output, "staging_folder", with_little_room)
+    monkeypatch.setattr(output, "private_folder", with_little_room)
     result = run(name, inputs, tmp_path)
     assert (result.code, "The disk is full" in result.said) == (2, True), result.said
     assert PARTIAL not in result.said

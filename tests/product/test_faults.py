@@ -5,11 +5,13 @@ import signal
 import subprocess
 import sys
 import warnings
+from itertools import product
 
 import pytest
 
 from nephrisk import InputError
-from nephrisk.tables import check_output, output_files, output_folder
+from nephrisk.tables import output_files, output_folder
+from nephrisk.tables.output import EARLIER
 
 STOPPED_AT_A_RENAME = """
 import itertools, os, sys
@@ -37,36 +39,36 @@ def stop(out, at, how):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=str)
-def test_a_stop_between_two_renames_costs_no_earlier_result(cli, out, how):
+def test_a_stop_between_two_renames_is_undone(out):
     before = contents(out.parent)
-    assert stop(out, 1, how) in (-how, 128 + how)
-    assert (contents(out.parent) == before) == (how != signal.SIGKILL)
-    assert "already exists" in cli("simulate", "records", "--n", 5, "--out", out).err
+    assert stop(out, 1, signal.SIGTERM) == 128 + signal.SIGTERM
     assert contents(out.parent) == before
 
 
 @pytest.mark.slow
-def test_a_file_that_was_edited_after_a_kill_is_kept_and_so_is_the_earlier_one(out, caplog):
+@pytest.mark.parametrize("at", [1, 2])
+def test_a_kill_between_two_renames_costs_no_file_and_the_next_run_says_where_they_are(cli, out, at):
     (out / "notes").write_text("mine")
-    assert stop(out, 6, signal.SIGKILL) == -signal.SIGKILL
-    assert (out / "labs.csv").exists()
-    (out / "labs.csv").write_text("edited")
-    check_output(out, force=True, folder=True)
-    assert (out / "labs.csv").read_text() == "edited"
-    assert {b"mine", b"earlier"} < set(contents(out.parent).values())
-    assert "could not be put back" in caplog.text
+    before = contents(out)
+    assert stop(out, at, signal.SIGKILL) == -signal.SIGKILL
+    assert f"is in {out}{EARLIER}." in cli("simulate", "records", "--n", 5, "--out", out, "--force").err
+    if at == 1:
+        assert not out.exists()
+        assert contents(out.with_name(f"out{EARLIER}")) == before
+    else:  # the new result is in place, and the user's file has yet to join it
+        assert {"labs.csv", "persons.csv"} <= contents(out).keys()
+        assert contents(out.parent)[f"out{EARLIER}/notes"] == b"mine"
 
 
 def test_a_live_run_is_left_alone(out):
     with output_folder(out, force=True) as draft:
         (draft / "labs.csv").write_text("new")
-        check_output(out, force=True, folder=True)
+        with output_folder(out.with_name("other"), force=False):
+            pass
     assert (out / "labs.csv").read_text() == "new"
 
 
-@pytest.mark.parametrize("step", ["fsync", "rename"])
-@pytest.mark.parametrize("failing", range(4))
+@pytest.mark.parametrize(("step", "failing"), [*product(["fsync"], range(3)), *product(["rename"], range(6))])
 def test_files_that_belong_together_are_replaced_together(tmp_path, monkeypatch, step, failing):
     paths, calls, usual = [tmp_path / name for name in "abc"], iter(range(99)), getattr(os, step)
 

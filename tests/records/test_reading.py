@@ -1,8 +1,11 @@
 """Records as people really save them, and what is wrong with them."""
 
 import gzip
+import os
 import re
 import shutil
+import subprocess
+import sys
 import tempfile
 from datetime import date
 from pathlib import Path
@@ -334,7 +337,8 @@ def test_the_next_run_removes_a_killed_runs_working_files_but_not_a_live_ones(tm
     with open_records(folder) as live:
         assert live.source.rows(live.persons.table)
         (own,) = scratch.iterdir()
-        killed = shutil.copytree(own, f"{own}-killed")  # a kill leaves the files, and frees the lock
+        ended = subprocess.check_output([sys.executable, "-c", "import os; print(os.getpid())"], text=True).strip()
+        killed = shutil.copytree(own, own.with_name(own.name.replace(f"-{os.getpid()}-", f"-{ended}-")))
         assert list(Path(killed).glob("*.parquet"))
         with open_records(folder):
             assert not Path(killed).exists()

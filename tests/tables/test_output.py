@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nephrisk.errors import InputError
-from nephrisk.tables import check_output, output_file, output_folder, read_table, write_table
+from nephrisk.tables import check_output, output_file, output_files, output_folder, read_table, write_table
 from nephrisk.tables.output import MANIFEST
 
 
@@ -38,10 +38,32 @@ def test_a_file_is_replaced_only_with_force(tmp_path):
         assert not path.exists()
     with pytest.raises(InputError, match="--force"):
         check_output(path, force=False)
-    path.chmod(0o600)
     with output_file(path, force=True) as draft:
         draft.write_text("second")
-    assert (contents(tmp_path), path.stat().st_mode & 0o777) == ({"new/risks.csv": "second"}, 0o600)
+    assert contents(tmp_path) == {"new/risks.csv": "second"}
+
+
+def test_only_its_owner_can_read_a_draft_or_a_table_of_patients(tmp_path):
+    paths = [tmp_path / "cohort.csv", tmp_path / "flow.csv"]
+    for path in paths:
+        path.touch()
+        path.chmod(0o664)
+    with output_files(paths, force=True) as drafts:
+        for draft in drafts:
+            draft.touch()
+            assert draft.parent.stat().st_mode & 0o777 == 0o700
+    with output_file(tmp_path / "risks.parquet", force=False, table=True) as draft:
+        draft.touch()
+    modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.iterdir()}
+    assert modes == {"cohort.csv": 0o600, "flow.csv": 0o664, "risks.parquet": 0o600}
+
+
+def test_a_mount_point_is_filled_but_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.path.ismount", lambda path: path == tmp_path)
+    publish(tmp_path, {"a": "1", "sub/b": "1"}, force=False)
+    with pytest.raises(InputError, match="mount point"):
+        publish(tmp_path, {"a": "2"})
+    assert contents(tmp_path) == {"a": "1", "sub/b": "1"}
 
 
 def test_a_result_that_appears_meanwhile_is_not_replaced(tmp_path):
@@ -95,10 +117,13 @@ def test_force_replaces_a_whole_earlier_result(tmp_path):
 def test_force_keeps_the_users_own_files(tmp_path):
     publish(tmp_path / "out", {"a": "1", "edited": "1", "stale": "1", "sub/b": "1"})
     fill(tmp_path / "out", {"notes": "mine", "sub/c": "mine", "edited": "mine", "clash": "mine", "dir": "mine"})
-    publish(tmp_path / "out", {"a": "2", "edited": "2", "clash": "2", "dir/d": "2"})
+    fill(tmp_path / "out", {"clash.kept1": "mine", "both/mine": "mine"})
+    (tmp_path / "out" / "link").symlink_to("notes")
+    publish(tmp_path / "out", {"a": "2", "edited": "2", "clash": "2", "dir/d": "2", "both/ours": "2"})
     assert contents(tmp_path / "out") == {
-        **dict.fromkeys(["a", "edited", "clash", "dir/d"], "2"),
+        **dict.fromkeys(["a", "edited", "clash", "dir/d", "both/ours"], "2"),
         **dict.fromkeys(["notes", "sub/c", "edited.kept1", "clash.kept1", "dir.kept1"], "mine"),
+        **dict.fromkeys(["clash.kept2", "both/mine", "link"], "mine"),
     }
 
 
@@ -111,12 +136,12 @@ def test_a_manifest_reaches_nothing_outside_its_folder(tmp_path):
     assert contents(tmp_path) == {"outside": "1", "out/a": "1", "out/b": "2"}
 
 
-@pytest.mark.parametrize(("own", "renames"), [({}, 2), ({"notes": "mine"}, 6)])
-def test_a_failure_at_any_move_restores_the_earlier_result(tmp_path, monkeypatch, own, renames):
+@pytest.mark.parametrize("own", [{}, {"notes": "mine"}])
+def test_a_failure_at_any_move_restores_the_earlier_result(tmp_path, monkeypatch, own):
     publish(tmp_path / "out", {"a": "1", "b": "1"})
     fill(tmp_path / "out", own)
     before, rename = contents(tmp_path), Path.rename
-    for failing in range(renames):
+    for failing in range(2):
         calls = iter(range(99))
 
         def full_once(source, destination, calls=calls, failing=failing):
@@ -130,7 +155,7 @@ def test_a_failure_at_any_move_restores_the_earlier_result(tmp_path, monkeypatch
         assert contents(tmp_path) == before
 
 
-def test_a_kill_harms_no_earlier_result(tmp_path):
+def test_a_kill_harms_no_earlier_result_and_the_next_run_removes_its_draft(tmp_path):
     publish(tmp_path / "out", {"a": "1"})
     code = """
 import os, sys
@@ -141,6 +166,9 @@ with output_folder(sys.argv[1], force=True) as draft:
 """
     assert subprocess.run([sys.executable, "-c", code, tmp_path / "out"], check=False).returncode == 9
     assert contents(tmp_path / "out") == {"a": "1"}
+    assert len(contents(tmp_path)) == 2
+    publish(tmp_path / "other", {"a": "3"})
+    assert contents(tmp_path) == {"out/a": "1", "other/a": "3"}
 
 
 def test_csv_is_safe_in_a_spreadsheet(tmp_path):

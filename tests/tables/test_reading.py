@@ -55,6 +55,7 @@ SAVED = {
     "no last line break": CLEAN.strip(),
     "spaces": CLEAN.replace(",", " , "),
     "empty last column": CLEAN.replace("\n", ",\n"),
+    "a delimiter after each row but the header": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
     "thousands": CLEAN.replace("1234.5", '"1,234.5"').replace("2500", '"2,500"'),
     "thousands by spaces": CLEAN.replace("1234.5", "1\N{NO-BREAK SPACE}234.5").replace("2500", "2 500"),
     "missing word": CLEAN.replace("Köln,\n", "Köln,N/A\n"),

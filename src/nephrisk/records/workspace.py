@@ -13,7 +13,7 @@ import ibis
 
 from nephrisk.errors import InputError
 from nephrisk.records.source import Table, redact_errors
-from nephrisk.tables.staging import clear_killed_runs, staging_folder
+from nephrisk.tables.output import private_folder
 
 MEMORY_GB = 2.5
 _GB_PER_THREAD = 0.3  # with less, joins and sorts can fail where they should spill
@@ -67,9 +67,7 @@ def workspace(memory_gb: float, database: Path | None = None) -> Iterator[Worksp
     """With `database`, that file is opened for reading only."""
     if not 0.1 <= memory_gb <= 1e5:
         raise InputError("--memory is in gigabytes, from 0.1 up, such as --memory 8.")
-    home = Path(tempfile.gettempdir())
-    clear_killed_runs(home / "records")
-    with staging_folder(home / "records", home) as folder:
+    with private_folder(Path(tempfile.gettempdir())) as folder:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,

@@ -88,7 +88,10 @@ def read_layout(path: Path) -> Layout:
     if delimiter != "," and not marks:
         marks = IN_DOUBT
     quoted = '"' in re.split(r"\r\n?|\n", text, maxsplit=end)[start]
-    return Layout(delimiter, start, tuple(rows[0]), end - start, quoted, marks)
+    header = tuple(rows[0])
+    if {(len(row), row[-1]) for row in rows[1:] if row} == {(len(header) + 1, "")}:
+        header += ("",)  # every row but the header ends with a delimiter
+    return Layout(delimiter, start, header, end - start, quoted, marks)
 
 
 def read_delimited(path: Path, layout: Layout, consume: Callable[[Iterator[Block]], T]) -> T:

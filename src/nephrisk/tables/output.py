@@ -1,6 +1,7 @@
 """Results that appear whole or not at all, and never at the cost of a user's own files.
 
-Work goes to a hidden folder beside the result, and is moved into place by renaming. A result folder lists its files
+A result is drafted in a private folder and renamed into place. No system renames onto a folder or several files at
+once, so such an earlier result first steps aside, to a name that no later run deletes. A result folder lists its files
 and their checksums in MANIFEST, and `force` deletes only files that are still exactly as listed.
 """
 
@@ -9,8 +10,12 @@ import hashlib
 import json
 import logging
 import os
+import platform
+import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -18,30 +23,49 @@ from pathlib import Path
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.tables.formats import READERS
-from nephrisk.tables.staging import PARTIAL, clear_killed_runs, flush, is_staged, move_all, staging_folder
-from nephrisk.tables.writing import check_table_suffix
+from nephrisk.tables.writing import TABLE_SUFFIXES, check_table_suffix
 
 log = logging.getLogger(__name__)
 
-MANIFEST = ".nephrisk-files"
+PARTIAL, EARLIER, MANIFEST = ".nephrisk-partial-", ".nephrisk-earlier", ".nephrisk-files"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def private_folder(home: Path) -> Iterator[Path]:
+    """A temporary folder in `home` that only its owner can read. Those that killed runs left there are removed."""
+    prefix = f"{PARTIAL}{hashlib.sha256(platform.node().encode()).hexdigest()[:8]}-"
+    for folder in home.glob(f"{prefix}*"):
+        if (process := re.match(r"\d{1,9}(?=-)", folder.name.removeprefix(prefix))) and _has_ended(int(process[0])):
+            shutil.rmtree(folder, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f"{prefix}{os.getpid()}-", dir=home, ignore_cleanup_errors=True) as name:
+        yield Path(name)
 
 
 def check_output(
     path: Location, *, force: bool, inputs: Iterable[object] = (), folder: bool = False, table: bool = False
 ) -> None:
-    """Clear up after killed runs to `path`, and raise unless it may be written. Only paths count as inputs."""
+    """Raise unless `path` may be written. Only paths count as inputs."""
     given = Path(path)
     if not folder and (table or given.suffix.lower() in READERS):
         check_table_suffix(given)
     with _explained(given):
         target = given.expanduser().resolve()
-        clear_killed_runs(target)
         if target.exists():
             _check_existing(given, target, inputs, folder)
             if not force and not (folder and _is_empty(target)):
                 raise InputError(f"{given} already exists. Choose another --out, or add --force to replace it.")
+        if os.path.lexists(_aside(target)):
+            raise InputError(
+                f"A run was stopped while it replaced {given}, and what was there before is in {_aside(target)}. "
+                "Rename that, or take what you need from it and delete it."
+            )
         home = _workplace(target)
+        if home == target and not _is_empty(target):
+            raise InputError(
+                f"{given} can't be replaced: it is a mount point, or in a folder you may not write to. Name a folder "
+                f"inside it, such as --out {given / 'results'}."
+            )
         if not home.is_dir() or not os.access(home, os.W_OK | os.X_OK):
             raise InputError(
                 f"{given} can't be written: {home} is not a folder you may write to. Choose another --out."
@@ -59,30 +83,33 @@ def output_file(path: Location, *, force: bool, inputs: Iterable[object] = (), t
 
 @contextmanager
 def output_files(paths: Sequence[Location], *, force: bool, inputs: Iterable[object] = ()) -> Iterator[list[Path]]:
-    """Yield a temporary path for each of some files that belong together. The first is there only with the rest."""
+    """Yield a temporary path for each of some files that belong together.
+
+    The first is there only with the rest. If it is a table, it holds patients, and only its owner can read it.
+    """
     inputs = list(inputs)
     for path in paths:
         check_output(path, force=force, inputs=inputs)
     targets = [Path(path).expanduser().resolve() for path in paths]
-    with ExitStack() as stack:
-        # A folder each, as links can lead to other disks. The first has the journal, and so must be left first.
-        stagings = [stack.enter_context(_staging(Path(paths[0]), target)) for target in reversed(targets)][::-1]
-        drafts = [staging / "new" / Path(path).name for staging, path in zip(stagings, paths, strict=True)]
-        for draft in drafts:
-            draft.parent.mkdir()
+    with _explained(Path(paths[0])), ExitStack() as stack:
+        folders = [stack.enter_context(private_folder(_workplace(target))) for target in targets]  # links may lead far
+        drafts = [folder / Path(path).name for folder, path in zip(folders, paths, strict=True)]
         yield drafts
-        arrivals, departures = list(zip(drafts, targets, strict=True)), []
-        for path, staging, (draft, target) in zip(paths, stagings, arrivals, strict=True):
-            flush(draft)
+        for path, draft, target in zip(paths, drafts, targets, strict=True):
+            _flush(draft)
             check_output(path, force=force, inputs=inputs)  # the work may have taken hours
-            if target.exists():
+            if draft is drafts[0] and draft.suffix.lower() in TABLE_SUFFIXES:
+                draft.chmod(0o600)
+            elif target.exists():
                 shutil.copymode(target, draft)
-                departures.append((target, staging / "old"))
-        if len(paths) > 1:
-            move_all(departures + arrivals[::-1], stagings[0])
-        else:
-            targets[0].parent.mkdir(parents=True, exist_ok=True)
+            target.parent.mkdir(parents=True, exist_ok=True)
+        if len(paths) == 1:
             drafts[0].replace(targets[0])
+            return
+        departures = [(target, _aside(target)) for target in targets if target.exists()]
+        _rename_all([*departures, *zip(drafts[::-1], targets[::-1], strict=True)])
+        for _, earlier in departures:
+            earlier.unlink()
 
 
 @contextmanager
@@ -91,20 +118,33 @@ def output_folder(path: Location, *, force: bool, inputs: Iterable[object] = ())
     inputs = list(inputs)
     check_output(path, force=force, inputs=inputs, folder=True)
     target = Path(path).expanduser().resolve()
-    with _staging(Path(path), target) as staging:
-        draft = staging / "new"
+    with _explained(Path(path)), private_folder(_workplace(target)) as folder:
+        draft = folder / "new"
         draft.mkdir()
         yield draft
-        listed = {file.relative_to(draft).as_posix(): _checksum(file) for file in _files(draft)}
-        (draft / MANIFEST).write_text(json.dumps(listed, indent=1) + "\n", encoding="utf-8")
-        for file in _files(draft):
-            flush(file)
+        listed = {file.relative_to(draft).as_posix(): _checksum(file) for file in draft.rglob("*") if file.is_file()}
+        (draft / MANIFEST).write_text(json.dumps(listed, indent=1, sort_keys=True) + "\n", encoding="utf-8")
+        for name in [*listed, MANIFEST]:
+            _flush(draft / name)
         check_output(path, force=force, inputs=inputs, folder=True)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if target.exists():
-            _replace_folder(draft, target, staging)
+        if folder.parent == target:  # it is empty, and can't be renamed
+            _rename_all([(entry, target / entry.name) for entry in draft.iterdir()])
+        elif target.exists():
+            shutil.copymode(target, draft)
+            _rename_all([(target, _aside(target)), (draft, target)])
+            _keep_users_files(_aside(target), target, _listed_files(_aside(target)))
         else:
+            target.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(target)
+
+
+def _has_ended(process: int) -> bool:
+    if sys.platform != "win32":  # where this signal would not just ask
+        try:
+            os.kill(process, 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+    return False
 
 
 def _check_existing(given: Path, target: Path, inputs: Iterable[object], folder: bool) -> None:
@@ -134,12 +174,16 @@ def _workplace(target: Path) -> Path:
     return next(parent for parent in target.parents if parent.exists())
 
 
+def _aside(target: Path) -> Path:
+    return target.parent / (target.name + EARLIER)
+
+
 @contextmanager
 def _explained(given: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if is_staged(given):
+        if any(part.startswith(PARTIAL) for part in given.parts):
             raise  # a part of a larger result, whose name the user knows
         if error.errno in DISK_FULL:
             raise InputError(f"The disk is full, so {given} was not written. Free some space, and run again.") from None
@@ -148,14 +192,21 @@ def _explained(given: Path) -> Iterator[None]:
         raise
 
 
-@contextmanager
-def _staging(given: Path, target: Path) -> Iterator[Path]:
-    with _explained(given), staging_folder(target, _workplace(target)) as staging:
-        yield staging
+def _rename_all(moves: list[tuple[Path, Path]]) -> None:
+    """After an error or a signal, everything is where it was."""
+    try:
+        for source, destination in moves:
+            source.rename(destination)
+    except BaseException:
+        for source, destination in reversed(moves):
+            if destination.exists() and not source.exists():
+                destination.rename(source)
+        raise
 
 
-def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file())
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 def _checksum(path: Path) -> str:
@@ -163,47 +214,28 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _earlier_result(folder: Path) -> list[Path]:
-    """The files that nephrisk wrote in this folder, and that nobody has changed since."""
-    try:
-        listed = dict(json.loads((folder / MANIFEST).read_text(encoding="utf-8")))
-        files = {folder / name: checksum for name, checksum in listed.items()}
-    except (OSError, ValueError, TypeError):
-        return []
-    inside = (file for file in files if file.is_file() and file.resolve() == file and file.is_relative_to(folder))
-    return [*(file for file in inside if _checksum(file) == files[file]), folder / MANIFEST]
+def _listed_files(folder: Path) -> dict[Path, str]:
+    """The files that nephrisk wrote in a folder, with the checksums that they had then."""
+    with suppress(OSError, ValueError, TypeError):
+        listed = dict(json.loads((folder / MANIFEST).read_bytes())) | {MANIFEST: _checksum(folder / MANIFEST)}
+        return {folder / name: checksum for name, checksum in listed.items()}
+    return {}
 
 
-def _holds_only(folder: Path, files: list[Path]) -> bool:
-    known = {path for file in files for path in (file, *file.parents)}
-    return all(path in known for path in folder.rglob("*"))
-
-
-def _replace_folder(draft: Path, target: Path, staging: Path) -> None:
-    earlier, old = _earlier_result(target), staging / "old"
-    if _holds_only(target, earlier):
-        shutil.copymode(target, draft)
-        move_all([(target, old), (draft, target)], staging)
-        return
-    # The folder has files of the user's, so it stays where it is, and results move in and out of it one by one.
-    old.mkdir()
-    moves = [(file, old / str(position)) for position, file in enumerate(earlier)]
-    arrivals = [(file, target / file.relative_to(draft)) for file in _files(draft)]
-    needed = {parent for _, place in arrivals for parent in place.parents if target in parent.parents}
-    in_the_way = {place for _, place in arrivals if os.path.lexists(place)} | {
-        parent for parent in needed if parent.is_symlink() or parent.is_file()
-    }
-    kept = [
-        (path, _spare_name(path)) for path in sorted(in_the_way - set(earlier)) if in_the_way.isdisjoint(path.parents)
-    ]
-    move_all(moves + kept + arrivals, staging)
-    for path, spare in kept:
-        log.warning("%s was not as nephrisk wrote it, so it is kept as %s.", path.name, spare)
-    for parent in sorted({p for file in earlier for p in file.parents if target in p.parents}, reverse=True):
-        with suppress(OSError):
-            parent.rmdir()  # only if the earlier result left it empty
-
-
-def _spare_name(path: Path) -> Path:
-    names = (path.with_name(f"{path.name}.kept{number}") for number in count(1))
-    return next(name for name in names if not os.path.lexists(name))
+def _keep_users_files(earlier: Path, target: Path, listed: Mapping[Path, str]) -> None:
+    """Empty the `earlier` folder: what is still as listed is deleted, and all else moves to `target`."""
+    for entry in sorted(earlier.iterdir()):
+        place, plain = target / entry.name, not entry.is_symlink()
+        holds_results = not place.exists() and any(entry in file.parents for file in listed)
+        if plain and entry.is_dir() and (place.is_dir() or holds_results):
+            _keep_users_files(entry, place, listed)
+        elif plain and entry.is_file() and entry in listed and _checksum(entry) == listed[entry]:
+            entry.unlink()
+        else:
+            if os.path.lexists(place):
+                names = (f"{entry.name}.kept{number}" for number in count(1))
+                place = target / next(n for n in names if not any(os.path.lexists(f / n) for f in (earlier, target)))
+                log.warning("%s was not as nephrisk wrote it, so it is kept as %s.", entry.name, place)
+            target.mkdir(parents=True, exist_ok=True)
+            entry.rename(place)
+    earlier.rmdir()

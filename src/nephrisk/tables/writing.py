@@ -14,11 +14,12 @@ from nephrisk.tables.numbers import matches
 from nephrisk.tables.spellings import FORMULA
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
+TABLE_SUFFIXES = (*DELIMITERS, ".parquet")
 BATCH_ROWS = 50_000
 
 
 def check_table_suffix(path: Path) -> None:
-    if path.suffix.lower() not in (*DELIMITERS, ".parquet"):
+    if path.suffix.lower() not in TABLE_SUFFIXES:
         raise InputError(f"A table can't be written as {path.name}. End the name with .csv, .tsv or .parquet.")
 
 
