@@ -1,3 +1,4 @@
+import inspect
 import json
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import pytest
 import typer
 from support import TIED
 
+import nephrisk
+from nephrisk.api.results import ResultFolder
 from nephrisk.cli import app, console
 
 MAN = ["--age", 80, "--sex", "male", "--egfr", 30, "--acr", "100 mg/g"]
@@ -75,10 +78,44 @@ def test_a_tiny_risk_is_not_shown_as_zero(cli):
     assert "treats death as censoring" in shown
 
 
-def test_predicting_one_patient_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "nephrisk", "predict", "--model", "kfre-uk", *map(str, MAN)]
+def imported(*arguments):
+    command = [sys.executable, "-X", "importtime", *map(str, arguments)]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    return {line.split("|")[-1].strip() for line in imports.splitlines()}
+
+
+def test_help_loads_no_work_and_python_loads_no_command_line():
+    assert not imported("-m", "nephrisk", "train", "--help") & {"numpy", "pandas"}
+    assert "typer" not in imported("-c", "from nephrisk import cohort, train")
+
+
+def test_shared_options_are_real_parameters():
+    assert inspect.signature(nephrisk.hyperkalemia).parameters["egfr"].default == "2009"
+    with pytest.raises(TypeError, match="memory"):
+        nephrisk.cohort("records", memory=2)
+
+
+def arguments_of(function, *args, **kwargs):
+    given = inspect.signature(function).bind(*args, **kwargs)
+    given.apply_defaults()
+    return given.arguments
+
+
+def test_the_repeat_command_holds_no_folder_address_or_password():
+    options = {"race": False, "horizons": [2.0, 2.5], "by": ["a", "b"], "columns": {"age": "my age"}}
+    given = arguments_of(nephrisk.train, "/home/me/c.csv", library="/home/me/l.toml", scheduler="host:1", **options)
+    assert str(ResultFolder(nephrisk.train, given, []).run(seed=3)) == (
+        "nephrisk train c.csv --predictors 4 --library l.toml --splits 500 --no-race --horizons 2,2.5 --by a --by b "
+        "--column 'age=my age' --seed 3"
+    )
+    given = arguments_of(nephrisk.hyperkalemia, "postgres://me:secret@host/db", 2016, site_map={}, schema="ours")
+    assert str(ResultFolder(nephrisk.hyperkalemia, given, []).run()) == (
+        "nephrisk hyperkalemia RECORDS --baseline-year 2016 --seed 0 --egfr 2009 --max-gap 0 --map SITE_MAP"
+    )
+
+
+def test_predicting_one_patient_loads_nothing_heavy():
+    loaded = imported("-m", "nephrisk", "predict", "--model", "kfre-uk", *MAN)
     assert "pydantic" in loaded
     assert not loaded & {"numba", "scipy", "sklearn", "matplotlib", "ibis", "duckdb"}
 

@@ -26,7 +26,7 @@ from nephrisk.studies.prognosis.libraries import learners_of
 MEGABYTES, CPU_SECONDS = 600, 8  # for each refusal, beyond what the imports take
 CAPPED = f"""
 import contextlib, io, json, resource, signal, sys, time
-import nephrisk.api.train, nephrisk.api.woodpecker
+import nephrisk.api.results, nephrisk.studies.prognosis.report, nephrisk.studies.woodpecker.report
 from nephrisk.cli import main
 most = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + {MEGABYTES} * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (most, most))

@@ -1,51 +1,53 @@
 """A cohort from health records."""
 
-from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from nephrisk.arguments import Location, Names, names_in, one_of
-from nephrisk.clinical.egfr import EQUATIONS
+from nephrisk.api.options import Force, Option, Records, RecordsOptions, reads_records
+from nephrisk.arguments import Location, names_in, one_of
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
-from nephrisk.records import open_records, read_site_map
-from nephrisk.studies.hyperkalemia.cohort import Members, Study, build_members, read_products
-from nephrisk.studies.prognosis.cohort import BuiltCohort, build_cohort
-from nephrisk.tables import Source, check_output, output_files, write_table
-from nephrisk.tables.dates import option_date
+
+if TYPE_CHECKING:
+    from nephrisk.studies.hyperkalemia.cohort import Members
+    from nephrisk.studies.prognosis.cohort import BuiltCohort
 
 
+@reads_records
 def cohort(
-    records: Any,
-    out: Location | None = None,
+    records: Records,
+    out: Annotated[Location | None, Option("FILE", "The cohort table: .csv, .tsv or .parquet.", required=True)] = None,
     *,
-    study: str = "prognosis",
-    egfr: str | int = "2009",
-    entry_start: date | str | None = None,
-    study_end: date | str | None = None,
-    baseline_year: int | None = None,
-    features_only: bool = False,
-    drug_map: Source | None = None,
-    max_gap: int = 0,
-    person_columns: Names | None = None,
-    site_map: Location | Mapping[str, Any] | None = None,
-    dates: str | None = None,
-    max_unusable: float | None = None,
-    schema: str | None = None,
-    memory_gb: float | None = None,
-    force: bool = False,
+    study: Annotated[str, Option("prognosis|hyperkalemia", "Whose rules to use.")] = "prognosis",
+    entry_start: Annotated[
+        date | str | None, Option("DATE", "The first day of entry. Default: two years into the labs.")
+    ] = None,
+    study_end: Annotated[
+        date | str | None, Option("DATE", "The last day of follow-up. Default: where labs or deaths end.")
+    ] = None,
+    baseline_year: Annotated[int | None, Option("YEAR", "For claims: the year of the predictors.")] = None,
+    features_only: Annotated[bool, Option(help="For claims: no outcome, to score current members.")] = False,
+    force: Force = False,
     progress: Progress = silent,
-) -> BuiltCohort | Members:
+    **reading: Unpack[RecordsOptions],
+) -> "BuiltCohort | Members":
     """The cohort `table`, the `flow` of who was left out, and the `account` of the data.
 
     `records` is a folder, a DuckDB file, a database URL or an Ibis connection. `site_map` gives a site's own codes
     and spellings, as a TOML file or its contents. With `out`, the files of `cohort_files` are written.
-    `entry_start` and `study_end` belong to the study "prognosis", and the four after them to "hyperkalemia".
-    `person_columns` are columns of `persons` to keep in the table.
+    `entry_start` and `study_end` belong to the study "prognosis", and the options for claims to "hyperkalemia".
     """
-    equation = one_of(egfr, EQUATIONS, "--egfr")
+    from nephrisk.clinical.egfr import EQUATIONS
+    from nephrisk.records import open_records, read_site_map
+    from nephrisk.studies.hyperkalemia.cohort import Study, build_members, read_products
+    from nephrisk.studies.prognosis.cohort import build_cohort
+    from nephrisk.tables import check_output, output_files, write_table
+    from nephrisk.tables.dates import option_date
+
+    drug_map, max_gap, person_columns = reading["drug_map"], reading["max_gap"], reading["person_columns"]
+    equation = one_of(reading["egfr"], EQUATIONS, "--egfr")
     start, end = option_date(entry_start, "--entry-start"), option_date(study_end, "--study-end")
     claims, named = None, None if person_columns is None else names_in(person_columns)
     if one_of(study, ("prognosis", "hyperkalemia"), "--study") == "hyperkalemia":
@@ -55,13 +57,14 @@ def cohort(
         claims = Study(baseline_year, features_only, max_gap, named, products, equation)
     elif features_only or max_gap or baseline_year is not None or drug_map is not None:
         raise InputError("Some of these options are for claims. Add --study hyperkalemia, or leave them out.")
-    spellings = read_site_map(site_map, dates=dates, max_unusable=max_unusable)
-    inputs = [records, site_map, drug_map]
+    site_map = read_site_map(reading["site_map"], dates=reading["dates"], max_unusable=reading["max_unusable"])
+    inputs = [records, reading["site_map"], drug_map]
     paths = [] if out is None else cohort_files(out)
     for path in paths:
         check_output(path, force=force, inputs=inputs, table=path is paths[0])
 
-    with open_records(records, spellings, schemas=names_in(schema or ""), memory_gb=memory_gb) as opened:
+    schemas = names_in(reading["schema"] or "")
+    with open_records(records, site_map, schemas=schemas, memory_gb=reading["memory_gb"]) as opened:
         built = (
             build_members(opened, claims, progress)
             if claims
@@ -78,12 +81,13 @@ def cohort(
     return built
 
 
-def flow_text(built: BuiltCohort | Members) -> str:
+def flow_text(built: "BuiltCohort | Members") -> str:
     return str(_pages(built).flow_text(built))
 
 
-def _pages(built: BuiltCohort | Members) -> ModuleType:
+def _pages(built: "BuiltCohort | Members") -> ModuleType:
     """Imported late, since it loads the drawing library."""
+    from nephrisk.studies.hyperkalemia.cohort import Members
     from nephrisk.studies.hyperkalemia.cohort import page as of_claims
     from nephrisk.studies.prognosis.cohort import page as of_records
 

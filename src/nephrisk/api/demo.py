@@ -1,14 +1,15 @@
 """`nephrisk demo`"""
 
 import logging
+from typing import Annotated
 
-from nephrisk.api.calculator import calculator
 from nephrisk.api.cohort import cohort
+from nephrisk.api.options import OUT_FOLDER, Force, Seed
 from nephrisk.api.simulate import simulate_records
 from nephrisk.api.train import Training, train, write_training
+from nephrisk.api.web import calculator
 from nephrisk.arguments import Location
 from nephrisk.progress import Progress, silent
-from nephrisk.tables import output_folder
 
 log = logging.getLogger(__name__)
 
@@ -16,8 +17,12 @@ PEOPLE = 12_000
 SPLITS = 100
 
 
-def demo(out: Location, *, seed: int = 0, force: bool = False, progress: Progress = silent) -> Training:
+def demo(
+    out: Annotated[Location, OUT_FOLDER], *, seed: Seed = 0, force: Force = False, progress: Progress = silent
+) -> Training:
     """The main job on simulated data. `out` gets the records, the cohort, the model, its report and calculator."""
+    from nephrisk.tables import output_folder
+
     with output_folder(out, force=force) as folder:
         log.info("1. Simulating the health records of %s people.", f"{PEOPLE:,}")
         simulate_records(PEOPLE, seed, folder / "records")

@@ -1,61 +1,67 @@
 """`nephrisk panel`"""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.results import file_name, write_results
-from nephrisk.arguments import Location, Names, names_in, whole_number
+from nephrisk.api.options import CohortTable, Columns, Force, Option, OutFolder, Place, Seed
+from nephrisk.arguments import Names, names_in, whole_number
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
-from nephrisk.report.repeat import Run
-from nephrisk.stats.survival.follow_up import check_horizons
-from nephrisk.studies.panel.arms import Arms
-from nephrisk.studies.panel.columns import expand, renamed
-from nephrisk.studies.panel.cuts import Targets
-from nephrisk.studies.panel.people import divide
-from nephrisk.studies.panel.report import panel_report
-from nephrisk.studies.panel.results import Panel
-from nephrisk.studies.panel.study import Plan, derive_and_test
-from nephrisk.tables import Source, Table, check_output, column_key, output_folder, read_table
-from nephrisk.tables.outcomes import EITHER
+
+if TYPE_CHECKING:
+    from nephrisk.studies.panel.results import Panel
+    from nephrisk.tables import Source, Table
 
 FEWEST_BOOTSTRAPS, MOST_BOOTSTRAPS = 20, 10_000
 
 
 def panel(
-    cohort: Source,
-    out: Location | None = None,
+    cohort: CohortTable,
+    out: OutFolder = None,
     *,
-    outcome: Names,
-    horizon: float,
-    clinical: Names = (),
-    biomarkers: Names = (),
-    external: Source | None = None,
-    secondary: Names = (),
-    treatment: str | None = None,
-    control: str | None = None,
-    repeat: str | None = None,
-    npv: float = 0.9,
-    ppv: float = 0.9,
-    bootstraps: int = 200,
-    place: str = "",
-    columns: Mapping[str, str] | None = None,
-    seed: int = 0,
-    force: bool = False,
+    outcome: Annotated[Names, Option("NAME", "What to predict. a,b is the first of a and b.")],
+    horizon: Annotated[float, Option("YEARS", "By when.")],
+    clinical: Annotated[Names, Option("a,b", "Candidates that are used as measured.")] = (),
+    biomarkers: Annotated[
+        Names, Option("c,d", "Candidates that are logged and clipped. 'il*' matches many columns.")
+    ] = (),
+    external: Annotated["Source | None", Option("FILE", "Another cohort to test on.", file=True)] = None,
+    secondary: Annotated[Names, Option("a,b_or_c", "Other outcomes to test the score on.")] = (),
+    treatment: Annotated[str | None, Option("COLUMN", "A trial's two arms.")] = None,
+    control: Annotated[str | None, Option("ARM", "The control arm, unless it is placebo, control, no or 0.")] = None,
+    repeat: Annotated[str | None, Option("SUFFIX", "How the columns measured at one year end, such as _1y.")] = None,
+    npv: Annotated[float, Option("SHARE", "The low tier's target negative predictive value.")] = 0.9,
+    ppv: Annotated[float, Option("SHARE", "The high tier's target positive one.")] = 0.9,
+    bootstraps: Annotated[int, Option("N", "Times to repeat the selection; 0 for none.")] = 200,
+    place: Place = "",
+    columns: Columns = None,
+    seed: Seed = 0,
+    force: Force = False,
     progress: Progress = silent,
-) -> Panel:
+) -> "Panel":
     """Derive a biomarker panel with a 0-10 score and three tiers on 60% of a cohort, and test it on the rest.
 
     `cohort` and `external` are files, or pandas or Polars frames, with one row a person. With `out`, the model file,
     the report and its tables are written there. The other arguments are the options of `nephrisk panel`.
     """
+    from nephrisk.api.results import ResultFolder, file_name
+    from nephrisk.stats.survival.follow_up import check_horizons
+    from nephrisk.studies.panel.arms import Arms
+    from nephrisk.studies.panel.columns import expand, renamed
+    from nephrisk.studies.panel.cuts import Targets
+    from nephrisk.studies.panel.people import divide
+    from nephrisk.studies.panel.report import panel_report
+    from nephrisk.studies.panel.study import Plan, derive_and_test
+    from nephrisk.tables import column_key, read_table
+    from nephrisk.tables.outcomes import EITHER
+
     (years,) = check_horizons([horizon]).tolist()
     _check_numbers(npv, ppv, bootstraps)
     if control is not None and not treatment:
         raise InputError("--control names an arm of --treatment. Give that column too.")
     if not (name := EITHER.join(dict.fromkeys(map(column_key, names_in(outcome))))):
         raise InputError("Name the outcome, such as --outcome death.")
-    if out is not None:
-        check_output(out, force=force, inputs=[cohort, external], folder=True)
+    folder = ResultFolder(panel, locals(), [cohort, external])
 
     suffix = f"_{column_key(repeat)}" if repeat else ""
     table = renamed(read_table(cohort), columns or {}, suffix)
@@ -75,34 +81,18 @@ def panel(
     )
     found = derive_and_test(divide(table, name, measured, markers, seed, plan.arms), plan, progress)
     if out is not None:
-        own, other = file_name(cohort, "COHORT"), file_name(external, "EXTERNAL")
-        options = {
-            "outcome": name,
-            "horizon": f"{years:g}",
-            "clinical": ",".join(clinical),
-            "biomarkers": ",".join(biomarkers),
-            "external": other,
-            "secondary": ",".join(plan.secondary),
-            "treatment": treatment,
-            "control": found.control,
-            "repeat": suffix,
-            "npv": npv,
-            "ppv": ppv,
-            "bootstraps": bootstraps,
-            "seed": seed,
-            "place": place,
-            "column": columns,
-        }
-        checksums = [(own, table.checksum), *([(other, plan.external.checksum)] if plan.external else [])]
-        with output_folder(out, force=force, inputs=[cohort, external]) as folder:
-            write_results(
-                folder, found.tables(), panel_report(found), Run(["panel", own], options, checksums), found.model
-            )
+        checksums = [(file_name(cohort, "COHORT"), table.checksum)]
+        if plan.external:
+            checksums.append((file_name(external, "EXTERNAL"), plan.external.checksum))
+        run = folder.run(checksums, outcome=name, secondary=plan.secondary, control=found.control, repeat=suffix)
+        folder.write(found.tables(), panel_report(found), run, found.model)
     return found
 
 
-def _external(source: Source, columns: Mapping[str, str]) -> Table:
+def _external(source: "Source", columns: Mapping[str, str]) -> "Table":
     """It may use the first cohort's column names, or ours."""
+    from nephrisk.tables import read_table
+
     table = read_table(source)
     return read_table(table, {ours: theirs for ours, theirs in columns.items() if theirs in table})
 

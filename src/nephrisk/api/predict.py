@@ -1,41 +1,44 @@
-"""`nephrisk predict`"""
+"""`nephrisk predict` and `nephrisk models`"""
 
 import logging
 from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-import pandas as pd
-
+from nephrisk.api.options import Columns, Force, ModelOption, Option
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
-from nephrisk.model import ModelSource, Prediction, load_model
-from nephrisk.model.catalog import model_path
-from nephrisk.tables import (
-    Source,
-    check_output,
-    has_variable,
-    output_file,
-    read_table,
-    write_table,
-)
 from nephrisk.words import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from nephrisk.model import Model, ModelSource, Prediction
+    from nephrisk.tables import Source
 
 log = logging.getLogger(__name__)
 
 
 def predict(
-    patients: Source,
-    model: ModelSource,
-    out: Location | None = None,
+    patients: Annotated[
+        "Source", Option("[FILE]", "A table with one row a patient.", positional=True, required=False, kind=Path)
+    ],
+    model: ModelOption,
+    out: Annotated[Location | None, Option("FILE", "The table to write: CSV, TSV or Parquet.")] = None,
     *,
-    columns: Mapping[str, str] | None = None,
-    keep_order: bool = False,
-    force: bool = False,
-) -> pd.DataFrame:
+    columns: Columns = None,
+    keep_order: Annotated[bool, Option(help="Don't sort, even if the model ranks.")] = False,
+    force: Force = False,
+) -> "pd.DataFrame":
     """A row of risks for each patient, in order. Someone who gets no risk keeps their row, and `note` says why.
 
     `patients` is a file, or a pandas or Polars frame. `model` is a Model, its file, or a built-in name. A Model
     with a ranking adds `rank`, and sorts by it unless `keep_order`, or there is no `id` to tell the rows by.
     """
+    from nephrisk.model import load_model
+    from nephrisk.model.catalog import model_path
+    from nephrisk.tables import check_output, output_file, write_table
+
     inputs = [patients, model_path(model)]
     if out is not None:
         check_output(out, force=force, inputs=inputs, table=True)
@@ -55,16 +58,21 @@ def predict(
     return risks
 
 
-def predict_one(model: ModelSource, /, **patient: object) -> dict[str, object]:
+def predict_one(model: "ModelSource", /, **patient: object) -> dict[str, object]:
     """One patient's row of `predict`, with None where there is no risk.
 
     Values are named as columns are, or carry their unit: `predict_one(m, age=80, ..., acr="100 mg/g")`.
     """
+    import pandas as pd
+
     row = score_one(model, patient).frame().iloc[0]
     return {str(key): None if pd.isna(value) else value for key, value in row.to_dict().items()}
 
 
-def score_one(model: ModelSource, patient: Mapping[str, object]) -> Prediction:
+def score_one(model: "ModelSource", patient: Mapping[str, object]) -> "Prediction":
+    from nephrisk.model import load_model
+    from nephrisk.tables import has_variable, read_table
+
     loaded, table = load_model(model), read_table(patient)
     if absent := [each.name for each in loaded.inputs if not has_variable(table, each.variable)]:
         options = {"egfr": "egfr (or creatinine)", "acr_mg_g": "acr (or pcr or dipstick)"}
@@ -77,3 +85,10 @@ def score_one(model: ModelSource, patient: Mapping[str, object]) -> Prediction:
     if prediction.scored[0] and (unused := sorted(set(table.columns) - set(used))):
         log.warning("Not used: %s. The model has no such input, or another value comes first.", listed(unused))
     return prediction
+
+
+def models() -> dict[str, "Model"]:
+    """The built-in Models, by name. `load_model` opens any one Model, and printing it describes it."""
+    from nephrisk.model.catalog import BUILT_INS
+
+    return {name: build() for name, build in BUILT_INS.items()}

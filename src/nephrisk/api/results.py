@@ -1,18 +1,64 @@
-"""What a result folder holds."""
+"""The result folder of a command that writes a report."""
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from nephrisk.api.options import Option, as_text, options_of
 from nephrisk.model import Model
 from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.report import Page, render
 from nephrisk.report.repeat import Run, repeat_section
-from nephrisk.tables import write_table
+from nephrisk.tables import check_output, output_folder, write_table
+
+
+class ResultFolder:
+    """The `out` of one call of `command`, whose `arguments` are its `locals()`.
+
+    Make it before the work, since it refuses an `out` that can't be written, or that holds one of the `inputs`.
+    """
+
+    def __init__(self, command: Callable[..., object], arguments: Mapping[str, Any], inputs: Iterable[object]) -> None:
+        self._name, self._options, self._inputs = command.__name__, options_of(command), list(inputs)
+        self._arguments = {name: arguments[name] for name in self._options}
+        if self._arguments["out"] is not None:
+            check_output(self._arguments["out"], force=self._arguments["force"], inputs=self._inputs, folder=True)
+
+    def run(self, checksums: Sequence[tuple[str, str]] = (), **settled: object) -> Run:
+        """The command that repeats the call. `settled` are arguments that the work has since chosen or tidied."""
+        words, flags = [self._name], {}
+        for name, value in (self._arguments | settled).items():
+            option = self._options[name]
+            if option.positional and value is not None:
+                words.append(_typed(name, option, value) if option.reported else option.metavar)
+            elif option.reported and value is not None:
+                flags[option.flag.removeprefix("--")] = _typed(name, option, value)
+        return Run(words, flags, checksums)
+
+    def draft(self) -> AbstractContextManager[Path]:
+        """An empty folder to fill, which then becomes `out`."""
+        return output_folder(self._arguments["out"], force=self._arguments["force"], inputs=self._inputs)
+
+    def write(self, tables: Mapping[str, pd.DataFrame], page: Page, run: Run, model: Model | None = None) -> None:
+        with self.draft() as draft:
+            write_results(draft, tables, page, run, model)
+
+
+def _typed(name: str, option: Option, value: Any) -> Any:
+    """As `Run` takes it."""
+    if option.kind is bool:
+        return bool(value) != option.default
+    if option.kind in (int, float):
+        return int(value) if float(value).is_integer() else float(value)
+    if option.file:
+        return file_name(value, name.upper())
+    return value if option.many else as_text(value)
 
 
 def write_results(

@@ -1,35 +1,37 @@
 """Simulated cohorts and records, and synthetic copies. Each returns its tables, and writes them if given `out`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
-import pandas as pd
-
+from nephrisk.api.options import CohortTable, Columns, Force, Option, OutFolder, Seed
 from nephrisk.arguments import Location, one_of, whole_number
-from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.errors import InputError
-from nephrisk.simulate.claims import draw_claims
-from nephrisk.simulate.cohort import draw_cohort
-from nephrisk.simulate.records import draw_records
-from nephrisk.simulate.records.histories import draw_histories
-from nephrisk.simulate.records.layouts import LAYOUTS
-from nephrisk.simulate.trial import draw_trial
-from nephrisk.tables import Source, check_output, output_file, output_folder, read_cohort, write_table
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
 MOST_IN_COHORT = 10_000_000
 MOST_IN_RECORDS = 500_000
 MOST_IN_TRIAL, MOST_DECOYS = 100_000, 1_000
 MOST_IN_CLAIMS = 600_000
 
+People = Annotated[int, Option("N", "How many people.")]
+OutTable = Annotated[Location | None, Option("FILE", "The .csv, .tsv or .parquet file to write.", required=True)]
+Format = Annotated[str, Option("csv|parquet", "The tables' format.")]
+
 
 def simulate_cohort(
-    n: int, seed: int = 0, out: Location | None = None, *, linear: bool = False, force: bool = False
-) -> pd.DataFrame:
+    n: People = 20_000, seed: Seed = 0, out: OutTable = None, *, linear: bool = False, force: Force = False
+) -> "pd.DataFrame":
     """A cohort table of `n` simulated people, with each one's true risks in columns such as `true_death_5y`.
 
     With `linear`, both cause-specific hazards and death from any cause follow Cox models that are linear in age,
     sex, eGFR and log ACR.
     """
+    from nephrisk.simulate.cohort import draw_cohort
+    from nephrisk.tables import check_output
+
     whole_number(n, "--n", 1, MOST_IN_COHORT)
     if out is not None:
         check_output(out, force=force, table=True)
@@ -37,18 +39,23 @@ def simulate_cohort(
 
 
 def simulate_records(
-    n: int,
-    seed: int = 0,
-    out: Location | None = None,
+    n: People = 20_000,
+    seed: Seed = 0,
+    out: OutFolder = None,
     *,
-    layout: str = "plain",
-    format: str = "csv",  # noqa: A002
-    force: bool = False,
-) -> dict[str, pd.DataFrame]:
+    layout: Annotated[str, Option("plain|omop", "Which tables to write.")] = "plain",
+    format: Format = "csv",  # noqa: A002
+    force: Force = False,
+) -> dict[str, "pd.DataFrame"]:
     """The health records of `n` simulated people, by table name. About 72% of them enter the cohort.
 
     `layout` is "plain" or "omop", and `format` is "csv" or "parquet". A seed gives the same people in all of them.
     """
+    from nephrisk.simulate.records import draw_records
+    from nephrisk.simulate.records.histories import draw_histories
+    from nephrisk.simulate.records.layouts import LAYOUTS
+    from nephrisk.tables import check_output
+
     whole_number(n, "--n", 1, MOST_IN_RECORDS)
     layout, suffix = one_of(layout, LAYOUTS, "--layout"), one_of(format, ["csv", "parquet"], "--format")
     if out is not None:
@@ -58,15 +65,18 @@ def simulate_records(
 
 
 def simulate_claims(
-    n: int,
-    seed: int = 0,
-    out: Location | None = None,
+    n: People = 100_000,
+    seed: Seed = 0,
+    out: OutFolder = None,
     *,
-    years: int = 3,
-    format: str = "csv",  # noqa: A002
-    force: bool = False,
-) -> dict[str, pd.DataFrame]:
+    years: Annotated[int, Option("2|3", "How many years, from 2016.")] = 3,
+    format: Format = "csv",  # noqa: A002
+    force: Force = False,
+) -> dict[str, "pd.DataFrame"]:
     """The claims of `n` simulated members from 2016, by table name. `truth` holds their true risks of hyperkalemia."""
+    from nephrisk.simulate.claims import draw_claims
+    from nephrisk.tables import check_output
+
     whole_number(n, "--n", 1, MOST_IN_CLAIMS)
     suffix = one_of(format, ["csv", "parquet"], "--format")
     if years not in (2, 3):
@@ -77,18 +87,21 @@ def simulate_claims(
 
 
 def simulate_trial(
-    n: int = 2711,
-    seed: int = 0,
-    out: Location | None = None,
+    n: People = 2711,
+    seed: Seed = 0,
+    out: OutTable = None,
     *,
-    decoys: int = 0,
-    signal: bool = True,
-    force: bool = False,
-) -> pd.DataFrame:
+    decoys: Annotated[int, Option("N", "Add this many markers that have no effect.")] = 0,
+    signal: Annotated[bool, Option(help="Let no variable predict the outcomes.")] = True,
+    force: Force = False,
+) -> "pd.DataFrame":
     """A simulated two-arm trial with biomarkers at entry and at one year, in which seven variables predict outcomes.
 
     `decoys` adds that many idle markers to the six that are always there. Without `signal`, no variable predicts.
     """
+    from nephrisk.simulate.trial import draw_trial
+    from nephrisk.tables import check_output
+
     whole_number(n, "--n", 1, MOST_IN_TRIAL)
     whole_number(decoys, "--decoys", 0, MOST_DECOYS)
     if out is not None:
@@ -97,20 +110,22 @@ def simulate_trial(
 
 
 def synthetic_copy(
-    cohort: Source,
-    out: Location | None = None,
+    cohort: CohortTable,
+    out: OutTable = None,
     *,
-    predictors: int | str | Sequence[str] = 4,
-    n: int | None = None,
-    seed: int = 0,
-    columns: Mapping[str, str] | None = None,
-    force: bool = False,
-) -> pd.DataFrame:
+    predictors: Annotated[int | str | Sequence[str], Option("4|6|a,b,c", "The predictors to imitate.")] = 4,
+    n: Annotated[int | None, Option("N", "How many people; by default, the cohort's.")] = None,
+    seed: Seed = 0,
+    columns: Columns = None,
+    force: Force = False,
+) -> "pd.DataFrame":
     """New people with the joint distribution of a cohort's predictors, and outcomes drawn at random.
 
     The cohort's outcomes play no part, and may be absent. `n` defaults to its number of people with every predictor.
     """
-    from nephrisk.simulate.synthetic import draw_copy  # only this loads scikit-learn
+    from nephrisk.clinical.predictors import predictor_columns
+    from nephrisk.simulate.synthetic import draw_copy
+    from nephrisk.tables import check_output, read_cohort
 
     if n is not None:
         whole_number(n, "--n", 1, MOST_IN_COHORT)
@@ -121,13 +136,17 @@ def synthetic_copy(
     return _written(draw_copy(real, n or len(real), rng), out, force)
 
 
-def _generator(seed: int) -> np.random.Generator:
+def _generator(seed: int) -> "np.random.Generator":
+    import numpy as np
+
     return np.random.default_rng(whole_number(seed, "--seed"))
 
 
 def _all_written(
-    tables: dict[str, pd.DataFrame], out: Location | None, suffix: str, force: bool
-) -> dict[str, pd.DataFrame]:
+    tables: dict[str, "pd.DataFrame"], out: Location | None, suffix: str, force: bool
+) -> dict[str, "pd.DataFrame"]:
+    from nephrisk.tables import output_folder, write_table
+
     if out is not None:
         with output_folder(out, force=force) as folder:
             for name, table in tables.items():
@@ -135,7 +154,9 @@ def _all_written(
     return tables
 
 
-def _written(table: pd.DataFrame, out: Location | None, force: bool) -> pd.DataFrame:
+def _written(table: "pd.DataFrame", out: Location | None, force: bool) -> "pd.DataFrame":
+    from nephrisk.tables import output_file, write_table
+
     if out is not None:
         with output_file(out, force=force, table=True) as path:
             write_table(table, path)

@@ -4,78 +4,77 @@ import datetime
 import hashlib
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-import pandas as pd
-
-from nephrisk.api.results import checksum, file_name, write_results
-from nephrisk.arguments import Location, Names, names_in, whole_number
-from nephrisk.clinical.predictors import predictor_columns
+from nephrisk.api.options import By, CohortTable, Columns, Force, Option, OutFolder, Place, Seed, parse_numbers
+from nephrisk.arguments import Location, names_in, whole_number
 from nephrisk.errors import InputError
-from nephrisk.model import Failure, Model
-from nephrisk.model.file import MAX_HORIZONS
 from nephrisk.progress import Progress, silent
-from nephrisk.report.repeat import Run
-from nephrisk.stats.superlearner.checkpoints import checkpoints_in
-from nephrisk.stats.superlearner.selection import Protocol
-from nephrisk.stats.survival.follow_up import check_horizons
-from nephrisk.studies.prognosis.learning import Plan
-from nephrisk.studies.prognosis.report import training_report
-from nephrisk.studies.prognosis.results import Fit
-from nephrisk.studies.prognosis.testing import Assessment, assess, check_groups
-from nephrisk.studies.prognosis.training import fit
-from nephrisk.tables import Source, check_output, column_key, output_folder, read_cohort
-from nephrisk.tables.cohort import refuse_copies
-from nephrisk.tables.dates import option_date
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from nephrisk.model import Model
+    from nephrisk.report.repeat import Run
+    from nephrisk.studies.prognosis.results import Fit
+    from nephrisk.studies.prognosis.testing import Assessment
 
 
 @dataclass(frozen=True, repr=False)
 class Training:
     """`model` is the result, `leaderboard` ranks the learners, and `assessment` says how the model tested."""
 
-    fit: Fit
-    assessment: Assessment
-    run: Run
+    fit: "Fit"
+    assessment: "Assessment"
+    run: "Run"
 
     @property
-    def model(self) -> Model:
+    def model(self) -> "Model":
         return self.fit.model
 
     @property
-    def leaderboard(self) -> pd.DataFrame:
+    def leaderboard(self) -> "pd.DataFrame":
         return self.fit.leaderboard
 
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def tables(self) -> dict[str, "pd.DataFrame"]:
         """The report's tables, by their files' stems."""
         return {"leaderboard": self.leaderboard, "selection": self.fit.selection, **self.assessment.tables()}
 
 
 def write_training(folder: Path, training: Training) -> None:
+    from nephrisk.api.results import write_results
+    from nephrisk.studies.prognosis.report import training_report
+
     page = training_report(training.fit, training.assessment)
     write_results(folder, training.tables(), page, training.run, training.model)
 
 
 def train(
-    cohort: Source,
-    out: Location | None = None,
+    cohort: CohortTable,
+    out: OutFolder = None,
     *,
-    predictors: int | str | Sequence[str] = 4,
-    library: Location = "default",
-    splits: int = 500,
-    race: bool = True,
-    ensemble: bool = False,
-    horizons: Sequence[float] = (1, 2, 3, 4, 5),
-    site: str | None = None,
-    test_from: str | datetime.date | None = None,
-    by: Names = (),
-    place: str = "",
-    columns: Mapping[str, str] | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    force: bool = False,
+    predictors: Annotated[
+        int | str | Sequence[str], Option("4|6|a,b,c", "4 is age, sex, egfr and log_acr; 6 adds diabetes and cvd.")
+    ] = 4,
+    library: Annotated[Location, Option("NAME|FILE", "default, quick, or a TOML file.", file=True)] = "default",
+    splits: Annotated[int, Option("N", "Subsamples on which the learners are scored.")] = 500,
+    race: Annotated[bool, Option(help="Run every learner on every split.")] = True,
+    ensemble: Annotated[bool, Option(help="Blend the learners, rather than pick one.")] = False,
+    horizons: Annotated[Sequence[float], Option("YEARS", "In rising order.", parse=parse_numbers)] = (1, 2, 3, 4, 5),
+    site: Annotated[str | None, Option("COLUMN", "Predict each site from the others.")] = None,
+    test_from: Annotated[
+        str | datetime.date | None, Option("DATE", "Also train on those who entered before, and test on the rest.")
+    ] = None,
+    by: By = (),
+    place: Place = "",
+    columns: Columns = None,
+    seed: Seed = 0,
+    jobs: Annotated[int | None, Option("N", "Cores to use. [default: all]", reported=False)] = None,
+    scheduler: Annotated[str | None, Option("ADDRESS", "Run on this Dask cluster.", reported=False)] = None,
+    force: Force = False,
     progress: Progress = silent,
 ) -> Training:
     """Train and test a super learner for kidney failure and death.
@@ -84,6 +83,20 @@ def train(
     its tables are written there, and an interrupted run goes on from where it was. The other arguments are the
     options of `nephrisk train`.
     """
+    from nephrisk.api.results import ResultFolder, checksum, file_name
+    from nephrisk.clinical.predictors import predictor_columns
+    from nephrisk.model import Failure
+    from nephrisk.model.file import MAX_HORIZONS
+    from nephrisk.stats.superlearner.checkpoints import checkpoints_in
+    from nephrisk.stats.superlearner.selection import Protocol
+    from nephrisk.stats.survival.follow_up import check_horizons
+    from nephrisk.studies.prognosis.learning import Plan
+    from nephrisk.studies.prognosis.testing import assess, check_groups
+    from nephrisk.studies.prognosis.training import fit
+    from nephrisk.tables import column_key, read_cohort
+    from nephrisk.tables.cohort import refuse_copies
+    from nephrisk.tables.dates import option_date
+
     if not isinstance(library, str | os.PathLike):
         raise InputError('`library` must be "default", "quick", or the path of a TOML file.')
     seed = whole_number(seed, "--seed")
@@ -92,15 +105,13 @@ def train(
         raise InputError(f"A model may have {MAX_HORIZONS} horizons. Give fewer, such as --horizons 1,2,3,4,5.")
     start = option_date(test_from, "--test-from")
     site, by = site and column_key(site), [column_key(name) for name in names_in(by)]
-    if out is not None:
-        check_output(out, force=force, inputs=[cohort, library], folder=True)
+    folder = ResultFolder(train, locals(), [cohort, library])
     people = read_cohort(cohort, predictor_columns(predictors), columns=columns)
     if "id" not in people.table:
         refuse_copies(people)
     check_groups(people, [*filter(None, [site]), *by])
 
-    name = file_name(cohort, "COHORT")
-    checksums = [(name, people.table.checksum)]
+    checksums = [(file_name(cohort, "COHORT"), people.table.checksum)]
     if library not in ("default", "quick") and Path(library).is_file():
         checksums.append((Path(library).name, checksum(Path(library).read_bytes())))
 
@@ -114,12 +125,11 @@ def train(
             raise
         failures = tuple(Failure(text=text) for text in assessment.failures)
         model = fitted.model.replace(testing=assessment.testing, failures=failures)
-        asked = {"site": site, "test-from": start, "by": by, "place": place, "column": columns}
-        run = Run(["train", name], model.origin.settings | asked, checksums)
+        run = folder.run(checksums, predictors=model.origin.settings["predictors"], test_from=start)
         training = Training(replace(fitted, model=model), assessment, run)
         if out is not None:
-            with output_folder(out, force=force, inputs=[cohort, library]) as folder:
-                write_training(folder, training)
+            with folder.draft() as draft:
+                write_training(draft, training)
     return training
 
 

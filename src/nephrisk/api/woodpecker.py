@@ -1,42 +1,59 @@
 """`nephrisk woodpecker`"""
 
-from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.results import checksum, file_name, write_results
+from nephrisk.api.options import Columns, Force, Option, OutFolder
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
-from nephrisk.model import Failure
-from nephrisk.model.woodpecker import PAPER, read_score
 from nephrisk.progress import Progress, silent
-from nephrisk.report.repeat import Run
-from nephrisk.studies.woodpecker import adapting
-from nephrisk.studies.woodpecker.population import score_patients
-from nephrisk.studies.woodpecker.report import woodpecker_report
-from nephrisk.studies.woodpecker.results import Woodpecker
-from nephrisk.studies.woodpecker.testing import assess, can_be_tested
-from nephrisk.tables import Source, check_output, is_simulated, output_folder, read_table
+
+if TYPE_CHECKING:
+    from nephrisk.studies.woodpecker.results import Woodpecker
+    from nephrisk.tables import Source
 
 
 def woodpecker(
-    specification: Location | None = None,
+    specification: Annotated[
+        Location | None,
+        Option(
+            "[SPEC.toml]", "Published ratios. [default: the Woodpecker paper's]", positional=True, file=True, kind=Path
+        ),
+    ] = None,
     *,
-    rate: float | str,
-    horizon: float,
-    population: Source | None = None,
-    mean_score: float | None = None,
-    expression: str | None = None,
-    out: Location | None = None,
-    columns: Mapping[str, str] | None = None,
-    force: bool = False,
+    rate: Annotated[float | str, Option("SHARE", "Who has the event by the horizon: 0.08 for 8%. Not a yearly rate.")],
+    horizon: Annotated[float, Option("YEARS", "The time to which the rate refers.")],
+    population: Annotated[
+        "Source | None", Option("FILE", "Your patients. With outcomes, the score is also tested.", file=True)
+    ] = None,
+    mean_score: Annotated[float | None, Option("POINTS", "In place of --population.")] = None,
+    expression: Annotated[
+        str | None,
+        Option(
+            "NAME", "matched (the default with --population), combined (the default without), linear, logistic or cox."
+        ),
+    ] = None,
+    out: OutFolder = None,
+    columns: Columns = None,
+    force: Force = False,
     progress: Progress = silent,
-) -> Woodpecker:
+) -> "Woodpecker":
     """Make a Model from a TOML file of published ratios, or from the Woodpecker paper's.
 
     `rate` is the share of the population who have the event within `horizon` years. Give either `population`, a file
     or frame of its patients, or their `mean_score` in points. If `population` has outcomes, the score is also tested.
     With `out`, the model file, the specification, the report and its tables are written there.
     """
+    from nephrisk.api.results import ResultFolder, checksum, file_name, write_results
+    from nephrisk.model import Failure
+    from nephrisk.model.woodpecker import PAPER, read_score
+    from nephrisk.studies.woodpecker import adapting
+    from nephrisk.studies.woodpecker.population import score_patients
+    from nephrisk.studies.woodpecker.report import woodpecker_report
+    from nephrisk.studies.woodpecker.results import Woodpecker
+    from nephrisk.studies.woodpecker.testing import assess, can_be_tested
+    from nephrisk.tables import is_simulated, read_table
+
     share, years = adapting.check_rate(rate), adapting.check_horizon(horizon)
     if (population is None) == (mean_score is None):
         raise InputError(
@@ -47,9 +64,7 @@ def woodpecker(
         raise InputError("--column renames the columns of --population, which is not given. Leave it out.")
     chosen = adapting.choose_expression(expression, patients=population is not None)
     path = PAPER if specification is None else Path(specification).expanduser()
-    inputs = [path, population]
-    if out is not None:
-        check_output(out, force=force, inputs=inputs, folder=True)
+    folder = ResultFolder(woodpecker, locals(), [path, population])
     score, written = read_score(path), path.read_bytes()
     checksums = [(path.name, checksum(written))]
     patients = assessment = None
@@ -65,19 +80,11 @@ def woodpecker(
             assessment = assess(adaptation, model, table, progress)
             failures = tuple(Failure(text=text) for text in assessment.failures)
             model = model.replace(testing=assessment.testing, failures=failures)
-        checksums.append((file_name(population, "FILE"), table.checksum))
+        checksums.append((file_name(population, "POPULATION"), table.checksum))
     result = Woodpecker(model, adaptation, chosen, patients, assessment)
     if out is not None:
-        options = {
-            "population": file_name(population, "FILE"),
-            "mean-score": mean_score,
-            "rate": share,
-            "horizon": f"{years:g}",
-            "expression": chosen,
-            "column": columns,
-        }
-        run = Run(["woodpecker", *[path.name] * (specification is not None)], options, checksums)
-        with output_folder(out, force=force, inputs=inputs) as folder:
-            (folder / "specification.toml").write_bytes(written)
-            write_results(folder, result.tables(), woodpecker_report(result), run, model)
+        run = folder.run(checksums, rate=share, horizon=years, expression=chosen)
+        with folder.draft() as draft:
+            (draft / "specification.toml").write_bytes(written)
+            write_results(draft, result.tables(), woodpecker_report(result), run, model)
     return result

@@ -1,4 +1,4 @@
-"""Options, progress and exit codes. Commands import their work when they run, to keep start-up quick."""
+"""The command line: what each command prints, and exit codes. Its options are declared in `nephrisk.api`."""
 
 import signal
 import sys
@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from nephrisk import __version__
-from nephrisk.cli import calculator, cohort, evaluate, hyperkalemia, panel, predict, serve, simulate, train, woodpecker
+from nephrisk.cli import models, prognosis, simulate, studies
 from nephrisk.cli.console import show_notices
 from nephrisk.errors import InputError
 
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they can print local variables, and so patients' values
 )
-for commands in (train, woodpecker, hyperkalemia, panel, cohort, predict, evaluate, calculator, serve, simulate):
+for commands in (prognosis, studies, models, simulate):
     app.add_typer(commands.app)
 
 

@@ -27,10 +27,14 @@ def show_notices() -> None:
     logger.handlers = [_Notices()]
 
 
-def say_what_to_open(out: Path, *, model: bool = True) -> None:
+def count_of_people(people: int | None, simulated: bool) -> str:
+    return f"{people:,} SIMULATED people" if simulated else f"{people:,} people"
+
+
+def say_what_to_open(out: str, *, model: bool = True) -> None:
     if model:
-        typer.echo(f"Model:  {out / 'model.nephrisk'}")
-    typer.echo(f"Report: {out / 'report.html'} (open it in a browser)")
+        typer.echo(f"Model:  {Path(out) / 'model.nephrisk'}")
+    typer.echo(f"Report: {Path(out) / 'report.html'} (open it in a browser)")
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from nephrisk.api import serve as api
+from nephrisk.api import web as api
 from nephrisk.web.service import Access, listen
 
 KEY = "k" * 32

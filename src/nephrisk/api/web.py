@@ -1,0 +1,98 @@
+"""`nephrisk calculator` and `nephrisk serve`"""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from nephrisk.api.options import Force, ModelOption, Option, parse_pairs
+from nephrisk.arguments import Location, whole_number
+from nephrisk.errors import InputError
+
+log = logging.getLogger(__name__)
+
+KEY_VARIABLE = "NEPHRISK_KEY"
+
+Kfre = Annotated[
+    str | None,
+    Option(
+        "VERSION",
+        "The KFRE that the calculator shows beside the model: original (the default), non-north-american or uk.",
+    ),
+]
+
+
+def calculator(
+    model: ModelOption,
+    out: Annotated[Location, Option("FILE.html", "The page to write.")],
+    *,
+    kfre: Kfre = None,
+    force: Force = False,
+) -> None:
+    """Write one HTML file that gives risks in the browser. `model` is a Model, its file, or a built-in name.
+
+    `kfre` is the version of the KFRE first shown beside it: "original", "non-north-american" or "uk".
+    """
+    from nephrisk.model import load_model
+    from nephrisk.model.catalog import model_path
+    from nephrisk.tables import output_file
+    from nephrisk.web.calculator import calculator_page
+
+    if Path(out).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A browser won't open {out} as a page. End the name in .html, such as --out calculator.html.")
+    with output_file(out, force=force, inputs=[model_path(model)]) as draft:
+        draft.write_bytes(calculator_page(load_model(model), kfre).encode())
+
+
+def serve(
+    model: ModelOption,
+    *,
+    host: Annotated[str, Option("ADDRESS", "Any but loopback needs a key or --trust.")] = "127.0.0.1",
+    port: Annotated[int, Option("P", "0 takes any free port.")] = 8000,
+    key_file: Annotated[
+        Location | None, Option("FILE", f"Holds the bearer key that callers send. Or set {KEY_VARIABLE}.")
+    ] = None,
+    trust: Annotated[
+        Mapping[str, Location] | None,
+        Option("ISSUER=FILE", "Accept a CDS Hooks client's JWTs, by its JWK Set file.", many=True, parse=parse_pairs),
+    ] = None,
+    public_url: Annotated[str | None, Option("URL", "With --trust: the URL by which clients call the service.")] = None,
+    allow_origins: Annotated[
+        Sequence[str], Option("ORIGIN", "Allow calls from this site's pages.", flag="--allow-origin", many=True)
+    ] = (),
+    tls_cert: Annotated[Location | None, Option("FILE", "Serve HTTPS with this certificate.", kind=Path)] = None,
+    tls_key: Annotated[Location | None, Option("FILE", "The certificate's private key.", kind=Path)] = None,
+    kfre: Kfre = None,
+) -> None:
+    """Serve a Model's calculator, JSON, FHIR and CDS Hooks, until interrupted.
+
+    Any `host` but loopback needs a bearer key, from `key_file` or NEPHRISK_KEY, or `trust`, which maps each CDS Hooks
+    client's issuer to its JWK Set file. Port 0 takes any free port. `kfre` is as in `calculator`.
+    """
+    if not all(map(find_spec, ("cryptography", "fastapi", "jwt", "uvicorn"))):
+        raise InputError('The service needs the serve extra: pip install "nephrisk[serve]"')
+    from nephrisk.model import load_model
+    from nephrisk.web.service import Access, configure, create_app, listen, run
+    from nephrisk.web.service.access import is_loopback
+
+    port = whole_number(port, "--port", 0, 65535)
+    access = Access(_key(key_file), trust, public_url, allow_origins)
+    loaded = load_model(model)
+    config = configure(create_app(loaded, access, kfre), tls_cert, tls_key)
+    with listen(host, port, access) as listener:
+        if not (tls_cert or is_loopback(host)):
+            log.warning("Patients' data will cross the network unencrypted. Give --tls-cert, or use an HTTPS proxy.")
+        scheme = "https" if tls_cert else "http"
+        url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        log.info("Serving %s at %s (OpenAPI at /openapi.json). Press Ctrl+C to stop.", loaded.name, url)
+        run(config, listener)
+
+
+def _key(file: Location | None) -> str | None:
+    if file is None:
+        return os.environ[KEY_VARIABLE].strip() if KEY_VARIABLE in os.environ else None
+    if not Path(file).is_file():  # the name is not shown, in case the key itself was typed
+        raise InputError("--key-file names no file. Put the key in a file, and give that file's path.")
+    return Path(file).read_text(encoding="utf-8-sig", errors="replace").strip()

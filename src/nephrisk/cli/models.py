@@ -1,0 +1,142 @@
+"""The commands that take any Model."""
+
+import json
+from typing import TYPE_CHECKING
+
+import typer
+
+import nephrisk
+from nephrisk.api import predict as predict_api
+from nephrisk.api.options import Option, parse_pairs
+from nephrisk.cli.command import Options, command, with_progress
+from nephrisk.cli.console import count_of_people, say_what_to_open
+from nephrisk.errors import InputError
+
+if TYPE_CHECKING:
+    from nephrisk.evaluation.results import Evaluation
+
+app = typer.Typer()
+
+_FORMATS = {"brier": ("Brier", ".4f"), "ipa": ("IPA", ".1%"), "auc": ("AUC", ".3f"), "oe_ratio": ("O/E", ".2f")}
+
+# `predict_one` takes any keyword. These have options of their own.
+_PATIENT = {
+    "age": Option("YEARS"),
+    "sex": Option("female|male"),
+    "egfr": Option("NUMBER", "In mL/min/1.73 m²."),
+    "creatinine": Option("TEXT", 'In place of eGFR: "2.1 mg/dL" or "186 umol/L".'),
+    "acr": Option("TEXT", 'With its unit: "100 mg/g" or "11 mg/mmol".'),
+    "pcr": Option("TEXT", "In place of ACR, with its unit."),
+    "dipstick": Option("TEXT", "In place of ACR: negative, trace, 1+, 2+, 3+ or 4+."),
+    "diabetes": Option("yes|no"),
+    "cvd": Option("yes|no", "In our cohorts: heart failure, infarction, stroke, TIA or PVD."),
+    "hypertension": Option("yes|no"),
+}
+
+
+@command(
+    app,
+    nephrisk.predict,
+    **_PATIENT,
+    set=Option("NAME=VALUE", "Any other input.", many=True, default=()),
+    json=Option(help="Print one patient's result as JSON.", kind=bool, default=False),
+)
+def predict(options: Options) -> None:
+    """Give the risks for a file of patients, or for one.
+
+    Example: nephrisk predict patients.csv --model results/model.nephrisk --out risks.csv
+
+    Example: nephrisk predict --model kfre-uk --age 80 --sex male --egfr 30 --acr "100 mg/g"
+    """
+    from nephrisk.model.description import describe_patient
+
+    typed = [f"{name}={value}" for name in _PATIENT if (value := options.pop(name)) is not None]
+    patient, as_json = parse_pairs([*typed, *options.pop("set")], "--set"), options.pop("json")
+    file, model, out = options["patients"], options["model"], options["out"]
+    if file and out and not (patient or as_json):
+        typer.echo(f"Wrote {len(nephrisk.predict(**options)):,} rows to {out}")
+    elif patient and not (file or out or options["columns"]):
+        typer.echo(
+            json.dumps(nephrisk.predict_one(model, **patient))
+            if as_json
+            else describe_patient(predict_api.score_one(model, patient))
+        )
+    else:
+        raise InputError(
+            "Give either a FILE and --out, or one patient's values (--age and so on, perhaps --json). "
+            'Put quotes around a value and its unit: --acr "100 mg/g".'
+        )
+
+
+@command(app, nephrisk.models, model=Option("[M]", "A model file or name.", positional=True))
+def models(options: Options) -> None:
+    """List the built-in models, or describe one model.
+
+    Example: nephrisk models results/model.nephrisk
+    """
+    if options["model"]:
+        typer.echo(nephrisk.load_model(options["model"]))
+        return
+    for name, each in nephrisk.models().items():
+        typer.echo(f"{name:26} {', '.join(each.outcomes)}; {each.origin.source}")
+
+
+@command(app, nephrisk.evaluate)
+def evaluate(options: Options) -> None:
+    """Test models on a cohort, on the same people, and write a report.
+
+    Example: nephrisk evaluate cohort.csv --model results/model.nephrisk --model kfre-uk --by ethnicity --out tested
+    """
+    typer.echo(_summary(with_progress(nephrisk.evaluate, options)))
+    say_what_to_open(options["out"], model=False)
+
+
+@command(app, nephrisk.recalibrate)
+def recalibrate(options: Options) -> None:
+    """Fit a model's risks to a local cohort, and show what that gains.
+
+    Example: nephrisk recalibrate cohort.csv --model kfre-non-north-american --out local-kfre
+    """
+    result = with_progress(nephrisk.recalibrate, options)
+    typer.echo("\n".join([_summary(result.evaluation), "", *result.verdicts]))
+    say_what_to_open(options["out"])
+
+
+@command(app, nephrisk.calculator)
+def calculator(options: Options) -> None:
+    """Write a model's calculator: one HTML file that works with no network.
+
+    Example: nephrisk calculator --model results/model.nephrisk --out calculator.html
+    """
+    nephrisk.calculator(**options)
+    typer.echo(f"Wrote {options['out']} (open it in a browser)")
+
+
+@command(app, nephrisk.serve)
+def serve(options: Options) -> None:
+    """Serve a model's calculator, and its risks as JSON, FHIR and CDS Hooks.
+
+    Example: nephrisk serve --model results/model.nephrisk --port 8000
+    """
+    nephrisk.serve(**options)
+
+
+def _summary(evaluation: "Evaluation") -> str:
+    from nephrisk.evaluation.results import EVERYONE
+    from nephrisk.model import outcome_label
+
+    lines = [f"Tested on {count_of_people(evaluation.people, evaluation.simulated)}.", *evaluation.cautions]
+    metrics = evaluation.metrics[evaluation.metrics.group == EVERYONE]
+    width = max(map(len, evaluation.models))
+    for outcome, figures in metrics.groupby("outcome", sort=False):
+        titles = "".join(f"{title:>9}" for title, _ in _FORMATS.values())
+        lines += ["", f"Risk of {outcome_label(str(outcome))}", f"  Years  {'Model':{width}}{titles}"]
+        for (horizon, name), own in figures.sort_values("horizon", kind="stable").groupby(
+            ["horizon", "model"], sort=False
+        ):
+            found = own.set_index("metric").estimate.dropna()
+            cells = "".join(f" {found[metric]:>8{form}}" for metric, (_, form) in _FORMATS.items() if metric in found)
+            lines.append(f"  {horizon:5g}  {name:{width}}{cells or '   ' + own.note.iloc[0]}")
+    for name, failures in evaluation.failures.items():
+        lines += ["", f"Where {name} fails:", *(f"  {failure}" for failure in failures)] if failures else []
+    return "\n".join(lines)

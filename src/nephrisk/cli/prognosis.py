@@ -1,0 +1,61 @@
+"""The commands that go from records to a super learner."""
+
+from pathlib import Path
+
+import typer
+
+import nephrisk
+from nephrisk.api.cohort import cohort_files, flow_text
+from nephrisk.api.train import Training
+from nephrisk.cli.command import Options, command, with_progress
+from nephrisk.cli.console import count_of_people, say_what_to_open
+
+app = typer.Typer()
+
+
+@command(app, nephrisk.demo)
+def demo(options: Options) -> None:
+    """Run the main job on simulated records: cohort, model, report and calculator.
+
+    Example: nephrisk demo --out demo
+    """
+    out = Path(options["out"])
+    _summarize(with_progress(nephrisk.demo, options), options["out"])
+    typer.echo(f"Calculator: {out / 'calculator.html'}")
+    typer.echo(
+        f'Try:    nephrisk predict --model {out / "model.nephrisk"} --age 80 --sex male --egfr 30 --acr "100 mg/g"'
+    )
+
+
+@command(app, nephrisk.cohort)
+def cohort(options: Options) -> None:
+    """Build a cohort from health records, with a flow chart of who was left out.
+
+    Example: nephrisk cohort records/ --out cohort.csv
+
+    Example: nephrisk cohort claims/ --study hyperkalemia --baseline-year 2018 --features-only --out members.csv
+    """
+    typer.echo(flow_text(with_progress(nephrisk.cohort, options)))
+    table, page, *_ = cohort_files(options["out"])
+    typer.echo(f"Wrote {table}. Open {page} for the flow chart and the account of the data.")
+
+
+@command(app, nephrisk.train)
+def train(options: Options) -> None:
+    """Train and test a super learner for kidney failure and death. If interrupted, run it again to go on.
+
+    Example: nephrisk train cohort.csv --predictors 6 --site hospital --out results
+    """
+    _summarize(with_progress(nephrisk.train, options), options["out"])
+
+
+def _summarize(training: Training, out: str) -> None:
+    from nephrisk.model import outcome_label
+
+    origin = training.model.origin
+    typer.echo(f"Trained on {count_of_people(origin.people, origin.simulated)}.")
+    for row in training.leaderboard.query("selected").itertuples():
+        typer.echo(f"Winner for {outcome_label(str(row.outcome))}: {row.learner} (mean Brier {row.mean_brier:.5f})")
+    for failure in training.assessment.failures:
+        typer.echo(f"Fails: {failure}")
+    say_what_to_open(out)

@@ -1,0 +1,59 @@
+"""The commands of the woodpecker, hyperkalemia and panel studies."""
+
+import typer
+
+import nephrisk
+from nephrisk.cli.command import Options, command, with_progress
+from nephrisk.cli.console import count_of_people, say_what_to_open
+
+app = typer.Typer()
+
+
+@command(app, nephrisk.woodpecker)
+def woodpecker(options: Options) -> None:
+    """Make a risk score from published ratios and your population's rate. It needs no follow-up data.
+
+    Example: nephrisk woodpecker --population patients.csv --rate 0.08 --horizon 2 --out score
+
+    Example: nephrisk woodpecker ratios.toml --mean-score 4.5 --rate 0.08 --horizon 2 --out score
+    """
+    result = with_progress(nephrisk.woodpecker, options)
+    adaptation = result.adaptation
+    rate = f"{adaptation.horizon:g}-year rate of {adaptation.rate:.2%}"
+    typer.echo(f"Adapted to a {rate}, by the {result.expression} expression.")
+    if result.patients:
+        people = count_of_people(len(result.patients.points), result.model.origin.simulated)
+        mean_risk = result.mean_risks[result.expression]
+        typer.echo(f"{people}: mean score {adaptation.mean_score:.2f}, mean risk {mean_risk:.2%}.")
+    if result.assessment:
+        for row in result.assessment.auc.dropna(subset="auc").itertuples():
+            typer.echo(f"{row.ranking}: AUC {row.auc:.3f}")
+    else:
+        typer.echo("Not tested: there are no outcomes to test it on.")
+    for failure in result.failures:
+        typer.echo(f"Fails: {failure}")
+    say_what_to_open(options["out"])
+
+
+@command(app, nephrisk.hyperkalemia)
+def hyperkalemia(options: Options) -> None:
+    """Train and test a model of next year's hyperkalemia, from two years of a health plan's claims.
+
+    Example: nephrisk hyperkalemia claims/ --baseline-year 2016 --out results
+    """
+    from nephrisk.studies.hyperkalemia.report import summary_text
+
+    typer.echo(summary_text(with_progress(nephrisk.hyperkalemia, options)))
+    say_what_to_open(options["out"])
+
+
+@command(app, nephrisk.panel)
+def panel(options: Options) -> None:
+    """Derive and test a biomarker panel, with a 0-10 score and three risk tiers.
+
+    Example: nephrisk panel trial.csv --outcome primary --horizon 3 --clinical age,bmi --biomarkers gdf15,igfbp7 --out p
+    """
+    from nephrisk.studies.panel.report import summary_lines
+
+    typer.echo("\n".join(summary_lines(with_progress(nephrisk.panel, options))))
+    say_what_to_open(options["out"])
