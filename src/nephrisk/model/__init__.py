@@ -4,6 +4,7 @@ from nephrisk.model.catalog import ModelSource, load_model
 from nephrisk.model.model import Model
 from nephrisk.model.parts import (
     Failure,
+    IfMissing,
     Input,
     Limit,
     Origin,
@@ -17,6 +18,7 @@ from nephrisk.model.parts import (
     outcome_label,
     risk_column,
 )
+from nephrisk.model.population import data_end
 from nephrisk.model.prediction import Prediction
 from nephrisk.model.ranking import Contributor, Flag, Ranking
 
@@ -24,6 +26,7 @@ __all__ = [
     "Contributor",
     "Failure",
     "Flag",
+    "IfMissing",
     "Input",
     "Limit",
     "Model",
@@ -38,6 +41,7 @@ __all__ = [
     "Ranking",
     "Recalibration",
     "Testing",
+    "data_end",
     "load_model",
     "outcome_label",
     "risk_column",

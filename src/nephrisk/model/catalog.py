@@ -44,4 +44,4 @@ def load_model(source: ModelSource) -> Model:
         return BUILT_INS[str(source)]()
     if not path.is_file():
         raise InputError(f"There is no model {path}. Give a model file, or one of: {', '.join(BUILT_INS)}.")
-    return read_model(path)
+    return read_model(path, Model)

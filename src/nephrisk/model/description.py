@@ -3,18 +3,25 @@
 import math
 from bisect import bisect_right
 
-from nephrisk.model.model import Model
+from nephrisk.model.content import ModelContent
 from nephrisk.model.parts import Input, Performance, outcome_label, risk_column
 from nephrisk.model.prediction import Prediction
 from nephrisk.stats.forms import CoxForm, ForestForm, Form, LinearForm
 from nephrisk.words import years
 
 _METRICS = {"brier": "Brier", "ipa": "IPA", "auc": "AUC", "oe_ratio": "observed/expected"}
+_RULES = {
+    "prognosis": "the entry cohort",
+    "dynamic": "the landmark table, on any day",
+    "hyperkalemia": "the hyperkalemia study",
+}
 
 
-def describe(model: Model) -> str:
+def _heading(model: ModelContent) -> list[str]:
     origin, population = model.origin, model.population
-    lines = [f"Model: {model.name}"]
+    lines = [f"Model: {model.name}", f"Id: {model.id}"]
+    if model.parent:
+        lines.append(f"Updated from: {model.parent}")
     if origin.simulated:
         lines.append("Trained on SIMULATED data. Not for real patients.")
     lines.append(f"For: {population.description}")
@@ -22,19 +29,30 @@ def describe(model: Model) -> str:
         lines.append(f"Gives a risk only for: {'; '.join(map(str, population.limits))}")
     if population.egfr_equation:
         lines.append(f"eGFR equation: CKD-EPI {population.egfr_equation}")
+    if population.study:
+        lines.append(f"Inputs from records: by the rules of {_RULES[population.study]}")
     people = f"{origin.people:,} people" if origin.people else ""
     facts = [origin.study, origin.source, people, origin.period, origin.software, origin.made]
-    lines += [f"Origin: {'; '.join(filter(None, facts))}", "", "Inputs:", *map(_input, model.inputs), ""]
-    lines.append(f"Risks at {years(*model.horizons)}:")
+    lines.append(f"Origin: {'; '.join(filter(None, facts))}")
+    if origin.data_end:
+        lines.append(f"Its data end in: {origin.data_end}")
+    return lines
+
+
+def describe(model: ModelContent) -> str:
+    lines = [*_heading(model), "", "Inputs:", *map(_input, model.inputs), "", f"Risks at {years(*model.horizons)}:"]
     for part in model.parts:
         for name in part.outcomes:
-            outcome = model.outcomes[name]
-            extras = ", recalibrated" * bool(outcome.recalibration) + ", with 95% intervals" * bool(outcome.variance)
-            lines.append(f"  {name}: {part.learner or 'one form'} ({_form(part.form)}){extras}")
+            lines.append(f"  {name}: {part.learner or 'one form'} ({_form(part.form)})")
+            if model.outcomes[name].recalibration:
+                lines[-1] += ", recalibrated"
+            if model.outcomes[name].variance:
+                lines[-1] += ", with 95% intervals"
     lines += [f"  Flag: {flag.text}" for flag in model.flags]
     if model.testing:
         lines += ["", f"Tested: {model.testing.method}", *_performance(model.testing.performance)]
-    lines += [f"  Fails: {failure}" for failure in model.failures]
+    if model.failures:
+        lines += ["", *(f"Fails: {failure}" for failure in model.failures)]
     return "\n".join(lines)
 
 
@@ -43,13 +61,16 @@ def _input(each: Input) -> str:
     values = {"number": each.unit or number, "yes_no": "yes or no", "category": " or ".join(each.levels)}[each.kind]
     trained = f"; training range {each.trained[0]:g} to {each.trained[1]:g}" if each.trained else ""
     studied = f"; studied range {each.studied[0]:g} to under {each.studied[1]:g}" if each.studied else ""
-    return f"  {each.name}: {values}{trained}{studied}"
+    optional = "; may be missing" if each.if_missing else ""
+    return f"  {each.name}: {values}{trained}{studied}{optional}"
 
 
 def _form(form: Form) -> str:
     if isinstance(form, CoxForm):
         strata = f", {form.hazards.shape[1]} strata" if form.stratum else ""
-        return f"{'cause-specific ' * (form.shape[0] > 1)}Cox model, {len(form.terms)} terms{strata}"
+        periods = f", coefficients for {len(form.later_periods) + 1} periods" if form.later_periods else ""
+        name = "cause-specific Cox model" if form.shape[0] > 1 else "Cox model"
+        return f"{name}, {len(form.terms)} terms{strata}{periods}"
     if isinstance(form, ForestForm):
         return f"random forest, {len(form.roots)} trees"
     if isinstance(form, LinearForm):
@@ -98,7 +119,7 @@ def _value(each: Input, value: float) -> str:
     return (each.levels or ("no", "yes"))[int(value)]
 
 
-def score_words(model: Model, score: float) -> str:
+def score_words(model: ModelContent, score: float) -> str:
     """With its tier, and with enough digits to lie in that tier."""
     if model.scale is None or not model.scale.tiers:
         return f"{score:.1f}"

@@ -5,15 +5,16 @@ import math
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json, to_json
 
+from nephrisk import __version__
 from nephrisk.errors import InputError
-from nephrisk.model.model import Model
+from nephrisk.model.content import ModelContent
 from nephrisk.stats.forms import CoxForm, ForestForm, MixForm
 from nephrisk.stats.plain import Plain, first_problem, require
 
@@ -27,6 +28,9 @@ MAX_MEMBERS = 5_000
 MAX_HORIZONS = 120
 MAX_DIRECTORY_BYTES = 256 * MAX_MEMBERS
 MAX_PACKING, ANY_PACKING_BYTES = 100, 2**26  # a small file may be packed as tightly as it likes
+_UNKNOWN = ("extra_forbidden", "literal_error", "union_tag_invalid")  # pydantic's names for an unknown key or word
+
+Content = TypeVar("Content", bound=ModelContent)
 
 
 class _Envelope(BaseModel):
@@ -56,7 +60,7 @@ class _ZipReader(io.BufferedReader):
         return super().read(size)
 
 
-def model_bytes(model: Model) -> bytes:
+def model_bytes(model: ModelContent) -> bytes:
     """A model's file. The same Model always gives the same bytes."""
     members: dict[str, bytes] = {}
 
@@ -80,14 +84,14 @@ def model_bytes(model: Model) -> bytes:
     return buffer.getvalue()
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path, kind: type[Content]) -> Content:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than a model file may be ({MAX_FILE_BYTES >> 20} MiB). Check its name.")
     with _ZipReader(io.FileIO(path)) as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 file.opening = False
-                return _unpack(archive, path)
+                return _unpack(archive, path, kind)
         except InputError:
             raise
         except _TooLargeError as error:
@@ -117,7 +121,7 @@ def _check_manifest(manifest: bytes) -> None:
         raise _TooLargeError(f"{MANIFEST} has more than {MAX_MANIFEST_VALUES:,} values")
 
 
-def _check_work(model: Model) -> None:
+def _check_work(model: ModelContent) -> None:
     """A small file could otherwise ask for hours or gigabytes when it is scored."""
     parts = [part.form for part in model.parts]
     forms = [each for form in parts for each in (form.members if isinstance(form, MixForm) else [form])]
@@ -139,13 +143,19 @@ def _check_work(model: Model) -> None:
 
 
 def _from_version_1(content: Any) -> Any:
-    testing = content.get("testing") if isinstance(content, dict) else None
-    if isinstance(testing, dict) and isinstance(testing.get("failures"), list):
-        content["failures"] = [{"text": text} for text in testing.pop("failures")]
+    """Version 1 kept the failures within `testing`, and told only in words whose rules make its inputs."""
+    if content.get("testing"):
+        content["failures"] = [{"text": text} for text in content["testing"].pop("failures", [])]
+    origin, population = content["origin"], content["population"]
+    while origin["study"] == "recalibration":
+        origin = origin["settings"]["original"]
+    at_entry = origin["study"] == "prognosis" and "first documented" in population["description"]
+    if at_entry or origin["study"] == "hyperkalemia":
+        population["study"] = origin["study"]
     return content
 
 
-def _unpack(archive: zipfile.ZipFile, path: Path) -> Model:
+def _unpack(archive: zipfile.ZipFile, path: Path, kind: type[Content]) -> Content:
     _check_members(archive.infolist(), path.stat().st_size)
     unread = {member.filename: member for member in archive.infolist()}
 
@@ -170,7 +180,18 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> Model:
             f"{path} has format version {envelope.version}, newer than version {VERSION}, which this nephrisk reads. "
             "Upgrade nephrisk."
         )
-    content = _from_version_1(envelope.model) if envelope.version == 1 else envelope.model
-    model = Model.model_validate(content, context={"read_array": read_array})
+    try:
+        content = _from_version_1(envelope.model) if envelope.version == 1 else envelope.model
+        model = kind.model_validate(content, context={"read_array": read_array})
+    except (AttributeError, KeyError, TypeError):
+        raise ValueError("expected the fields of its format version") from None
+    except ValidationError as error:
+        # A later release may add fields, terms and forms within a version. To pass over one could change a risk.
+        if envelope.version < VERSION or error.errors()[0]["type"] not in _UNKNOWN:
+            raise
+        raise InputError(
+            f"{path} holds something that nephrisk {__version__} doesn't know ({first_problem(error)}), so it can't be "
+            "scored. Upgrade nephrisk."
+        ) from None
     _check_work(model)
     return model

@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 from datetime import date
-from typing import Self, TypedDict
+from typing import Literal, Self, TypedDict
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
@@ -15,6 +15,9 @@ from nephrisk.stats.forms import Form
 from nephrisk.stats.intervals import Variance
 from nephrisk.stats.plain import Plain, require
 from nephrisk.stats.terms import rising
+from nephrisk.words import capital
+
+NEVER_OPTIONAL = ("age", "sex", "egfr")
 
 
 def risk_column(outcome: str, horizon: float) -> str:
@@ -24,6 +27,13 @@ def risk_column(outcome: str, horizon: float) -> str:
 def outcome_label(outcome: str) -> str:
     """An outcome's name in a sentence."""
     return "death from any cause" if outcome == "death" else outcome.replace("_", " ")
+
+
+class IfMissing(Plain):
+    """A missing input counts as `value`. The column `indicator` is 1 for those who lack the input, and 0 for others."""
+
+    value: float
+    indicator: str
 
 
 class Input(Plain):
@@ -40,12 +50,18 @@ class Input(Plain):
     detection_limits: bool = False  # whether "<x" counts as x/2, and ">x" as x
     whole: bool = False  # a count, of which a fraction is impossible
     concept: str | None = None
+    if_missing: IfMissing | None = None  # without this, someone who lacks the input gets no risk
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         require((self.kind == "category") == bool(self.levels), "levels for a category, and only then")
         require(len(set(self.levels)) == len(self.levels) and rising(self.possible), "distinct levels and a range")
         require(self.name != "sex" or self.levels == CONCEPTS["sex"].levels, "sex to be female or male")
+        if self.if_missing:
+            value, (low, high) = self.if_missing.value, self.possible
+            codes = range(len(self.levels) or 2)
+            require(low <= value <= high if self.kind == "number" else value in codes, "a possible value if missing")
+            require(self.name not in NEVER_OPTIONAL, "age, sex and eGFR never to be optional")
         return self
 
     @classmethod
@@ -80,11 +96,16 @@ class Limit(Plain):
 
 
 class Population(Plain):
-    """Who the Model is for."""
+    """Who the Model is for.
+
+    `study` names the rules that make its inputs from records, as `cohort --study` does: "prognosis" is the entry
+    cohort. A published Model has none, nor has one from a ready-made cohort. `Origin.study` is what made the Model.
+    """
 
     description: str
     limits: tuple[Limit, ...] = ()
     egfr_equation: Equation | None = None
+    study: Literal["prognosis", "dynamic", "hyperkalemia"] | None = None
 
 
 class Part(Plain):
@@ -129,6 +150,7 @@ class Origin(Plain):
     study: str
     source: str = ""  # a citation, or the place whose patients it learned from
     period: str = ""  # when those patients entered
+    data_end: str = Field("", pattern="^([0-9]{4}-(0[1-9]|1[0-2]))?$")  # the month in which their follow-up ends
     made: str = ""  # year and month
     software: str = ""
     simulated: bool = False
@@ -170,4 +192,5 @@ class Failure(Plain):
     outcome: str = ""
 
     def __str__(self) -> str:
-        return self.text
+        label = outcome_label(self.outcome)
+        return self.text if label.lower() in self.text.lower() else f"{capital(label)}: {self.text}"

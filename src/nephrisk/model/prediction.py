@@ -10,10 +10,9 @@ import pandas as pd
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.errors import InputError
-from nephrisk.model.model import Model
+from nephrisk.model.content import ModelContent
 from nephrisk.model.parts import risk_column
 from nephrisk.model.ranking import CONTRIBUTORS
-from nephrisk.stats.terms import compute
 from nephrisk.tables import Source, Table, Values, has_variable, read_table, read_values
 from nephrisk.tables.columns import stated_equations
 
@@ -35,7 +34,7 @@ class Note(NamedTuple):
 class Prediction:
     """Arrays by horizon and person, for each outcome. They hold NaN for those in `refusals`."""
 
-    model: Model
+    model: ModelContent
     table: Table
     values: Values
     risks: dict[str, Floats]
@@ -89,11 +88,11 @@ class Prediction:
         return pd.Series(texts).take(codes).array
 
 
-def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> Prediction:
+def score(model: ModelContent, patients: Source, columns: Mapping[str, str] | None) -> Prediction:
     table = read_table(patients, columns)
     _refuse_other_equation(model, table)
     people = len(table)
-    values = read_values(table, [each.variable for each in model.inputs], model.population.egfr_equation)
+    values = _read_inputs(model, table)
     refusals = list(_flagged(model, values, urgent=True))
     usual = ~_anyone(refusals, people)  # nothing may distract from an urgent flag
     others = ((text, rows & usual) for text, rows in _refusals(model, table, values))
@@ -110,7 +109,7 @@ def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> 
     for start in range(0, len(eligible), BATCH):
         batch = eligible[start : start + BATCH]
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            terms = compute(model.terms, {each.name: values.columns[each.name][batch] for each in model.inputs})
+            terms = model.columns({each.name: values.columns[each.name][batch] for each in model.inputs})
             found = model.risks(terms)
             limits = {name: variance.bounds(terms, found[name]) for name, variance in variances.items()}
         results = [*terms.values(), *found.values(), *(side for pair in limits.values() for side in pair)]
@@ -139,7 +138,21 @@ def score(model: Model, patients: Source, columns: Mapping[str, str] | None) -> 
     return Prediction(model, table, values, risks, bounds, shown, refusals, cautions, ranked_by, reasons, index)
 
 
-def _refuse_other_equation(model: Model, table: Table) -> None:
+def _read_inputs(model: ModelContent, table: Table) -> Values:
+    """One patient may leave an optional input out. A table must have its column, which might else be misnamed."""
+    omitted = [
+        each.name
+        for each in model.inputs
+        if each.if_missing and table.one_patient and not has_variable(table, each.variable)
+    ]
+    variables = [each.variable for each in model.inputs if each.name not in omitted]
+    values = read_values(table, variables, model.population.egfr_equation)
+    for name in omitted:
+        values.columns[name], values.missing[name] = np.full(len(table), np.nan), np.ones(len(table), bool)
+    return values
+
+
+def _refuse_other_equation(model: ModelContent, table: Table) -> None:
     """Unlike an eGFR, a band or a stage that was made from one can't be worked out again."""
     own = model.population.egfr_equation
     banded = [each.name for each in model.inputs if each.name in ("egfr_band", "ckd_stage")]
@@ -150,7 +163,7 @@ def _refuse_other_equation(model: Model, table: Table) -> None:
         )
 
 
-def _flagged(model: Model, values: Values, *, urgent: bool) -> Iterator[Note]:
+def _flagged(model: ModelContent, values: Values, *, urgent: bool) -> Iterator[Note]:
     for flag in model.flags:
         if flag.urgent == urgent and (rows := values.columns[flag.input] == flag.value).any():
             yield Note(flag.text, rows)
@@ -163,9 +176,10 @@ def _anyone(notes: list[Note], people: int) -> Bools:
     return rows
 
 
-def _refusals(model: Model, table: Table, values: Values) -> Iterator[tuple[str, Bools]]:
-    for name, rows in values.missing.items():
-        yield f"{name} is missing", rows
+def _refusals(model: ModelContent, table: Table, values: Values) -> Iterator[tuple[str, Bools]]:
+    for each in model.inputs:
+        if not each.if_missing:
+            yield f"{each.name} is missing", values.missing[each.name]
     for problem in values.problems:
         yield problem.reason, problem.rows
     for limit in model.population.limits:
@@ -178,8 +192,10 @@ def _refusals(model: Model, table: Table, values: Values) -> Iterator[tuple[str,
             yield f"the model is for {limit}", limit.excludes(column)
 
 
-def _cautions(model: Model, values: Values, people: int) -> Iterator[tuple[str, Bools]]:
+def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tuple[str, Bools]]:
     for each in model.inputs:
+        if each.if_missing:
+            yield f"{each.name} is missing, and knowing it would sharpen the risk", values.missing[each.name]
         if each.trained:
             low, high = each.trained
             column = values.columns[each.name]

@@ -63,6 +63,8 @@ class Ranking(Plain):
         codes, first = np.zeros(excess.shape, np.int32), 0
         for at, each in enumerate(self.contributors):
             excess[at] = columns[each.term] - each.average
+            if optional := named[each.input].if_missing:  # the value that stands in is no fact about the person
+                excess[at] *= 1 - columns[optional.indicator]
             codes[at] = first + (0 if named[each.input].kind == "number" else columns[each.input].astype(np.int32))
             first += len(_words(named[each.input]))
         order = np.argsort(-excess, axis=0, kind="stable")[:CONTRIBUTORS]

@@ -19,6 +19,13 @@ def stack(columns: Columns, names: tuple[str, ...]) -> Floats:
     return np.array([columns[name] for name in names]).reshape(len(names), people)
 
 
+class CoxPeriod(Plain):
+    """A period of follow-up with coefficients of its own. It lasts until the next one starts."""
+
+    start: int  # how many steps come before it
+    coefficients: Float64Array  # cause × term
+
+
 class CoxForm(Plain):
     """Cause-specific Cox models, which share their terms and strata."""
 
@@ -29,12 +36,15 @@ class CoxForm(Plain):
     centers: tuple[float, ...]  # the terms' values at which the baseline hazards hold
     hazards: Float64Array  # cause × stratum × step; a step is a month, or its part up to a horizon
     horizon_steps: tuple[int, ...]  # how many steps lead to each horizon
+    later_periods: tuple[CoxPeriod, ...] = Field((), max_length=20)  # `coefficients` hold until the first of these
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         require(self.hazards.ndim == 3 and self.hazards.size, "hazards by cause, stratum and step")
         causes, strata, steps = self.hazards.shape
-        require(self.coefficients.shape == (causes, len(self.terms)), "a coefficient for each cause and term")
+        shapes = {each.shape for each in self._period_coefficients}
+        require(shapes == {(causes, len(self.terms))}, "a coefficient for each cause and term")
+        require(rising(self._period_edges), "periods that start in order, within the steps")
         require(len(self.centers) == len(self.terms), "a center for each term")
         require(((self.hazards >= 0) & (self.hazards < 1e150)).all(), "hazards of 0 or more")
         require(rising((0, *self.horizon_steps)) and self.horizon_steps[-1:] == (steps,), "steps up to each horizon")
@@ -49,33 +59,45 @@ class CoxForm(Plain):
     def sources(self) -> tuple[str, ...]:
         return self.terms if self.stratum is None else (*self.terms, self.stratum)
 
+    @property
+    def _period_coefficients(self) -> list[Floats]:
+        return [self.coefficients, *(each.coefficients for each in self.later_periods)]
+
+    @property
+    def _period_edges(self) -> tuple[int, ...]:
+        return 0, *(each.start for each in self.later_periods), self.hazards.shape[2]
+
     def risks(self, columns: Columns) -> Floats:
         """In a step with hazards a_k that sum to a, cause k gains S (a_k / a) (1 - exp(-a)).
 
         Someone in a stratum that was not fitted gets NaN.
         """
-        relative = bounded_exp(self.coefficients @ (stack(columns, self.terms) - np.array(self.centers)[:, None]))
-        risks = np.full((*self.shape, relative.shape[1]), np.nan)
+        centered = stack(columns, self.terms) - np.array(self.centers)[:, None]
+        relative = np.array([bounded_exp(each @ centered) for each in self._period_coefficients])
+        risks = np.full((*self.shape, centered.shape[1]), np.nan)
         for stratum in range(self.hazards.shape[1]):
             people = slice(None) if self.stratum is None else columns[self.stratum] == stratum
-            risks[:, :, people] = self._accumulate(self.hazards[:, stratum], relative[:, people])
+            risks[:, :, people] = self._accumulate(self.hazards[:, stratum], relative[:, :, people])
         return risks
 
     def _accumulate(self, baseline: Floats, relative: Floats) -> Floats:
+        """`baseline` is by cause and step, and `relative` by period, cause and person."""
         ends = np.array(self.horizon_steps) - 1
+        period = np.repeat(np.arange(len(relative)), np.diff(self._period_edges))  # of each step
         if len(baseline) == 1:
-            return np.asarray(-np.expm1(-baseline.cumsum(axis=1)[:, ends, None] * relative[:, None]))
-        survival, risk, kept = np.ones(relative.shape[1]), np.zeros_like(relative), []
+            within = [(baseline[0] * (period == at)).cumsum()[ends] for at in range(len(relative))]
+            return np.asarray(-np.expm1(-np.transpose(within) @ relative[:, 0]))[None]
+        survival, risk, kept = np.ones(relative.shape[2]), np.zeros_like(relative[0]), []
         for step, hazard in enumerate(baseline.T):
             if hazard.any():
-                each = hazard[:, None] * relative
+                each = hazard[:, None] * relative[period[step]]
                 total = np.maximum(each.sum(axis=0), 1e-300)
                 leaving = survival * -np.expm1(-total)
                 risk = risk + each * (leaving / total)
                 survival -= leaving
             if step in ends:
                 kept.append(risk)
-        return np.minimum(np.stack(kept, axis=1), 1)
+        return np.asarray(np.minimum(np.stack(kept, axis=1), 1))
 
 
 class ForestForm(Plain):

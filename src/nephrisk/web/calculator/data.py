@@ -32,10 +32,10 @@ def death_outcome(model: Model) -> str | None:
 
 
 def kfres_beside(model: Model) -> dict[str, Model]:
-    """By their titles; none unless the Model gives kidney failure from at least their inputs."""
+    """By their titles; none unless the Model gives kidney failure and needs at least their inputs."""
     if KIDNEY_FAILURE not in model.outcomes or model.name in KFRES:
         return {}
-    inputs = {each.name for each in model.inputs}
+    inputs = {each.name for each in model.inputs if not each.if_missing}
     kfres = {title: KFRES[f"kfre-{name}"]() for name, title in KFRE_VERSIONS.items()}
     return {title: kfre for title, kfre in kfres.items() if inputs >= {each.name for each in kfre.inputs}}
 
@@ -80,7 +80,9 @@ def page_data(model: Model, fields: list[Field]) -> dict[str, Any]:
 def _recipe(model: Model) -> dict[str, Any]:
     steps = {"terms", "horizons", "parts", "outcomes", "scale"}
     equation = model.population.egfr_equation or egfr.USUAL_EQUATION
-    return model.model_dump(include=steps, context={"write_array": _packed}) | {"equation": equation}
+    optional = [(each.name, each.if_missing.model_dump()) for each in model.inputs if each.if_missing]
+    recipe = model.model_dump(include=steps, context={"write_array": _packed})
+    return recipe | {"equation": equation, "optional": optional}
 
 
 def _limits(kfre: Model) -> list[dict[str, Any]]:

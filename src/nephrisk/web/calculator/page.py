@@ -2,6 +2,7 @@
 
 import hashlib
 from base64 import b64encode
+from dataclasses import replace
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,6 +17,7 @@ from nephrisk.words import capital, listed, years
 # They are joined into one script, in this order, because a page on a shared drive can import nothing.
 SCRIPTS = ("data.js", "risks.js", "display.js", "patient.js", "picture.js", "results.js", "form.js")
 METRICS = {"auc": "AUC", "oe_ratio": "Observed ÷ expected", "brier": "Brier score", "ipa": "IPA"}
+MAY_BE_MISSING = "Optional: leave it blank if it is not known."
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__, "assets"),
@@ -45,7 +47,7 @@ def calculator_page(model: Model, kfre: str | None = None) -> str:
         raise InputError(
             f"No KFRE is shown beside {model.name}, so leave out --kfre. For a KFRE alone, give --model kfre-{kfre}."
         )
-    fields = fields_of(model)
+    fields = [replace(each, optional=MAY_BE_MISSING) if each.input.if_missing else each for each in fields_of(model)]
     performance = _performance(model)
     return _TEMPLATES.get_template("page.html").render(
         model=model,

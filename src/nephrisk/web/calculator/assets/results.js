@@ -109,7 +109,11 @@ function showUrgent(flags) {
 function showResult(readings, { outcomes, points }, kfre, width) {
   byId("risks").hidden = byId("print").hidden = false;
   byId("given").append(...givenValues(readings));
-  const cautions = readings.flatMap(({ caution }) => caution ?? []);
+  const lacking = readings.filter(({ field, missing }) => missing && field.input.if_missing);
+  const cautions = [
+    ...lacking.map(({ field }) => `${field.input.label} was not given. Knowing it would sharpen the result.`),
+    ...readings.flatMap(({ caution }) => caution ?? []),
+  ];
   byId("cautions").append(...cautions.map((caution) => html("li", {}, caution)));
   if (data.model.scale) byId("score").append(...scoreLines(points));
 

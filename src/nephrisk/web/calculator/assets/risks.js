@@ -1,4 +1,4 @@
-// A Model's arithmetic, for one patient. It follows stats/{terms,forms,intervals,links}.py and model/model.py.
+// A Model's arithmetic, for one patient. It follows stats/{terms,forms,intervals,links}.py and model/content.py.
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const dot = (weights, values) => sum(values.map((value, at) => weights[at] * value));
@@ -49,10 +49,11 @@ const FORMS = {
     const stratum = form.stratum === null ? 0 : columns.get(form.stratum);
     if (!times(strata, Number).includes(stratum)) return times(causes, () => form.horizon_steps.map(() => NaN));
     const x = centered(form, columns);
-    const relative = times(causes, (cause) => boundedExp(dot(row(form.coefficients, cause), x)));
     const curves = times(causes, () => [0]);
     let survival = 1;
     for (let step = 0; step < steps; step++) {
+      const { coefficients } = form.later_periods.findLast(({ start }) => start <= step) ?? form;
+      const relative = times(causes, (cause) => boundedExp(dot(row(coefficients, cause), x)));
       const hazards = relative.map((ratio, cause) => row(form.hazards, cause, stratum)[step] * ratio);
       const total = Math.max(sum(hazards), 1e-300);
       const leaving = survival * -Math.expm1(-total);
@@ -127,6 +128,9 @@ function bounds(variance, columns, risks) {
 /** Each outcome's {risks, lower, upper} by horizon, and the points; or null if the Model has no answer. */
 function predict(model, inputs) {
   const columns = new Map(inputs);
+  for (const [name, { value, indicator }] of model.optional) {
+    columns.set(indicator, Number(!inputs.has(name))).set(name, inputs.get(name) ?? value);
+  }
   for (const term of model.terms) {
     columns.set(term.name, OPS[term.op](term, [term.of].flat().map((name) => columns.get(name))));
   }
