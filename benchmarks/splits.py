@@ -13,9 +13,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks.measuring import RSCRIPT, paper_scale, run
 from nephrisk import brier_score
 from nephrisk.clinical.predictors import predictor_columns
+from nephrisk.stats.person_index import PersonIndex
 from nephrisk.stats.superlearner.race import score_splits
 from nephrisk.stats.superlearner.splits import split
-from nephrisk.stats.survival.learners import CoxLearner, ForestLearner
+from nephrisk.stats.survival.cox import CoxLearner
+from nephrisk.stats.survival.forest import ForestLearner
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.studies.prognosis.predictors import design_of
@@ -33,20 +35,23 @@ FOREST_SPLITS = 10
 
 
 def ours(cohort, learner, targets, splits):
-    """The workshop, and a split's seconds, with its share of the set-up and of the fit to everyone."""
+    """The training data, and a split's seconds, with its share of the set-up and of the fit to everyone."""
     for count in (1, splits):  # the first pass loads the compiled code
         start = time.process_time()
-        workshop = TrainingData(
+        data = TrainingData(
             design_of(cohort), [PredictionTask(cohort.outcomes["kidney_failure"], HORIZONS, targets)], [learner]
         )
-        assert not score_splits(workshop, 0, 0, 0, 0, count).failure
-    return workshop, (time.process_time() - start) / splits
+        assert not score_splits(data, 0, 0, 0, 0, count).failure
+    return data, (time.process_time() - start) / splits
 
 
 def compare(cohort_file):
     """Rows of the work, our figure, the peer's, their ratio, and a remark."""
     cohort = in_canonical_order(read_cohort(cohort_file, predictor_columns(4)))
-    follow_up, drawn = cohort.outcomes["kidney_failure"], [split(len(cohort), 0, k) for k in range(FOREST_SPLITS)]
+    follow_up, drawn = (
+        cohort.outcomes["kidney_failure"],
+        [split(PersonIndex(len(cohort)), 0, k) for k in range(FOREST_SPLITS)],
+    )
 
     def brier(risks, cause=1):
         people = [follow_up[each.left_out] for each in drawn[: len(risks)]]
@@ -59,7 +64,7 @@ def compare(cohort_file):
         # The peers' forests predict both causes, so this one does too.
         forest, forest_seconds = ours(cohort, FOREST, 2, FOREST_SPLITS)
     table = {name: cox.design.columns[name] for name in cox.design.predictors}
-    table |= {f"term{j}": cox.design.columns[name] for j, name in enumerate(cox.formulas[0].terms)}
+    table |= {f"term{j}": cox.design.columns[name] for j, name in enumerate(COX.terms(cox.design))}
     table |= {f"train{k}": each.train.astype(int) for k, each in enumerate(drawn)}
     shared, saved = cohort_file.with_name("terms.csv"), cohort_file.with_name("risks.npy")
     pd.DataFrame(table).assign(time_years=follow_up.time, status=follow_up.status).to_csv(shared, index=False)

@@ -13,7 +13,7 @@ from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.stats.superlearner.race import Race
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
-from nephrisk.studies.prognosis.learning import Plan, workshop_of
+from nephrisk.studies.prognosis.learning import Plan, training_data_of
 from nephrisk.studies.prognosis.training import in_canonical_order
 from nephrisk.tables import read_cohort
 
@@ -24,17 +24,17 @@ MAN = ("--age", 80, "--sex", "male", "--egfr", 30, "--acr", "100 mg/g", "--diabe
 def racing(cohort_file):
     """CPU seconds of 500 splits, raced and in full. The fits to everyone are counted once in each."""
     cohort = in_canonical_order(read_cohort(cohort_file, predictor_columns(6)))
-    workshop = workshop_of(cohort, Plan(np.arange(1.0, 6)))
-    problems, learners = range(len(workshop.problems)), range(len(workshop.learners))
+    data = training_data_of(cohort, Plan(np.arange(1.0, 6)))
+    tasks, learners = range(len(data.tasks)), range(len(data.learners))
     marks = [time.process_time()]
-    with open_runner(workshop) as runner:
-        for problem in problems:
+    with open_runner(data) as runner:
+        for task in tasks:
             for learner in learners:
-                workshop.fitter(problem, learner)
+                data.fitter(task, learner)
         marks.append(time.process_time())
         for count, raced in ((10, False), (500, True)):
-            for problem in problems:
-                Race(SelectionRun(runner, problem), count, raced).run()
+            for task in tasks:
+                Race(SelectionRun(runner, task), count, raced).run()
             marks.append(time.process_time())
     once, ten, raced = np.diff(marks)
     raced, full = once + raced, once + 50 * ten

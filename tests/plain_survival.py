@@ -1,6 +1,7 @@
 """Slow, plain versions of the compiled kernels, written from the definitions."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 
 
-def workshop(columns, time, status, learners, horizons=(1, 2), targets=1, levels=None):
+def training_data(columns, time, status, learners, horizons=(1, 2), targets=1, levels=None, person=None):
     predictors = [Predictor(name, (levels or {}).get(name, ())) for name in columns]
-    design = Design(predictors, {name: np.asarray(values, float) for name, values in columns.items()})
-    return TrainingData(
-        design, [PredictionTask(FollowUp.checked(time, status), np.array(horizons, float), targets)], learners
-    )
+    design = Design(predictors, {name: np.asarray(values, float) for name, values in columns.items()}, (), person)
+    follow_up = replace(FollowUp.checked(time, status), person=person)
+    return TrainingData(design, [PredictionTask(follow_up, np.array(horizons, float), targets)], learners)
 
 
 def tied_people(seed, n, causes=2, per_year=4):

@@ -52,6 +52,14 @@ def test_a_few_extreme_people_leave_no_trace_in_the_range():
     assert rounded_range(np.r_[values, 117, 118, 119])[1] == 90
 
 
+def test_the_extremes_that_are_protected_are_people_s_however_many_rows_they_have():
+    values = np.r_[np.linspace(40, 90, 500), np.linspace(110, 119, 200), np.linspace(1, 9, 200)]
+    person = np.r_[np.arange(500), 600 + np.arange(200) % 5, 700 + np.arange(200) % 5]
+    assert rounded_range(values, person) == (40, 90)
+    for distinct in (False, True):
+        assert rounded_percentiles(values, [0.1, 0.5, 0.9], person, distinct=distinct).tolist() == [40, 65, 90]
+
+
 def test_a_skewed_column_s_low_percentiles_stay_apart():
     values = np.random.default_rng(0).lognormal(0, 2, 5000)
     assert rounded_percentiles(values, [0.05, 0.2]) == pytest.approx(np.quantile(values, [0.05, 0.2]), rel=0.11)

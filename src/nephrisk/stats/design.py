@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nephrisk.arrays import Floats
+from nephrisk.arrays import Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.stats.percentiles import rounded_percentiles
+from nephrisk.stats.person_index import PersonIndex
 from nephrisk.stats.terms import Cut, Product, Spline, Sum, Term, indicator
 
 # The outer knots' quantiles by number of knots, with the rest evenly between (Harrell, section 2.4.6).
@@ -29,18 +30,22 @@ class Predictor:
 
 
 class Design:
-    """`groupings` are further ways to stratify: each cuts a predictor into codes from 0."""
+    """`groupings` are further ways to stratify: each cuts a predictor into codes from 0. `person` is as in FollowUp."""
 
     def __init__(
-        self, predictors: Sequence[Predictor], columns: Mapping[str, Floats], groupings: Sequence[Cut] = ()
+        self,
+        predictors: Sequence[Predictor],
+        columns: Mapping[str, Floats],
+        groupings: Sequence[Cut] = (),
+        person: Ints | None = None,
     ) -> None:
         self.predictors = {predictor.name: predictor for predictor in predictors}
         self.groupings = {cut.name: cut for cut in groupings}
         self.columns = {name: columns[name] for name in self.predictors}
         self.terms: dict[str, Term] = {}
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        self.rows = len(next(iter(columns.values())))
+        self.people = PersonIndex(self.rows, person)
+        self._knots: dict[tuple[str, int], list[float]] = {}
 
     def _add(self, term: Term) -> str:
         if term.name not in self.columns:
@@ -52,11 +57,9 @@ class Design:
 
     def _predictor(self, name: str) -> Predictor:
         if name not in self.predictors:
-            raise InputError(f"{name!r} is not a predictor. Add it to the predictors, or use {self._choices()}.")
+            known = ", ".join(self.predictors)
+            raise InputError(f"{name!r} is not a predictor. Add it to the predictors, or use one of: {known}.")
         return self.predictors[name]
-
-    def _choices(self) -> str:
-        return "one of: " + ", ".join(self.predictors)
 
     def linear(self, name: str, *, every_level: bool = False) -> list[str]:
         """A number itself, or a category's indicators against its first level."""
@@ -66,13 +69,26 @@ class Design:
         coded = list(enumerate(levels))[0 if every_level else 1 :]
         return [self._add(indicator(f"{name}={level}", name, code)) for code, level in coded]
 
+    def linear_terms(self, *, every_level: bool = False) -> list[str]:
+        return [term for name in self.predictors for term in self.linear(name, every_level=every_level)]
+
+    def default_knots(self, name: str, count: int) -> list[float]:
+        """At Harrell's quantiles. Where a heap, as of zeros, leaves under three, at those of the distinct values."""
+        if (name, count) not in self._knots:
+            values, shares = self.columns[name], np.linspace(_OUTER_KNOT[count], 1 - _OUTER_KNOT[count], count)
+            knots = np.unique(rounded_percentiles(values, shares, self.people.index))
+            if len(knots) < 3:
+                knots = np.unique(rounded_percentiles(values, shares, self.people.index, distinct=True))
+            self._knots[name, count] = knots.tolist()
+        return self._knots[name, count]
+
     def spline(self, name: str, knots: int | Sequence[float]) -> list[str]:
         """The non-linear columns of a restricted cubic spline."""
         if self._predictor(name).levels:
             raise InputError(f"{name!r} is a category, so it can't have a spline. Take it out of `splines`.")
         values = self.columns[name]
         if isinstance(knots, int):
-            knots = default_knots(values, knots)
+            knots = self.default_knots(name, knots)
             if len(knots) < 3:
                 raise FitError(f"{name} has too few distinct values for a spline")
         elif knots[0] >= values.max() or knots[-1] <= values.min():
@@ -102,27 +118,12 @@ class Design:
         if len(names) < 2:
             return (names[0], sizes[0]) if names else (None, 1)
         *weights, count = np.cumprod([1.0, *sizes])
-        return self._add(Sum(name=f"stratum of {', '.join(names)}", of=tuple(names), weights=tuple(weights))), int(
-            count
-        )
+        term = Sum(name=f"stratum of {', '.join(names)}", of=tuple(names), weights=tuple(weights))
+        return self._add(term), int(count)
 
     def indicators(self, name: str, count: int) -> list[str]:
         """One for each code of a column but the first."""
         return [self._add(indicator(f"{name} is {code}", name, code)) for code in range(1, count)]
 
     def center(self, name: str) -> float:
-        return float(rounded_percentiles(self.columns[name], [0.5])[0])
-
-
-def default_knots(values: Floats, count: int) -> list[float]:
-    """At Harrell's quantiles. Where a heap, as of zeros, leaves under three, at those of the distinct values."""
-    shares = np.linspace(_OUTER_KNOT[count], 1 - _OUTER_KNOT[count], count)
-    knots = np.unique(rounded_percentiles(values, shares))
-    if len(knots) < 3:
-        knots = np.unique(rounded_percentiles(np.unique(values), shares))
-    return [float(knot) for knot in knots]
-
-
-def canonical_order(keys: Sequence[np.ndarray]) -> np.ndarray:
-    """An order of the rows that looks random, but depends only on their contents. Earlier keys count first."""
-    return np.lexsort(keys[::-1])[np.random.default_rng(0).permutation(len(keys[0]))]
+        return float(rounded_percentiles(self.columns[name], [0.5], self.people.index)[0])

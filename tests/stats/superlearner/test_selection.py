@@ -9,59 +9,61 @@ from nephrisk import InputError
 from nephrisk.stats.design import FitError
 from nephrisk.stats.superlearner import ensemble
 from nephrisk.stats.superlearner.library import default_library
+from nephrisk.stats.superlearner.refits import fit_variances
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.stats.superlearner.selection import Protocol, choose
 from nephrisk.stats.superlearner.splits import split
-from nephrisk.stats.survival.learners import CoxLearner, ForestLearner
+from nephrisk.stats.survival.cox import CoxLearner
+from nephrisk.stats.survival.forest import ForestLearner
 
 LINEAR, SPLINES = CoxLearner(name="linear"), CoxLearner(name="splines", splines={"a": 3})
 FOREST, STUMP = ForestLearner(name="forest", trees=10, min_leaf=30), ForestLearner(name="stump", trees=1, min_leaf=300)
 PEOPLE = 600
 
 
-def shop_of(learners, targets=1):
-    return plain.workshop(*plain.tied_people(3, PEOPLE), learners, targets=targets)
+def data_of(learners, targets=1):
+    return plain.training_data(*plain.tied_people(3, PEOPLE), learners, targets=targets)
 
 
-def run(shop, *protocol, jobs=None, **more):
-    with open_runner(shop, jobs) as runner:
+def chosen(data, *protocol, jobs=None, **more):
+    with open_runner(data, jobs) as runner:
         return choose(SelectionRun(runner, 0, seed=1), Protocol(*protocol, **more))
 
 
-def plain_score(shop, weights, splits, target=0):
-    drawn, problem = [split(PEOPLE, 1, number) for number in range(splits)], shop.problems[0]
-    risks = [sum(w * shop.fitter(0, k).risks(*each)[target] for k, w in weights.items()) for each in drawn]
-    return plain.loo_bootstrap(risks, [each.left_out for each in drawn], problem.observed[target], problem.weights)
+def plain_score(data, weights, splits, target=0):
+    drawn, task = [split(data.people, 1, number) for number in range(splits)], data.tasks[0]
+    risks = [sum(w * data.fitter(0, k).risks(*each)[target] for k, w in weights.items()) for each in drawn]
+    return plain.loo_bootstrap(risks, [each.left_out for each in drawn], task.observed[target], task.weights)
 
 
 @pytest.mark.parametrize("splits", [2, 23])
 def test_the_leaderboard_is_the_plain_leave_one_out_bootstrap(splits):
-    shop = shop_of([LINEAR, FOREST], targets=2)
-    board = run(shop, splits, race=False).leaderboard.set_index(["target", "learner"])
+    data = data_of([LINEAR, FOREST], targets=2)
+    board = chosen(data, splits, race=False).leaderboard.set_index(["target", "learner"])
     for target in (0, 1):
-        for number, learner in enumerate(shop.learners):
-            expected = plain_score(shop, {number: 1}, splits, target)
+        for number, learner in enumerate(data.learners):
+            expected = plain_score(data, {number: 1}, splits, target)
             assert board.mean_brier[target, learner.name] == pytest.approx(expected, rel=1e-12)
     assert (board.splits == splits).all()
 
 
 def test_racing_drops_the_hopeless_at_twenty_splits_and_keeps_the_winner():
-    raced, full = (run(shop_of([STUMP, LINEAR, SPLINES]), 100, race=race) for race in (True, False))
+    raced, full = (chosen(data_of([STUMP, LINEAR, SPLINES]), 100, race=race) for race in (True, False))
     assert raced.leaderboard.set_index("learner").splits.stump == 20
     assert (raced.name, raced.form, raced.brier) == (full.name, full.form, full.brier)
     assert raced.adjusted_brier >= raced.brier
 
 
 def test_jobs_change_nothing():
-    one, three = (run(shop_of([FOREST, LINEAR, SPLINES]), 50, ensemble=True, jobs=jobs) for jobs in (1, 3))
+    one, three = (chosen(data_of([FOREST, LINEAR, SPLINES]), 50, ensemble=True, jobs=jobs) for jobs in (1, 3))
     assert one.leaderboard.equals(three.leaderboard)
-    assert (one.form, one.variances) == (three.form, three.variances)
-    assert np.array_equal(one.out_of_sample, three.out_of_sample)
+    assert one.form == three.form
+    assert all(np.array_equal(*pair) for pair in zip(one.refits, three.refits, strict=True))
 
 
-def failing_on(shop, learner, number):
-    fitter, unlucky = shop.fitter(0, learner), split(PEOPLE, 1, number).train
+def failing_on(data, learner, number):
+    fitter, unlucky = data.fitter(0, learner), split(data.people, 1, number).train
     risks = fitter.risks
 
     def failing(train, *rest):
@@ -70,12 +72,12 @@ def failing_on(shop, learner, number):
         return risks(train, *rest)
 
     fitter.risks = failing
-    return shop
+    return data
 
 
 @pytest.mark.parametrize("number", [0, 55, 150], ids=["at once", "late in the race", "in the refits"])
 def test_when_the_leader_fails_those_that_it_beat_come_back(number):
-    choice = run(failing_on(shop_of([STUMP, LINEAR]), 1, number), 60)
+    choice = chosen(failing_on(data_of([STUMP, LINEAR]), 1, number), 60)
     board = choice.leaderboard.set_index("learner")
     assert (choice.name, board.splits.stump) == ("stump", 60)
     assert board.note.linear == f"failed: on split {number + 1}, a stratum is empty"
@@ -84,14 +86,14 @@ def test_when_the_leader_fails_those_that_it_beat_come_back(number):
 
 def test_when_no_learner_can_be_fitted_it_says_why():
     with pytest.raises(InputError, match=r"no learner could be fitted: linear \(on split 3, a stratum is empty\)"):
-        run(failing_on(shop_of([LINEAR]), 0, 2), 10)
+        chosen(failing_on(data_of([LINEAR]), 0, 2), 10)
 
 
 def test_the_ensemble_has_the_loss_that_it_claims_and_no_member_beats_it():
-    shop = failing_on(shop_of([STUMP, LINEAR, FOREST, SPLINES]), 0, 40)
-    choice = run(shop, 50, ensemble=True)
-    assert choice.brier[0] == pytest.approx(plain_score(shop, choice.weights, 50), rel=1e-10)
-    assert choice.brier[0] <= min(plain_score(shop, {k: 1}, 50) for k in (1, 2, 3)) + 1e-12
+    data = failing_on(data_of([STUMP, LINEAR, FOREST, SPLINES]), 0, 40)
+    choice = chosen(data, 50, ensemble=True)
+    assert choice.brier[0] == pytest.approx(plain_score(data, choice.weights, 50), rel=1e-10)
+    assert choice.brier[0] <= min(plain_score(data, {k: 1}, 50) for k in (1, 2, 3)) + 1e-12
     assert choice.adjusted_brier >= choice.brier
     assert choice.leaderboard.set_index("learner").note.stump.startswith("failed: on split 41")
 
@@ -107,17 +109,18 @@ def test_simplex_weights_are_those_of_a_general_optimizer(seed, size):
 
 def test_out_of_sample_risks_owe_nothing_to_a_person_s_own_outcome():
     columns, time, status = plain.tied_people(3, PEOPLE)
-    before = run(plain.workshop(columns, time, status, [LINEAR]), 1).out_of_sample
+    before = chosen(plain.training_data(columns, time, status, [LINEAR]), 1).refits.out_of_sample
     time[0], status[0] = 0.25, 1
-    moved = np.abs(run(plain.workshop(columns, time, status, [LINEAR]), 1).out_of_sample - before)
+    moved = np.abs(chosen(plain.training_data(columns, time, status, [LINEAR]), 1).refits.out_of_sample - before)
     assert moved[..., 0].max() < 1e-6 < 1e-4 < moved[..., 1:].mean()
 
 
 def test_an_ordinary_cox_model_s_standard_errors_are_the_textbook_ones():
     columns, time, status = plain.tied_people(4, 800, causes=1, per_year=20)
-    shop = plain.workshop(columns, time, status, [LINEAR])
-    choice = run(shop, 1)
-    found = choice.variances[0].standard_errors(shop.design.columns, choice.form.risks(shop.design.columns)[0])[1]
+    data = plain.training_data(columns, time, status, [LINEAR])
+    choice = chosen(data, 1)
+    (variance,) = fit_variances(data, choice.weights, choice.form, choice.refits)
+    found = variance.standard_errors(data.design.columns, choice.form.risks(data.design.columns)[0])[1]
 
     # var(log H(t | x)) = sum of squared steps / H² + (x - m)' I⁻¹ (x - m), where m is the risk sets' weighted mean.
     x, one = np.column_stack(list(columns.values())), np.zeros(800)
@@ -137,7 +140,7 @@ def test_the_default_library_has_20_to_80_different_learners(numbers, categories
     columns = {f"x{j}": random.normal(size=200) for j in range(numbers)}
     levels = {f"c{j}": ("no", "yes") for j in range(categories)}
     columns |= {name: random.integers(2, size=200) for name in levels}
-    library = default_library(plain.workshop(columns, np.ones(200), np.ones(200), [], levels=levels).design)
+    library = default_library(plain.training_data(columns, np.ones(200), np.ones(200), [], levels=levels).design)
     assert 20 <= len(library) <= 80
     assert (
         len({each.name for each in library})

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nephrisk.stats.compiled import exponentiate, streams, subsample
 from nephrisk.stats.design import FitError
 from nephrisk.stats.forms import CoxForm
-from nephrisk.stats.survival.learners import CoxLearner
+from nephrisk.stats.survival.cox import CoxLearner
 from nephrisk.stats.survival.risk_kernels import absolute_risks
 
 LINEAR = CoxLearner(name="linear")
@@ -20,13 +20,15 @@ def test_five_tied_people_worked_by_hand():
     # Cause 1 takes two tied people (x = 1, 0) of five (x = 1, 0, 1, 0, 0). With r = exp(beta), Efron's likelihood is
     # r / ((2r + 3)(1.5r + 2.5)), which peaks at r² = 7.5 / 3. Cause 2 then takes two (x = 1, 0) of the three left:
     # r / ((r + 2)(0.5r + 1.5)), which peaks at r² = 3 / 0.5. The last is censored. All events fall in month 12.
-    shop = plain.workshop({"x": [1, 0, 1, 0, 0]}, [0.95, 0.95, 0.99, 0.99, 1], [1, 1, 2, 2, 0], [LINEAR], [0.5, 1], 2)
+    data = plain.training_data(
+        {"x": [1, 0, 1, 0, 0]}, [0.95, 0.95, 0.99, 0.99, 1], [1, 1, 2, 2, 0], [LINEAR], [0.5, 1], 2
+    )
     r1, r2 = math.sqrt(2.5), math.sqrt(6)
     h1, h2 = 1 / (2 * r1 + 3) + 1 / (1.5 * r1 + 2.5), 1 / (r2 + 2) + 1 / (0.5 * r2 + 1.5)
     hazards = np.array([[h1 * r1, h1], [h2 * r2, h2]])
     expected = hazards / hazards.sum(axis=0) * (1 - np.exp(-hazards.sum(axis=0)))
 
-    everyone, fitter = np.ones(5, bool), shop.fitter(0, 0)
+    everyone, fitter = np.ones(5, bool), data.fitter(0, 0)
     form = fitter.form(everyone, 0)
     assert np.exp(form.coefficients[:, 0]) == pytest.approx([r1, r2], abs=1e-9)
     assert form.hazards[:, 0, 11] == pytest.approx([h1, h2], abs=1e-9)
@@ -40,7 +42,7 @@ def test_a_warm_started_split_is_the_plain_fit_of_its_own_people(seed, causes, s
     columns, time, status = plain.tied_people(seed, 150, causes, per_year)
     time[:2], status[:2], columns["group"][:2] = 3, 0, (0, 1)
     learner = CoxLearner(name="cox", strata=("group",) * stratified)
-    fitter = plain.workshop(columns, time, status, [learner], levels={"group": ("a", "b")}).fitter(0, 0)
+    fitter = plain.training_data(columns, time, status, [learner], levels={"group": ("a", "b")}).fitter(0, 0)
     train = subsample(150, 95, streams(seed, (), 1)[0])
     x = np.column_stack(list(columns.values())[: 3 - stratified])
     stratum = columns["group"] * stratified
@@ -101,7 +103,7 @@ def rare():
     columns, time, status = plain.tied_people(1, 400)
     marked = np.concatenate([np.flatnonzero((status == k) & (time > 0.5))[:2] for k in (1, 2, 0)])
     columns["marker"] = np.isin(np.arange(400), marked)
-    return plain.workshop(columns, time, status, [LINEAR]).fitter(0, 0), marked
+    return plain.training_data(columns, time, status, [LINEAR]).fitter(0, 0), marked
 
 
 def without(people):
@@ -133,17 +135,17 @@ def test_separation_in_one_split_is_named(rare):
 def test_a_term_that_cannot_be_estimated_is_named(extra, message):
     columns, time, status = plain.tied_people(1, 400, per_year=10**6)
     with pytest.raises(FitError, match=message):
-        plain.workshop({**columns, "extra": extra(columns, time, status)}, time, status, [LINEAR]).fitter(0, 0)
+        plain.training_data({**columns, "extra": extra(columns, time, status)}, time, status, [LINEAR]).fitter(0, 0)
 
 
 def test_strata_that_would_give_no_risk_are_refused():
     columns, time, status = plain.tied_people(1, 400)
     learners, levels = [CoxLearner(name="strata", strata=("group",))], {"group": ("a", "b")}
     with pytest.raises(FitError, match="a stratum is empty"):
-        plain.workshop(columns, time, status, learners, levels=levels).fitter(0, 0).form(columns["group"] == 0, 0)
+        plain.training_data(columns, time, status, learners, levels=levels).fitter(0, 0).form(columns["group"] == 0, 0)
     status[(columns["group"] == 1) & (status == 1) & (time <= 1)] = 0
     with pytest.raises(FitError, match="no event by the first horizon"):
-        plain.workshop(columns, time, status, learners, levels=levels).fitter(0, 0)
+        plain.training_data(columns, time, status, learners, levels=levels).fitter(0, 0)
 
 
 def test_the_scale_of_a_column_changes_nothing():
@@ -151,6 +153,6 @@ def test_the_scale_of_a_column_changes_nothing():
     shifted = {**columns, "a": columns["a"] * 1e-7, "b": columns["b"] * 1e6 + 1e9}
     everyone = np.ones(300, bool), np.arange(300), 0
     usual, odd = (
-        plain.workshop(each, time, status, [LINEAR]).fitter(0, 0).risks(*everyone) for each in (columns, shifted)
+        plain.training_data(each, time, status, [LINEAR]).fitter(0, 0).risks(*everyone) for each in (columns, shifted)
     )
     assert odd == pytest.approx(usual, abs=1e-8)

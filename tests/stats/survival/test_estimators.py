@@ -101,7 +101,7 @@ def test_numbers_that_stand_for_categories_are_not_slopes(data):
     expected = CauseSpecificCox().fit(X, y).predict(X)
     assert CauseSpecificCox().fit(codes, y).predict(codes) == pytest.approx(expected)
     stratified = SuperLearner([("cox", CauseSpecificCox(strata=["group"]))], splits=1, horizons=HORIZONS)
-    assert stratified.fit(codes.astype({"group": int}), y).form_.hazards.shape[1] == 3
+    assert stratified.fit(codes.astype({"group": int}), y).members_[0][2].hazards.shape[1] == 3
 
 
 @pytest.mark.parametrize(

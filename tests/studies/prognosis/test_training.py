@@ -7,6 +7,7 @@ from support import TIED
 import nephrisk
 from nephrisk import InputError
 from nephrisk.model.file import model_bytes
+from nephrisk.stats.person_index import PersonIndex
 from nephrisk.stats.superlearner.splits import split
 
 LINEAR = '[[cox]]\nname = "linear"\n'
@@ -173,7 +174,7 @@ def test_one_split_s_ipa_is_against_the_null_model_of_the_same_people(cohort, tr
     fit = train(cohort, splits=1, horizons=[1]).fit
     outcome = fit.cohort.outcomes["kidney_failure"]
     cases = (outcome.status == 1) & (outcome.time <= 1)  # no one is censored before then
-    expected = np.square(cases - cases.mean())[split(len(cohort), 0, 0).left_out].mean()
+    expected = np.square(cases - cases.mean())[split(PersonIndex(len(cohort)), 0, 0).left_out].mean()
     assert fit.selection.null_brier[0] == pytest.approx(expected)
 
 

@@ -80,7 +80,7 @@ class Pooled(NamedTuple):
 
 
 def _cells(outcomes: Outcomes, x: Floats) -> Ints:
-    return 2 * ((x - x.min()) * BINS_PER_UNIT).astype(np.int64) + outcomes.is_case
+    return np.asarray(2 * ((x - x.min()) * BINS_PER_UNIT).astype(np.int64) + outcomes.is_case)
 
 
 def smooth_calibration(outcomes: Outcomes, risks: Floats, at: Floats) -> tuple[Floats, Floats, Floats] | None:
@@ -96,7 +96,8 @@ def smooth_calibration(outcomes: Outcomes, risks: Floats, at: Floats) -> tuple[F
         fit = fit_binary(design, pooled.outcome, pooled.weights, link="cloglog")
         if fit.converged:
             scores = _scores(outcomes, x, pooled, design.T * fit.slopes)
-            root = np.linalg.solve(fit.information, np.linalg.qr(scores.T, mode="r").T)  # of the sandwich covariance
+            factor = np.asarray(np.linalg.qr(scores.T, mode="r"))
+            root = np.linalg.solve(fit.information, factor.T)  # of the sandwich covariance
             margin = Z_95 * np.linalg.norm(grid @ root, axis=1)
             middle = grid @ fit.coefficients
             return inverse_cloglog(middle), inverse_cloglog(middle - margin), inverse_cloglog(middle + margin)

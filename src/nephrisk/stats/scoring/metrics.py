@@ -16,11 +16,19 @@ METRICS = ("brier", "ipa", "auc", "oe_ratio")
 
 
 def brier_score(time: ArrayLike, status: ArrayLike, risks: ArrayLike, horizons: ArrayLike, cause: int = 1) -> Floats:
-    """The mean of weight × (outcome - risk)² at each horizon (Gerds and Schumacher, Biom J 2006;48:1029).
+    """The Brier score at each horizon, allowing for censoring and competing risks. Lower is better.
 
-    `status` is 0 for censoring, else the cause. `risks` has a row for each person and a column for each horizon.
-    Weights come from the reverse Kaplan-Meier curve G: 1/G(T-) after an event of any cause by the horizon t, 1/G(t-)
-    for someone known to be event-free at t, and 0 otherwise.
+    It is the mean over rows of weight × (outcome - risk)², where the outcome is 1 if `cause` came by the horizon t
+    (Gerds and Schumacher, Biom J 2006;48:1029). Weights come from the reverse Kaplan-Meier curve G: 1/G(T-) after an
+    event of any cause at T ≤ t, 1/G(t-) if known to be event-free at t, and 0 otherwise. So censoring must not depend
+    on the predictors.
+
+    Args:
+        time: Each row's time to the first event or to censoring, 0 or more.
+        status: 0 for censoring, else the cause, from 1.
+        risks: Predicted probabilities of `cause`, of shape (rows, horizons). With one horizon, (rows,) also does.
+        horizons: Rising times. One at which G is under 0.05 is refused, naming the longest that can be used.
+        cause: The status that was predicted.
     """
     follow_up, times = FollowUp.checked(time, status), check_horizons(horizons)
     values = np.asarray(risks, dtype=float)

@@ -77,7 +77,9 @@ class Outcomes:
 
     def by_person(self, influence: Floats) -> Floats:
         """Rows' influence summed within people, and scaled so that the mean is the same."""
-        return influence if self.person is None else np.bincount(self.person, influence) * (self.people / self.rows)
+        if self.person is None:
+            return influence
+        return np.asarray(np.bincount(self.person, influence) * (self.people / self.rows))
 
     def mean(self, weighted: Floats) -> Estimate:
         """The mean of weight × f, allowing for the estimation of G. `weighted` is overwritten.

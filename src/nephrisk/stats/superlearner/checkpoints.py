@@ -79,7 +79,7 @@ class Checkpoints:
     folder: Path | None = None
     _opened: list[Path] = field(default_factory=list)
 
-    def ledger(self, key: tuple[Any, ...], **blank: NDArray[Any]) -> Checkpoint:
+    def open(self, key: tuple[Any, ...], **blank: NDArray[Any]) -> Checkpoint:
         """`key` must cover everything that the sums depend on."""
         if self.folder is None:
             return Checkpoint(None, blank)

@@ -25,14 +25,14 @@ CONNECT_SECONDS = 15
 WORKER_SECONDS = 600  # how long to go on waiting while the cluster has no workers
 
 
-class _Cohort(WorkerPlugin):
+class _DataPlugin(WorkerPlugin):
     """The scheduler hands a plugin to every worker, also to those that join later."""
 
-    def __init__(self, workshop: TrainingData) -> None:
-        self._pickled = pickle.dumps(workshop)
+    def __init__(self, data: TrainingData) -> None:
+        self._pickled = pickle.dumps(data)
 
     def setup(self, worker: Worker) -> None:
-        self.workshop = pickle.loads(self._pickled)
+        self.data = pickle.loads(self._pickled)
         self._limits = threadpool_limits(1)
 
     def teardown(self, worker: Worker) -> None:
@@ -57,11 +57,11 @@ class _Cleaner(SchedulerPlugin):
 
 
 def _run(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(cast(_Cohort, get_worker().plugins[name]).workshop, *arguments)
+    return function(cast(_DataPlugin, get_worker().plugins[name]).data, *arguments)
 
 
 @dataclass(frozen=True)
-class _Task:
+class _Call:
     future: "Future[Any]"
     client: Client
 
@@ -99,8 +99,8 @@ def _check_versions(client: Client) -> None:
 
 
 @contextmanager
-def connect(workshop: TrainingData, address: str) -> Iterator[tuple[Callable[..., _Task], Callable[[], int]]]:
-    """Gives a way to submit tasks, and a way to count the cluster's threads."""
+def connect(data: TrainingData, address: str) -> Iterator[tuple[Callable[..., _Call], Callable[[], int]]]:
+    """Gives a way to submit calls, and a way to count the cluster's threads."""
     try:
         # Given no address, Dask would start a cluster of its own.
         client = Client(address.strip() or "tcp://", timeout=CONNECT_SECONDS, set_as_default=False)
@@ -108,15 +108,15 @@ def connect(workshop: TrainingData, address: str) -> Iterator[tuple[Callable[...
         raise InputError(f"No Dask scheduler answers at {address!r}. Give its address as tcp://HOST:PORT.") from None
     name = f"nephrisk-{uuid.uuid4().hex}"
 
-    def submit(function: Callable[..., Any], *arguments: Any) -> _Task:
-        return _Task(client.submit(_run, name, function, *arguments, pure=False), client)
+    def submit(function: Callable[..., Any], *arguments: Any) -> _Call:
+        return _Call(client.submit(_run, name, function, *arguments, pure=False), client)
 
     with client:
         try:
             _wait_for_a_worker(client)
             _check_versions(client)
             client.register_plugin(_Cleaner(name, client.id), name=name)
-            client.register_plugin(_Cohort(workshop), name=name)
+            client.register_plugin(_DataPlugin(data), name=name)
             yield submit, lambda: max(1, sum(client.nthreads().values()))
         except (CancelledError, CommClosedError, KilledWorker) as error:
             raise ConnectionError(errno.ECONNABORTED, f"The cluster lost the work ({type(error).__name__})") from None

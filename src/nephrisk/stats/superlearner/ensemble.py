@@ -17,7 +17,7 @@ FOLDS = 10  # of people, so that weights can be scored on people who had no say 
 SMALLEST_WEIGHT = 1e-3
 
 
-class Blend(NamedTuple):
+class Ensemble(NamedTuple):
     weights: dict[int, float]
     brier: Floats  # by target
     cross_fitted_brier: Floats
@@ -25,21 +25,24 @@ class Blend(NamedTuple):
 
 
 def residual_products(
-    workshop: TrainingData, number: int, seed: int, learners: tuple[int, ...], at: int
+    data: TrainingData, number: int, seed: int, learners: tuple[int, ...], at: int
 ) -> tuple[Floats, list[str]]:
     """One split's share of the loss's quadratic form, by fold, target, learner and learner; and any failures."""
-    problem, people = workshop.problems[number], len(workshop)
+    task, people = data.tasks[number], data.people
     train, left_out, own_seed = split(people, seed, at)
-    counts = workshop.once(("counts", seed), lambda: times_left_out(people, seed, [SPLITS])[SPLITS])
-    roots = np.sqrt(problem.weights[:, left_out] / (counts[left_out] * len(problem.horizons) * (counts > 0).sum()))
-    residuals, failures = np.zeros((problem.targets, len(learners), *roots.shape)), [""] * len(learners)
+    counts = people.by_row(
+        data.cache.once(("counts", seed), lambda: times_left_out(people.count, seed, [SPLITS])[SPLITS])
+    )
+    roots = np.sqrt(task.weights[:, left_out] / (counts[left_out] * len(task.horizons) * (counts > 0).sum()))
+    residuals, failures = np.zeros((task.targets, len(learners), *roots.shape)), [""] * len(learners)
     for position, learner in enumerate(learners):
         try:
-            risks = workshop.fitter(number, learner).risks(train, left_out, own_seed)
-            residuals[:, position] = roots * (problem.observed[:, :, left_out] - risks)
+            risks = data.fitter(number, learner).risks(train, left_out, own_seed)
+            residuals[:, position] = roots * (task.observed[:, :, left_out] - risks)
         except FitError as error:
             failures[position] = on_split(at, error)
-    folds = (residuals[..., left_out % FOLDS == fold].reshape(*residuals.shape[:2], -1) for fold in range(FOLDS))
+    person = left_out if people.index is None else people.index[left_out]
+    folds = (residuals[..., person % FOLDS == fold].reshape(*residuals.shape[:2], -1) for fold in range(FOLDS))
     return np.array([each @ each.transpose(0, 2, 1) for each in folds]), failures
 
 
@@ -53,34 +56,37 @@ def simplex_minimum(quadratic: Floats) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def blend(contest: SelectionRun, candidates: Ints) -> Blend:
-    """At least one of the candidates must have run these splits without failing."""
-    learners, problem = tuple(candidates.tolist()), contest.problem
-    ledger = contest.ledger(
+def fit_ensemble(run: SelectionRun, candidates: Ints) -> Ensemble:
+    """It has no weights if every candidate fails."""
+    learners, task = tuple(candidates.tolist()), run.task
+    checkpoint = run.checkpoint(
         "ensemble",
         learners,
         done=np.zeros((), np.int64),
-        products=np.zeros((FOLDS, problem.targets, len(learners), len(learners))),
+        products=np.zeros((FOLDS, task.targets, len(learners), len(learners))),
         failures=np.zeros(len(learners), f"U{NOTE_LENGTH}"),
     )
-    done, products, failures = ledger["done"], ledger["products"], ledger["failures"]
-    tasks = [(contest.number, contest.seed, learners, at) for at in range(int(done), SPLITS)]
-    for share, causes in contest.runner.map(residual_products, tasks):
+    done, products, failures = checkpoint["done"], checkpoint["products"], checkpoint["failures"]
+    calls = [(run.number, run.seed, learners, at) for at in range(int(done), SPLITS)]
+    for share, causes in run.runner.map(residual_products, calls):
         products += share
         failures[:] = np.where(failures == "", causes, failures)
         done += 1
-        ledger.tick()
-        contest.progress(f"{contest.title}, ensemble", int(done), SPLITS)
-    ledger.save()
+        checkpoint.tick()
+        run.progress(f"{run.title}, ensemble", int(done), SPLITS)
+    checkpoint.save()
 
-    sound = failures == ""
-    folds = products[:, :, sound][:, :, :, sound]
+    working = failures == ""
+    failed = {learner: str(cause) for learner, cause in zip(learners, failures, strict=True) if cause}
+    if not working.any():
+        return Ensemble({}, np.empty(0), np.empty(0), failed)
+    folds = products[:, :, working][:, :, :, working]
     total = folds.sum(axis=0)
-    weights = simplex_minimum(problem.criterion(total))
-    others = [simplex_minimum(problem.criterion(total - fold)) for fold in folds]
-    return Blend(
-        {learner: w for learner, w in zip(candidates[sound].tolist(), weights.tolist(), strict=True) if w},
+    weights = simplex_minimum(task.criterion(total))
+    others = [simplex_minimum(task.criterion(total - fold)) for fold in folds]
+    return Ensemble(
+        {learner: w for learner, w in zip(candidates[working].tolist(), weights.tolist(), strict=True) if w},
         total @ weights @ weights,
         np.sum([fold @ w @ w for fold, w in zip(folds, others, strict=True)], axis=0),
-        {learner: str(cause) for learner, cause in zip(learners, failures, strict=True) if cause},
+        failed,
     )

@@ -8,9 +8,12 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from nephrisk.stats.design import Design, default_knots
+from nephrisk.stats.design import Design
 from nephrisk.stats.plain import Plain, require
-from nephrisk.stats.survival.learners import CoxLearner, ForestLearner, Learner
+from nephrisk.stats.survival.cox import CoxLearner
+from nephrisk.stats.survival.forest import ForestLearner
+from nephrisk.stats.survival.learners import Learner
+from nephrisk.words import listed
 
 FEWEST, MOST = 20, 80  # learners in a default library
 MAX_LEARNERS = 500
@@ -21,7 +24,7 @@ LEAVES = (15, 50, 150, 10, 25, 35, 75, 100, 250, 20, 30, 40, 60, 125, 200, 300, 
 
 
 class Library(Plain):
-    """The tables of a library file."""
+    """The tables of a library file: a field for each kind of learner."""
 
     cox: tuple[CoxLearner, ...] = Field((), max_length=MAX_LEARNERS)
     forest: tuple[ForestLearner, ...] = Field((), max_length=MAX_LEARNERS)
@@ -29,20 +32,20 @@ class Library(Plain):
     @model_validator(mode="after")
     def _check(self) -> Self:
         names = [learner.name for learner in self.learners]
-        require(names, "at least one [[cox]] or [[forest]] learner")
+        require(names, f"at least one {listed([f'[[{kind}]]' for kind, _ in self], 'or')} learner")
         twice = [name for name in names if names.count(name) > 1 or name == "ensemble"]
         require(not twice, f"a different name for each learner, and none called 'ensemble': rename {twice[:1]}")
         return self
 
     @property
     def learners(self) -> list[Learner]:
-        return [*self.cox, *self.forest]
+        return [learner for _, learners in self for learner in learners]
 
 
 def _continuous(design: Design) -> list[str]:
     numbers = [name for name, predictor in design.predictors.items() if not predictor.levels]
     varied = [name for name in numbers if len(np.unique(design.columns[name])) >= SPLINE_VALUES]
-    return [name for name in varied if len(default_knots(design.columns[name], 3)) == 3]
+    return [name for name in varied if len(design.default_knots(name, 3)) == 3]
 
 
 def quick_library(design: Design) -> list[Learner]:
@@ -60,7 +63,7 @@ def default_library(design: Design, knots: Mapping[str, Sequence[float]] | None 
     for learner in _cox_learners(design, knots or {}):
         unique.setdefault(learner.model_dump_json(exclude={"name"}), learner)
     cox = list(unique.values())[: MOST - 6]
-    features = sum(len(design.linear(name, every_level=True)) for name in design.predictors)
+    features = len(design.linear_terms(every_level=True))
     usual = round(math.sqrt(features))
     tried = sorted({usual, min(math.ceil(1.5 * usual), features)})
     forests = [

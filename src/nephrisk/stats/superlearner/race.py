@@ -14,30 +14,30 @@ from nephrisk.stats.survival.training_data import TrainingData
 
 FIRST_CUT = 20
 STANDARD_ERRORS = 4.0  # how far behind the leader a learner must be to leave the race
-BLOCK = 10  # splits of a Cox model in one task
+BLOCK = 10  # splits of a Cox model in one call
 NOTE_LENGTH = 400
 
 
 class Scored(NamedTuple):
-    losses: Floats  # target × person, summed over the splits
+    losses: Floats  # target × person, summed over their rows and the splits
     briers: Floats  # target × split; it stops short at a failure
     failure: str
 
 
-def score_splits(workshop: TrainingData, number: int, seed: int, learner: int, start: int, stop: int) -> Scored:
-    problem = workshop.problems[number]
-    losses, briers = np.zeros((problem.targets, len(workshop))), np.empty((problem.targets, stop - start))
+def score_splits(data: TrainingData, number: int, seed: int, learner: int, start: int, stop: int) -> Scored:
+    task = data.tasks[number]
+    losses, briers = np.zeros((task.targets, data.design.rows)), np.empty((task.targets, stop - start))
     try:
-        fitter = workshop.fitter(number, learner)
+        fitter = data.fitter(number, learner)
     except FitError as error:
-        return Scored(losses, briers[:, :0], str(error))
+        return Scored(data.people.sum(losses), briers[:, :0], str(error))
     for done in range(stop - start):
-        train, left_out, own_seed = split(len(workshop), seed, start + done)
+        train, left_out, own_seed = split(data.people, seed, start + done)
         try:
-            briers[:, done] = problem.add_losses(fitter.risks(train, left_out, own_seed), left_out, losses)
+            briers[:, done] = task.add_losses(fitter.risks(train, left_out, own_seed), left_out, losses)
         except FitError as error:
-            return Scored(losses, briers[:, :done], on_split(start + done, error))
-    return Scored(losses, briers, "")
+            return Scored(data.people.sum(losses), briers[:, :done], on_split(start + done, error))
+    return Scored(data.people.sum(losses), briers, "")
 
 
 def on_split(number: int, error: FitError) -> str:
@@ -62,24 +62,24 @@ def still_close(criteria: Floats) -> np.ndarray:
 class Race:
     """Every learner runs the same splits in the same order, so each has done the first so many."""
 
-    def __init__(self, contest: SelectionRun, splits: int, racing: bool) -> None:
-        self._contest, self._splits, self._racing = contest, splits, racing
-        learners, targets = len(contest.learners), contest.problem.targets
-        self._ledger = contest.ledger(
+    def __init__(self, run: SelectionRun, splits: int, racing: bool) -> None:
+        self._run, self._splits, self._racing = run, splits, racing
+        learners, targets = len(run.learners), run.task.targets
+        self._checkpoint = run.checkpoint(
             "race",
             splits,
             racing,
             done=np.zeros(learners, np.int64),
             wanted=np.zeros(learners, np.int64),
             failures=np.zeros(learners, f"U{NOTE_LENGTH}"),
-            losses=np.zeros((learners, targets, contest.people)),
+            losses=np.zeros((learners, targets, run.people.count)),
             briers=np.zeros((targets, learners, splits)),
         )
-        self.done, self.failures = self._ledger["done"], self._ledger["failures"]
+        self.done, self.failures = self._checkpoint["done"], self._checkpoint["failures"]
         self._counts: dict[int, Ints] = {}
 
     @property
-    def sound(self) -> Ints:
+    def working(self) -> Ints:
         """The learners that have not failed."""
         return np.flatnonzero(self.failures == "")
 
@@ -88,36 +88,37 @@ class Race:
         self.failures[learner] = cause
 
     def run(self) -> None:
-        wanted = self._ledger["wanted"]
+        wanted = self._checkpoint["wanted"]
         while True:
             self._catch_up(wanted)
             wanted[:] = self._plan()
-            if (wanted <= self.done)[self.sound].all():
+            if (wanted <= self.done)[self.working].all():
                 break
-        self._ledger.save()
-        self._contest.progress(self._contest.title, 1, 1)
+        self._checkpoint.save()
+        self._run.progress(self._run.title, 1, 1)
 
     def winner(self) -> int:
-        finished = self.sound[self.done[self.sound] == self._splits]
+        finished = self.working[self.done[self.working] == self._splits]
         return int(finished[self._criteria(finished).argmin()])
 
     def person_losses(self, learner: int) -> Floats:
-        """Each person's mean loss over the splits that left them out, by target. NaN for someone never left out."""
+        """By target, the loss of each person's rows, averaged over the splits that left them out. NaN if none did."""
         length = int(self.done[learner])
         if length not in self._counts:
-            self._counts = times_left_out(self._contest.people, self._contest.seed, self.done[self.sound].tolist())
+            self._counts = times_left_out(self._run.people.count, self._run.seed, self.done[self.working].tolist())
         counts = self._counts[length]
-        return np.asarray(self._ledger["losses"][learner] / np.where(counts, counts, np.nan))
+        return np.asarray(self._checkpoint["losses"][learner] / np.where(counts, counts, np.nan))
 
     def brier(self, learner: int) -> Floats:
-        return np.asarray(np.nanmean(self.person_losses(learner), axis=1))
+        losses = self.person_losses(learner)
+        return np.asarray(np.nansum(losses, axis=1) / self._run.people.sizes[~np.isnan(losses[0])].sum())
 
     def _criteria(self, learners: Ints) -> Floats:
-        return self._contest.problem.criterion(np.array([self.brier(learner) for learner in learners]).T)
+        return self._run.task.criterion(np.array([self.brier(learner) for learner in learners]).T)
 
     def _plan(self) -> Ints:
         """How many splits each learner needs next. The cuts are replayed, as a leader may have failed since."""
-        wanted, alive = self.done.copy(), self.sound
+        wanted, alive = self.done.copy(), self.working
         if not alive.size:
             return wanted
         for stop in rounds(self._splits) if self._racing else [self._splits]:
@@ -125,36 +126,36 @@ class Race:
                 wanted[alive] = np.maximum(self.done[alive], stop)
                 return wanted
             if stop < self._splits:
-                alive = alive[still_close(self._contest.problem.criterion(self._ledger["briers"][:, alive, :stop]))]
+                alive = alive[still_close(self._run.task.criterion(self._checkpoint["briers"][:, alive, :stop]))]
         # No learner is left behind with a better score than the winner's.
-        for learner in self.sound[self._criteria(self.sound) < self._criteria(alive).min()]:
+        for learner in self.working[self._criteria(self.working) < self._criteria(alive).min()]:
             wanted[learner] = next((stop for stop in rounds(self._splits) if stop > self.done[learner]), self._splits)
         return wanted
 
     def _catch_up(self, wanted: Ints) -> None:
-        contest, ledger = self._contest, self._ledger
-        costs = np.array([contest.cost(learner) for learner in range(len(wanted))])
-        # Slow tasks first, so that quick ones fill the gaps at the end of the round.
+        run, checkpoint = self._run, self._checkpoint
+        costs = np.array([learner.cost for learner in run.learners])
+        # Slow calls first, so that quick ones fill the gaps at the end of the round.
         blocks = [
             (int(learner), start, min(start + size, int(wanted[learner])))
-            for learner in sorted(self.sound, key=lambda learner: -costs[learner])
+            for learner in sorted(self.working, key=lambda learner: -costs[learner])
             for size in [BLOCK if costs[learner] < BLOCK else 1]
             for start in range(self.done[learner], wanted[learner], size)
         ]
-        results = contest.runner.map(score_splits, ((contest.number, contest.seed, *block) for block in blocks))
+        results = run.runner.map(score_splits, ((run.number, run.seed, *block) for block in blocks))
         for (learner, start, _), (losses, briers, failure) in zip(blocks, results, strict=True):
             if self.failures[learner]:
                 continue
             self.done[learner] += briers.shape[1]
             self.failures[learner] = failure
-            ledger["losses"][learner] += losses
-            ledger["briers"][:, learner, start : self.done[learner]] = briers
-            ledger.tick()
-            contest.progress(contest.title, float(costs @ self.done), float(costs @ self._expected(wanted, costs)))
+            checkpoint["losses"][learner] += losses
+            checkpoint["briers"][:, learner, start : self.done[learner]] = briers
+            checkpoint.tick()
+            run.progress(run.title, float(costs @ self.done), float(costs @ self._expected(wanted, costs)))
 
     def _expected(self, wanted: Ints, costs: Floats) -> Ints:
         """The splits that each learner will have run in the end, at a guess."""
         running = (wanted == wanted.max()) & (self.failures == "")
         if self._racing and wanted.max() == FIRST_CUT:
-            running &= costs == costs.min()  # most forests go at the first cut
+            running &= costs == costs.min()  # most slow learners go at the first cut
         return np.where(running, self._splits, np.where(self.failures == "", wanted, self.done))

@@ -6,17 +6,17 @@ import numpy as np
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.stats.design import FitError
-from nephrisk.stats.forms import stack
+from nephrisk.stats.forms import Form
 from nephrisk.stats.intervals import Variance
 from nephrisk.stats.links import cloglog
-from nephrisk.stats.superlearner.race import on_split
+from nephrisk.stats.superlearner.ensemble import SPLITS
+from nephrisk.stats.superlearner.race import BLOCK, on_split
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.splits import split, times_left_out, training_size
 from nephrisk.stats.survival.training_data import TrainingData
+from nephrisk.stats.terms import Columns
 
-COX_REFITS, FOREST_REFITS = 200, 50
-BLOCK = 10
-PROBE = 2_000  # people whose risks are kept from every refit; the rows are in random order, so the first will do
+PROBE = 2_000  # people whose risks are kept from every refit; they are in random order, so the first will do
 Weights = dict[int, float]  # by learner
 
 
@@ -27,76 +27,87 @@ class LearnerFailedError(FitError):
 
 
 class Refits(NamedTuple):
-    out_of_sample: Floats  # target × horizon × person
+    out_of_sample: Floats  # target × horizon × row
     probe: Floats  # refit × target × horizon × person
+    person_losses: Floats  # target × person, as in the race, over the ensemble's splits
 
 
-def mixed_risks(workshop: TrainingData, number: int, weights: Weights, train: Bools, people: Ints, seed: int) -> Floats:
+def probe_rows(data: TrainingData) -> Ints:
+    return data.cache.once("probe", lambda: data.people.one_row_each()[:PROBE].copy())
+
+
+def mixed_risks(data: TrainingData, number: int, weights: Weights, train: Bools, rows: Ints, seed: int) -> Floats:
     total = np.zeros(())
     for learner, weight in weights.items():
         try:
-            total = total + weight * workshop.fitter(number, learner).risks(train, people, seed)
+            total = total + weight * data.fitter(number, learner).risks(train, rows, seed)
         except FitError as error:
             raise LearnerFailedError(learner, str(error)) from None
     return total
 
 
-def refit_splits(workshop: TrainingData, number: int, seed: int, weights: Weights, start: int, stop: int) -> Refits:
-    problem, people = workshop.problems[number], len(workshop)
-    sums, probes = np.zeros(problem.observed.shape), []
-    probe = np.arange(min(people, PROBE))
+def refit_splits(data: TrainingData, number: int, seed: int, weights: Weights, start: int, stop: int) -> Refits:
+    task, probe = data.tasks[number], probe_rows(data)
+    sums, losses, probes = np.zeros(task.observed.shape), np.zeros((task.targets, data.design.rows)), []
     for at in range(start, stop):
-        train, left_out, own_seed = split(people, seed, at)
+        train, left_out, own_seed = split(data.people, seed, at)
         try:
-            risks = mixed_risks(workshop, number, weights, train, np.r_[probe, left_out], own_seed)
+            risks = mixed_risks(data, number, weights, train, np.r_[probe, left_out], own_seed)
         except LearnerFailedError as error:
             raise LearnerFailedError(error.learner, on_split(at, FitError(error.cause))) from None
         sums[:, :, left_out] += risks[:, :, len(probe) :]
         probes.append(risks[:, :, : len(probe)].copy())
-    return Refits(sums, np.array(probes))
+        if at < SPLITS:
+            task.add_losses(np.ascontiguousarray(risks[:, :, len(probe) :]), left_out, losses)
+    return Refits(sums, np.array(probes), data.people.sum(losses))
 
 
-def refit(contest: SelectionRun, weights: Weights) -> Refits:
+def refit(run: SelectionRun, weights: Weights) -> Refits:
     """Raises LearnerFailedError if a member fails on a split that the race had not asked of it."""
-    slow = any(contest.learners[learner].kind == "forest" for learner in weights)
-    count, size = (FOREST_REFITS, 1) if slow else (COX_REFITS, BLOCK)
-    while not (counts := times_left_out(contest.people, contest.seed, [count])[count]).all():
+    members, people = [run.learners[learner] for learner in weights], run.people
+    count = max(min(each.refits for each in members), SPLITS)
+    size = BLOCK if max(each.cost for each in members) < BLOCK else 1
+    while not (counts := times_left_out(people.count, run.seed, [SPLITS, count]))[count].all():
         count += BLOCK
-    shape = contest.problem.observed.shape
-    ledger = contest.ledger(
+    shape = run.task.observed.shape
+    checkpoint = run.checkpoint(
         "refits",
         weights,
         done=np.zeros((), np.int64),
         sums=np.zeros(shape),
-        probe=np.zeros((count, *shape[:2], min(contest.people, PROBE)), np.float32),
+        probe=np.zeros((count, *shape[:2], min(people.count, PROBE)), np.float32),
+        losses=np.zeros((shape[0], people.count)),
     )
-    done, sums, probe = ledger["done"], ledger["sums"], ledger["probe"]
-    tasks = [(contest.number, contest.seed, weights, start, start + size) for start in range(int(done), count, size)]
-    for result in contest.runner.map(refit_splits, tasks):
+    done, sums, probe, losses = (checkpoint[name] for name in ("done", "sums", "probe", "losses"))
+    calls = [(run.number, run.seed, weights, at, min(at + size, count)) for at in range(int(done), count, size)]
+    for result in run.runner.map(refit_splits, calls):
         sums += result.out_of_sample
+        losses += result.person_losses
         probe[done : done + size] = result.probe
-        done += size
-        ledger.tick()
-        contest.progress(f"{contest.title}, intervals", int(done), count)
-    ledger.save()
-    return Refits(np.minimum(sums / counts, 1), probe)
+        done += len(result.probe)
+        checkpoint.tick()
+        run.progress(f"{run.title}, intervals", int(done), count)
+    checkpoint.save()
+    out_of_sample = np.minimum(sums / people.by_row(counts[count]), 1)
+    return Refits(out_of_sample, probe, losses / np.where(counts[SPLITS], counts[SPLITS], np.nan))
 
 
-def fit_variance(workshop: TrainingData, weights: Weights, risks: Floats, probe: Floats) -> Variance:
-    """One target's variance function, from the probe's fitted `risks` (horizon × person) and its refits.
+def fit_variances(data: TrainingData, weights: Weights, form: Form, refits: Refits) -> list[Variance]:
+    """Each target's variance function, for `form` as fitted to everyone."""
+    design = data.design
+    own = [term for learner in weights for term in data.learners[learner].variance_terms(design)]
+    centers = {name: design.center(name) for name in [*design.linear_terms(), *own]}
+    columns = {name: column[probe_rows(data)] for name, column in design.columns.items()}
+    risks, targets = form.risks(columns), range(refits.probe.shape[1])
+    return [_variance(columns, centers, data.people.count, risks[k], refits.probe[:, k]) for k in targets]
+
+
+def _variance(columns: Columns, centers: dict[str, float], people: int, risks: Floats, probe: Floats) -> Variance:
+    """From the probe's fitted `risks` (horizon × person) and its refits.
 
     Estimates on m of n people vary (n - m) / m times as much as the whole cohort's does (the delete-d jackknife).
     """
-    design, people = workshop.design, len(workshop)
-    terms = [term for name in design.predictors for term in design.linear(name)]
-    for formula in (workshop.formulas[learner] for learner in weights if learner in workshop.formulas):
-        terms += [*formula.terms, *(design.indicators(formula.stratum, formula.strata) if formula.stratum else ())]
-    names = tuple(dict.fromkeys(terms))
-    centers = np.array([design.center(name) for name in names])
-    size = risks.shape[1]
-    z = np.vstack(
-        [np.ones(size), stack({name: design.columns[name][:size] for name in names}, names) - centers[:, None]]
-    )
+    z = np.vstack([np.ones(risks.shape[1]), *(columns[name] - center for name, center in centers.items())])
     training = training_size(people)
     inflation = training / (people - training) / (len(probe) - 1)
 
@@ -114,8 +125,8 @@ def fit_variance(workshop: TrainingData, weights: Weights, risks: Floats, probe:
         corrections.append(correction)
         limits.append(np.quantile(correction @ basis, [0.01, 0.99]).round(2).clip(-40, 40))
     return Variance(
-        terms=names,
-        centers=tuple(centers),
+        terms=tuple(centers),
+        centers=tuple(centers.values()),
         factor=np.array(factors),
         correction=np.array(corrections),
         limits=np.array(limits),

@@ -19,17 +19,17 @@ TASKS_AHEAD = 6  # for each core: enough to keep it busy, few enough that waitin
 
 @dataclass(frozen=True)
 class Runner:
-    """`submit(function, *arguments)` starts `function(workshop, *arguments)`, and gives a future."""
+    """`submit(function, *arguments)` starts `function(data, *arguments)`, and gives a future."""
 
-    workshop: TrainingData
+    data: TrainingData
     submit: Callable[..., Any]
     cores: Callable[[], int]
 
-    def map(self, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    def map(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         started: deque[Any] = deque()
         window = TASKS_AHEAD * self.cores()
         try:
-            for arguments in tasks:
+            for arguments in calls:
                 started.append(self.submit(function, *arguments))
                 if len(started) >= window:
                     yield started.popleft().result()
@@ -41,29 +41,29 @@ class Runner:
 
 
 @contextmanager
-def open_runner(workshop: TrainingData, jobs: int | None = None, scheduler: str | None = None) -> Iterator[Runner]:
+def open_runner(data: TrainingData, jobs: int | None = None, scheduler: str | None = None) -> Iterator[Runner]:
     """Threads on this machine, on all cores unless `jobs` says otherwise, or a Dask cluster."""
     if jobs is not None and jobs < 1 and jobs != -1:
         raise InputError("The number of jobs must be 1 or more. Leave it out to use every core.")
     # One thread for linear algebra, or its sums would depend on the number of cores.
     with threadpool_limits(1):
         if scheduler is not None:
-            with _cluster(workshop, scheduler) as runner:
+            with _cluster(data, scheduler) as runner:
                 yield runner
             return
         cores = min(jobs or 0, 4 * joblib.cpu_count()) if jobs and jobs > 0 else joblib.cpu_count()
         threads = ThreadPoolExecutor(cores)
         try:
-            yield Runner(workshop, lambda function, *rest: threads.submit(function, workshop, *rest), lambda: cores)
+            yield Runner(data, lambda function, *rest: threads.submit(function, data, *rest), lambda: cores)
         finally:
             threads.shutdown(cancel_futures=True)
 
 
 @contextmanager
-def _cluster(workshop: TrainingData, address: str) -> Iterator[Runner]:
+def _cluster(data: TrainingData, address: str) -> Iterator[Runner]:
     try:
         from nephrisk.stats.superlearner.cluster import connect
     except ModuleNotFoundError:
         raise InputError('A scheduler needs the dask extra: pip install "nephrisk[dask]"') from None
-    with connect(workshop, address) as (submit, cores):
-        yield Runner(workshop, submit, cores)
+    with connect(data, address) as (submit, cores):
+        yield Runner(data, submit, cores)

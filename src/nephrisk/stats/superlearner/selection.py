@@ -2,19 +2,21 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nephrisk.arguments import whole_number
-from nephrisk.arrays import Floats
+from nephrisk.arrays import Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.stats.compiled import streams
-from nephrisk.stats.forms import Form, MixForm, SingleForm
-from nephrisk.stats.intervals import Variance
-from nephrisk.stats.superlearner import ensemble as blending
+from nephrisk.stats.design import FitError
+from nephrisk.stats.forms import Form, MixForm
+from nephrisk.stats.scoring import Estimate
+from nephrisk.stats.superlearner.ensemble import SPLITS, Ensemble, fit_ensemble
 from nephrisk.stats.superlearner.race import Race
-from nephrisk.stats.superlearner.refits import LearnerFailedError, Weights, fit_variance, refit
+from nephrisk.stats.superlearner.refits import LearnerFailedError, Refits, Weights, refit
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.survival.training_data import TrainingData
 
@@ -37,103 +39,115 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Choice:
-    """Arrays are by target first. `leaderboard` has target, learner, splits, mean_brier, selected, weight, note."""
+    """Arrays are by target first. `leaderboard` has target, learner, splits, mean_brier, selected, weight, note, se."""
 
     name: str
     weights: Weights
-    form: Form
-    variances: list[Variance]
-    out_of_sample: Floats
+    members: list[Any]  # the learners in `weights`, fitted to everyone
+    refits: Refits | None
     leaderboard: pd.DataFrame
     null_brier: Floats  # of the same people as `brier`, which few splits make fewer than all
     brier: Floats
     adjusted_brier: Floats  # allowing for the choice having been made on the same people
 
+    @property
+    def form(self) -> Form:
+        """The members as a Model stores them."""
+        members = tuple(self.members)
+        return members[0] if len(members) == 1 else MixForm(weights=tuple(self.weights.values()), members=members)
 
-def choose(contest: SelectionRun, protocol: Protocol) -> Choice:
-    splits = max(protocol.splits, blending.SPLITS) if protocol.ensemble else protocol.splits
+
+def choose(run: SelectionRun, protocol: Protocol, *, with_refits: bool = True) -> Choice:
+    """Refits give out-of-sample risks and intervals. An ensemble always has them, for its standard error."""
+    splits = max(protocol.splits, SPLITS) if protocol.ensemble else protocol.splits
     if splits > protocol.splits:
-        log.info("%s: an ensemble needs %d splits, so that many are run.", contest.title, splits)
-    race = Race(contest, splits, protocol.race)
+        log.info("%s: an ensemble needs %d splits, so that many are run.", run.title, splits)
+    race = Race(run, splits, protocol.race)
     while True:
         race.run()
-        if not race.sound.size:
-            raise InputError(_none_fitted(contest, race))
-        blend = blending.blend(contest, race.sound) if protocol.ensemble else None
-        weights = blend.weights if blend else {race.winner(): 1.0}
+        if not race.working.size:
+            raise InputError(_none_fitted(run, race))
+        ensemble = fit_ensemble(run, race.working) if protocol.ensemble else None
+        weights = ensemble.weights if ensemble else {race.winner(): 1.0}
+        for learner, cause in ensemble.failures.items() if ensemble else ():
+            race.fail(learner, cause)
+        if not weights:
+            continue
         try:
-            refits = refit(contest, weights)
+            refits = refit(run, weights) if with_refits or ensemble else None
+            members = list(run.runner.map(_fit_everyone, [(run.number, run.seed, each) for each in weights]))
             break
         except LearnerFailedError as error:
             race.fail(error.learner, error.cause)
-    for learner, cause in blend.failures.items() if blend else ():
-        race.fail(learner, cause)
 
-    workshop = contest.runner.workshop
-    members = list(contest.runner.map(_fit_everyone, [(contest.number, contest.seed, each) for each in weights]))
-    form = members[0] if len(members) == 1 else MixForm(weights=tuple(weights.values()), members=tuple(members))
-    probed = refits.probe.shape[-1]
-    risks = form.risks({name: column[:probed] for name, column in workshop.design.columns.items()})
-    targets = range(contest.problem.targets)
     winner = next(iter(weights))
+    losses = refits.person_losses if ensemble and refits else race.person_losses(winner)
     return Choice(
-        name=ENSEMBLE if blend else contest.learners[winner].name,
+        name=ENSEMBLE if ensemble else run.learners[winner].name,
         weights=weights,
-        form=form,
-        variances=[fit_variance(workshop, weights, risks[k], refits.probe[:, k]) for k in targets],
-        out_of_sample=refits.out_of_sample,
-        leaderboard=pd.concat([_leaderboard(contest, race, weights, blend, k) for k in targets], ignore_index=True),
-        null_brier=contest.problem.null_losses[:, ~np.isnan(race.person_losses(race.winner())[0])].mean(axis=1),
-        brier=blend.brier if blend else race.brier(winner),
-        adjusted_brier=blend.cross_fitted_brier if blend else race.brier(winner) + _optimism(contest, race, winner),
+        members=members,
+        refits=refits,
+        leaderboard=_leaderboard(run, race, weights, ensemble, losses),
+        null_brier=run.task.null_losses[:, run.people.by_row(~np.isnan(losses[0]))].mean(axis=1),
+        brier=ensemble.brier if ensemble else race.brier(winner),
+        adjusted_brier=ensemble.cross_fitted_brier if ensemble else race.brier(winner) + _optimism(run, race, winner),
     )
 
 
-def _fit_everyone(workshop: TrainingData, number: int, seed: int, learner: int) -> SingleForm:
-    return workshop.fitter(number, learner).form(np.ones(len(workshop), bool), int(streams(seed, (), 1)[0]))
+def _fit_everyone(data: TrainingData, number: int, seed: int, learner: int) -> Any:
+    try:
+        return data.fitter(number, learner).form(np.ones(data.design.rows, bool), int(streams(seed, (), 1)[0]))
+    except FitError as error:
+        raise LearnerFailedError(learner, f"on everyone, {error}") from None
 
 
-def _none_fitted(contest: SelectionRun, race: Race) -> str:
-    causes = [f"{each.name} ({cause})" for each, cause in zip(contest.learners, race.failures, strict=True)]
+def _none_fitted(run: SelectionRun, race: Race) -> str:
+    causes = [f"{each.name} ({cause})" for each, cause in zip(run.learners, race.failures, strict=True)]
     more = f"; and {len(causes) - 5} more" if len(causes) > 5 else ""
     return (
-        f"{contest.title}: no learner could be fitted: {'; '.join(causes[:5])}{more}. "
+        f"{run.title}: no learner could be fitted: {'; '.join(causes[:5])}{more}. "
         "Drop the predictors named, or use simpler learners or more people."
     )
 
 
-def _optimism(contest: SelectionRun, race: Race, winner: int) -> Floats:
+def _optimism(run: SelectionRun, race: Race, winner: int) -> Floats:
     """Choose on a bootstrap sample of people's losses, and see how much worse than the winner that is on the rest."""
-    gaps = np.empty((contest.problem.targets, len(race.sound), contest.people))
+    people, sizes = run.people.count, run.people.sizes
+    gaps = np.empty((run.task.targets, len(race.working), people))
     own = race.person_losses(winner)
-    for position, learner in enumerate(race.sound):
+    for position, learner in enumerate(race.working):
         gaps[:, position] = np.nan_to_num(race.person_losses(learner) - own)
-    random, found = np.random.default_rng(contest.seed), []
+    random, found = np.random.default_rng(run.seed), []
     for _ in range(SELECTION_BOOTSTRAPS // 10):
-        draws = np.array(
-            [
-                np.bincount(random.integers(contest.people, size=contest.people), minlength=contest.people)
-                for _ in range(10)
-            ]
-        )
-        chosen = contest.problem.criterion(gaps @ draws.T.astype(float)).argmin(axis=0)
-        found += [
-            gaps[:, k] @ (drawn == 0) / max((drawn == 0).sum(), 1) for k, drawn in zip(chosen, draws, strict=True)
-        ]
+        draws = np.array([np.bincount(random.integers(people, size=people), minlength=people) for _ in range(10)])
+        chosen = run.task.criterion(gaps @ draws.T.astype(float)).argmin(axis=0)
+        found += [gaps[:, k] @ rest / max(sizes @ rest, 1) for k, rest in zip(chosen, draws == 0, strict=True)]
     return np.asarray(np.maximum(np.mean(found, axis=0), 0))
 
 
+def _mean_loss(person_losses: Floats, sizes: Ints) -> tuple[float, float]:
+    """The mean over rows, and its standard error over people, with the censoring weights and the fits held fixed."""
+    scored = ~np.isnan(person_losses)
+    losses, sizes = person_losses[scored], sizes[scored]
+    mean = float(losses.sum() / sizes.sum())
+    return mean, Estimate(mean, (losses - mean * sizes) / sizes.mean()).se
+
+
 def _leaderboard(
-    contest: SelectionRun, race: Race, weights: Weights, blend: blending.Blend | None, target: int
+    run: SelectionRun, race: Race, weights: Weights, ensemble: Ensemble | None, own_losses: Floats
 ) -> pd.DataFrame:
     rows = []
-    for learner, (settings, failure) in enumerate(zip(contest.learners, race.failures, strict=True)):
-        splits = int(race.done[learner])
-        brier = np.nan if failure else race.brier(learner)[target]
-        note = f"failed: {failure}" if failure else "left the race" * (splits < int(race.done.max()))
-        rows.append((settings.name, splits, brier, not blend and learner in weights, weights.get(learner, 0.0), note))
-    if blend:
-        rows.append((ENSEMBLE, blending.SPLITS, blend.brier[target], True, np.nan, ""))
-    table = pd.DataFrame(rows, columns=["learner", "splits", "mean_brier", "selected", "weight", "note"])
-    table.insert(0, "target", target)
-    return table.sort_values("mean_brier", kind="stable")
+    for learner, (settings, failure) in enumerate(zip(run.learners, race.failures, strict=True)):
+        splits, selected = int(race.done[learner]), not ensemble and learner in weights
+        if failure:
+            scores, note = [(np.nan, np.nan)] * run.task.targets, f"failed: {failure}"
+        else:
+            scores = [_mean_loss(each, run.people.sizes) for each in race.person_losses(learner)]
+            note = "left the race" if splits < race.done.max() else ""
+        for target, (brier, se) in enumerate(scores):
+            rows.append((target, settings.name, splits, brier, selected, weights.get(learner, 0.0), note, se))
+    for target, brier in enumerate(ensemble.brier if ensemble else ()):
+        _, se = _mean_loss(own_losses[target], run.people.sizes)
+        rows.append((target, ENSEMBLE, SPLITS, brier, True, np.nan, "", se))
+    columns = ["target", "learner", "splits", "mean_brier", "selected", "weight", "note", "se"]
+    return pd.DataFrame(rows, columns=columns).sort_values(["target", "mean_brier"], kind="stable", ignore_index=True)

@@ -1,4 +1,4 @@
-"""The subsamples that all learners share. Each follows from the seed and its number, so none is stored."""
+"""The subsamples of people that all learners share. Each follows from the seed and its number, so none is stored."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,11 +7,14 @@ import numpy as np
 
 from nephrisk.arrays import Bools, Ints
 from nephrisk.stats.compiled import streams, subsample
+from nephrisk.stats.person_index import PersonIndex
 
 TRAINING_SHARE = 0.632
 
 
 class Split(NamedTuple):
+    """Of rows. All of a person's rows are on one side."""
+
     train: Bools
     left_out: Ints
     seed: int  # for the learner's own randomness
@@ -21,9 +24,9 @@ def training_size(people: int) -> int:
     return min(round(TRAINING_SHARE * people), people - 1)
 
 
-def split(people: int, seed: int, number: int) -> Split:
+def split(people: PersonIndex, seed: int, number: int) -> Split:
     stream, learner_seed = streams(seed, (number,), 2)
-    train = subsample(people, training_size(people), stream)
+    train = people.by_row(subsample(people.count, training_size(people.count), stream))
     return Split(train, np.flatnonzero(~train), int(learner_seed))
 
 

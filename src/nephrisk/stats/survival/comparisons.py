@@ -1,4 +1,7 @@
-"""Hazard ratios and the log-rank test, of cause 1. Other causes end follow-up, as censoring does."""
+"""Hazard ratios and the log-rank test, of cause 1. Other causes end follow-up, as censoring does.
+
+Each row must be a different person.
+"""
 
 from dataclasses import dataclass
 
@@ -34,10 +37,10 @@ class LogRatios:
 
 def cox_regression(follow_up: FollowUp, *columns: ArrayLike) -> LogRatios:
     """With Efron's ties. Raises FitError without events, or if a column is redundant or separates them."""
-    pool = np.array(columns, dtype=float)
+    matrix = np.array(columns, dtype=float)
     groups, _ = event_groups(follow_up.time, follow_up.status == 1, np.zeros(len(follow_up), np.int64), 1)
-    terms = Terms(pool - pool.mean(axis=1, keepdims=True), np.arange(len(pool)))
-    fit = CoxFit(terms, ["a term"] * len(pool), groups)
+    terms = Terms(matrix - matrix.mean(axis=1, keepdims=True), np.arange(len(matrix)))
+    fit = CoxFit(terms, ["a term"] * len(matrix), groups)
     return LogRatios(fit.coefficients, fit.covariance)
 
 

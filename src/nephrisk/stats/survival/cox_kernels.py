@@ -19,8 +19,8 @@ CONVERGED = 1e-11  # the squared distance left to the optimum, in standard error
 
 
 class Terms(NamedTuple):
-    pool: Floats  # term × person, centered, shared by all learners
-    rows: Ints  # this model's rows of the pool
+    matrix: Floats  # term × row, centered, shared by all learners
+    used: Ints  # this model's terms in the matrix
 
 
 class Groups(NamedTuple):
@@ -48,7 +48,7 @@ def new_state(terms: Terms, groups: Groups, train: Bools) -> State:
         events[groups.slot[i] >> 1] += train[i]
     slots = 2 * count
     return State(
-        np.empty(len(train)), np.empty(slots), events, np.empty(count), np.empty(slots), np.empty(len(terms.rows))
+        np.empty(len(train)), np.empty(slots), events, np.empty(count), np.empty(slots), np.empty(len(terms.used))
     )
 
 
@@ -61,7 +61,7 @@ def _relative_hazards(terms: Terms, groups: Groups, train: Bools, beta: Floats, 
         relative, slot, used = state.relative[block], groups.slot[block], train[block]
         relative[:] = 0
         for j in range(len(beta)):
-            x, coefficient = terms.pool[terms.rows[j]][block], beta[j]
+            x, coefficient = terms.matrix[terms.used[j]][block], beta[j]
             for i in range(len(x)):
                 relative[i] += coefficient * x[i]
         exponentiate(relative)
@@ -108,7 +108,7 @@ def evaluate(terms: Terms, groups: Groups, train: Bools, beta: Floats, state: St
         for i in range(len(slot)):
             residuals[i] = used[i] * (np.int32(slot[i] & 1) - relative[i] * residuals[i])
         for j in range(len(beta)):
-            gradient[j] += _dot(terms.pool[terms.rows[j]][block], residuals)
+            gradient[j] += _dot(terms.matrix[terms.used[j]][block], residuals)
 
 
 @kernel
@@ -141,20 +141,20 @@ def moments(terms: Terms, groups: Groups, train: Bools, state: State) -> tuple[F
 
     The information matrix is the first minus the square of the second.
     """
-    p = len(terms.rows)
+    p = len(terms.used)
     second, weighted = np.zeros((p, p)), np.empty(BLOCK)
     expected = train * state.relative * state.cumulative[groups.slot]
     for start in range(0, len(train), BLOCK):
         block = slice(start, start + BLOCK)
         for j in range(p):
-            x, weights = terms.pool[terms.rows[j]][block], expected[block]
+            x, weights = terms.matrix[terms.used[j]][block], expected[block]
             for i in range(len(x)):
                 weighted[i] = x[i] * weights[i]
             for k in range(j + 1):
-                second[j, k] = second[k, j] = second[j, k] + _dot(terms.pool[terms.rows[k]][block], weighted)
+                second[j, k] = second[k, j] = second[j, k] + _dot(terms.matrix[terms.used[k]][block], weighted)
     means = np.empty((p, int(state.events.sum())))
     for j in range(p):
-        _means_at_events(terms.pool[terms.rows[j]], groups, train, state, means[j])
+        _means_at_events(terms.matrix[terms.used[j]], groups, train, state, means[j])
     return second, means
 
 
@@ -216,11 +216,11 @@ def _identified(terms: Terms, groups: Groups, train: Bools, state: State) -> boo
     A term that is constant among them has no gradient, so it would keep its starting value and look converged.
     Differences between people who share a risk set must span every direction; the first few usually do.
     """
-    p = len(terms.rows)
+    p = len(terms.used)
     basis, found, difference = np.zeros((p, p)), 0, np.empty(p)
     scale = np.empty(p)
     for j in range(p):
-        x = terms.pool[terms.rows[j]][:BLOCK]
+        x = terms.matrix[terms.used[j]][:BLOCK]
         scale[j] = 1 / (np.sqrt(_dot(x, x) / len(x)) or 1.0)
     first = np.full(len(groups.starts), -1)
     for i in range(len(train)):
@@ -232,7 +232,7 @@ def _identified(terms: Terms, groups: Groups, train: Bools, state: State) -> boo
         if first[stratum] < 0:
             first[stratum] = i
         for j in range(p):
-            difference[j] = (terms.pool[terms.rows[j], i] - terms.pool[terms.rows[j], first[stratum]]) * scale[j]
+            difference[j] = (terms.matrix[terms.used[j], i] - terms.matrix[terms.used[j], first[stratum]]) * scale[j]
         found += _extend(basis, found, difference)
     return found == p
 

@@ -50,10 +50,29 @@ class RiskSets:
 
 
 def kaplan_meier(time: ArrayLike, event: ArrayLike, at: ArrayLike) -> Floats:
-    """The chance of having had no event, of any cause, by each time in `at`."""
+    """The Kaplan-Meier estimate of survival: the chance of no event, of any cause, by each time in `at`.
+
+    S(t) is the product, over event times s ≤ t, of 1 - events(s) / at risk(s). Someone censored at s is at risk at s.
+    Past the longest follow-up, the last value is carried forward.
+
+    Args:
+        time: Each row's time to the event or to censoring, 0 or more.
+        event: 0 or False for censoring. Any other whole number is an event.
+        at: Times in the same unit, in any order. The result has their shape.
+    """
     return RiskSets(FollowUp.checked(time, event)).survival().at(at)
 
 
 def aalen_johansen(time: ArrayLike, status: ArrayLike, at: ArrayLike, cause: int = 1) -> Floats:
-    """The chance of having had `cause`, before any other, by each time in `at`."""
+    """The Aalen-Johansen estimate of cumulative incidence: the chance of `cause`, before any other, by each time.
+
+    F(t) is the sum, over times s ≤ t, of S(s-) × events of that cause(s) / at risk(s), where S is `kaplan_meier` for
+    all causes together. With one cause it is 1 - S. Past the longest follow-up, the last value is carried forward.
+
+    Args:
+        time: Each row's time to the first event or to censoring, 0 or more.
+        status: 0 for censoring, else the cause, from 1.
+        at: Times in the same unit, in any order. The result has their shape.
+        cause: The status whose incidence is wanted. All others compete with it.
+    """
     return RiskSets(FollowUp.checked(time, status).for_cause(cause)).incidence().at(at)

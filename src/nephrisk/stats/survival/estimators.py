@@ -1,31 +1,31 @@
-"""The learners as scikit-learn estimators, for any competing-risks or survival data.
-
-`X` is an array, or a pandas or Polars frame whose text columns are categories. `y` has two columns, time and then
-status: 0 for censoring, and causes from 1. A structured array of event and time, as scikit-survival makes, also does.
-"""
+"""The learners as scikit-learn estimators, for any competing-risks or survival data."""
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from nephrisk.arguments import whole_number
-from nephrisk.arrays import Floats
+from nephrisk.arrays import Floats, Ints
 from nephrisk.errors import InputError
-from nephrisk.stats.design import Design, Predictor, canonical_order
-from nephrisk.stats.forms import CoxForm, Form
+from nephrisk.stats.design import Design, Predictor
+from nephrisk.stats.forms import CoxForm
+from nephrisk.stats.person_index import canonical_order
 from nephrisk.stats.plain import first_problem
 from nephrisk.stats.scoring import brier_score
+from nephrisk.stats.survival.cox import CoxLearner
 from nephrisk.stats.survival.follow_up import FollowUp, check_horizons
-from nephrisk.stats.survival.learners import CoxLearner, ForestLearner, Learner
+from nephrisk.stats.survival.forest import ForestLearner
+from nephrisk.stats.survival.learners import Learner
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
-from nephrisk.stats.terms import compute, needed
+from nephrisk.stats.terms import Columns, compute, needed
 
 log = logging.getLogger(__name__)
 
@@ -35,86 +35,148 @@ MAX_LEVELS = 50
 RandomState: TypeAlias = int | np.random.RandomState | None
 
 
+class FitArguments(NamedTuple):
+    """As the user gave them. `order` holds the position there of each row of the design."""
+
+    X: Any
+    y: Any
+    groups: Any
+    order: Ints
+
+
 class RiskEstimator(BaseEstimator):  # type: ignore[misc]
-    """`predict` gives the risk of `cause` by person and horizon; `score` is minus the mean Brier score.
+    """What the estimators share. A fitted one holds plain data, and none of the people."""
 
-    A fitted estimator holds `form_` and `terms_`, which are plain data, and none of the people.
-    """
-
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__score: ClassVar = {"sample_weight": None}  # with routing on, a Pipeline always offers it
     horizons: Sequence[float]
     cause: int
 
-    def _fit(self, design: Design, problem: PredictionTask) -> Form:
+    def _fit(self, design: Design, task: PredictionTask, given: FitArguments) -> Sequence[str]:
+        """Gives the columns that prediction needs."""
+        raise NotImplementedError
+
+    def _predict(self, X: Any) -> Floats:
         raise NotImplementedError
 
     def _categories(self) -> Sequence[str]:
         """Numeric columns to be taken as categories."""
         return ()
 
+    def _takes_any_values(self) -> bool:
+        """Whether to go on, with no predictors in the design, if X holds what can't be encoded."""
+        return False
+
     def _seed(self) -> int:
         """One integer for the whole fit, from any `random_state` that scikit-learn allows."""
         return int(check_random_state(getattr(self, "random_state", 0)).randint(2**31))
 
-    def fit(self, X: Any, y: Any) -> Self:
-        raw, follow_up = _columns(X), _follow_up(y)
-        if len(next(iter(raw.values()))) != len(follow_up):
-            raise InputError(f"X has {len(next(iter(raw.values())))} rows, but y has {len(follow_up)}.")
-        predictors = [_predictor(name, values, name in self._categories()) for name, values in raw.items()]
-        columns = {each.name: _encode(each, raw[each.name]) for each in predictors}
-        order = canonical_order([follow_up.time, follow_up.status, *columns.values()])
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Learn the risk of `cause` at each of `horizons`. The result does not depend on the order of the rows.
+
+        Args:
+            X: An array, or a pandas or Polars frame, of predictors. Text and categorical columns are categories.
+                An array's columns are called x0, x1 and so on.
+            y: Two columns: the time, and then the status, which is 0 for censoring and numbers the causes from 1.
+                A structured array of event and time, as scikit-survival makes, also does.
+            groups: The id of each row's person, of any type, if people have several rows. Rows still weigh
+                equally, but subsamples, standard errors and the least sizes of leaves and strata are of people.
+        """
+        raw, outcomes = _columns(X), _follow_up(y)
+        if len(X) != len(outcomes):
+            raise InputError(f"X has {len(X)} rows, but y has {len(outcomes)}.")
+        person = None if groups is None else _person(groups, len(X))
 
         # The cause of interest becomes cause 1, and the others follow it.
         whole_number(self.cause, "The cause", 1, 99)
-        if follow_up.status.all():
+        if outcomes.status.all():
             log.warning("No status is 0, so no one is censored. If statuses are coded from 1, subtract 1.")
-        causes = [self.cause, *(int(each) for each in np.unique(follow_up.status) if each not in (0, self.cause))]
-        status = np.select([follow_up.status == each for each in causes], np.arange(1, len(causes) + 1))
-        problem = PredictionTask(FollowUp.checked(follow_up.time, status)[order], check_horizons(self.horizons))
-        problem.check([f"cause {self.cause}"], unit="time unit")
-        design = Design(predictors, {name: values[order] for name, values in columns.items()})
+        causes = [self.cause, *(int(each) for each in np.unique(outcomes.status) if each not in (0, self.cause))]
+        status = np.select([outcomes.status == each for each in causes], np.arange(1, len(causes) + 1))
+        follow_up = FollowUp(outcomes.time, status.astype(np.int8), person)
+
+        predictors, columns = self._encoded(raw, follow_up.people())
+        order = canonical_order([outcomes.time, outcomes.status, *columns.values()], person)
+        task = PredictionTask(follow_up[order], check_horizons(self.horizons))
+        task.check([f"cause {self.cause}"], unit="time unit")
+        design = Design(
+            predictors, {name: values[order] for name, values in columns.items()}, (), task.follow_up.person
+        )
         try:
-            self.form_ = self._fit(design, problem)
+            sources = self._fit(design, task, FitArguments(X, y, groups, order))
         except ValidationError as error:
             raise InputError(f"A setting of {type(self).__name__} is wrong. {first_problem(error)}.") from None
-        self.terms_ = needed(list(design.terms.values()), self.form_.sources)
-        self.predictors_, self.causes_, self.n_features_in_ = predictors, causes, len(predictors)
+        self.terms_ = needed(list(design.terms.values()), sources)
+        self.predictors_, self.causes_, self.n_features_in_, self._names = predictors, causes, len(raw), list(raw)
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.array(list(raw), dtype=object)
         return self
 
+    def _encoded(self, raw: dict[str, "pd.Series[Any]"], people: int) -> tuple[list[Predictor], dict[str, Floats]]:
+        try:
+            predictors = [_predictor(name, values, name in self._categories(), people) for name, values in raw.items()]
+            return predictors, {each.name: _encode(each, raw[each.name]) for each in predictors}
+        except InputError:
+            if not self._takes_any_values():
+                raise
+        # These codes only put the rows in order.
+        return [], {name: pd.factorize(_labels(values), sort=True)[0].astype(float) for name, values in raw.items()}
+
     def predict(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        raw, names = _columns(X), [each.name for each in self.predictors_]
+        """The cumulative incidence of `cause`, with a row for each row of X and a column for each horizon.
+
+        A frame needs the columns that were fitted, in any order; an array needs them in the same order.
+        """
+        check_is_fitted(self, "terms_")
+        names = list(_columns(X))
         if not hasattr(X, "columns"):
-            if len(raw) != len(names):
-                raise InputError(f"X has {len(raw)} columns, but the estimator was fitted on {len(names)}.")
-            raw = dict(zip(names, raw.values(), strict=True))
-        if absent := [name for name in names if name not in raw]:
+            if len(names) != len(self._names):
+                raise InputError(f"X has {len(names)} columns, but the estimator was fitted on {len(self._names)}.")
+        elif absent := [name for name in self._names if name not in names]:
             raise InputError(f"X lacks {', '.join(absent)}. Give every column that the estimator was fitted on.")
-        columns = {each.name: _encode(each, raw[each.name]) for each in self.predictors_}
-        return np.asarray(self.form_.risks(compute(self.terms_, columns))[0].T)
+        elif names != self._names:
+            X = _safe_indexing(X, [names.index(name) for name in self._names], axis=1)
+        return self._predict(X)
+
+    def _terms(self, X: Any) -> Columns:
+        pairs = zip(self.predictors_, _columns(X).values(), strict=True)
+        return compute(self.terms_, {each.name: _encode(each, values) for each, values in pairs})
 
     def score(self, X: Any, y: Any) -> float:
+        """Minus the mean over the horizons of `brier_score`, so that higher is better."""
         follow_up = _follow_up(y)
-        return -float(
-            np.mean(brier_score(follow_up.time, follow_up.status, self.predict(X), self.horizons, self.cause))
-        )
+        return -float(brier_score(follow_up.time, follow_up.status, self.predict(X), self.horizons, self.cause).mean())
 
 
 class SingleLearner(RiskEstimator):
+    """One `Learner` as an estimator. Fitting sets `form_`."""
+
     def learner(self, name: str) -> Learner:
         raise NotImplementedError
 
-    def _fit(self, design: Design, problem: PredictionTask) -> Form:
-        fitter = TrainingData(design, [problem], [self.learner(type(self).__name__)]).fitter(0, 0)
-        return fitter.form(np.ones(len(design), bool), self._seed())
+    def _fit(self, design: Design, task: PredictionTask, given: FitArguments) -> Sequence[str]:
+        fitter = TrainingData(design, [task], [self.learner(type(self).__name__)]).fitter(0, 0)
+        self.form_ = fitter.form(np.ones(design.rows, bool), self._seed())
+        return list(self.form_.sources)
+
+    def _predict(self, X: Any) -> Floats:
+        return np.asarray(self.form_.risks(self._terms(X))[0].T)
 
 
 class CauseSpecificCox(SingleLearner):
-    """A Cox model for each cause, with Efron's ties. With one cause, it is the ordinary Cox model.
+    """A Cox model for each cause, with Efron's ties, combined into the cumulative incidence of one of them.
 
-    `splines` maps a column to its knots or their number; `interactions` lists pairs of columns. An array's columns
-    are called x0, x1 and so on. Fitting sets `coef_`, with a row for each of `causes_` and a column for each term.
+    With one cause, it is the ordinary Cox model. `groups` in `fit` changes only default knots and the checks of size.
+
+    Args:
+        splines: Restricted cubic splines: each column's knots, or their number from 3 to 7, as in {"age": 3}.
+        interactions: Pairs or triples of columns, whose linear terms are multiplied.
+        strata: Columns of categories, each combination of which has its own baseline hazards.
+        horizons: Rising times at which risks are predicted, in the unit of y.
+        cause: The status whose risk is predicted.
+
+    Attributes:
+        coef_: Log hazard ratios, with a row for each of `causes_` and a column for each term.
     """
 
     def __init__(
@@ -146,7 +208,19 @@ class CauseSpecificCox(SingleLearner):
 
 
 class CompetingRisksForest(SingleLearner):
-    """A random forest that splits on Gray's statistic for `cause`. With one cause, it is a survival forest."""
+    """A random forest that splits on Gray's statistic for `cause`, and averages Aalen-Johansen curves.
+
+    With one cause, it is a survival forest. Each tree takes 63.2% of the people, and leaves are shrunk toward their
+    ancestors, so that none gives a risk of 0.
+
+    Args:
+        trees: How many, up to 5,000.
+        min_leaf: The fewest different people in a leaf.
+        features_per_split: How many features a node tries; by default, the square root of their number.
+        horizons: Rising times at which risks are predicted, in the unit of y.
+        cause: The status whose risk is predicted.
+        random_state: The same integer gives the same forest.
+    """
 
     def __init__(
         self,
@@ -201,15 +275,37 @@ def _follow_up(y: Any) -> FollowUp:
     return FollowUp.checked(array[:, 0], array[:, 1])
 
 
+def _person(groups: Any, rows: int) -> Ints:
+    """A number for each row's id."""
+    fix = "Give the id of each row's person, such as groups=table['id']."
+    if not isinstance(groups, list | tuple | range | pd.Series | pd.Index):
+        groups = np.asarray(groups)
+        if groups.shape[1:] not in ((), (1,)) or not groups.ndim:
+            raise InputError(f"`groups` must be one column of ids; its shape is {groups.shape}. {fix}")
+        groups = groups.ravel()
+    if len(groups) != rows:
+        raise InputError(f"X has {rows} rows, but `groups` has {len(groups)}. {fix}")
+    try:
+        person, ids = pd.factorize(pd.Series(list(groups) if isinstance(groups, pd.MultiIndex) else groups))
+    except (TypeError, ValueError):
+        raise InputError(f"`groups` must hold ids, such as numbers or text, not lists. {fix}") from None
+    spellings = [str(each).strip() for each in ids]
+    if (missing := (person < 0) | np.isin(person, np.flatnonzero([not each for each in spellings]))).any():
+        raise InputError(f"`groups` has no id in {missing.sum():,} of its rows. Fill them in, or leave those rows out.")
+    if len(set(spellings)) < len(ids):
+        raise InputError("Some ids in `groups` differ only in type or in spaces. Write each person's id one way.")
+    return person
+
+
 def _labels(values: "pd.Series[Any]") -> "pd.Series[str]":
     plain = pd.Series(np.asarray(values)).infer_objects()
     return (plain.astype(float) if pd.api.types.is_numeric_dtype(plain) else plain).astype(str)
 
 
-def _predictor(name: str, values: "pd.Series[Any]", category: bool) -> Predictor:
+def _predictor(name: str, values: "pd.Series[Any]", category: bool, people: int) -> Predictor:
     if category or not pd.api.types.is_numeric_dtype(values):
         levels = tuple(sorted(set(_labels(values.dropna()))))
-        if len(levels) > min(MAX_LEVELS, len(values) / 2):
+        if len(levels) > min(MAX_LEVELS, people / 2):
             raise InputError(f"{name} has {len(levels):,} categories, too many to learn from. Merge them, or drop it.")
         return Predictor(name, levels)
     return Predictor(name)

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.errors import InputError
 from nephrisk.stats.compiled import streams
 from nephrisk.stats.design import Design, FitError
 from nephrisk.stats.forms import ForestForm
@@ -13,83 +16,123 @@ from nephrisk.stats.percentiles import rounded_percentiles
 from nephrisk.stats.survival import forest_kernels as kernels
 from nephrisk.stats.survival.curves import RiskSets
 from nephrisk.stats.survival.follow_up import snap
-from nephrisk.stats.survival.learners import ForestLearner
+from nephrisk.stats.survival.learners import Cache, Learner
 from nephrisk.stats.survival.task import PredictionTask
 
 INTERVALS = 15
 MAX_CUTS = 127
+SMALLEST_STORED_LEAF = 10
 
 
-class Bins:
+class ForestLearner(Learner):
+    """A random forest. Unless told, each split tries about the square root of the number of features."""
+
+    kind: Literal["forest"] = "forest"
+    trees: int = Field(100, ge=1, le=5000, strict=True)
+    min_leaf: int = Field(15, ge=1, le=10**9, strict=True)
+    features_per_split: int | None = Field(None, ge=1, strict=True)
+
+    def fitter(self, design: Design, task: PredictionTask, cache: Cache) -> "Forest":
+        outcomes = cache.once((BinnedOutcomes, task), lambda: BinnedOutcomes(task, design.people.index))
+        return Forest(self, cache.once(BinnedFeatures, lambda: BinnedFeatures(design)), task, outcomes)
+
+    def terms(self, design: Design) -> list[str]:
+        return design.linear_terms(every_level=True)
+
+    @property
+    def cost(self) -> float:
+        return self.trees / 2
+
+    @property
+    def refits(self) -> int:
+        return 50
+
+    def check_storable(self) -> None:
+        if self.min_leaf < SMALLEST_STORED_LEAF:
+            raise InputError(
+                f"{self.name!r} has leaves of under {SMALLEST_STORED_LEAF} people, which a model file must not hold. "
+                f"Set min_leaf to {SMALLEST_STORED_LEAF} or more."
+            )
+
+
+class BinnedFeatures:
     """Every feature, cut once at rounded percentiles into bytes."""
 
     def __init__(self, design: Design) -> None:
-        self.terms = tuple(term for name in design.predictors for term in design.linear(name, every_level=True))
-        self.cuts = [_cuts(design.columns[term]) for term in self.terms]
-        self.codes = np.empty((len(self.terms), len(design)), np.uint8)
+        self.terms = tuple(design.linear_terms(every_level=True))
+        self.cuts = [_cuts(design.columns[term], design.people.index) for term in self.terms]
+        self.codes = np.empty((len(self.terms), design.rows), np.uint8)
         for row, term, cuts in zip(self.codes, self.terms, self.cuts, strict=True):
             row[:] = np.searchsorted(cuts, design.columns[term], side="right")
 
 
-def _cuts(values: Floats) -> Floats:
+def _cuts(values: Floats, person: Ints | None) -> Floats:
     if np.isin(values, (0, 1)).all():
         return np.array([0.5])
     # Closer together in the tails, where few people carry much of the risk.
-    cuts = np.unique(rounded_percentiles(values, np.sin(np.linspace(0, np.pi / 2, MAX_CUTS)) ** 2))
+    cuts = np.unique(rounded_percentiles(values, np.sin(np.linspace(0, np.pi / 2, MAX_CUTS)) ** 2, person))
     # Of cuts with no one between them, the first will do.
     below, first = np.unique(np.searchsorted(np.sort(values), cuts), return_index=True)
     return np.asarray(cuts[first[(below > 0) & (below < len(values))]])
 
 
-class Cells:
-    """A problem's outcomes on a coarse time grid, which its forests share."""
+class BinnedOutcomes:
+    """A task's outcomes on a coarse time grid, which its forests share."""
 
-    def __init__(self, problem: PredictionTask) -> None:
+    def __init__(self, task: PredictionTask, person: Ints | None) -> None:
         edges = [0.0]
-        for horizon in problem.horizons:
-            pieces = max(1, round(INTERVALS * (horizon - edges[-1]) / problem.horizons[-1]))
+        for horizon in task.horizons:
+            pieces = max(1, round(INTERVALS * (horizon - edges[-1]) / task.horizons[-1]))
             edges += snap(np.linspace(edges[-1], horizon, pieces + 1)[1:]).tolist()
         ends, middles = np.array(edges[1:]), np.convolve(edges, [0.5, 0.5], "valid")
-        time = problem.follow_up.time
-        status = np.where(time <= ends[-1], problem.follow_up.status, 0).astype(np.int64)
+        time = task.follow_up.time
+        status = np.where(time <= ends[-1], task.follow_up.status, 0).astype(np.int64)
         # Someone censored counts as at risk in an interval if they saw half of it.
         at_risk = np.where(status > 0, np.searchsorted(ends, time) + 1, np.searchsorted(middles, time, side="right"))
         cell = status * (len(ends) + 1) + at_risk
         if cell.max() > kernels.CELL_MASK:
             raise FitError("there are too many causes and horizons for a forest")
-        self.members = (np.arange(len(time)) << kernels.CELL_BITS | cell).astype(np.uint64)
-        self.uncensored = np.maximum(RiskSets(problem.follow_up).censoring().just_before(middles), 1e-12)
-        self.horizon_intervals = np.searchsorted(ends, problem.horizons) + 1
+        self.person = np.empty(0, np.int64) if person is None else person
+        self._order = slice(None) if person is None else np.argsort(person, kind="stable")
+        self._members = (np.arange(len(time)) << kernels.CELL_BITS | cell).astype(np.uint64)[self._order]
+        self.uncensored = np.maximum(RiskSets(task.follow_up).censoring().just_before(middles), 1e-12)
+        self.horizon_intervals = np.searchsorted(ends, task.horizons) + 1
+
+    def members(self, train: Bools) -> kernels.Members:
+        return self._members[train[self._order]]
 
 
 class Forest:
-    def __init__(self, learner: ForestLearner, bins: Bins, problem: PredictionTask, cells: Cells) -> None:
+    def __init__(
+        self, learner: ForestLearner, bins: BinnedFeatures, task: PredictionTask, outcomes: BinnedOutcomes
+    ) -> None:
         features = len(bins.terms)
-        self._learner, self._bins, self._cells = learner, bins, cells
-        self._shape = problem.targets, len(problem.horizons)
+        self._learner, self._bins, self._outcomes = learner, bins, outcomes
+        self._shape = task.targets, len(task.horizons)
         self._data = kernels.Data(
             bins.codes,
             np.array([len(cuts) + 1 for cuts in bins.cuts]),
-            cells.uncensored,
-            cells.horizon_intervals,
-            problem.causes,
-            problem.targets,
+            outcomes.person,
+            outcomes.uncensored,
+            outcomes.horizon_intervals,
+            task.causes,
+            task.targets,
             learner.min_leaf,
             min(learner.features_per_split or round(math.sqrt(features)), features),
         )
 
     def _trees(self, train: Bools, seed: int) -> Iterator[kernels.Tree]:
-        training = self._cells.members[train]
-        if len(training) < self._learner.min_leaf:
+        training = self._outcomes.members(train)
+        if kernels.count_people(training, self._data.person) < self._learner.min_leaf:
             raise FitError("there are fewer people than one leaf needs")
         prior = kernels.root_hazards(training, self._data)
         for pair in streams(seed, (), 2 * self._learner.trees).reshape(-1, 2):
             yield kernels.grow(training, prior, self._data, pair)
 
-    def risks(self, train: Bools, people: Ints, seed: int) -> Floats:
-        """Fit on `train`, and give the risks of `people` by target cause, horizon and person. No tree is kept."""
-        bins = np.ascontiguousarray(self._bins.codes[:, people])
-        totals = np.zeros((len(people), math.prod(self._shape)))
+    def risks(self, train: Bools, rows: Ints, seed: int) -> Floats:
+        """No tree is kept."""
+        bins = np.ascontiguousarray(self._bins.codes[:, rows])
+        totals = np.zeros((len(rows), math.prod(self._shape)))
         for tree in self._trees(train, seed):
             kernels.add_risks(tree, bins, totals)
         return np.ascontiguousarray(totals.T / self._learner.trees).reshape(*self._shape, -1)

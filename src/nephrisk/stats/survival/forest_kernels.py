@@ -1,9 +1,12 @@
 """Growing one tree on binned features and a coarse time grid.
 
-A person's outcome is a *cell*: status × (intervals + 1) + the number of intervals in which they were at risk.
+A row's outcome is a *cell*: status × (intervals + 1) + the number of intervals in which it was at risk.
 A node's counts by cell give its hazards, and each cell's score. The sum of the scores on one side of a cut is the
 numerator of Gray's statistic, which with one cause is the log-rank statistic; its variance is the permutation one.
 So a histogram needs only counts and summed scores.
+
+Rows weigh equally, but samples, leaf sizes and the evidence for a split are of people. In any list of members, a
+person's rows are next to each other.
 """
 
 from typing import NamedTuple
@@ -15,7 +18,7 @@ from nephrisk.arrays import Floats, Ints
 from nephrisk.stats.compiled import kernel, subsample, uniform
 from nephrisk.stats.forms import MAX_TREE_DEPTH
 
-CELL_BITS = 16  # a member of a node is person << CELL_BITS | cell
+CELL_BITS = 16  # a member of a node is row << CELL_BITS | cell
 CELL_MASK = (1 << CELL_BITS) - 1
 CUTS_TRIED = 3  # for each feature, evenly spaced from a random start: this smooths the forest
 PRIOR_PEOPLE = 0.5  # a node's hazards count its parent's as at least this many people
@@ -26,8 +29,9 @@ Members = NDArray[np.uint64]
 
 
 class Data(NamedTuple):
-    bins: NDArray[np.uint8]  # feature × person
+    bins: NDArray[np.uint8]  # feature × row
     bin_counts: Ints
+    person: Ints  # by row; empty if each row is one person
     uncensored: Floats  # by interval
     horizon_intervals: Ints  # how many intervals lead to each horizon
     causes: int
@@ -111,7 +115,7 @@ def _scores(counts: Floats, at_risk: Floats, uncensored: Floats, cause: int, jum
 
 @kernel
 def _histogram(members: Members, bins: NDArray[np.uint8], scores: Floats, sizes: Ints, sums: Floats) -> None:
-    """Running totals by bin: of people in `sizes`, and of each target's scores in `sums`."""
+    """Running totals by bin: of rows in `sizes`, and of each target's scores in `sums`."""
     used = len(sizes)
     sizes[:] = 0
     for k in range(len(scores)):
@@ -129,26 +133,82 @@ def _histogram(members: Members, bins: NDArray[np.uint8], scores: Floats, sizes:
         for b in range(used):
             running += total[b]
             total[b] = running
-    people = 0
+    rows = 0
     for b in range(used):
-        people += sizes[b]
-        sizes[b] = people
+        rows += sizes[b]
+        sizes[b] = rows
 
 
 @kernel
-def _best_cut(sizes: Ints, sums: Floats, min_leaf: int, offset: float) -> tuple[float, int]:
-    """The largest statistic among the cuts tried, and the first bin on its right; -1 if no cut is allowed."""
-    people, first, stop = sizes[-1], 0, 0
+def _ends_person(members: Members, person: Ints, i: int) -> bool:
+    shift = np.uint64(CELL_BITS)
+    return i + 1 == len(members) or bool(person[members[i] >> shift] != person[members[i + 1] >> shift])
+
+
+@kernel
+def count_people(members: Members, person: Ints) -> int:
+    if not len(person):
+        return len(members)
+    people = 0
+    for i in range(len(members)):
+        people += _ends_person(members, person, i)
+    return people
+
+
+@kernel
+def _allowed_cuts(members: Members, bins: NDArray[np.uint8], sizes: Ints, data: Data) -> tuple[int, int]:
+    """The range of bins after which a cut leaves `min_leaf` people on each side. Someone may be on both."""
+    first = stop = 0
+    if not len(data.person):
+        for b in range(len(sizes)):
+            first += sizes[b] < data.min_leaf
+            stop += sizes[b] <= len(members) - data.min_leaf
+        return first, stop
+    ends, lowest, highest = np.zeros((2, len(sizes)), np.int64), 255, 0
+    for i in range(len(members)):
+        where = int(np.int64(bins[members[i] >> np.uint64(CELL_BITS)]))
+        lowest, highest = min(lowest, where), max(highest, where)
+        if _ends_person(members, data.person, i):
+            ends[0, lowest] += 1
+            ends[1, highest] += 1
+            lowest, highest = 255, 0
+    left, right = 0, ends[1].sum()
     for b in range(len(sizes)):
-        first += sizes[b] < min_leaf
-        stop += sizes[b] <= people - min_leaf
+        left, right = left + ends[0, b], right - ends[1, b]
+        first += left < data.min_leaf
+        stop += right >= data.min_leaf
+    return first, stop
+
+
+@kernel
+def _design_effect(members: Members, bins: NDArray[np.uint8], cut: int, scores: Floats, person: Ints) -> float:
+    """The variance of a split's statistic with scores summed within people, over that with independent rows."""
+    left = 0
+    for member in members:
+        left += bins[member >> np.uint64(CELL_BITS)] < cut
+    by_person = by_row = total = 0.0
+    for score in scores:
+        for i in range(len(members)):
+            side = (bins[members[i] >> np.uint64(CELL_BITS)] < cut) - left / len(members)
+            term = side * score[members[i] & np.uint64(CELL_MASK)]
+            by_row += term * term
+            total += term
+            if _ends_person(members, person, i):
+                by_person += total * total
+                total = 0.0
+    return max(by_person / by_row, 1.0)
+
+
+@kernel
+def _best_cut(sizes: Ints, sums: Floats, first: int, stop: int, offset: float) -> tuple[float, int]:
+    """The largest statistic among the cuts tried, and the first bin on its right; -1 if no cut is allowed."""
     best, cut, tried = -1.0, -1, min(CUTS_TRIED, stop - first)
     for j in range(tried):
         b = first + int((j + offset) * (stop - first) / tried)
         statistic = 0.0
         for k in range(len(sums)):
             statistic += sums[k, b] * sums[k, b]
-        statistic /= float(sizes[b]) * float(people - sizes[b])
+        statistic /= float(sizes[b]) * float(sizes[-1] - sizes[b])
         if statistic > best:
             best, cut = statistic, b + 1
     return best, min(cut, stop)
@@ -201,29 +261,36 @@ def _best_split(
         feature = features[j]
         sizes = scratch.sizes[: data.bin_counts[feature]]
         _histogram(members, data.bins[feature], scratch.scores[:live], sizes, scratch.sums)
-        statistic, cut = _best_cut(sizes, scratch.sums[:live], data.min_leaf, uniform(stream, draw + 2 * j + 1))
+        first, stop = _allowed_cuts(members, data.bins[feature], sizes, data)
+        statistic, cut = _best_cut(sizes, scratch.sums[:live], first, stop, uniform(stream, draw + 2 * j + 1))
         if statistic > best:
             best, chosen = statistic, (feature, cut)
         tried += statistic >= 0
         if tried == data.features_per_split:
             break
-    return chosen[0], chosen[1], best * len(members) * (len(members) - 1) / max(live, 1)
+    effective = float(len(members))
+    if len(data.person) and best > 0:
+        effective /= _design_effect(members, data.bins[chosen[0]], chosen[1], scratch.scores[:live], data.person)
+    return chosen[0], chosen[1], best * len(members) * (effective - 1) / max(live, 1)
 
 
 @kernel
-def _draw_members(training: Members, min_leaf: int, stream: np.uint64) -> Members:
-    size = min(max(int(TREE_SHARE * len(training) + 0.5), min_leaf), len(training))
-    chosen, members, taken = subsample(len(training), size, stream), np.empty(size + 1, np.uint64), np.uint64(0)
+def _draw_members(training: Members, data: Data, stream: np.uint64) -> Members:
+    people = count_people(training, data.person)
+    size = min(max(int(TREE_SHARE * people + 0.5), data.min_leaf), people)
+    chosen, members = subsample(people, size, stream), np.empty(len(training) - people + size + 1, np.uint64)
+    taken = person = np.uint64(0)
     for i in range(len(training)):
         members[taken] = training[i]
-        taken += np.uint64(chosen[i])
-    return members[:size]
+        taken += np.uint64(chosen[person])
+        person += np.uint64(people == len(training) or _ends_person(training, data.person, i))
+    return members[: np.int64(taken)]
 
 
 @kernel
 def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint64]) -> Tree:
     """A tree on a subsample of `training`, depth first. `prior` is the hazards of all of `training`."""
-    members = _draw_members(training, data.min_leaf, streams[0])
+    members = _draw_members(training, data, streams[0])
     features, intervals = len(data.bins), len(data.uncensored)
     cells, most = (data.causes + 1) * (intervals + 1), len(members) // data.min_leaf + 1
     feature, cut, child = np.empty(2 * most, np.int32), np.zeros(2 * most, np.int32), np.empty(2 * most, np.int32)
@@ -232,7 +299,7 @@ def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint6
     at_risk, spare = np.empty(intervals), np.empty(len(members), np.uint64)
     scratch = _Scratch(at_risk, np.empty(intervals), scores, np.empty(256, np.int64), sums, np.arange(features))
 
-    # A stack of (node, first member, end, depth, odds against its split), with the nodes' counts beside it.
+    # A stack of (node, first member, end, depth, shrinkage toward its parent), with the nodes' counts beside it.
     waiting, counts = [(0, 0, len(members), 1, 0.0)], np.empty((MAX_TREE_DEPTH + 2, cells))
     hazards = np.empty((MAX_TREE_DEPTH + 2, data.causes, intervals))
     for k in range(data.causes):
@@ -241,11 +308,13 @@ def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint6
     _count(members, counts[0])
     nodes, leaf_count = 1, 0
     while waiting:
-        node, start, stop, depth, doubt = waiting.pop()
+        node, start, stop, depth, shrinkage = waiting.pop()
         top, own = len(waiting), members[start:stop]
-        _hazards(counts[top], hazards[depth - 1], PRIOR_PEOPLE + doubt * len(own), at_risk, hazards[depth])
+        people = count_people(own, data.person)
+        prior_rows = PRIOR_PEOPLE * (len(own) / people) + shrinkage * len(own)
+        _hazards(counts[top], hazards[depth - 1], prior_rows, at_risk, hazards[depth])
         feature[node], chi_square = -1, 0.0
-        if len(own) >= 2 * data.min_leaf and depth <= MAX_TREE_DEPTH:
+        if people >= 2 * data.min_leaf and depth <= MAX_TREE_DEPTH:
             feature[node], cut[node], chi_square = _best_split(
                 own, counts[top], data, scratch, streams[1], 2 * features * node
             )
@@ -255,8 +324,8 @@ def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint6
             leaf_count += 1
             continue
         middle = start + _partition(own, data.bins[feature[node]], cut[node], spare)
-        doubt = (CHANCE / max(chi_square, 1e-3)) ** 3
-        left, right = (nodes, start, middle, depth + 1, doubt), (nodes + 1, middle, stop, depth + 1, doubt)
+        shrinkage = (CHANCE / max(chi_square, 1e-3)) ** 3
+        left, right = (nodes, start, middle, depth + 1, shrinkage), (nodes + 1, middle, stop, depth + 1, shrinkage)
         smaller, larger = (left, right) if middle - start < stop - middle else (right, left)
         _count(members[smaller[1] : smaller[2]], counts[top + 1])
         for cell in range(cells):
@@ -279,12 +348,12 @@ def root_hazards(training: Members, data: Data) -> Floats:
 
 @kernel
 def add_risks(tree: Tree, bins: NDArray[np.uint8], totals: Floats) -> None:
-    """Add to each person's row of `totals` their leaf's risks. `bins` holds only those people."""
-    people = bins.shape[1]
-    members, spare, leaf_of = np.empty(people, np.uint64), np.empty(people, np.uint64), np.empty(people, np.uint32)
-    for i in range(people):
+    """Add to each row of `totals` its leaf's risks. `bins` holds only those rows."""
+    rows = bins.shape[1]
+    members, spare, leaf_of = np.empty(rows, np.uint64), np.empty(rows, np.uint64), np.empty(rows, np.uint32)
+    for i in range(rows):
         members[i] = i << CELL_BITS
-    waiting = [(0, 0, people)]
+    waiting = [(0, 0, rows)]
     while waiting:
         node, start, stop = waiting.pop()
         child = int(np.int64(tree.child[node]))
@@ -295,8 +364,8 @@ def add_risks(tree: Tree, bins: NDArray[np.uint8], totals: Floats) -> None:
             middle = start + _partition(members[start:stop], bins[tree.feature[node]], tree.cut[node], spare)
             waiting.append((child, start, middle))
             waiting.append((child + 1, middle, stop))
-    # In the people's order, not the leaves', since a large cohort's totals don't fit in the cache.
+    # In the rows' order, not the leaves', since a large cohort's totals don't fit in the cache.
     leaves = tree.leaves
-    for i in range(people):
+    for i in range(rows):
         for j in range(leaves.shape[1]):
             totals[i, j] += leaves[leaf_of[i], j]

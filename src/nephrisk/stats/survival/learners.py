@@ -1,45 +1,85 @@
-"""What to fit: the settings of a Cox model or a forest."""
+"""The protocol that every learner follows, and all that the super learner knows of any.
 
-from typing import Annotated, Literal, Self, TypeAlias
+A new learner is a subclass of `Learner` and its `Fitter`. A field in `superlearner.library.Library` lets library
+files use it, and a subclass of `estimators.SingleLearner` makes it a scikit-learn estimator.
+"""
 
-from pydantic import Field, model_validator
+import threading
+from abc import abstractmethod
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol, Self, TypeVar, cast
 
-from nephrisk.stats.plain import Plain, require
-from nephrisk.stats.terms import rising
+from pydantic import Field
 
-Name = Annotated[str, Field(min_length=1)]
+from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.stats.design import Design
+from nephrisk.stats.plain import Plain
+from nephrisk.stats.survival.task import PredictionTask
+
+T = TypeVar("T")
 
 
-class CoxLearner(Plain):
-    """Cause-specific Cox models on every predictor that they don't stratify by."""
+class Cache:
+    """Values that are each made once, however many threads ask."""
 
-    kind: Literal["cox"] = "cox"
-    name: Name
-    splines: dict[str, tuple[float, ...] | Annotated[int, Field(strict=True)]] = Field(default_factory=dict)
-    interactions: tuple[tuple[str, ...], ...] = Field((), max_length=200)
-    strata: tuple[str, ...] = Field((), max_length=6)
+    def __init__(self) -> None:
+        self._made: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        for name, knots in self.splines.items():
-            fine = 3 <= knots <= 7 if isinstance(knots, int) else 3 <= len(knots) <= 20 and rising(knots)
-            require(fine, f"the spline of {name} to have a number of knots from 3 to 7, or 3 to 20 rising knots")
-            computable = isinstance(knots, int) or all(knot == 0 or 1e-30 < abs(knot) < 1e30 for knot in knots)
-            require(computable, f"the knots of {name} to be on its own scale")
-        for names in self.interactions:
-            require(2 <= len(set(names)) == len(names) <= 3, "each interaction to name 2 or 3 different predictors")
-        require(len(set(self.strata)) == len(self.strata), "each of the strata once")
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._made:
+                self._made[key] = make()
+        return cast(T, self._made[key])
+
+
+class Fitter(Protocol):
+    """A learner on one task. Many threads call it at once, and its answers must follow from the arguments alone.
+
+    `train` marks the rows to learn from. Where they can't be learned from, both methods raise FitError.
+    """
+
+    def risks(self, train: Bools, rows: Ints, seed: int) -> Floats:
+        """Fit, and give the risks of `rows` by target cause, horizon and row."""
+
+    def form(self, train: Bools, seed: int) -> Any:
+        """Fit, and give what predicts for new people. For a Model to store it, it must be one of `stats.forms`."""
+
+
+class Learner(Plain):
+    """A learner's settings. Only `fitter` has no default."""
+
+    name: str = Field(min_length=1)
+
+    @abstractmethod
+    def fitter(self, design: Design, task: PredictionTask, cache: Cache) -> Fitter:
+        """`cache` is shared by all learners and tasks on this design. Raises FitError if no fit can succeed."""
+
+    def terms(self, design: Design) -> list[str]:
+        """Build every column that the fitter reads. This is called first, before any thread starts."""
+        return design.linear_terms()
+
+    def coefficient_count(self, design: Design) -> int | None:
+        """For each cause, to compare with the events. None where that says nothing of overfitting."""
+        return None
+
+    def variance_terms(self, design: Design) -> list[str]:
+        """Columns, besides the predictors, on which the variance of a person's risk depends."""
+        return []
+
+    @property
+    def cost(self) -> float:
+        """Roughly, one split's work in Cox models. It sizes the units of work, and tells the time left."""
+        return 1
+
+    @property
+    def refits(self) -> int:
+        """The subsamples from which a winner's intervals come; 50 or more."""
+        return 200
+
+    def renamed(self, rename: Callable[[str], tuple[str, float]]) -> Self:
+        """With other names for the predictors. `rename` gives the new name, and the factor to the new unit."""
         return self
 
-
-class ForestLearner(Plain):
-    """A random forest. Unless told, each split tries about the square root of the number of features."""
-
-    kind: Literal["forest"] = "forest"
-    name: Name
-    trees: int = Field(100, ge=1, le=5000, strict=True)
-    min_leaf: int = Field(15, ge=1, le=10**9, strict=True)
-    features_per_split: int | None = Field(None, ge=1, strict=True)
-
-
-Learner: TypeAlias = CoxLearner | ForestLearner
+    def check_storable(self) -> None:
+        """Raise InputError if a model file made with these settings would say too much about a few people."""

@@ -16,7 +16,7 @@ from nephrisk.stats.survival.curves import RiskSets
 from nephrisk.stats.survival.follow_up import FollowUp
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PredictionTask:
     """The risks of causes 1 to `targets` at the horizons. Any further causes only compete."""
 
@@ -57,13 +57,13 @@ class PredictionTask:
 
     @cached_property
     def observed(self) -> Bools:
-        """By target, horizon and person."""
+        """By target, horizon and row."""
         causes = np.arange(1, self.targets + 1)[:, None, None]
         return np.asarray((self.follow_up.status == causes) & (self.follow_up.time <= self.horizons[:, None]))
 
     @cached_property
     def null_losses(self) -> Floats:
-        """By target and person, over the horizons, when everyone is given the Aalen-Johansen risk."""
+        """By target and row, over the horizons, when everyone is given the Aalen-Johansen risk."""
         sets = RiskSets(self.follow_up)
         risks = np.array([sets.incidence(cause + 1).at(self.horizons) for cause in range(self.targets)])
         return np.asarray((self.weights * np.square(self.observed - risks[:, :, None])).mean(axis=1))
@@ -76,23 +76,23 @@ class PredictionTask:
         """What the winner minimizes, from Brier scores whose first axis is the target: 1 minus the mean IPA."""
         return np.tensordot(1 / (self.null_brier * self.targets), brier, axes=1)
 
-    def add_losses(self, risks: Floats, people: Ints, losses: Floats) -> Floats:
-        """Add each person's weighted squared error, averaged over horizons, to `losses`. Gives each target's mean."""
-        return _add_losses(risks, people, self.observed, self.weights, losses)
+    def add_losses(self, risks: Floats, rows: Ints, losses: Floats) -> Floats:
+        """Add each row's weighted squared error, averaged over horizons, to `losses`. Gives each target's mean."""
+        return _add_losses(risks, rows, self.observed, self.weights, losses)
 
 
 @kernel
-def _add_losses(risks: Floats, people: Ints, observed: Bools, weights: Floats, losses: Floats) -> Floats:
+def _add_losses(risks: Floats, rows: Ints, observed: Bools, weights: Floats, losses: Floats) -> Floats:
     targets, horizons, size = risks.shape
     means = np.empty(targets)
     for k in range(targets):
         total = 0.0
         for i in range(size):
-            person, loss = np.uint64(people[i]), 0.0
+            row, loss = np.uint64(rows[i]), 0.0
             for h in range(horizons):
-                error = observed[k, h, person] - risks[k, h, i]
-                loss += weights[h, person] * error * error
-            losses[k, person] += loss / horizons
+                error = observed[k, h, row] - risks[k, h, i]
+                loss += weights[h, row] * error * error
+            losses[k, row] += loss / horizons
             total += loss / horizons
         means[k] = total / size
     return means

@@ -14,7 +14,9 @@ from nephrisk.errors import InputError
 from nephrisk.model import Model, Origin, Outcome, Part, outcome_label
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.design import EVENTS_PER_TERM
+from nephrisk.stats.intervals import Variance
 from nephrisk.stats.superlearner.checkpoints import Checkpoints
+from nephrisk.stats.superlearner.refits import fit_variances
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.stats.superlearner.selection import Choice, Protocol, choose
@@ -23,7 +25,7 @@ from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.stats.terms import needed
 from nephrisk.studies.prognosis.libraries import learners_of
-from nephrisk.studies.prognosis.predictors import design_of, first_terms, inputs_of, population_of
+from nephrisk.studies.prognosis.predictors import design_of, first_terms, inputs_of, people_in, population_of
 from nephrisk.tables import Cohort
 
 log = logging.getLogger(__name__)
@@ -48,11 +50,13 @@ class Plan:
 
 @dataclass(frozen=True)
 class Winner:
-    """The choice for one problem, whose targets are `outcomes`."""
+    """The choice for one task, whose targets are `outcomes`."""
 
     outcomes: tuple[str, ...]
-    contest: SelectionRun
+    run: SelectionRun
     choice: Choice
+    variances: list[Variance]
+    out_of_sample: Floats  # target × horizon × row
 
 
 def _outcome_sets(cohort: Cohort) -> list[tuple[str, ...]]:
@@ -62,23 +66,23 @@ def _outcome_sets(cohort: Cohort) -> list[tuple[str, ...]]:
     return [("kidney_failure", "death_before_kidney_failure")]
 
 
-def workshop_of(cohort: Cohort, plan: Plan) -> TrainingData:
+def training_data_of(cohort: Cohort, plan: Plan) -> TrainingData:
     """Refuses a cohort, horizons or a library that can't be used."""
-    if len(cohort) < FEWEST_PEOPLE:
+    if people_in(cohort) < FEWEST_PEOPLE:
         raise InputError(f"Training needs at least {FEWEST_PEOPLE} people with complete rows. Use a larger cohort.")
-    problems = []
+    tasks = []
     for outcomes in _outcome_sets(cohort):
-        problems.append(PredictionTask(cohort.outcomes[outcomes[0]], plan.horizons, len(outcomes)))
-        problems[-1].check([outcome_label(name) for name in outcomes])
+        tasks.append(PredictionTask(cohort.outcomes[outcomes[0]], plan.horizons, len(outcomes)))
+        tasks[-1].check([outcome_label(name) for name in outcomes])
     design = design_of(cohort)
-    return TrainingData(design, problems, learners_of(plan.library, design))
+    return TrainingData(design, tasks, learners_of(plan.library, design))
 
 
 @contextmanager
 def learn(cohort: Cohort, plan: Plan, title: str = "") -> Iterator[list[Winner]]:
-    """The winners. Their contests can run further refits until the block ends."""
-    workshop = workshop_of(cohort, plan)
-    most = max(_term_counts(workshop))
+    """The winners. Their runs can run further refits until the block ends."""
+    data = training_data_of(cohort, plan)
+    most = max(_term_counts(data))
     for name, follow_up in cohort.outcomes.items():
         if _events(follow_up, plan.horizons) < EVENTS_PER_TERM * most:
             log.warning(
@@ -86,23 +90,25 @@ def learn(cohort: Cohort, plan: Plan, title: str = "") -> Iterator[list[Winner]]
                 "Simpler learners are likely to win.",
                 *(title, outcome_label(name), most, EVENTS_PER_TERM),
             )
-    with open_runner(workshop, plan.jobs, plan.scheduler) as runner:
+    with open_runner(data, plan.jobs, plan.scheduler) as runner:
         winners = []
         for number, outcomes in enumerate(_outcome_sets(cohort)):
             stage = title + " and ".join(map(outcome_label, outcomes)).capitalize()
-            contest = SelectionRun(runner, number, plan.seed, stage, plan.checkpoints, plan.progress)
-            choice = choose(contest, plan.protocol)
+            run = SelectionRun(runner, number, plan.seed, stage, plan.checkpoints, plan.progress)
+            choice = choose(run, plan.protocol)
             for row in choice.leaderboard.query("target == 0 and mean_brier.isna()").itertuples():
                 log.warning("%s: learner %r %s.", stage, row.learner, row.note)
-            winners.append(Winner(outcomes, contest, choice))
+            assert choice.refits
+            variances = fit_variances(data, choice.weights, choice.form, choice.refits)
+            winners.append(Winner(outcomes, run, choice, variances, choice.refits.out_of_sample))
         yield winners
 
 
 def model_of(cohort: Cohort, winners: list[Winner], origin: Origin) -> Model:
-    contest = winners[0].contest
+    run = winners[0].run
     parts = tuple(Part(outcomes=each.outcomes, form=each.choice.form, learner=each.choice.name) for each in winners)
     variances = {
-        name: variance for each in winners for name, variance in zip(each.outcomes, each.choice.variances, strict=True)
+        name: variance for each in winners for name, variance in zip(each.outcomes, each.variances, strict=True)
     }
     used = [name for part in parts for name in part.form.sources]
     used += [name for variance in variances.values() for name in variance.terms]
@@ -110,8 +116,8 @@ def model_of(cohort: Cohort, winners: list[Winner], origin: Origin) -> Model:
         name=MODEL_NAME,
         population=population_of(cohort),
         inputs=inputs_of(cohort),
-        terms=needed([*first_terms(cohort), *contest.runner.workshop.design.terms.values()], used),
-        horizons=tuple(contest.problem.horizons),
+        terms=needed([*first_terms(cohort), *run.runner.data.design.terms.values()], used),
+        horizons=tuple(run.task.horizons),
         parts=parts,
         outcomes={name: Outcome(variance=variance) for name, variance in variances.items()},
         origin=origin,
@@ -119,15 +125,13 @@ def model_of(cohort: Cohort, winners: list[Winner], origin: Origin) -> Model:
 
 
 def _events(follow_up: FollowUp, horizons: Floats) -> int:
-    """By the last horizon: later ones say nothing of the baseline risks, and forests don't see them."""
-    return int(((follow_up.status == 1) & (follow_up.time <= horizons[-1])).sum())
+    """People with one by the last horizon: later ones say nothing of the baseline risks, and forests don't see them."""
+    return follow_up.people((follow_up.status == 1) & (follow_up.time <= horizons[-1]))
 
 
-def _term_counts(workshop: TrainingData) -> list[int]:
-    """Of each Cox learner or, where there is none, of a linear model."""
-    design = workshop.design
-    linear = sum(len(design.linear(name)) for name in design.predictors)
-    return [len(formula.terms) for formula in workshop.formulas.values()] or [linear]
+def _term_counts(data: TrainingData) -> list[int]:
+    """Of each regression or, where there is none, of a linear model."""
+    return list(data.coefficient_counts().values()) or [len(data.design.linear_terms())]
 
 
 def leaderboard_of(winners: list[Winner]) -> pd.DataFrame:
@@ -154,13 +158,11 @@ def selection_of(winners: list[Winner]) -> pd.DataFrame:
 def events_per_term_of(cohort: Cohort, winners: list[Winner]) -> pd.DataFrame:
     rows = []
     for each in winners:
-        workshop = each.contest.runner.workshop
-        counts = _term_counts(workshop)
-        own = max(
-            (len(workshop.formulas[k].terms) for k in each.choice.weights if k in workshop.formulas), default=None
-        )
+        data = each.run.runner.data
+        counts = _term_counts(data)
+        own = max((count for k, count in data.coefficient_counts().items() if k in each.choice.weights), default=None)
         for name in each.outcomes:
-            events = _events(cohort.outcomes[name], each.contest.problem.horizons)
+            events = _events(cohort.outcomes[name], each.run.task.horizons)
             rows.append((name, events, min(counts), max(counts), own, events < EVENTS_PER_TERM * (own or min(counts))))
     table = pd.DataFrame(rows, columns=["outcome", "events", "fewest_terms", "most_terms", "winner_terms", "too_few"])
     return table.astype({"winner_terms": "Int64"})

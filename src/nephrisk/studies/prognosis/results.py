@@ -8,7 +8,7 @@ from nephrisk.arrays import Floats
 from nephrisk.model import Model
 from nephrisk.tables import Cohort
 
-# Each outcome's risks, by horizon and person.
+# Each outcome's risks, by horizon and row.
 Risks = dict[str, Floats]
 
 
@@ -37,14 +37,14 @@ class Fit:
 
     model: Model
     cohort: Cohort
-    # outcome, learner, splits, mean_brier, selected, weight, note. A failed learner has no score, and a note.
+    # outcome, learner, splits, mean_brier, selected, weight, note, se. A failed learner has no score, and a note.
     leaderboard: pd.DataFrame
-    # Each person's mean risk over the subsamples that left them out.
+    # Each row's mean risk over the subsamples that left its person out.
     out_of_sample: Risks
     # outcome, null_brier, winner_brier, adjusted_brier, winner_ipa, adjusted_ipa: means over the horizons,
     # as on the leaderboard and after allowing for the choice of the winner.
     selection: pd.DataFrame
-    # outcome, events, fewest_terms, most_terms, winner_terms, too_few. A forest has no `winner_terms`.
+    # outcome, events, fewest_terms, most_terms, winner_terms, too_few. Only a regression has `winner_terms`.
     events_per_term: pd.DataFrame
     sites: SiteRisks | None
     later: LaterEntrants | None

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from nephrisk.errors import InputError
 from nephrisk.model import Origin
 from nephrisk.model.parts import stamp
-from nephrisk.stats.design import canonical_order
+from nephrisk.stats.person_index import canonical_order
 from nephrisk.studies.prognosis.learning import (
     Plan,
     events_per_term_of,
@@ -19,10 +19,11 @@ from nephrisk.studies.prognosis.learning import (
     learn,
     model_of,
     selection_of,
-    workshop_of,
+    training_data_of,
 )
+from nephrisk.studies.prognosis.predictors import people_in, person_of
 from nephrisk.studies.prognosis.results import Fit
-from nephrisk.studies.prognosis.transport import INDEX_DATE, predict_later, predict_sites, site_members
+from nephrisk.studies.prognosis.transport import INDEX_DATE, entry_dates, predict_later, predict_sites, site_members
 from nephrisk.tables import Cohort
 from nephrisk.tables.outcomes import fingerprint
 
@@ -33,7 +34,7 @@ def in_canonical_order(cohort: Cohort, also: Sequence[str] = ()) -> Cohort:
     keys += cohort.values.values()
     texts = [*(cohort.table.text(name) for name in also if name in cohort.table), cohort.table.ids()]
     keys += [pd.factorize(text, sort=True)[0] for text in texts if text is not None]
-    return cohort.subset(canonical_order(keys))
+    return cohort.subset(canonical_order(keys, person_of(cohort)))
 
 
 def fit(
@@ -46,7 +47,9 @@ def fit(
     place: str = "",
 ) -> Fit:
     if test_from:
-        workshop_of(cohort, plan)  # so that a fault of the whole cohort or the library isn't put down to its early part
+        training_data_of(
+            cohort, plan
+        )  # so that a fault of the whole cohort or the library isn't put down to its early part
     cohort = in_canonical_order(cohort, [*filter(None, [site]), *by, INDEX_DATE])
     # The tests that were asked for may be refused, so they come before the longest work.
     members = site_members(cohort, site) if site else {}
@@ -57,7 +60,7 @@ def fit(
         period=_entry_period(cohort),
         **stamp(),
         simulated=cohort.simulated,
-        people=len(cohort),
+        people=people_in(cohort),
         fingerprint=fingerprint(cohort.table),
         settings=_settings(cohort, plan),
     )
@@ -68,9 +71,7 @@ def fit(
         cohort=cohort,
         leaderboard=leaderboard_of(winners),
         out_of_sample={
-            name: risks
-            for each in winners
-            for name, risks in zip(each.outcomes, each.choice.out_of_sample, strict=True)
+            name: risks for each in winners for name, risks in zip(each.outcomes, each.out_of_sample, strict=True)
         },
         selection=selection_of(winners),
         events_per_term=events_per_term_of(cohort, winners),
@@ -94,7 +95,7 @@ def _settings(cohort: Cohort, plan: Plan) -> dict[str, JsonValue]:
 def _entry_period(cohort: Cohort) -> str:
     """In whole years. Dates that can't be read cost only this description."""
     try:
-        dates = cohort.table.dates(INDEX_DATE) if INDEX_DATE in cohort.table else np.array([], "datetime64[D]")
+        dates = entry_dates(cohort)[1] if INDEX_DATE in cohort.table else np.array([], "datetime64[D]")
     except InputError:
         return ""
     years = np.sort(dates[~np.isnat(dates)]).astype("datetime64[Y]")

@@ -9,11 +9,13 @@ import pandas as pd
 from nephrisk.arrays import Bools, Floats
 from nephrisk.errors import InputError
 from nephrisk.model import Origin, outcome_label
+from nephrisk.stats.person_index import PersonIndex
 from nephrisk.stats.superlearner.refits import LearnerFailedError, Weights, mixed_risks
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.stats.terms import compute
 from nephrisk.studies.prognosis.learning import Plan, Winner, learn, model_of
+from nephrisk.studies.prognosis.predictors import person_of
 from nephrisk.studies.prognosis.results import LaterEntrants, Risks, SiteRisks
 from nephrisk.tables import Cohort
 
@@ -40,12 +42,14 @@ def _note_untested(missing: Bools, column: str) -> None:
 
 
 def _from_the_others(
-    workshop: TrainingData, number: int, weights: Weights, seed: int, site: Bools, others: Bools, names: list[str]
+    data: TrainingData, number: int, weights: Weights, seed: int, site: Bools, others: Bools, names: list[str]
 ) -> Floats | str:
-    problem = workshop.problems[number]
+    task, person = data.tasks[number], data.people.index
+    if person is not None:
+        others = others & ~np.isin(person, person[site])  # someone seen at two sites must not train their own test
     try:
-        PredictionTask(problem.follow_up[others], problem.horizons, problem.targets).check(names)
-        return mixed_risks(workshop, number, weights, others, np.flatnonzero(site), seed)
+        PredictionTask(task.follow_up[others], task.horizons, task.targets).check(names)
+        return mixed_risks(data, number, weights, others, np.flatnonzero(site), seed)
     except LearnerFailedError as error:
         return f"the winner can't be fitted to the other sites: {error.cause}"
     except InputError:
@@ -56,13 +60,10 @@ def predict_sites(column: str, members: dict[str, Bools], winners: list[Winner])
     risks: Risks = {}
     gaps, known = {}, np.any(list(members.values()), axis=0)
     for winner in winners:
-        contest, names = winner.contest, [outcome_label(name) for name in winner.outcomes]
-        found = np.full(contest.problem.observed.shape, np.nan)
-        tasks = [
-            (contest.number, winner.choice.weights, contest.seed, site, known & ~site, names)
-            for site in members.values()
-        ]
-        for (name, site), result in zip(members.items(), contest.runner.map(_from_the_others, tasks), strict=True):
+        run, names = winner.run, [outcome_label(name) for name in winner.outcomes]
+        found = np.full(run.task.observed.shape, np.nan)
+        calls = [(run.number, winner.choice.weights, run.seed, site, known & ~site, names) for site in members.values()]
+        for (name, site), result in zip(members.items(), run.runner.map(_from_the_others, calls), strict=True):
             if isinstance(result, str):
                 gaps[name] = result
             else:
@@ -74,8 +75,18 @@ def predict_sites(column: str, members: dict[str, Bools], winners: list[Winner])
     return SiteRisks(column, risks, gaps)
 
 
+def entry_dates(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's earliest index date, by row and by person."""
+    dates, people = cohort.table.dates(INDEX_DATE), PersonIndex(len(cohort), person_of(cohort))
+    if people.index is None:
+        return dates, dates
+    earliest = np.full(people.count, "NaT", dates.dtype)
+    np.fmin.at(earliest, people.index, dates)
+    return earliest[people.index], earliest
+
+
 def predict_later(cohort: Cohort, start: datetime.date, plan: Plan) -> LaterEntrants:
-    dates = cohort.table.dates(INDEX_DATE)
+    dates, _ = entry_dates(cohort)
     _note_untested(np.isnat(dates), INDEX_DATE)
     earlier, tested = cohort.subset(dates < np.datetime64(start)), cohort.subset(dates >= np.datetime64(start))
     if not (len(earlier) and len(tested)):
