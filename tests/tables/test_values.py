@@ -86,7 +86,7 @@ def test_egfr_from_creatinine(equation):
     assert_allclose(values.columns["egfr"], [30, EGFR[equation], NAN, NAN, NAN, NAN])
     assert list(np.flatnonzero(values.missing["egfr"])) == [3, 5]
     assert problems(values) == {
-        "creatinine_umol_l is impossible (8.84 to 3536 umol/L)": [2],
+        "creatinine_umol_l is impossible (8.84 to 3536 µmol/L)": [2],
         "age is impossible (0 to 120 years)": [4],
     }
 
@@ -159,7 +159,7 @@ def test_columns_that_cannot_be_described(cells, message):
 
 def test_quantity():
     assert quantity("acr", "100 mg/g") == ("acr_mg_g", "100")
-    assert quantity("acr", "<3g/mol") == ("acr_mg_mmol", "<3")
+    assert quantity("acr", "<3g/mol") == ("acr_g_mol", "<3")
     assert quantity("pcr", "11,3 mg / mmol") == ("pcr_mg_mmol", "11,3")
     assert quantity("creatinine", "150 µmol/L") == ("creatinine_umol_l", "150")
     for text in ("100", "mg/g", "100 mg/L"):

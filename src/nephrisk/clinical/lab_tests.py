@@ -175,11 +175,12 @@ def lab_test(code: str) -> LabTest | None:
 def resembled_test(name: str, *, is_column: bool = False) -> str | None:
     """The test that a laboratory's own name, such as "Potassium, Serum", may stand for.
 
-    Among a laboratory's tests, PCR is mostly the polymerase chain reaction. In a cohort's column it is protein.
+    Among a laboratory's tests, PCR is mostly the polymerase chain reaction. In a cohort's column it is protein,
+    and words may run together, as in acrMgG.
     """
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)).lower()  # without accents
     words = " ".join(re.findall(r"[a-z]+|\d+", re.sub(r"/ ?(?=[ck]r)", " ratio ", plain)))
     if is_column:
-        words = re.sub(r"\bpcr\b", "upcr", words)
+        words = re.sub(r"^(?:u|urine)?([ap]cr)(?!o)|\b(pcr)\b", r"u\1\2 ", words)
     fits = (test for test in TESTS.values() if re.search(test.words, words) and not re.search(test.unless, words))
     return next((test.name for test in fits), None)

@@ -37,9 +37,14 @@ class Result(NamedTuple):
     unit: str
 
 
+def ordinary(text: str) -> str:
+    """With ordinary digits, spaces and signs."""
+    return text.translate(_ORDINARY)
+
+
 def split_result(text: str) -> Result | None:
     """The parts of a text such as "<3 mg/g" or "5.6 H", or None if it doesn't begin with a number."""
-    parts = _RESULT.fullmatch(text.translate(_ORDINARY).strip()) if len(text) <= _LONGEST else None
+    parts = _RESULT.fullmatch(ordinary(text).strip()) if len(text) <= _LONGEST else None
     if parts is None or not readings(number := parts[2].strip()):
         return None
     unit = re.sub(rf"(^|\s){ABNORMAL_FLAG}", "", parts[3], flags=re.IGNORECASE)

@@ -170,9 +170,13 @@ def stated_equation(table: Table) -> Equation | None:
 def complete_rows(table: Table, missing: Mapping[str, Bools]) -> tuple[Bools, dict[str, int]]:
     keep = ~np.logical_or.reduce([np.zeros(len(table), dtype=bool), *missing.values()])
     left_out = {column: int(rows.sum()) for column, rows in missing.items() if rows.any()}
-    counts = ", ".join(f"{column} {count:,}" for column, count in left_out.items())
+    shares = ", ".join(f"{column} {_share(count, len(keep))}" for column, count in left_out.items())
     if not keep.any():
-        raise InputError(f"Every row of {table.name} has a missing value ({counts}). Fill them, or use other columns.")
+        raise InputError(f"Every row of {table.name} has a missing value ({shares}). Fill them, or use other columns.")
     if left_out:
-        log.warning("Left out %s of %s rows with a missing value: %s.", f"{(~keep).sum():,}", f"{len(keep):,}", counts)
+        log.warning("Left out %s of the rows, for a missing value: %s.", _share(int((~keep).sum()), len(keep)), shares)
     return keep, left_out
+
+
+def _share(count: int, total: int) -> str:
+    return "under 1%" if 100 * count < total else f"{count / total:.0%}"

@@ -6,27 +6,27 @@ import numpy as np
 
 from nephrisk.arrays import Bools
 from nephrisk.clinical.egfr import EQUATIONS
+from nephrisk.clinical.lab_tests import resembled_test
 from nephrisk.clinical.variables import Variable
 from nephrisk.errors import InputError
-from nephrisk.tables.spellings import A_RESULT, COMORBIDITIES, LOOKS_LIKE, MISSING, SPECIMENS
+from nephrisk.tables.spellings import A_RESULT, COMORBIDITIES, MISSING, SPECIMENS
 from nephrisk.tables.table import Table
-from nephrisk.tables.units import UNITS, unit_columns
+from nephrisk.tables.units import TEST_OF, unit_columns, usual_columns
 from nephrisk.words import listed
 
-QUANTITIES = {next(iter(unit_columns(name))): name for name in UNITS}  # such as albumin_g_dl: albumin
 
-
-def spellings(variable: Variable) -> list[str]:
-    """The columns that can hold a variable, best first."""
+def spellings(variable: Variable, *, usual: bool = False) -> list[str]:
+    """The columns that can hold a variable, best first. With `usual`, none in a rare unit."""
+    columns = usual_columns if usual else unit_columns
     if variable.name == "sex":
         return ["sex", "male", "female"]
     if variable.name == "egfr":
-        return ["egfr", *unit_columns("creatinine")]
+        return [*(["egfr"] if usual else unit_columns("egfr")), *columns("creatinine")]
     if variable.name == "acr_mg_g":
-        return [*unit_columns("acr"), *unit_columns("pcr"), "dipstick"]
+        return [*columns("acr"), *columns("pcr"), "dipstick", *([] if usual else unit_columns("dipstick"))]
     if counts_comorbidities(variable):
-        return [variable.name, *(column for columns in COMORBIDITIES for column in columns)]
-    return list(unit_columns(QUANTITIES[variable.name])) if variable.name in QUANTITIES else [variable.name]
+        return [variable.name, *(column for names in COMORBIDITIES for column in names)]
+    return list(columns(TEST_OF[variable.name])) if variable.name in TEST_OF else [variable.name]
 
 
 def counts_comorbidities(variable: Variable) -> bool:
@@ -54,24 +54,24 @@ def stated_equations(table: Table) -> dict[str, Bools]:
     return {name: rows for name, rows in stated.items() if rows.any()}
 
 
-def outranked(table: Table, quantity: str) -> dict[str, str]:
-    """Columns such as uacr_mg_g that another of the same quantity keeps from being read, with our name for each."""
-    names = {start + column: column for column in unit_columns(quantity) for start in SPECIMENS[quantity]}
+def outranked(table: Table, test: str) -> dict[str, str]:
+    """Columns such as uacr_mg_g that another of the same test keeps from being read, with our name for each."""
+    names = {start + column: column for column in unit_columns(test) for start in SPECIMENS[test]}
     return {other: ours for other, ours in names.items() if other in table.cells and table.find(ours) != other}
 
 
 def refuse_overlooked(table: Table) -> None:
     """A lesser test must not stand in for a better one that is there under another name."""
-    for name, looks in LOOKS_LIKE.items():
-        columns = unit_columns(name)
-        if any(column in table for column in (name, *columns)):
+    for test in ("acr", "pcr"):
+        if any(column in table for column in (test, *unit_columns(test))):
             return
         for found in table.columns:
-            if re.search(looks, found) and _holds_results(table, found):
+            if resembled_test(found, is_column=True) == test and _holds_results(table, found):
+                columns = usual_columns(test)
                 raise InputError(
-                    f"{found} in {table.name} looks like {name.upper()}, but is not read by that name. If it is, call "
-                    f"it {listed(list(columns), 'or')}, as with --column {next(iter(columns))}={found}. If not, rename "
-                    f"it, as with --column other={found}."
+                    f"{found} in {table.name} looks like {test.upper()}, but is not read by that name. If it is, call "
+                    f"it {listed(columns, 'or')}, as with --column {columns[0]}={found}. If not, rename it, as with "
+                    f"--column other={found}."
                 )
 
 

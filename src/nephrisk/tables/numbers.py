@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, thousands separators, and detection limits such as "<3"."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nephrisk.arrays import Bools, Floats
+from nephrisk.clinical.numbers import COMPARATOR, NUMBER, THOUSANDS_SEPARATORS, lone_number, ordinary
 from nephrisk.tables.spellings import MISSING
 
 Marks = frozenset[str]  # the decimal marks that a file or a column is known to use
@@ -23,16 +25,9 @@ def matches(text: pa.Array, pattern: str) -> Bools:
     return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
 
 
-def _written_with(mark: str) -> str:
-    """The pattern of a number whose decimal mark, if it has one, is `mark`."""
-    other = "," if mark == "." else "."
-    grouped = rf"[1-9]\d{{0,2}}([{other} '’]\d{{3}})+([{mark}]\d*)?"
-    return rf"^[+-]?({grouped}|(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?)$"
-
-
 def decimal_marks(text: pa.Array) -> Marks:
     """The marks shown by cells that can be read only one way."""
-    return _shown(matches(text, _written_with(".")), matches(text, _written_with(",")))
+    return _shown(matches(text, NUMBER["."]), matches(text, NUMBER[","]))
 
 
 def _shown(point: Bools, comma: Bools) -> Marks:
@@ -49,47 +44,45 @@ def _plain(values: Floats) -> Numbers:
     return Numbers(values, infinite, np.zeros(len(values), dtype=bool))
 
 
-def parse_numbers(column: pa.Array, file_marks: Marks = frozenset()) -> Numbers:
-    """Read a column. Its own cells settle what 1,234 and 1.234 mean; failing that, the rest of its file does."""
+def parse_numbers(
+    column: pa.Array, file_marks: Marks = frozenset(), *, limits: bool = False, lone: bool = False
+) -> Numbers:
+    """Read a column. Its own cells settle what 1,234 and 1.234 mean; failing that, the rest of its file does.
+
+    With `lone`, no cell settles another, and `file_marks` only say whether 1.234 may be thousands.
+    With `limits`, "<x" counts as x/2 and ">x" as x.
+    """
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
         return _plain(_floats(column))
     text = column.cast(pa.large_string())
     if "," not in file_marks:
-        try:
+        with suppress(pa.ArrowInvalid):
             return _plain(_floats(text))
-        except pa.ArrowInvalid:
-            pass
     encoded = text.fill_null("").dictionary_encode()
-    codes = np.asarray(encoded.indices)
-    values, unreadable, ambiguous = _parse_distinct(encoded.dictionary, file_marks)
-    return Numbers(values[codes], unreadable[codes], ambiguous[codes])
+    cells = pc.utf8_trim_whitespace(encoded.dictionary)
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pa.array(map(ordinary, pc.replace_substring_regex(cells, r"\pZ", " ").to_pylist()), cells.type)
+    bare = pc.replace_substring_regex(cells, rf"^{COMPARATOR}\s*([.,]?\d)", r"\1") if limits else cells
+    parsed = _parse_distinct(bare, file_marks, lone)
+    if limits:
+        parsed.values[matches(cells, "^[<≤]")] /= 2
+    return Numbers(*(each[np.asarray(encoded.indices)] for each in parsed))
 
 
-def _parse_distinct(cells: pa.Array, file_marks: Marks) -> Numbers:
-    text = pc.utf8_trim_whitespace(cells)
-    if not pc.all(pc.string_is_ascii(text)).as_py():
-        text = pc.replace_substring(pc.replace_substring_regex(text, r"\pZ", " "), "−", "-")
-    point, comma = matches(text, _written_with(".")), matches(text, _written_with(","))
-    marks = _shown(point, comma) or file_marks
+def _parse_distinct(text: pa.Array, file_marks: Marks, lone: bool) -> Numbers:
+    point, comma = matches(text, NUMBER["."]), matches(text, NUMBER[","])
+    marks = frozenset() if lone else _shown(point, comma) or file_marks
     ambiguous = np.zeros(len(text), dtype=bool)
-    if len(marks) != 1:
+    if lone:
+        both = text.filter(point & comma).to_pylist()
+        ambiguous[point & comma] = [lone_number(cell, may_be_thousands="," in file_marks) is None for cell in both]
+    elif len(marks) != 1:
         ambiguous = point & comma & matches(text, "[.,]" if marks else ",")
     comma &= ~point | (marks == {","})
     point &= ~comma & ~ambiguous
     values = np.full(len(text), np.nan)
-    values[point] = _floats(pc.replace_substring_regex(text.filter(point), "[, '’]", ""))
-    values[comma] = _floats(
-        pc.replace_substring(pc.replace_substring_regex(text.filter(comma), "[. '’]", ""), ",", ".")
-    )
-    values[np.isinf(values)] = np.nan
+    for mark, cells in ((".", point), (",", comma)):
+        digits = pc.replace_substring_regex(text.filter(cells), THOUSANDS_SEPARATORS[mark], "")
+        values[cells] = _floats(pc.replace_substring(digits, mark, "."))
     missing = np.asarray(pc.is_in(pc.utf8_lower(text), pa.array(sorted(MISSING), text.type)))
     return Numbers(values, np.isnan(values) & ~missing & ~ambiguous, ambiguous)
-
-
-def parse_with_limits(column: pa.Array, file_marks: Marks) -> Numbers:
-    """Read laboratory results, in which "<x" counts as x/2 and ">x" as x."""
-    if not pa.types.is_large_string(column.type) or not matches(column, "[<>≤≥]").any():
-        return parse_numbers(column, file_marks)
-    parsed = parse_numbers(pc.replace_substring_regex(column, r"^\s*[<>≤≥]=?\s*([.,]?\d)", r"\1"), file_marks)
-    parsed.values[matches(column, r"^\s*[<≤]")] /= 2
-    return parsed

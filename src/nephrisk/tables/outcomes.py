@@ -106,10 +106,13 @@ def _refuse_undated_deaths(table: Table, name: str, status: Floats) -> None:
         return
     if "kidney_failure" in outcome_columns(table) and (_read_status(table.whole, "kidney_failure") == 2).any():
         return
+    fix = "Add death_time_years"
+    if name in FIRST_EVENTS:
+        fix += ", or give status 2 to those who died first"
     table.refuse(
         (read_coded(table, "death", _DEATH_CODES)[0] == 1) & (status == 0),
         f"death is 1 but has no time, and {_status_column(name)} says censored,",
-        "Add death_time_years" + ", or give status 2 to those who died first" * (name in FIRST_EVENTS) + ".",
+        f"{fix}.",
     )
 
 
@@ -141,8 +144,8 @@ def _composite(table: Table, names: list[str]) -> Outcome:
             unobserved & (status == 1),
             f"Follow-up for {name} ends ({own.column}) before the event of another part of {EITHER.join(names)}",
             f"If {name} is known not to have happened by then, give that later time in {own.column}"
-            f"{', with status 2 for a death' * (name in FIRST_EVENTS)}. Otherwise end every part's follow-up at "
-            "the same time.",
+            f"{', with status 2 for a death' if name in FIRST_EVENTS else ''}. Otherwise end every part's "
+            "follow-up at the same time.",
         )
         time, status = np.where(unobserved, part.time, time), np.where(unobserved, 0, status)
     columns = tuple(column for part in parts for column in part.columns)
@@ -166,7 +169,9 @@ def _require(table: Table, name: str) -> None:
     if _status_column(name) not in table:
         lacking[_status_column(name)] = _status_column(name)
     if lacking:
-        why = " Death from any cause can't be told from status, which stops at kidney failure." * (name == "death")
+        why = ""
+        if name == "death":
+            why = " Death from any cause can't be told from status, which stops at kidney failure."
         raise InputError(
             f"The outcome {name} needs {' and '.join(lacking.values())}, which {table.name} lacks.{why} "
             f"Add what is lacking, or name yours: --column {next(iter(lacking))}=YOURS."

@@ -18,7 +18,7 @@ from nephrisk.tables.formats import Grid, from_arrow, from_pandas, read_file
 from nephrisk.tables.frames import cell_text, from_cells
 from nephrisk.tables.spellings import CENSORING_FLAGS, column_key
 from nephrisk.tables.table import Table
-from nephrisk.tables.units import UNITS, other_unit, quantity
+from nephrisk.tables.units import NEED_A_UNIT, TAKE_A_UNIT, check_same_unit, quantity
 
 
 class ArrowFrame(Protocol):
@@ -39,11 +39,7 @@ def read_table(source: Source, columns: Mapping[str, str] | None = None) -> Tabl
     for ours, name in columns.items():
         if name not in table:
             raise InputError(f"There is no column {name} in {table.name}. Check --column {ours}={name} (OURS=THEIRS).")
-        if other := other_unit(column_key(ours), column_key(name)):
-            raise InputError(
-                f"{name} says that it is in another unit than {ours}, and --column converts nothing. "
-                f"Give --column {other}={name}, or correct the header."
-            )
+        check_same_unit(ours, name)
         if column_key(name) in CENSORING_FLAGS:
             raise InputError(
                 f"In {name}, 1 usually means censored, but in {ours} it would mean the event. Add a column that has 1 "
@@ -83,9 +79,9 @@ def _one_patient(values: "Mapping[str, Any] | pd.Series[Any]") -> Grid:
         name = str(key)
         if pd.api.types.is_list_like(value):
             raise InputError(f"{name} has several values. Give one patient's values, or a frame with a row for each.")
-        if column_key(name) in UNITS and not cell_text(value):
+        if column_key(name) in NEED_A_UNIT and not cell_text(value):
             continue
-        if column_key(name) in UNITS:
+        if column_key(name) in TAKE_A_UNIT:
             name, value = quantity(name, cell_text(value))
         if column_key(name) in map(column_key, header):
             raise InputError(f"{column_key(name)} is given twice. Give it once.")

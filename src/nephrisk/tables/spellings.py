@@ -2,29 +2,13 @@
 
 import re
 import unicodedata
+from functools import lru_cache
+
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, BLOOD_TESTS, TESTS
 
 # In a category, "none" and "unknown" may be levels; in a number, a date or a yes/no they can only mean missing.
 MISSING_TEXT = frozenset(
-    {
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "#n/a",
-        "#na",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "(null)",
-        "\\n",
-        ".",
-        "-",
-        "--",
-        "–",
-        "—",
-        "?",
-    }
+    ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "\\n", "--", *".-–—?"]
 )
 MISSING = MISSING_TEXT | {"none", "missing", "unknown", "not recorded", "not available", "not done"}
 
@@ -37,11 +21,6 @@ STATUS = {
     **dict.fromkeys(("censored", "censor", "censoring", "alive", "no event"), 0.0),
     **dict.fromkeys(("kidney failure", "renal failure", "eskd", "esrd", "krt", "dialysis", "transplant"), 1.0),
     **dict.fromkeys(("death", "dead", "died", "death before kidney failure"), 2.0),
-}
-DIPSTICK = {
-    **dict.fromkeys(("negative", "neg", "nil"), "negative"),
-    **dict.fromkeys(("trace", "tr", "+-", "+/-", "±"), "trace"),
-    **{word: f"{n}+" for n in range(1, 5) for word in (f"{n}+", f"{n} +", f"+{n}", "+" * n)},
 }
 
 # The yes/no columns that add up to `comorbidities`, each with its spellings.
@@ -64,10 +43,10 @@ COMORBIDITIES = (
 # Headers that are read in place of an absent one of ours.
 OTHER_IDS = ("patient_id", "person_id", "participant_id", "subject_id", "member_id", "usubjid")
 SPECIMENS = {
-    **dict.fromkeys(("acr", "pcr", "dipstick"), ("u", "urine_", "urinary_")),
-    **dict.fromkeys(("creatinine", "albumin", "phosphate", "calcium", "bicarbonate"), ("serum_",)),
+    **dict.fromkeys(ALBUMINURIA_TESTS, ("u", "urine_", "urinary_")),
+    **dict.fromkeys(("creatinine", *BLOOD_TESTS), ("serum_",)),
 }
-LOOKS_LIKE = {"acr": r"(^|_)u?acr(_|$)|alb.*creat", "pcr": r"(^|_)u?pcr(_|$)|prot.*creat"}
+_TEST_AND_UNIT = re.compile(rf"((?:u|urine_|urinary_|serum_)?({'|'.join(SPECIMENS)})_)([^_]+)_(?:per_)?(.+)")
 A_RESULT = r"(?is)(?![a-z]\d$|\d+[-/.]\w+[-/.]\d).*\d.*"  # has a digit, but is no date, nor a category such as A2
 CENSORING_FLAGS = ("cnsr", "censored")
 
@@ -75,11 +54,15 @@ CENSORING_FLAGS = ("cnsr", "censored")
 FORMULA = r"'*[=+\-@\t\r]"
 
 
+@lru_cache(maxsize=4096)
 def column_key(text: str) -> str:
-    """A header without its case, spaces and punctuation: "ACR (mg/g)" is acr_mg_g."""
+    """A header without its case, spaces and punctuation: "ACR (mg/g)" is acr_mg_g, and "ACR, mg per g creat" too."""
     plain = unicodedata.normalize("NFKC", text).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
     key = re.sub(r"[\W_]+", "_", plain).strip("_")
-    key = re.sub(r"^(egfr(?:_2009|_2021)?)_ml_min(?:(?:_per)?_1_?73(?:_?m_?2?)?)?$", r"\1", key)
+    key = re.sub(r"^(egfr(?:_2009|_2021)?_ml_(?:min|s))(?:(?:_per)?_1_?73(?:_?m_?2?)?)?$", r"\1", key)
+    key = re.sub(r"^(egfr(?:_2009|_2021)?)_ml_min$", r"\1", key)
+    if (parts := _TEST_AND_UNIT.fullmatch(key)) and (unit := TESTS[parts[2]].known_unit(f"{parts[3]}/{parts[4]}")):
+        return parts[1] + column_key(unit)
     return re.sub(r"^age_(?:in_)?(?:years|yrs|yr|y)$", "age", key)
 
 

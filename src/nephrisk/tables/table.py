@@ -13,22 +13,23 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.tables.dates import LATEST, DateOrderError, Dates, resolve_dates
 from nephrisk.tables.frames import has_lost_digits
-from nephrisk.tables.numbers import Marks, matches, parse_numbers, parse_with_limits
+from nephrisk.tables.numbers import IN_DOUBT, Marks, Numbers, matches, parse_numbers
 from nephrisk.tables.spellings import MISSING, MISSING_TEXT, OTHER_IDS, SPECIMENS, column_key, value_key
-from nephrisk.tables.units import UNITS, unit_columns
+from nephrisk.tables.units import NEED_A_UNIT, usual_columns
 from nephrisk.words import listed
 
 Texts: TypeAlias = NDArray[np.object_]
 Cell = TypeVar("Cell", bound=np.generic)
 
 ROWS_NAMED = 3
+AMBIGUOUS = "has a comma or point that could mark either decimals or thousands"
 
 
 def name_rows(numbers: Ints) -> str:
     shown = [str(number) for number in numbers[:ROWS_NAMED]]
     if len(numbers) > ROWS_NAMED:
         shown.append(f"{len(numbers) - ROWS_NAMED:,} more")
-    return f"row{'s' * (len(shown) > 1)} {listed(shown)}" if shown else "no rows"
+    return f"{'row' if len(shown) == 1 else 'rows'} {listed(shown)}" if shown else "no rows"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +44,7 @@ class Table:
     headers: Mapping[str, str] = field(default_factory=dict)  # each column's, as typed
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # Stata's: by column, each one's code
     one_patient: bool = False
+    separate_patients: bool = False  # sent together, but each read as if alone: no row settles or stops another
     chosen: Ints | None = None
 
     def __len__(self) -> int:
@@ -78,11 +80,11 @@ class Table:
         return alike[0] if len(alike) == 1 else None
 
     def _other_names(self, key: str) -> Sequence[str]:
-        """A test under our own name, in either unit, wins over one under another: --column may have chosen it."""
+        """A test under our own name, in a usual unit, wins over one under another: --column may have chosen it."""
         if key == "id":
             return OTHER_IDS
         test = key.partition("_")[0]
-        if test in UNITS and (key == test or not self.cells.keys().isdisjoint(unit_columns(test))):
+        if test in NEED_A_UNIT and (key == test or not self.cells.keys().isdisjoint(usual_columns(test))):
             return ()
         return [prefix + key for prefix in SPECIMENS.get(test, ())]
 
@@ -149,17 +151,25 @@ class Table:
             else np.zeros(len(self), bool)
         )
 
+    def parse_numbers(self, name: str, *, limits: bool = False, may_be_thousands: bool = False) -> Numbers:
+        """With `limits`, "<x" is x/2 and ">x" is x. `may_be_thousands` puts a lone patient's 1.200 in doubt."""
+        lone = self.one_patient or self.separate_patients
+        marks = IN_DOUBT if lone and may_be_thousands else self.marks
+        parsed = parse_numbers(self._column(name), marks, limits=limits, lone=lone)
+        if not self.separate_patients:
+            self.whole.refuse(
+                parsed.ambiguous,
+                f"{name} {AMBIGUOUS}",
+                "Write it without a thousands separator, or with a decimal point and more or fewer than three decimals."
+                if self.one_patient
+                else "Write the numbers with a decimal point and without thousands separators.",
+            )
+        return Numbers(self._pick(parsed.values), self._pick(parsed.unreadable), self._pick(parsed.ambiguous))
+
     def try_numbers(self, name: str, *, limits: bool = False) -> tuple[Floats, Bools]:
-        """The numbers, and the rows that hold something else. With `limits`, "<x" is x/2 and ">x" is x."""
-        parsed = (parse_with_limits if limits else parse_numbers)(self._column(name), self.marks)
-        self.whole.refuse(
-            parsed.ambiguous,
-            f"{name} has a comma or point that could mark either decimals or thousands",
-            "Write it without a thousands separator, or with a decimal point and more or fewer than three decimals."
-            if self.one_patient
-            else "Write the numbers with a decimal point and without thousands separators.",
-        )
-        return self._pick(parsed.values), self._pick(parsed.unreadable)
+        """The numbers, and the rows that hold something else."""
+        values, unreadable, ambiguous = self.parse_numbers(name, limits=limits)
+        return values, unreadable | ambiguous
 
     def numbers(self, name: str) -> Floats:
         """The numbers, with NaN where missing. Anything else is refused."""

@@ -3,18 +3,19 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from nephrisk.arguments import one_of
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
-from nephrisk.clinical.egfr import EQUATIONS, POSSIBLE_CREATININE_MG_DL, USUAL_EQUATION, Equation, ckd_epi
+from nephrisk.clinical.egfr import EQUATIONS, USUAL_EQUATION, Equation, ckd_epi
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, TESTS, dipstick_grade
+from nephrisk.clinical.numbers import COMPARATOR
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
 from nephrisk.tables.columns import (
-    QUANTITIES,
     counts_comorbidities,
     has_variable,
     lacking_comorbidities,
@@ -23,13 +24,14 @@ from nephrisk.tables.columns import (
     spellings,
     stated_equations,
 )
-from nephrisk.tables.numbers import IN_DOUBT
-from nephrisk.tables.spellings import COMORBIDITIES, DIPSTICK, MISSING, SEX, YES_NO, value_key
-from nephrisk.tables.table import Table
-from nephrisk.tables.units import UNITS, unit_columns
+from nephrisk.tables.spellings import COMORBIDITIES, MISSING, SEX, YES_NO, value_key
+from nephrisk.tables.table import AMBIGUOUS, Table
+from nephrisk.tables.units import TEST_OF, unit_columns, usual_columns, usual_units
 from nephrisk.words import listed
 
 log = logging.getLogger(__name__)
+
+_URINE_COLUMNS = {column for test in ALBUMINURIA_TESTS for column in unit_columns(test)}
 
 
 @dataclass(frozen=True)
@@ -120,21 +122,21 @@ class _Reading:
             self.albuminuria(variable)
         elif counts_comorbidities(variable):
             self.comorbidities(variable)
-        elif variable.name in QUANTITIES:
-            self.quantity(QUANTITIES[variable.name], variable.possible)
+        elif variable.name in TEST_OF:
+            self.lab_test(TEST_OF[variable.name], variable.possible)
         elif variable.name in self.table and variable.kind == "yes_no":
             self.coded(variable.name, YES_NO, "is not yes or no")
         elif variable.name in self.table and variable.kind == "category":
             self.category(variable)
         else:
             self.number(variable.name, variable.possible, variable.unit)
-        self.require(variable.name, spellings(variable))
+        self.require(variable)
         return self
 
-    def require(self, name: str, columns: list[str]) -> None:
-        if any(column in self.table for column in columns):
+    def require(self, variable: Variable) -> None:
+        if has_variable(self.table, variable):
             return
-        choices = listed(columns, "or")
+        name, choices = variable.name, listed(spellings(variable, usual=True), "or")
         if self.table.one_patient:
             raise InputError(f"{name} is needed, but was not given. Give {choices}.")
         raise InputError(
@@ -154,7 +156,7 @@ class _Reading:
         self.open &= ~rows
 
     def coded(self, column: str, meanings: Mapping[str, float], reason: str) -> None:
-        if column in self.table and self.open.any():
+        if self.open.any() and column in self.table:
             values, unknown = read_coded(self.table, column, meanings)
             self.reject(column, unknown, reason)
             self.take(values, column)
@@ -164,15 +166,18 @@ class _Reading:
         self.coded(variable.name, levels, "is a category that the model has not seen")
 
     def number(self, column: str, possible: tuple[float, float], unit: str, factor: float = 1) -> None:
-        if column not in self.table or not self.open.any():
+        if not self.open.any() or column not in self.table:
             return
-        limits = self.detection_limits or column.startswith(("acr_mg_", "pcr_mg_"))
-        # Typed alone, 1.200 has no neighbors to settle it. In these units it may well mean 1200.
-        doubtful = self.table.one_patient and (self.detection_limits or column.endswith("_mg_g"))
-        table = replace(self.table, marks=IN_DOUBT) if doubtful else self.table
-        values, unreadable = table.try_numbers(column, limits=limits)
+        table, limits = self.table, self.detection_limits or column in _URINE_COLUMNS
+        # Markers, and urine tests in their smallest units, run into thousands.
+        values, unreadable, ambiguous = table.parse_numbers(
+            column, limits=limits, may_be_thousands=limits and factor <= 1
+        )
+        self.reject(column, ambiguous, f"{AMBIGUOUS} (send a JSON number)")
         if unreadable.any():
-            self.reject(column, unreadable & table.begins(column, r"[<>≤≥]=?\s*[\d.,]+\s*$"), "is a limit, not a value")
+            self.reject(
+                column, unreadable & table.begins(column, rf"{COMPARATOR}\s*[\d.,]+\s*$"), "is a limit, not a value"
+            )
             self.reject(column, unreadable, "is not a number")
         if limits and (above := self.open & table.begins(column, "[>≥]")).any():
             self.above_limit[column] = above
@@ -182,16 +187,31 @@ class _Reading:
             self.reject(column, values > np.floor(values), "is not a whole number")
         self.take(values * factor, column)
 
-    def quantity(self, name: str, possible: tuple[float, float]) -> None:
-        columns = unit_columns(name)
-        if name in self.table and self.open.any() and not any(column in self.table for column in columns):
-            first, second = columns
+    def in_any_unit(self, test: str, possible: tuple[float, float]) -> None:
+        for column, unit in unit_columns(test).items():
+            factor = TESTS[test].units[unit]
+            if column not in usual_columns(test):
+                self.reject_other_test(column, possible[1] / factor)
+            self.number(column, possible, unit, factor)
+
+    def reject_other_test(self, column: str, highest: float) -> None:
+        """Creatinine in mmol/L is often the urine's, whose lowest results would pass for kidney failure."""
+        if self.open.any() and not self.table.separate_patients and column in self.table:
+            values = self.table.whole.try_numbers(column)[0]
+            if (values > highest).sum() > max(1, (values <= highest).sum()):
+                reason = "is impossible in most rows, so it seems to be another test or in another unit"
+                self.reject(column, ~self.table.missing(column), reason)
+
+    def lab_test(self, name: str, possible: tuple[float, float]) -> None:
+        if not self.open.any():
+            return
+        if name in self.table and not any(column in self.table for column in unit_columns(name)):
+            first, second = usual_columns(name)
             raise InputError(
-                f"The column {name} of {self.table.name} has no unit, which could be {' or '.join(UNITS[name])}. "
+                f"The column {name} of {self.table.name} has no unit, which could be {' or '.join(usual_units(name))}. "
                 f"Rename it {first} or {second}, or give --column {first}={name} or --column {second}={name}."
             )
-        for (column, factor), unit in zip(columns.items(), UNITS[name], strict=True):
-            self.number(column, possible, unit, factor)
+        self.in_any_unit(name, possible)
         for other, column in outranked(self.table, name).items():
             self.table.refuse(
                 self.open & ~self.table.missing(other),
@@ -223,18 +243,28 @@ class _Reading:
 
     def albuminuria(self, variable: Variable) -> None:
         refuse_overlooked(self.table)
-        self.quantity("acr", variable.possible)
+        self.lab_test("acr", variable.possible)
         pcr = _Reading(self.table, self.open)
-        pcr.quantity("pcr", CONCEPTS["pcr_mg_g"].possible)
+        pcr.lab_test("pcr", TESTS["pcr"].possible)
         self.merge(pcr)
         self.derived("acr_mg_g", acr_from_pcr(pcr.values), variable, "PCR")
+        self.dipstick()
+
+    def dipstick(self) -> None:
         if "dipstick" in self.table:
-            grades = {word: DIPSTICK_ACR_MG_G[grade] for word, grade in DIPSTICK.items()}
-            words = set(self.table.whole.words("dipstick")[0])
+            grades = {word: dipstick_grade(word) for word in self.table.whole.words("dipstick")[0]}
             # A dash is negative on the scale -, +, ++; beside the word "negative" it is a missing value.
-            if words & {"+", "++", "+++"} and not any(DIPSTICK.get(word) == "negative" for word in words):
-                grades["-"] = DIPSTICK_ACR_MG_G["negative"]
-            self.coded("dipstick", grades, "is not negative, trace, 1+, 2+, 3+ or 4+")
+            on_scale = grades.keys() & {"+", "++", "+++"} and "negative" not in grades.values()
+            if on_scale and not self.table.separate_patients:
+                grades["-"] = "negative"
+            acr = {word: DIPSTICK_ACR_MG_G[grade] for word, grade in grades.items() if grade}
+            self.coded("dipstick", acr, "is not negative, trace, 1+, 2+, 3+ or 4+")
+        protein = _Reading(self.table, self.open)
+        protein.in_any_unit("dipstick", TESTS["dipstick"].possible)
+        self.merge(protein)
+        # Rounding keeps a result that is at a grade's lower end from falling under it when its unit is converted.
+        grade = np.searchsorted(list(DIPSTICK_MG_DL.values()), protein.values.round(9), side="right") - 1
+        self.take(np.where(np.isnan(protein.values), np.nan, np.array(list(DIPSTICK_ACR_MG_G.values()))[grade]))
 
     def comorbidities(self, variable: Variable) -> None:
         """A count, or else the sum of the conditions. One that is missing leaves the sum missing: it is never a no."""
@@ -266,18 +296,18 @@ class _Reading:
         other = np.logical_or.reduce([nobody, *stated.values()])
         self.number(f"egfr_{equation}", variable.possible, variable.unit)
         reported = _Reading(self.table, self.open & ~other)
-        reported.number("egfr", variable.possible, variable.unit)
+        reported.in_any_unit("egfr", variable.possible)
         self.merge(reported)
         self.take(reported.values)
         self.from_creatinine(variable, equation)
         # The last resort is an eGFR by another equation.
         rest = _Reading(self.table, self.open)
-        for column in ("egfr", *(f"egfr_{name}" for name in EQUATIONS)):
-            rest.number(column, variable.possible, variable.unit)
+        rest.in_any_unit("egfr", variable.possible)
+        for name in EQUATIONS:
+            rest.number(f"egfr_{name}", variable.possible, variable.unit)
         self.merge(rest)
         self.take(rest.values)
-        if not has_variable(self.table, variable):
-            self.require("egfr", spellings(variable))
+        self.require(variable)
         if not np.isnan(rest.values).all():
             result.other_equation = True
             log.warning(
@@ -290,7 +320,7 @@ class _Reading:
 
     def from_creatinine(self, variable: Variable, equation: Equation) -> None:
         creatinine = _Reading(self.table, self.open)
-        creatinine.quantity("creatinine", POSSIBLE_CREATININE_MG_DL)
+        creatinine.lab_test("creatinine", TESTS["creatinine"].possible)
         self.merge(creatinine)
         if (rows := ~np.isnan(creatinine.values)).any():
             age, sex = (_Reading(self.table, rows).read(CONCEPTS[name]) for name in ("age", "sex"))

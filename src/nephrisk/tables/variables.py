@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nephrisk.arrays import Ints
+from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
 from nephrisk.tables.spellings import MISSING_TEXT, SPECIMENS, YES_NO, column_key
 from nephrisk.tables.table import Table
-from nephrisk.tables.units import UNITS, unit_columns
+from nephrisk.tables.units import NEED_A_UNIT, unit_columns, usual_columns
 
 MOST_LEVELS = 50
 FEWEST_IN_LEVEL = 5
@@ -27,10 +28,11 @@ class Unit(NamedTuple):
 
 
 UNIT_OF = {
-    specimen + column: Unit(next(iter(unit_columns(quantity))), unit.replace("umol", "µmol"), factor)
-    for quantity, units in UNITS.items()
-    for (column, factor), unit in zip(unit_columns(quantity).items(), units, strict=True)
-    for specimen in ("", *SPECIMENS[quantity])
+    specimen + column: Unit(test.concept, unit, test.units[unit])
+    for name, test in TESTS.items()
+    for column, unit in unit_columns(name).items()
+    for specimen in ("", *SPECIMENS.get(name, ()))
+    if test.concept and column != name
 }
 
 
@@ -108,11 +110,11 @@ def _key(table: Table, name: str) -> str:
                 raise InputError(f'Commas separate names. For "{header}", leave out the comma: "{column_key(header)}".')
     if key in ALBUMINURIA_NAMES:
         return "acr_mg_g"
-    if key in UNITS:  # one patient's value of that name is read as a number and a unit
-        columns = unit_columns(key)
+    if key in NEED_A_UNIT:  # one patient's value of that name is read as a number and a unit
+        columns = usual_columns(key)
         raise InputError(
             f"{key} needs its unit in its name: {' or '.join(columns)}. Rename the column, or give --column "
-            f"{next(iter(columns))}=YOURS, and use that name."
+            f"{columns[0]}=YOURS, and use that name."
         )
     return key
 

@@ -1,13 +1,17 @@
 """The page as a clinician uses it, in Chromium."""
 
+import json
 import os
 import re
+from importlib.resources import files
+from itertools import product
 from pathlib import Path
 
 import pytest
 from support import need
 
 from nephrisk import predict_one
+from nephrisk.clinical.numbers import lone_number, ordinary
 from nephrisk.model import Input, Outcome, Part, PointScale
 from nephrisk.stats.forms import LinearForm
 
@@ -60,6 +64,18 @@ def test_a_bad_value_clears_the_result_at_once_and_says_why(visit, models):
         assert page.box(label).get_attribute("aria-invalid") == "true"
         page.type(label, before)
         assert page.figures == good
+
+
+def test_a_typed_number_means_what_it_does_in_python(chromium):
+    """The form takes fewer spellings: none with an exponent or a thousands separator."""
+    texts = ["".join(signs) for length in range(1, 7) for signs in product("10.,−e ", repeat=length)]
+    script = files("nephrisk.web.calculator").joinpath("assets/patient.js").read_text(encoding="utf-8")
+    with chromium.new_page() as page:
+        read = f"texts => {{ {script}; return JSON.stringify(texts.split('|').map(t => parseNumber(t).value)); }}"
+        values = json.loads(page.evaluate(read, "|".join(texts)))
+    for text, value in zip(texts, values, strict=True):
+        plain = not set(text) & set("e ") and text.count(".") + text.count(",") <= 1
+        assert value == (lone_number(ordinary(text), may_be_thousands=True) if plain else None), text
 
 
 def test_creatinine_in_the_wrong_unit_or_out_of_scope_is_told_without_a_key_press(visit, models):

@@ -6,9 +6,10 @@ import pytest
 
 from nephrisk import load_model, predict_one
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G
+from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.model.description import percent
 from nephrisk.stats.terms import Cut
-from nephrisk.tables.units import unit_columns
+from nephrisk.tables.units import usual_columns
 from nephrisk.web.calculator.fields import fields_of
 
 pytestmark = pytest.mark.slow
@@ -29,9 +30,9 @@ COLUMNS = {
     "change": {"change": (0, None, 0.1, 55)},
     "bicarbonate_mmol_l": {"bicarbonate_mmol_l": (0, None, 15, 30)},
     **{
-        next(iter(unit_columns(name))): {
+        TESTS[name].concept: {
             column: (0, unit, low / factor, high / factor)
-            for unit, (column, factor) in enumerate(unit_columns(name).items())
+            for unit, (column, factor) in enumerate(zip(usual_columns(name), TESTS[name].units.values(), strict=False))
         }
         for name, low, high in [("albumin", 2, 5), ("phosphate", 2, 7), ("calcium", 7, 11)]
     },

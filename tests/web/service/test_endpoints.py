@@ -79,6 +79,12 @@ def test_a_risk_does_not_depend_on_the_rest_of_the_batch(client, neighbor):
     assert exact["kidney_failure_5y"] == load_model("kfre-original").predict(MAN | {"acr_mg_g": 1.234}).iloc[0, 1]
 
 
+def test_another_patients_dipstick_does_not_make_a_dash_negative(client):
+    patients = [MAN | {"acr_mg_g": None, "dipstick": grade} for grade in ("-", "++")]
+    answers = client.post("/predict/batch", json={"patients": patients}).json()["predictions"]
+    assert answers == [client.post("/predict", json=each).json() for each in patients]
+
+
 def test_an_absent_input_is_a_note(client):
     answer = client.post("/predict", json={"age": 80, "sex": "male", "egfr": 30}).json()
     assert answer == {"kidney_failure_2y": None, "kidney_failure_5y": None, "note": "not scored: acr_mg_g is missing"}
@@ -91,7 +97,7 @@ def test_an_absent_input_is_a_note(client):
         ("/predict", MAN | {"acr_mg_g": None, "last_uacr": 7531, "dipstick": "trace"}, "call it acr_mg_g or"),
         ("/predict", MAN | {"acr_mg_g": None, "albCreatRatio": 7531, "pcr_mg_g": 50}, "looks like acr"),
         ("/predict", MAN | {"acr_mg_g": None, "acrMgG": 7531, "dipstick": "trace"}, "looks like acr"),
-        ("/predict", MAN | {"acr_mg_g": None, "pcr_g_g": 7531, "dipstick": "trace"}, "looks like pcr"),
+        ("/predict", MAN | {"acr_mg_g": None, "pcr_g_day": 7531, "dipstick": "trace"}, "looks like pcr"),
         ("/predict", MAN | {"egfr": None, "gfr": 7531, "creatinine_mg_dl": 2}, "looks like egfr"),
         *(
             ("/predict", MAN | {"acr_mg_g": None, "last_uacr": result, "dipstick": "trace"}, "looks like acr")

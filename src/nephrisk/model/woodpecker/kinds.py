@@ -62,7 +62,8 @@ class _Sloped(_Stepped):
         start = low if slope >= 0 else high
         terms.append(Sum(name=name, of=(terms[-1].name,), weights=(weight,), constant=-weight * start))
         if slope >= 0:
-            when = f"each {unit}{f' above {self.origin:g}' * bool(self.origin)}, up to {self._amount(self.cap)}"
+            above = f" above {self.origin:g}" if self.origin else ""
+            when = f"each {unit}{above}, up to {self._amount(self.cap)}"
         else:
             when = f"each {'halving' if logged else unit} below {self.cap:g}, down to {self._amount(self.origin)}"
         return Points(tuple(terms), (Line(when, abs(slope)),), abs(weight) * (high - low))
@@ -99,7 +100,7 @@ class Continuous(_Sloped):
     def published(self) -> str:
         if self.per == "doubling":
             return self._published("doubling")
-        return self._published(self._per(abs(self.per)) + " lower" * (self.per < 0))
+        return self._published(self._per(self.per) if self.per > 0 else f"{self._per(-self.per)} lower")
 
 
 class Count(_Sloped):
@@ -157,7 +158,7 @@ class YesNo(PublishedPredictor):
 
     def _points(self, name: str, of: str, convert: ToPoints) -> Points:
         cut, words, yes = self._sides()
-        bands = [Line(when, convert(self.step) * (side == yes)) for side, when in enumerate(words)]
+        bands = [Line(when, convert(self.step) if side == yes else 0.0) for side, when in enumerate(words)]
         return _banded(name, of, [cut], bands)
 
     def published(self) -> str:

@@ -116,7 +116,7 @@ class PublishedPredictor(Entry):
         inner = [f"{low:g} to under {self._amount(high)}" for low, high in pairwise(cuts)]
         bands = [f"under {self._amount(cuts[0])}", *inner, f"{self._amount(cuts[-1])} or over"]
         label = self.variable.label
-        return [f"{label} " * (label != self.label) + words for words in bands]
+        return bands if label == self.label else [f"{label} {words}" for words in bands]
 
     def points(self, name: str, convert: ToPoints) -> Points:
         unit = UNIT_OF.get(self.column)

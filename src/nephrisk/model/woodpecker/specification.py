@@ -16,7 +16,7 @@ from nephrisk.stats.plain import require
 from nephrisk.stats.terms import rising
 from nephrisk.tables.cohort import NEVER_PREDICTORS
 from nephrisk.tables.spellings import column_key
-from nephrisk.tables.units import UNITS, unit_columns
+from nephrisk.tables.units import NEED_A_UNIT, usual_columns
 from nephrisk.tables.variables import variable_name
 
 MOST_PREDICTORS = 50
@@ -86,8 +86,8 @@ class Specification(Entry):
     def _check_predictor(self, predictor: PublishedPredictor) -> None:
         column = predictor.column
         require(column and column not in (*NEVER_PREDICTORS, self.outcome), "a column that is not an outcome or an id")
-        if (quantity := column.removeprefix("log_")) in UNITS:
-            columns = " or ".join(f'"{each}"' for each in unit_columns(quantity))
+        if (test := column.removeprefix("log_")) in NEED_A_UNIT:
+            columns = " or ".join(f'"{each}"' for each in usual_columns(test))
             raise ValueError(f"{column} has no unit. Give column = {columns}, whichever this entry's numbers are in")
         predictor.check_column()
         first = next(each.variable for each in self.predictors.values() if each.variable.name == variable_name(column))

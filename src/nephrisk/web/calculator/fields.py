@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G
-from nephrisk.clinical.egfr import POSSIBLE_CREATININE_MG_DL
+from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Flag, Input, Limit, Model
-from nephrisk.tables.columns import QUANTITIES
-from nephrisk.tables.units import UNITS
+from nephrisk.tables.units import TEST_OF, usual_units
 from nephrisk.words import capital
 
 Pairs = tuple[tuple[str, float], ...]
@@ -75,11 +74,11 @@ def worded(limit: Limit, each: Input) -> Limit:
     return limit.replace(words=limit.words or f"{start} {each.unit}".strip() + words[len(start) :])
 
 
-def _units(quantity: str) -> Pairs:
-    units = UNITS[quantity]
+def _units(test: str) -> Pairs:
+    units = {unit: TESTS[test].units[unit] for unit in usual_units(test)}
     if set(units.values()) == {1}:
         return ((" or ".join(units), 1),)
-    return tuple((unit.replace("umol", "µmol"), factor) for unit, factor in units.items())
+    return tuple(units.items())
 
 
 def _entries(each: Input, model: Model) -> tuple[Entry, ...]:
@@ -92,7 +91,7 @@ def _entries(each: Input, model: Model) -> tuple[Entry, ...]:
         albumin, protein = (f"Urine {what}-to-creatinine ratio." for what in ("albumin", "protein"))
         return (
             Entry(each.label, _units("acr"), each.possible, detection_limits=True, hint=albumin),
-            Entry("PCR", _units("pcr"), CONCEPTS["pcr_mg_g"].possible, via="pcr", detection_limits=True, hint=protein),
+            Entry("PCR", _units("pcr"), TESTS["pcr"].possible, via="pcr", detection_limits=True, hint=protein),
             Entry("Dipstick", choices=grades, via="dipstick", hint="A dipstick gives only a rough ACR."),
         )
     if each.name == "egfr":
@@ -100,7 +99,7 @@ def _entries(each: Input, model: Model) -> tuple[Entry, ...]:
         hint = f"By CKD-EPI {equation}. If unsure, give creatinine." if equation else ""
         return (
             Entry(each.label, ((each.unit, 1),), each.possible, hint=hint),
-            Entry("Creatinine", _units("creatinine"), POSSIBLE_CREATININE_MG_DL, via="creatinine", hint="In serum."),
+            Entry("Creatinine", _units("creatinine"), TESTS["creatinine"].possible, via="creatinine", hint="In serum."),
         )
-    units = _units(QUANTITIES[each.name]) if each.name in QUANTITIES else ((each.unit, 1),)
+    units = _units(TEST_OF[each.name]) if each.name in TEST_OF else ((each.unit, 1),)
     return (Entry(each.label, units, each.possible, detection_limits=each.detection_limits),)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from functools import lru_cache
+from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Any
 
@@ -12,14 +12,15 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, create_model, model_validator
 
 from nephrisk.clinical.egfr import EQUATIONS
+from nephrisk.clinical.lab_tests import resembled_test
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.model import Model, risk_column
 from nephrisk.model.ranking import CONTRIBUTORS
-from nephrisk.tables import column_key, quantity
+from nephrisk.tables import column_key, quantity, read_table
 from nephrisk.tables.columns import spellings
 from nephrisk.tables.frames import cell_text
-from nephrisk.tables.spellings import A_RESULT, COMORBIDITIES, LOOKS_LIKE, SPECIMENS
-from nephrisk.tables.units import UNITS, unit_columns
+from nephrisk.tables.spellings import A_RESULT, COMORBIDITIES, SPECIMENS
+from nephrisk.tables.units import NEED_A_UNIT, TAKE_A_UNIT, unit_columns, usual_columns
 from nephrisk.web.service.bodies import JsonRoute
 from nephrisk.web.service.failures import documented
 from nephrisk.words import listed
@@ -28,26 +29,13 @@ MOST_PATIENTS = 10_000
 LONGEST_TEXT = 200
 
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
-_THOUSANDS = re.compile(r"[\s<>≤≥=+−-]*[1-9][0-9]{0,2}[.,][0-9]{3}\s*")
-_AMBIGUOUS = "has a comma or point that could mark either decimals or thousands (send a JSON number)"
-# For each test, the names that look like it (also in camel case, as in acrMgG), and the tests that can stand in.
-_LOOKS_LIKE = {
-    "acr": (rf"{LOOKS_LIKE['acr']}|^(u|urine)?acr", ("pcr", "dipstick")),
-    "pcr": (rf"{LOOKS_LIKE['pcr']}|^(u|urine)?pcr", ("dipstick",)),
-    "egfr": ("gfr", ("creatinine",)),
-}
-_UNIT_COLUMNS = {
-    column: (name, unit) for name in UNITS for column, unit in zip(unit_columns(name), UNITS[name], strict=True)
-}
-_key = lru_cache(maxsize=1024)(column_key)
+_STAND_INS = {"acr": ("pcr", "dipstick"), "pcr": ("dipstick",), "egfr": ("creatinine",)}
+_UNIT_COLUMNS = {column: (test, unit) for test in TAKE_A_UNIT for column, unit in unit_columns(test).items()}
 
 
 def router(model: Model) -> APIRouter:
     routes = APIRouter(route_class=JsonRoute, responses=documented(), tags=["JSON"])
     variables = _variables(model)
-    words = {"id", *(each.name for each in variables if each.kind == "category")}
-    # Elsewhere a point marks decimals, as it does for one patient at the command line.
-    large = {"acr_mg_g", "pcr_mg_g", *(each.name for each in variables if each.detection_limits)}
     patient, risks = _patient_type(variables), _risks_type(model)
     batch: Any = create_model(
         "Patients",
@@ -56,15 +44,11 @@ def router(model: Model) -> APIRouter:
 
     def predict(patients: Sequence[BaseModel]) -> list[dict[Any, Any]]:
         rows = [each.model_dump(by_alias=True, exclude_none=True) for each in patients]
-        doubts = [_spoil_ambiguous(row, words, large) for row in rows]
         # Every input gets a column, so that an absent one is a note on that patient, as a blank cell is.
         names = dict.fromkeys([*(each.name for each in variables), *(name for row in rows for name in row)])
-        frame = model.predict(pd.DataFrame({name: [row.get(name) for row in rows] for name in names}, dtype=object))
-        answers = frame.astype(object).where(frame.notna(), None).to_dict("records")
-        for answer, doubtful in zip(answers, doubts, strict=True):
-            for name in doubtful:
-                answer["note"] = answer["note"].replace(f"{name} is not a number", f"{name} {_AMBIGUOUS}")
-        return answers
+        table = read_table(pd.DataFrame({name: [row.get(name) for row in rows] for name in names}, dtype=object))
+        frame = model.predict(replace(table, separate_patients=True))
+        return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
     @routes.post("/predict", response_model=risks, summary="One patient's risks")
     async def predict_one(body: patient) -> JSONResponse:  # type: ignore[valid-type]
@@ -84,24 +68,12 @@ def router(model: Model) -> APIRouter:
     return routes
 
 
-def _spoil_ambiguous(row: dict[str, Any], words: Collection[str], large: Collection[str]) -> list[str]:
-    """Make each "1,200" or "1.200" unreadable, and name them. In a table, other patients' rows would settle them."""
-    names = []
-    for name, text in row.items():
-        if isinstance(text, str) and name not in words and _THOUSANDS.fullmatch(text):
-            if name not in large and re.fullmatch(r"\s*-?\d+\.\d+\s*", text):
-                row[name] = float(text)
-            else:
-                names.append(name)
-    row.update(dict.fromkeys(names, "ambiguous"))
-    return names
-
-
 def _variables(model: Model) -> list[Variable]:
     """The inputs, what decides who the Model is for, and what turns creatinine into eGFR."""
     inputs = {each.name: each.variable for each in model.inputs}
     others = [each.input for each in model.population.limits]
-    others += ["age", "sex"] * ("egfr" in [*inputs, *others])
+    if "egfr" in [*inputs, *others]:
+        others += ["age", "sex"]
     return list((inputs | {name: CONCEPTS[name] for name in others if name not in inputs}).values())
 
 
@@ -162,14 +134,15 @@ def _patient_type(variables: Sequence[Variable]) -> type[BaseModel]:
                 raise ValueError("this patient has too many fields; send the model's inputs")
             row, others = {}, []
             for name, value in given.items():
-                key = _key(name[:LONGEST_TEXT])
+                key = column_key(name[:LONGEST_TEXT])
                 if value is None or value == "":
                     continue
                 key = key if key in known else aliases.get(key, key)
                 if key in with_units:
-                    key, value = _with_unit(key, cell_text(value))
+                    key, value = _with_unit(key, value)
                 if key not in by_key:
-                    others += [key] * bool(re.fullmatch(A_RESULT, str(value)[:LONGEST_TEXT].strip()))
+                    if re.fullmatch(A_RESULT, str(value)[:LONGEST_TEXT].strip()):
+                        others.append(key)
                 elif by_key[key] in row:
                     raise ValueError(f"{key} is given twice; give it once")
                 else:
@@ -185,9 +158,12 @@ def _patient_type(variables: Sequence[Variable]) -> type[BaseModel]:
     return create_model("PatientValues", __base__=Spelled, **numbered)
 
 
-def _with_unit(name: str, text: str) -> tuple[str, str]:
-    """Text with no number, such as "pending", needs no unit to be told from a result."""
-    return quantity(name, text) if re.search(r"\d", text) else (next(iter(unit_columns(name))), text)
+def _with_unit(test: str, value: Any) -> tuple[str, Any]:
+    if test not in NEED_A_UNIT:
+        return quantity(test, value) if isinstance(value, str) else (test, value)
+    # Text with no number, such as "pending", needs no unit to be told from a result.
+    text = cell_text(value)
+    return quantity(test, text) if re.search(r"\d", text) else (usual_columns(test)[0], text)
 
 
 def _refuse_lookalikes(others: Sequence[str], given: Collection[str]) -> None:
@@ -195,10 +171,11 @@ def _refuse_lookalikes(others: Sequence[str], given: Collection[str]) -> None:
     tests = {name.partition("_")[0] for name in given if name != "egfr_equation"}
     if "acr" in tests:
         tests.add("pcr")
-    for test, (looks, lesser) in _LOOKS_LIKE.items():
-        found = next((key for key in others if re.search(looks, key)), None)
-        if found and test not in tests and tests.intersection(lesser):
-            own = listed(list(unit_columns(test)), "or") if test in UNITS else test
+    for test, lesser in _STAND_INS.items():
+        if test in tests or not tests.intersection(lesser):
+            continue
+        if found := next((key for key in others if resembled_test(key, is_column=True) == test), None):
+            own = listed(usual_columns(test), "or") if test in NEED_A_UNIT else test
             raise ValueError(f"{found} looks like {test} but is not read; call it {own}, or leave it out")
 
 
