@@ -38,10 +38,6 @@ def pick(table, **wanted):
     return table[np.all([table[name] == value for name, value in wanted.items()], axis=0)]
 
 
-def to_5(count):
-    return 5 * round(count / 5)
-
-
 def assert_matches_r(evaluation, folder):
     for name, keys in (("metrics", []), ("contrasts", ["reference"])):
         theirs = pd.read_csv(folder / f"{name}.csv")
@@ -88,7 +84,7 @@ def test_a_group_is_scored_as_a_cohort_of_its_own(tested, cohort):
 def test_tenths_are_aalen_johansen_risks(tested, cohort, risks):
     table = pick(tested.calibration, model="risks_linear", outcome="death", horizon=5)
     ranked = cohort.assign(risk=risks.death_5y).sort_values("risk")
-    assert len(table) >= 8
+    assert len(table) == 10
     assert table.people.sum() == 1500
     for row in table.itertuples():
         part = ranked[150 * (row.first_tenth - 1) : 150 * row.last_tenth]
@@ -120,27 +116,15 @@ def test_shares_of_predicted_risks(cohort, risks):
     evaluation = nephrisk.evaluate(cohort, "kfre-original", {"cox": risks}, horizons=[5])
     kfre = nephrisk.load_model("kfre-original").predict(cohort).kidney_failure_5y
     differing = ((kfre - risks.kidney_failure_5y).abs() > 0.1).mean()
-    assert evaluation.agreement.share_differing.tolist() == [round(differing * 300) / 300]
+    assert evaluation.agreement.share_differing.tolist() == [differing]
     referred = risks[risks.kidney_failure_5y >= 0.05]
-    assert pick(evaluation.joint_risks, past="both").people.item() == to_5((referred.death_5y >= 0.4).sum())
-    above = [to_5((referred.death_5y >= level).sum()) for level in (0.2, 0.3, 0.4)]
+    assert pick(evaluation.joint_risks, past="both").people.item() == (referred.death_5y >= 0.4).sum()
+    above = [(referred.death_5y >= level).sum() for level in (0.2, 0.3, 0.4)]
     assert evaluation.referred_mortality.people.tolist() == above
     cell = pick(evaluation.risks_by_stage, outcome="death", stage="G3b", albuminuria="A1", age="75 to 84")
     inside = cohort.eval("egfr >= 30 and acr_mg_g < 30 and 75 <= age < 85")
-    assert cell["median"].item() == pytest.approx(risks.death_5y[inside].median(), abs=5e-4)
+    assert cell["median"].item() == pytest.approx(risks.death_5y[inside].median())
     assert pick(evaluation.baseline, level="male").people.item() == (cohort.sex == "male").sum()
-
-
-def test_no_two_tenths_leave_a_small_count_between_them(tested, cohort, risks):
-    for horizon in range(1, 6):
-        key = {"model": "risks_linear", "outcome": "kidney_failure", "horizon": horizon}
-        risk = risks[f"kidney_failure_{horizon}y"]
-        tenths = np.sort(risk)[150 * (pick(tested.calibration, **key).first_tenth.to_numpy(int) - 1)]
-        cuts = [*tenths, 2]
-        case = (cohort.status == 1) & (cohort.time_years <= horizon)
-        assert not np.isin([np.histogram(risk[each], cuts)[0] for each in (case, ~case)], SMALL).any()
-        next_year = (cohort.status == 1) & ~case & (cohort.time_years <= min(horizon + 1, 5))
-        assert not np.isin(np.histogram(risk[next_year], [*tenths, 2])[0], SMALL).any()
 
 
 def yes_or_no(died_at, **risks):
@@ -158,31 +142,24 @@ def test_models_that_rank_alike_give_no_small_count_by_subtraction():
     risk = rng.uniform(0, 0.5, 403)
     died = rng.random(403) < risk
     evaluation = yes_or_no(np.where(died, 1, 9), a={2: risk}, b={2: 1.03 * risk})
-    table, curves = evaluation.thresholds.dropna(subset="referred"), evaluation.decision_curves
-    # With no censoring, every rate gives its count back.
-    cases, others = table.sensitivity * died.sum(), (1 - table.specificity) * (~died).sum()
+    published = evaluation.tables()
+    table, (people, events) = (
+        published["thresholds"].dropna(subset="npv"),
+        published["observed"][["people", "events"]].iloc[0],
+    )
+    exact = evaluation.thresholds.cases_caught[table.index].to_numpy(int)
     assert len(table) == 6
-    assert_allclose(cases, table.cases_caught.astype(float))
-    assert_allclose(cases + others, table.referred.astype(float))
-    assert_allclose(table.ppv, cases / (cases + others))
-    inside = [(risk * {"a": 1, "b": 1.03}[row.model] >= row.threshold) & died for row in table.itertuples()]
-    exact = np.sum(inside, axis=1)
     assert np.isin(exact[:, None] - exact, SMALL).any()
-    assert np.abs(cases - exact).max() < 2.001
-    for counts, total in ((cases, died.sum()), (others, (~died).sum())):
-        assert set(counts.round()) <= {*range(0, total - 4, 5), total - 5, total}
-    both = table.assign(cases=cases, others=others).merge(curves, on=["model", "threshold"])
-    assert_allclose(403 * both.net_benefit + both.others * both.threshold / (1 - both.threshold), both.cases)
-
-
-def test_a_horizon_a_few_events_from_another_is_hidden():
-    died_at = np.repeat([0.5, 1.5, 2.5, 4.5, 9], [20, 20, 3, 20, 400])
-    risk = np.linspace(0.3, 0.01, len(died_at))
-    evaluation = yes_or_no(died_at, a=dict.fromkeys((1, 2, 3, 5), risk))
-    # The Brier score over 1 - IPA is p(1 - p), so the metrics would give the 3 away. The guidelines' horizon is kept.
-    for table, figure in (("metrics", "estimate"), ("checks", "oe_ratio"), ("decision_curves", "treat_all")):
-        assert set(getattr(evaluation, table).dropna(subset=figure).horizon) == {1, 2, 5}
-    assert_gaps_are_explained(evaluation)
+    # With no censoring, every rate would give its count back. So each is what the rounded counts make it.
+    referred, caught = table.referred.to_numpy(float), table.cases_caught.to_numpy(float)
+    assert np.array_equal(caught, 5 * np.rint(exact / 5))
+    rest = people - events - referred + caught
+    rates = [caught / events, rest / (people - events), caught / referred, rest / (people - referred)]
+    assert_allclose(table[["sensitivity", "specificity", "ppv", "npv"]].T, rates, atol=5.1e-4)
+    both = table.merge(published["decision_curves"], on=["model", "threshold"])
+    assert_allclose(
+        people * both.net_benefit + (referred - caught) * both.threshold / (1 - both.threshold), caught, atol=0.2
+    )
 
 
 @pytest.mark.parametrize(("events", "has_interval"), [(9, False), (10, True)])
@@ -192,8 +169,6 @@ def test_too_few_events_give_no_interval_for_the_ipa_or_a_contrast(events, has_i
     assert evaluation.metrics.estimate.notna().all()
     assert evaluation.metrics.lower.notna().tolist() == [True, has_interval, True, True] * 2
     assert (evaluation.contrasts[["lower", "upper", "p_value"]].notna() == has_interval).all(axis=None)
-    assert evaluation.thresholds.sensitivity.isna().all()
-    assert evaluation.decision_curves.net_benefit.isna().all()
     assert_gaps_are_explained(evaluation)
 
 
@@ -211,12 +186,17 @@ def test_true_risks_pass_and_an_average_hides_no_failure(simulated):
 
 
 def test_a_group_with_hidden_figures_can_still_fail():
-    status = np.repeat([1, 0, 1, 0, 1, 0], [2, 198, 60, 140, 300, 700])
-    people = pd.DataFrame({"id": range(1400), "death_time_years": 1, "death": status})
-    people["unit"] = np.repeat(["a", "b", "c"], [200, 200, 1000])
-    evaluation = nephrisk.evaluate(people, risks=people[["id"]].assign(death_1y=0.3), by="unit")
-    assert evaluation.checks.result.tolist() == ["pass", "too high", "not judged", "pass"]
-    assert evaluation.checks.events.isna().tolist() == [False, True, True, False]
+    status = np.repeat([1, 0, 1, 0, 1, 0, 1, 0], [2, 198, 60, 140, 300, 700, 4, 16])
+    people = pd.DataFrame({"id": range(1420), "death_time_years": 1, "death": status})
+    people["unit"] = np.repeat(["a", "b", "c", "d"], [200, 200, 1000, 20])
+    evaluation = nephrisk.evaluate(
+        people, risks=people[["id"]].assign(death_1y=np.repeat([0.3, 0.2], [1400, 20])), by="unit"
+    )
+    assert evaluation.checks.result.tolist() == ["pass", "too high", "pass", "pass", "pass"]
+    checks = evaluation.tables()["checks"]
+    # A pass would put the hidden count within a quarter of the expected one.
+    assert checks.result.tolist() == ["pass", "too high", "pass", "pass", "not judged"]
+    assert checks.events.isna().tolist() == [False, True, False, False, True]
     assert evaluation.failures["risks"] == (
         "The risk of death from any cause is too high for unit a (at 1 year; figures hidden).",
     )
@@ -254,12 +234,13 @@ def test_models_are_compared_on_the_same_people_and_the_rest_counted(cohort, ris
     blanks.loc[blanks.id.between(21, 26), "kidney_failure_5y"] = np.nan
     evaluation = nephrisk.evaluate(people, "kfre-uk", {"cox": blanks}, horizons=[5])
     assert evaluation.people == 1482
-    assert evaluation.left_out.set_index("reason").people.fillna(0).to_dict() == {
-        "status is missing": 0,
+    assert evaluation.left_out.set_index("reason").people.to_dict() == {
+        "status is missing": 2,
         "no risk from kfre-uk: the model is for egfr under 60": 10,
         "no risk from cox: its file leaves a risk blank": 6,
     }
-    assert "Left out 18 of 1,500" in caplog.text
+    assert evaluation.tables()["left_out"].people.tolist() == [pd.NA, 10, 5]
+    assert "Left out under 10% of the rows, for every model: status is missing; no risk" in caplog.text
     same = nephrisk.evaluate(cohort.drop([*range(12), *range(20, 26)]), "kfre-uk", {"cox": risks}, horizons=[5])
     pd.testing.assert_frame_equal(evaluation.metrics, same.metrics)
 

@@ -4,6 +4,7 @@ import pytest
 from support import TIED
 
 from nephrisk.clinical.variables import CONCEPTS, Variable
+from nephrisk.disclosure import Disclosure, publish_baseline
 from nephrisk.evaluation.baseline import characteristics
 from nephrisk.report.baseline import baseline_table
 
@@ -40,7 +41,11 @@ def test_a_small_count_is_hidden_with_whatever_would_give_it_away():
     band = np.digitize(AGE, [70]).astype(float)
     band[np.flatnonzero(FAILED)[:3]] = band[np.flatnonzero(~FAILED)[:50]] = 2
     found = characteristics({BAND: band, Variable("dose", "Dose"): 7.0 * (band == 2)}, GROUPS)
-    shown = found[found.characteristic == "Band"].dropna(subset="people")
-    assert shown.level.nunique() <= 1
-    assert "oldest" not in set(shown.level)
-    assert found[["p_value", "mean"]].isna().all(axis=None)
+    assert found.query("level == 'oldest'").people.tolist() == [3, 50]
+    published = publish_baseline(found, Disclosure())
+    assert published.query("level == 'oldest'").people.tolist() == [pd.NA, 50]
+    assert published.query("level == 'oldest'").percent.isna().tolist() == [True, False]
+    # Three people's doses of 7 would be a mean times the group's size.
+    assert published.query("characteristic == 'Dose'")["mean"].isna().tolist() == [True, False]
+    assert found.p_value[2:].notna().all()
+    assert published.p_value.isna().all()

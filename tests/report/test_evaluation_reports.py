@@ -3,9 +3,10 @@ import pytest
 from reading import first_page, text
 
 import nephrisk
-from nephrisk.report import Bullets, Callout, Column, Table, accuracy, evaluation_report, recalibration_report, render
+from nephrisk.report import Bullets, Callout, Column, Table, accuracy, evaluation_report, render
 from nephrisk.report.summary import first_page as summarize
 from nephrisk.report.targets import Target, main_targets
+from nephrisk.studies.recalibration.report import recalibration_report
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def test_a_recalibration_shows_its_verdict_and_coefficients(cohort):
 
 
 def test_a_contrast_is_turned_round_for_the_other_model(cohort):
-    evaluation = nephrisk.evaluate(cohort, ["kfre-original", "kfre-uk"])
+    evaluation = nephrisk.evaluate(cohort, ["kfre-original", "kfre-uk"], exact=True).published
     target = Target("kidney_failure", 5)
     ipa = accuracy.ranking(evaluation, target)
     forward = accuracy.contrast(evaluation, target, "kfre-original", "kfre-uk")

@@ -5,12 +5,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Unpack
 
-from nephrisk.api.options import Force, Option, Records, RecordsOptions, reads_records
+from nephrisk.api.options import Exact, Force, MinCount, Option, Records, RecordsOptions, reads_records
 from nephrisk.arguments import Location, names_in, one_of
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from nephrisk.disclosure import Disclosure
     from nephrisk.studies.hyperkalemia.cohort import Members
     from nephrisk.studies.prognosis.cohort import BuiltCohort
 
@@ -29,25 +30,29 @@ def cohort(
     ] = None,
     baseline_year: Annotated[int | None, Option("YEAR", "For claims: the year of the predictors.")] = None,
     features_only: Annotated[bool, Option(help="For claims: no outcome, to score current members.")] = False,
+    exact: Exact = False,
+    min_count: MinCount = 5,
     force: Force = False,
     progress: Progress = silent,
     **reading: Unpack[RecordsOptions],
 ) -> "BuiltCohort | Members":
-    """The cohort `table`, the `flow` of who was left out, and the `account` of the data.
+    """The cohort `table`, the `flow` of who was left out, and the `account` of the data, all exact.
 
     `records` is a folder, a DuckDB file, a database URL or an Ibis connection. `site_map` gives a site's own codes
-    and spellings, as a TOML file or its contents. With `out`, the files of `cohort_files` are written.
+    and spellings, as a TOML file or its contents. With `out`, the files of `cohort_files` are written, in
+    whose flow and account counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     `entry_start` and `study_end` belong to the study "prognosis", and the options for claims to "hyperkalemia".
     """
     from nephrisk.clinical.egfr import EQUATIONS
+    from nephrisk.disclosure import Disclosure
     from nephrisk.records import open_records, read_site_map
     from nephrisk.studies.hyperkalemia.cohort import Study, build_members, read_products
     from nephrisk.studies.prognosis.cohort import build_cohort
-    from nephrisk.tables import check_output, output_files, write_table
+    from nephrisk.tables import check_output
     from nephrisk.tables.dates import option_date
 
     drug_map, max_gap, person_columns = reading["drug_map"], reading["max_gap"], reading["person_columns"]
-    equation = one_of(reading["egfr"], EQUATIONS, "--egfr")
+    equation, disclosure = one_of(reading["egfr"], EQUATIONS, "--egfr"), Disclosure(min_count, exact)
     start, end = option_date(entry_start, "--entry-start"), option_date(study_end, "--study-end")
     claims, named = None, None if person_columns is None else names_in(person_columns)
     if one_of(study, ("prognosis", "hyperkalemia"), "--study") == "hyperkalemia":
@@ -58,8 +63,8 @@ def cohort(
     elif features_only or max_gap or baseline_year is not None or drug_map is not None:
         raise InputError("Some of these options are for claims. Add --study hyperkalemia, or leave them out.")
     site_map = read_site_map(reading["site_map"], dates=reading["dates"], max_unusable=reading["max_unusable"])
-    inputs = [records, reading["site_map"], drug_map]
-    paths = [] if out is None else cohort_files(out)
+    inputs: list[object] = [records, reading["site_map"], drug_map]
+    paths = [] if out is None else cohort_files(out, exact=exact)
     for path in paths:
         check_output(path, force=force, inputs=inputs, table=path is paths[0])
 
@@ -70,19 +75,33 @@ def cohort(
             if claims
             else build_cohort(opened, equation, start, end, named or (), progress)
         )
-    if paths:
-        from nephrisk.report.flow import public_account, public_flow
-
-        with output_files(paths, force=force, inputs=inputs) as (table, page, flow, account):
-            write_table(built.table, table)
-            page.write_text(_pages(built).flow_page(built), encoding="utf-8")
-            write_table(public_flow(built.flow), flow)
-            write_table(public_account(built.account), account)
+    if out is not None:
+        _write(built, out, disclosure, force, inputs)
     return built
 
 
-def flow_text(built: "BuiltCohort | Members") -> str:
-    return str(_pages(built).flow_text(built))
+def _write(
+    built: "BuiltCohort | Members", out: Location, disclosure: "Disclosure", force: bool, inputs: list[object]
+) -> None:
+    from nephrisk.disclosure.rule import EXACT_NOTICE
+    from nephrisk.report.flow import public_account, public_flow
+    from nephrisk.tables import output_files, write_table
+
+    with output_files(cohort_files(out, exact=disclosure.exact), force=force, inputs=inputs) as drafts:
+        table, page, flow, account, *marks = drafts
+        write_table(built.table, table)
+        page.write_text(_pages(built).flow_page(built, disclosure), encoding="utf-8")
+        write_table(public_flow(built.flow, disclosure), flow)
+        write_table(public_account(built.account, disclosure), account)
+        for mark in marks:
+            mark.write_text(EXACT_NOTICE, encoding="utf-8")
+    mark = cohort_files(out, exact=True)[-1].expanduser()
+    if not disclosure.exact and mark.is_file() and mark.read_bytes().split() == EXACT_NOTICE.encode().split():
+        mark.unlink()  # the exact files that it marked have been replaced
+
+
+def flow_text(built: "BuiltCohort | Members", disclosure: "Disclosure") -> str:
+    return str(_pages(built).flow_text(built, disclosure))
 
 
 def _pages(built: "BuiltCohort | Members") -> ModuleType:
@@ -94,7 +113,9 @@ def _pages(built: "BuiltCohort | Members") -> ModuleType:
     return of_claims if isinstance(built, Members) else of_records
 
 
-def cohort_files(out: Location) -> list[Path]:
-    """The cohort table, then the page, the flow and the account that go beside it."""
-    path = Path(out)
-    return [path, *(path.parent / f"{path.stem}_{name}" for name in ("flow.html", "flow.csv", "account.csv"))]
+def cohort_files(out: Location, *, exact: bool = False) -> list[Path]:
+    """The cohort table, then the page, the flow and the account that go beside it, and the mark of an `exact` run."""
+    from nephrisk.disclosure.rule import EXACT_MARK
+
+    path, names = Path(out), ["flow.html", "flow.csv", "account.csv", *([EXACT_MARK] if exact else [])]
+    return [path, *(path.parent / f"{path.stem}_{name}" for name in names)]

@@ -11,7 +11,9 @@ from nephrisk.api.options import (
     By,
     CohortTable,
     Columns,
+    Exact,
     Force,
+    MinCount,
     ModelOption,
     Option,
     OutFolder,
@@ -23,8 +25,9 @@ from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from nephrisk.evaluation.results import Evaluation, Recalibrated
+    from nephrisk.disclosure import EvaluationResult
     from nephrisk.model import Model, ModelSource
+    from nephrisk.studies.recalibration.study import Recalibrated
     from nephrisk.tables import Source, Table
 
 RiskSources: TypeAlias = "Source | Sequence[Source] | Mapping[str, Source]"
@@ -43,15 +46,19 @@ def evaluate(
     ] = None,
     out: OutFolder = None,
     columns: Columns = None,
+    exact: Exact = False,
+    min_count: MinCount = 5,
     force: Force = False,
     progress: Progress = silent,
-) -> "Evaluation":
+) -> "EvaluationResult":
     """Test Models, and ready-made risks from any tool, on the same people.
 
     `risks` are files or frames laid out as `predict` writes them, or a mapping from names to those. Without
     `horizons`, each model is tested at all of its own. With `out`, the report and its tables are written there.
+    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name
+    from nephrisk.disclosure import Disclosure, EvaluationResult
     from nephrisk.evaluation.cautions import cautions
     from nephrisk.evaluation.compare import compare
     from nephrisk.evaluation.sample import common_sample, file_risks, model_risks, refuse_unreached
@@ -67,7 +74,7 @@ def evaluate(
     if not sources and not files:
         raise InputError("There is nothing to test. Give --model (such as kfre-uk), --risks FILE, or several of each.")
     wanted = None if horizons is None else check_horizons(horizons).tolist()
-    groups = names_in(by)
+    groups, disclosure = names_in(by), Disclosure(min_count, exact)
     folder = ResultFolder(evaluate, locals(), [cohort, *map(model_path, sources), *(source for _, source in files)])
 
     originals = [load_model(source) for source in sources]
@@ -78,8 +85,8 @@ def evaluate(
     sample = common_sample(table, dict(zip(names, candidates, strict=True)), groups, wanted)
     del candidates  # their risks may be copies of the sample's
     refuse_unreached(sample, every=wanted is not None)
-    evaluation = compare(sample.people, sample.predictions, untested=sample.untested, progress=progress)
-    evaluation = replace(evaluation, cautions=cautions(table, sample.people, loaded))
+    compared = compare(sample.people, sample.predictions, untested=sample.untested, progress=progress)
+    evaluation = EvaluationResult.of(replace(compared, cautions=cautions(table, sample.people, loaded)), disclosure)
     if out is not None:
         name, typed = file_name(cohort, "COHORT"), [file_name(source, "MODEL") for source in sources]
         risk_files = [file_name(source, f"{stem}.csv") for stem, source in files]
@@ -102,25 +109,29 @@ def recalibrate(
     by: By = (),
     place: Place = "",
     columns: Columns = None,
+    exact: Exact = False,
+    min_count: MinCount = 5,
     force: Force = False,
     progress: Progress = silent,
 ) -> "Recalibrated":
     """Fit a Model's risks to a local cohort. The result holds the new `model`, and its cross-validated `gain`.
 
     With `out`, the model file, the report and its tables are written there.
+    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name
-    from nephrisk.evaluation import recalibration
+    from nephrisk.disclosure import Disclosure
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
     from nephrisk.model.file import model_bytes
-    from nephrisk.report import recalibration_report
+    from nephrisk.studies.recalibration import study
+    from nephrisk.studies.recalibration.report import recalibration_report
     from nephrisk.tables import read_table
 
-    by = names_in(by)
+    by, disclosure = names_in(by), Disclosure(min_count, exact)
     folder = ResultFolder(recalibrate, locals(), [cohort, model_path(model)])
     original, table = load_model(model), read_table(cohort, columns)
-    result = recalibration.recalibrate(original, table, by, place, progress)
+    result = study.recalibrate(original, table, by, place, disclosure, progress)
     if out is not None:
         checksums = [
             (file_name(cohort, "COHORT"), table.checksum),

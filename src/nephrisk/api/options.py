@@ -103,6 +103,8 @@ CohortTable = Annotated[
 ModelOption = Annotated["ModelSource", Option("M", MODEL_HELP, file=True)]
 OutFolder = Annotated[Location | None, OUT_FOLDER]
 Force = Annotated[bool, Option(help="Replace an earlier result.", reported=False)]
+Exact = Annotated[bool, Option(help="Hide and round nothing. The results are marked as not to leave the enclave.")]
+MinCount = Annotated[int, Option("N", "Hide counts under this. The others are rounded to the nearest 5.")]
 Seed = Annotated[int, Option("N", "The same seed gives the same result.")]
 Place = Annotated[str, Option("TEXT", "Where the people are from, for the model to say.")]
 By = Annotated[Names, Option("a,b", "Also check each group of these columns.", many=True, parse=_parse_names)]

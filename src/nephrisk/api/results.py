@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from nephrisk.api.options import Option, as_text, options_of
+from nephrisk.disclosure.rule import EXACT_MARK, EXACT_NOTICE
 from nephrisk.model import Model
 from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.report import Page, render
@@ -68,6 +69,8 @@ def write_results(
         (folder / FILE_NAME).write_bytes(model_bytes(model))
     report = render(replace(page, sections=[*page.sections, repeat_section(run)]))
     (folder / "report.html").write_text(report, encoding="utf-8")
+    if page.disclosure.exact:
+        (folder / EXACT_MARK).write_text(EXACT_NOTICE, encoding="utf-8")
     for stem, table in tables.items():
         write_table(table, folder / f"{stem}.csv")
 

@@ -9,7 +9,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import By, CohortTable, Columns, Force, Option, OutFolder, Place, Seed, parse_numbers
+from nephrisk.api.options import (
+    By,
+    CohortTable,
+    Columns,
+    Exact,
+    Force,
+    MinCount,
+    Option,
+    OutFolder,
+    Place,
+    Seed,
+    parse_numbers,
+)
 from nephrisk.arguments import Location, names_in, whole_number
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
@@ -40,8 +52,10 @@ class Training:
         return self.fit.leaderboard
 
     def tables(self) -> dict[str, "pd.DataFrame"]:
-        """The report's tables, by their files' stems."""
-        return {"leaderboard": self.leaderboard, "selection": self.fit.selection, **self.assessment.tables()}
+        """The published tables, by their files' stems."""
+        from nephrisk.studies.prognosis.testing import selection_tables
+
+        return selection_tables(self.fit, self.assessment.out_of_sample) | self.assessment.tables()
 
 
 def write_training(folder: Path, training: Training) -> None:
@@ -74,6 +88,8 @@ def train(
     seed: Seed = 0,
     jobs: Annotated[int | None, Option("N", "Cores to use. [default: all]", reported=False)] = None,
     scheduler: Annotated[str | None, Option("ADDRESS", "Run on this Dask cluster.", reported=False)] = None,
+    exact: Exact = False,
+    min_count: MinCount = 5,
     force: Force = False,
     progress: Progress = silent,
 ) -> Training:
@@ -85,7 +101,7 @@ def train(
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name
     from nephrisk.clinical.predictors import predictor_columns
-    from nephrisk.model import Failure
+    from nephrisk.disclosure import Disclosure
     from nephrisk.model.file import MAX_HORIZONS
     from nephrisk.stats.superlearner.checkpoints import checkpoints_in
     from nephrisk.stats.superlearner.selection import Protocol
@@ -99,7 +115,7 @@ def train(
 
     if not isinstance(library, str | os.PathLike):
         raise InputError('`library` must be "default", "quick", or the path of a TOML file.')
-    seed = whole_number(seed, "--seed")
+    seed, disclosure = whole_number(seed, "--seed"), Disclosure(min_count, exact)
     plan = Plan(check_horizons(horizons), library, Protocol(splits, race, ensemble), seed, jobs, scheduler)
     if len(plan.horizons) > MAX_HORIZONS:
         raise InputError(f"A model may have {MAX_HORIZONS} horizons. Give fewer, such as --horizons 1,2,3,4,5.")
@@ -119,12 +135,11 @@ def train(
         plan = replace(plan, checkpoints=checkpoints, progress=progress)
         try:
             fitted = fit(people, plan, site=site, test_from=start, by=by, place=place)
-            assessment = assess(fitted, by, progress)
+            assessment = assess(fitted, by, progress, disclosure)
         except InputError:
             checkpoints.discard()  # the same command would only be refused again
             raise
-        failures = tuple(Failure(text=text) for text in assessment.failures)
-        model = fitted.model.replace(testing=assessment.testing, failures=failures)
+        model = assessment.stored_in(fitted.model)
         run = folder.run(checksums, predictors=model.origin.settings["predictors"], test_from=start)
         training = Training(replace(fitted, model=model), assessment, run)
         if out is not None:

@@ -27,8 +27,9 @@ def show_notices() -> None:
     logger.handlers = [_Notices()]
 
 
-def count_of_people(people: int | None, simulated: bool) -> str:
-    return f"{people:,} SIMULATED people" if simulated else f"{people:,} people"
+def count_of_people(people: str, simulated: bool) -> str:
+    """`people` is a published count, as from `Disclosure.text`."""
+    return f"{people} SIMULATED people" if simulated else f"{people} people"
 
 
 def say_what_to_open(out: str, *, model: bool = True) -> None:

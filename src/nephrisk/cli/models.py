@@ -13,11 +13,11 @@ from nephrisk.cli.console import count_of_people, say_what_to_open
 from nephrisk.errors import InputError
 
 if TYPE_CHECKING:
-    from nephrisk.evaluation.results import Evaluation
+    from nephrisk.disclosure import PublishedEvaluation
 
 app = typer.Typer()
 
-_FORMATS = {"brier": ("Brier", ".4f"), "ipa": ("IPA", ".1%"), "auc": ("AUC", ".3f"), "oe_ratio": ("O/E", ".2f")}
+_FORMATS = {"brier": ("Brier", ".4g"), "ipa": ("IPA", ".1%"), "auc": ("AUC", ".3f"), "oe_ratio": ("O/E", ".2f")}
 
 # `predict_one` takes any keyword. These have options of their own.
 _PATIENT = {
@@ -87,7 +87,8 @@ def evaluate(options: Options) -> None:
 
     Example: nephrisk evaluate cohort.csv --model results/model.nephrisk --model kfre-uk --by ethnicity --out tested
     """
-    typer.echo(_summary(with_progress(nephrisk.evaluate, options)))
+    result = with_progress(nephrisk.evaluate, options)
+    typer.echo(_summary(result.published, result.failures))
     say_what_to_open(options["out"], model=False)
 
 
@@ -98,7 +99,8 @@ def recalibrate(options: Options) -> None:
     Example: nephrisk recalibrate cohort.csv --model kfre-non-north-american --out local-kfre
     """
     result = with_progress(nephrisk.recalibrate, options)
-    typer.echo("\n".join([_summary(result.evaluation), "", *result.verdicts]))
+    failures = result.evaluation.failures | {result.model.name: result.failures}
+    typer.echo("\n".join([_summary(result.evaluation.published, failures), "", *result.verdicts]))
     say_what_to_open(options["out"])
 
 
@@ -121,11 +123,13 @@ def serve(options: Options) -> None:
     nephrisk.serve(**options)
 
 
-def _summary(evaluation: "Evaluation") -> str:
+def _summary(evaluation: "PublishedEvaluation", failures: dict[str, tuple[str, ...]]) -> str:
     from nephrisk.evaluation.results import EVERYONE
     from nephrisk.model import outcome_label
 
-    lines = [f"Tested on {count_of_people(evaluation.people, evaluation.simulated)}.", *evaluation.cautions]
+    lines = [f"Tested on {count_of_people(evaluation.people_text, evaluation.simulated)}.", *evaluation.cautions]
+    for reason, people in evaluation.exact.left_out[["reason", "people"]].to_numpy():
+        lines.append(f"Left out {evaluation.disclosure.text(people)}: {reason}.")
     metrics = evaluation.metrics[evaluation.metrics.group == EVERYONE]
     width = max(map(len, evaluation.models))
     for outcome, figures in metrics.groupby("outcome", sort=False):
@@ -137,6 +141,6 @@ def _summary(evaluation: "Evaluation") -> str:
             found = own.set_index("metric").estimate.dropna()
             cells = "".join(f" {found[metric]:>8{form}}" for metric, (_, form) in _FORMATS.items() if metric in found)
             lines.append(f"  {horizon:5g}  {name:{width}}{cells or '   ' + own.note.iloc[0]}")
-    for name, failures in evaluation.failures.items():
-        lines += ["", f"Where {name} fails:", *(f"  {failure}" for failure in failures)] if failures else []
-    return "\n".join(lines)
+    for name, sentences in failures.items():
+        lines += ["", f"Where {name} fails:", *(f"  {sentence}" for sentence in sentences)] if sentences else []
+    return "\n".join([*lines, "", str(evaluation.disclosure)])

@@ -1,5 +1,6 @@
 """The commands that go from records to a super learner."""
 
+import math
 from pathlib import Path
 
 import typer
@@ -35,7 +36,10 @@ def cohort(options: Options) -> None:
 
     Example: nephrisk cohort claims/ --study hyperkalemia --baseline-year 2018 --features-only --out members.csv
     """
-    typer.echo(flow_text(with_progress(nephrisk.cohort, options)))
+    from nephrisk.disclosure import Disclosure
+
+    built = with_progress(nephrisk.cohort, options)
+    typer.echo(flow_text(built, Disclosure(options["min_count"], options["exact"])))
     table, page, *_ = cohort_files(options["out"])
     typer.echo(f"Wrote {table}. Open {page} for the flow chart and the account of the data.")
 
@@ -52,10 +56,12 @@ def train(options: Options) -> None:
 def _summarize(training: Training, out: str) -> None:
     from nephrisk.model import outcome_label
 
-    origin = training.model.origin
-    typer.echo(f"Trained on {count_of_people(origin.people, origin.simulated)}.")
-    for row in training.leaderboard.query("selected").itertuples():
-        typer.echo(f"Winner for {outcome_label(str(row.outcome))}: {row.learner} (mean Brier {row.mean_brier:.5f})")
+    tested = training.assessment.out_of_sample.published
+    typer.echo(f"Trained on {count_of_people(tested.people_text, training.model.origin.simulated)}.")
+    for row in training.tables()["leaderboard"].query("selected").to_dict("records"):
+        score = "hidden" if math.isnan(row["mean_brier"]) else f"{row['mean_brier']:.5f}"
+        typer.echo(f"Winner for {outcome_label(row['outcome'])}: {row['learner']} (mean Brier {score})")
     for failure in training.assessment.failures:
         typer.echo(f"Fails: {failure}")
+    typer.echo(str(tested.disclosure))
     say_what_to_open(out)

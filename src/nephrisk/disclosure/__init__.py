@@ -34,14 +34,15 @@ spaces: "people - events". A figure is hidden where a count that it rests on is 
 
 Ready-made: `publish_evaluation` for the result of `compare`, `publish_baseline` for that of `characteristics`, and
 the kinds ROC for `RocCurve.points`. A report's blocks take a `PublishedEvaluation`, and only that has `tables()`,
-`failures_of(model)`, `performance()` and `people_text`.
+`failures_of(model)`, `no_better_than_average(model)`, `performance()` and `people_text`. To callers in Python, give an
+`EvaluationResult`, whose tables are exact and whose `published` is the other.
 
 Draw figures and write sentences from published tables alone, and write any other count with `Disclosure.text`. Give
-the `Page` its `disclosure`: that marks an exact report and its folder, and completes the command that repeats it. A
-Model leaves the enclave even under `--exact`, so whatever it stores is published by `disclosure.for_model`.
+the `Page` its `disclosure`: that states the rule, and marks an exact report and its folder. A Model leaves the enclave
+even under `--exact`, so whatever it stores is published by `disclosure.for_model`.
 """
 
-from nephrisk.disclosure.evaluation import ROC, PublishedEvaluation, publish_baseline, publish_evaluation
+from nephrisk.disclosure.evaluation import EvaluationResult, PublishedEvaluation, publish_baseline, publish_evaluation
 from nephrisk.disclosure.kinds import (
     COUNT,
     PLAIN,
@@ -56,6 +57,7 @@ from nephrisk.disclosure.kinds import (
     Share,
 )
 from nephrisk.disclosure.rule import DEFAULT_RULE, HIDDEN, Disclosure, Kind, Kinds
+from nephrisk.disclosure.tables import ROC
 
 __all__ = [
     "COUNT",
@@ -70,6 +72,7 @@ __all__ = [
     "Derived",
     "Digits",
     "Disclosure",
+    "EvaluationResult",
     "Kind",
     "Kinds",
     "PValue",

@@ -1,26 +1,25 @@
 """An Evaluation as it is published: its tables, and the sentences that say where each model fails."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
-from nephrisk.disclosure.kinds import UNPUBLISHED, Share
-from nephrisk.disclosure.rule import Disclosure, Kinds
-from nephrisk.evaluation.compare import performance
-from nephrisk.evaluation.results import Evaluation
-from nephrisk.model import Failure, Performance
+from nephrisk.disclosure.rule import HIDDEN, Disclosure
+from nephrisk.disclosure.tables import EVALUATION
+from nephrisk.evaluation.checks import FAILURES, NOT_JUDGED
+from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.model import Failure, Performance, outcome_label
+from nephrisk.words import listed, years
 
-# A point that is hidden has NaN: leave it out of the figure.
-ROC: Kinds = {
-    "sensitivity": Share("cases_flagged", "cases"),
-    "specificity": Share("controls - controls_flagged", "controls"),
-    **dict.fromkeys(("cases_flagged", "cases", "controls_flagged", "controls"), UNPUBLISHED),
-}
+GROUPS_NAMED = 3
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class PublishedEvaluation(Evaluation):
-    """Its tables are published ones. `exact` is for verdicts alone: quote nothing from it."""
+    """Its tables are published ones, and `people` is 0 if hidden. `exact` is for verdicts: quote nothing from it."""
 
     exact: Evaluation
     disclosure: Disclosure
@@ -30,26 +29,125 @@ class PublishedEvaluation(Evaluation):
         """How many were tested, for a sentence."""
         return self.disclosure.text(self.exact.people)
 
-    @property
+    @cached_property
     def for_model(self) -> "PublishedEvaluation":
         """What a Model may store: take its failures, its performance and its number of people from this."""
         return publish_evaluation(self.exact, self.disclosure.for_model) if self.disclosure.exact else self
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables by their files' stems. Those that don't apply are left out, but never `contrasts`."""
+        return {name: frame for name, frame in _frames(self).items() if len(frame) or name == "contrasts"}
+
     def failures_of(self, model: str) -> tuple[Failure, ...]:
         """Where a model is miscalibrated, in plain sentences that don't name it."""
-        return tuple(Failure(text=text) for text in self.failures[model])
+        failed = self.checks[(self.checks.model == model) & self.checks.result.isin(FAILURES)]
+        return tuple(
+            Failure(text=f"The risk of {outcome_label(str(outcome))} is {clause}.", outcome=str(outcome))
+            for outcome, own in failed.groupby("outcome", sort=False)
+            for clause in _miscalibration(own)
+        )
+
+    def no_better_than_average(self, model: str) -> tuple[Failure, ...]:
+        """The outcomes at none of whose horizons a model clearly beats the average risk."""
+        metrics = self.exact.metrics.dropna(subset="lower")
+        ipa = metrics[(metrics.model == model) & (metrics.group == EVERYONE) & (metrics.metric == "ipa")]
+        return tuple(
+            Failure(
+                text=f"The risk of {outcome_label(str(outcome))} is "
+                f"{'less' if (own.upper < 0).all() else 'not clearly more'} accurate than giving everyone the average "
+                "risk.",
+                outcome=str(outcome),
+            )
+            for outcome, own in ipa.groupby("outcome", sort=False)
+            if not (own.lower > 0).any()
+        )
 
     def performance(self) -> tuple[Performance, ...]:
-        """The first model's metrics for everyone, for `Testing`."""
-        return performance(self)
+        """The first model's metrics for everyone, for a Model's `Testing`. They are published even under `--exact`."""
+        metrics = self.for_model.metrics.dropna(subset="estimate")
+        own = metrics[(metrics.model == self.models[0]) & (metrics.group == EVERYONE)]
+        columns = ["outcome", "horizon", "metric", "estimate", "lower", "upper"]
+        return tuple(Performance.model_validate(row.dropna().to_dict()) for _, row in own[columns].iterrows())
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class EvaluationResult(Evaluation):
+    """What a caller in Python gets. Its attributes are exact, but for `failures` and `tables()`."""
+
+    published: PublishedEvaluation
+
+    @classmethod
+    def of(cls, exact: Evaluation, disclosure: Disclosure) -> "EvaluationResult":
+        return cls(**_values(exact), published=publish_evaluation(exact, disclosure))
+
+    @property
+    def failures(self) -> dict[str, tuple[str, ...]]:
+        """For each model, where it is miscalibrated, in plain sentences that don't name it. Empty if nowhere."""
+        return {model: tuple(map(str, self.published.failures_of(model))) for model in self.models}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The published tables, by their files' stems."""
+        return self.published.tables()
 
 
 def publish_evaluation(exact: Evaluation, disclosure: Disclosure) -> PublishedEvaluation:
     """Every table of an Evaluation, through the publishing step."""
-    values = {each.name: getattr(exact, each.name) for each in fields(Evaluation)}
+    frames = disclosure.tables(_frames(exact), EVALUATION)
+    # A hidden figure can still fail: that is too important to withhold. A pass would put its count near the expected.
+    checks = frames["checks"]
+    checks.loc[(checks.note == HIDDEN) & ~checks.result.isin(FAILURES), "result"] = NOT_JUDGED
+    values: dict[str, Any] = {**_values(exact), **frames, "people": disclosure.count(exact.people) or 0}
     return PublishedEvaluation(**values, exact=exact, disclosure=disclosure)
 
 
 def publish_baseline(exact: pd.DataFrame, disclosure: Disclosure) -> pd.DataFrame:
     """A table from `characteristics`, through the publishing step. It may have more columns of text."""
-    return exact
+    return disclosure.table(exact, EVALUATION["baseline"])
+
+
+def _values(evaluation: Evaluation) -> dict[str, Any]:
+    return {each.name: getattr(evaluation, each.name) for each in fields(Evaluation)}
+
+
+def _frames(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
+    return {name: value for name, value in _values(evaluation).items() if isinstance(value, pd.DataFrame)}
+
+
+def _miscalibration(failed: pd.DataFrame) -> Iterator[str]:
+    """From one outcome's failed checks: a clause for everyone, and one for each column of groups.
+
+    Groups that only fail as everyone does are counted and not named.
+    """
+    overall, groups = failed[failed.group == EVERYONE], failed[failed.group != EVERYONE]
+    for result, found in overall.groupby("result", sort=False):
+        alike = groups[groups.result == result].group.nunique()
+        yield f"{result} overall {_evidence(found)}" + (f", and in {alike} of the groups checked" if alike else "")
+    others = groups[~groups.result.isin(overall.result)]
+    for _, found in others.groupby(others.group.str.split(": ").str[0], sort=False):
+        yield failed_groups(found)
+
+
+def failed_groups(failed: pd.DataFrame) -> str:
+    """Such as "too high for site a (...), and too low for site b (...)", from published checks of one outcome."""
+    clauses = []
+    for result, found in failed.groupby("result"):
+        named = [
+            f"{str(group).replace(': ', ' ', 1)} {_evidence(own)}" for group, own in found.groupby("group", sort=False)
+        ]
+        if len(named) > GROUPS_NAMED + 1:
+            named[GROUPS_NAMED:] = [f"{len(named) - GROUPS_NAMED} more"]
+        clauses.append(f"{result} for {listed(named)}")
+    return ", and ".join(clauses)
+
+
+def _evidence(failed: pd.DataFrame) -> str:
+    """The figures at the longest failing horizon that may be shown."""
+    shown = failed.dropna(subset="observed")
+    last = (shown if len(shown) else failed).sort_values("horizon").iloc[-1]
+    if shown.empty:
+        return f"(at {years(last.horizon)}; figures hidden)"
+    return f"(at {years(last.horizon)}, {_percent(last.expected)} predicted and {_percent(last.observed)} observed)"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"

@@ -151,7 +151,7 @@ class ObservedOverExpected(Kind):
         """A plain share's limit or standard error over its estimate. That ratio, too, would give the events back."""
         error = np.sqrt(1 / events - 1 / people)
         margin = np.exp(stdtrit(2 * events, 0.975) * error)
-        return {"estimate": np.ones(len(events)), "lower": 1 / margin, "upper": margin, "se": error}[self.part]
+        return np.asarray({"estimate": 1.0, "lower": 1 / margin, "upper": margin, "se": error}[self.part])
 
 
 class Brier(ObservedOverExpected):
@@ -199,4 +199,4 @@ class ByRow(Kind):
 
 
 def significant(values: Floats, digits: int) -> Floats:
-    return np.array([float(f"{value:.{digits}g}") for value in values]) + 0.0
+    return np.array([float(f"{value:.{digits}g}") + 0.0 for value in values])

@@ -15,6 +15,14 @@ from nephrisk.arrays import Bools, Floats
 
 STEP = 5
 HIDDEN = "hidden to protect a small count"
+# The file that marks a folder of exact results.
+EXACT_MARK = "NOT-TO-LEAVE-THE-ENCLAVE.txt"
+EXACT_NOTICE = """\
+These results were made with --exact. No count in the report or the tables is hidden or rounded, so they may identify
+people, and must not leave the enclave. For results that may, run the command again without --exact.
+
+A model file holds only published figures, whether or not --exact is given.
+"""
 
 
 class Kind(ABC):
@@ -93,7 +101,7 @@ class Disclosure:
                 if kinds[name].written:
                     hidden |= np.isnan(coarse) & ~np.isnan(values)
                     whole = pd.api.types.is_integer_dtype(exact[name]) and np.all(np.nan_to_num(coarse) % 1 == 0)
-                    published[name] = pd.array(coarse, dtype="Int64") if whole else coarse
+                    published[name] = pd.Series(coarse, exact.index, "Int64" if whole else "float64")
             if "note" in published:
                 published["note"] = published["note"].mask(hidden, HIDDEN)
         return published.drop(columns=[name for name in kinds if name in exact and not kinds[name].written])
@@ -149,5 +157,5 @@ class Draft:
 
 def _has_numbers(column: pd.Series) -> bool:
     if column.dtype != object:
-        return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column) and column.notna().any()
+        return column.dtype.kind in "iufc" and bool(column.notna().any())
     return any(isinstance(each, Number) and not isinstance(each, bool) for each in column.dropna())

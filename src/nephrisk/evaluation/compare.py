@@ -4,16 +4,14 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from nephrisk.evaluation.baseline import baseline_of
-from nephrisk.evaluation.checks import Check, add_checks, failures
+from nephrisk.evaluation.checks import Check, add_checks
 from nephrisk.evaluation.curves import add_curves
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.risk_distribution import add_agreement, add_joint_risks, add_risks_by_stage
 from nephrisk.evaluation.rows import Predictions, Rows, Target
 from nephrisk.evaluation.scores import Group, add_scores, groups
 from nephrisk.evaluation.subgroups import People
-from nephrisk.model import Performance
 from nephrisk.progress import Progress, silent
-from nephrisk.stats.disclosure import HIDDEN, count_text, is_small
 from nephrisk.stats.scoring import METRICS, Outcomes
 from nephrisk.stats.scoring.calibration import Share
 
@@ -24,14 +22,12 @@ def compare(
     *,
     untested: Mapping[tuple[str, Target], str] = MappingProxyType({}),
     expected_variances: Mapping[tuple[str, Target], float] = MappingProxyType({}),
-    within: People | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
     """Test every model on all of `people`.
 
     `untested` gives, by model and target, the reason for a gap in the metrics. `expected_variances` gives, by group
     and target, the variance of ln(expected) where the risks were learned from only a sample of other people.
-    `within` is the cohort of which `people` is a subset, if its figures are published too.
     """
     rows = Rows()
     checks: list[Check] = []
@@ -39,51 +35,37 @@ def compare(
     done, total = 0, len(targets) * len(people) * (1 + len(people.groupings))
     for outcome in dict.fromkeys(target.outcome for target in targets):
         horizons = sorted(target.horizon for target in targets if target.outcome == outcome)
-        for group in groups(people, outcome, horizons, within):
+        for group in groups(people, outcome):
             for horizon in horizons:
                 target, outcomes = Target(outcome, horizon), group.timeline.at(horizon)
                 risks = {model: own[target][group.members] for model, own in predictions.items() if target in own}
-                gap = group.gap(outcomes, horizon)
+                gap = group.gap(outcomes)
                 add_scores(rows, {**target._asdict(), "group": group.name}, outcomes, risks, gap)
                 checks += [Check.of(model, target, group, outcomes, each) for model, each in risks.items()]
                 if group.name == EVERYONE:
                     _add_observed(rows, target, group, outcomes)
-                    later = [other for other in horizons if other > horizon and not group.hidden[other]]
                     for model, each in ({} if gap else risks).items():
-                        add_curves(rows, model, target, group.timeline.follow_up, outcomes, each, later)
-                done += outcomes.people
+                        add_curves(rows, model, target, group.timeline.follow_up, outcomes, each)
+                done += outcomes.rows
                 progress("Testing", done, total)
     for (model, target), reason in untested.items():
         for metric in METRICS:
             rows.add("metrics", target._asdict(), model=model, group=EVERYONE, metric=metric, note=reason)
     add_checks(rows, checks, expected_variances)
-    add_agreement(rows, predictions)
+    add_agreement(rows, people, predictions)
     for model, own in predictions.items():
-        add_joint_risks(rows, model, own)
+        add_joint_risks(rows, people, model, own)
     add_risks_by_stage(rows, people, predictions)
     for reason, count in people.left_out.items():
-        rows.add(
-            "left_out", {"reason": reason} | ({"note": count_text(count)} if is_small(count) else {"people": count})
-        )
+        rows.add("left_out", {"reason": reason}, people=count)
     frames = rows.frames() | {"baseline": baseline_of(people)}
-    failed = {model: failures(frames["checks"][frames["checks"].model == model]) for model in predictions}
-    return Evaluation(tuple(predictions), len(people), people.simulated, failed, cautions=(), **frames)
-
-
-def performance(evaluation: Evaluation) -> tuple[Performance, ...]:
-    """The first model's metrics for everyone, to store in it. Rounding keeps the last bits' noise out of its file."""
-    metrics = evaluation.metrics
-    own = metrics[(metrics.model == evaluation.models[0]) & (metrics.group == EVERYONE) & metrics.estimate.notna()]
-    figures = []
-    for _, row in own.iterrows():
-        numbers = {name: float(f"{value:.5g}") for name, value in row[["estimate", "lower", "upper"]].dropna().items()}
-        figures.append(Performance.model_validate({**row[["outcome", "horizon", "metric"]], **numbers}))
-    return tuple(figures)
+    return Evaluation(tuple(predictions), people.count(), people.simulated, cautions=(), **frames)
 
 
 def _add_observed(rows: Rows, target: Target, everyone: Group, outcomes: Outcomes) -> None:
-    if note := everyone.unjudged(outcomes) or HIDDEN * everyone.hidden[target.horizon]:
+    if note := everyone.unjudged(outcomes):
         rows.add("observed", target._asdict(), note=note)
     else:
         observed, lower, upper = Share.observed(outcomes).interval()
-        rows.add("observed", target._asdict(), events=outcomes.events, observed=observed, lower=lower, upper=upper)
+        counts = {"people": outcomes.people, "events": outcomes.events}
+        rows.add("observed", target._asdict(), observed=observed, lower=lower, upper=upper, **counts)

@@ -4,93 +4,83 @@ from itertools import pairwise
 
 import numpy as np
 
-from nephrisk.arrays import Bools, Floats
+from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.thresholds import THRESHOLDS
 from nephrisk.evaluation.rows import Row, Rows, Target
-from nephrisk.stats.disclosure import HIDDEN, is_small, rounded_part, spaced
 from nephrisk.stats.scoring import LEAST_UNCENSORED, Outcomes, Timeline
 from nephrisk.stats.scoring.calibration import Share, smooth_calibration
-from nephrisk.stats.survival.follow_up import FollowUp, snap
+from nephrisk.stats.survival.follow_up import FollowUp
 
 OTHER_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4)
 DECISION_THRESHOLDS = np.arange(1, 61) / 100
 FEWEST_EVENTS_FOR_CURVE = 20
+FEWEST_BINS_FOR_CURVE = 5  # with fewer, the spline would only join the bins' own risks
 CURVE_POINTS = 50
-TOO_COARSE = f"rounded counts are too coarse with under {FEWEST_EVENTS_FOR_CURVE} cases, or as few others"
 
 
-def add_curves(
-    rows: Rows, model: str, target: Target, follow_up: FollowUp, outcomes: Outcomes, risks: Floats, later: list[float]
-) -> None:
-    """`follow_up` and `risks` are in the order of `outcomes`. `later` holds the longer horizons that are reported."""
+def add_curves(rows: Rows, model: str, target: Target, follow_up: FollowUp, outcomes: Outcomes, risks: Floats) -> None:
+    """`follow_up` and `risks` are in the order of `outcomes`."""
     key = {"model": model, **target._asdict()}
     _add_thresholds(rows, key, THRESHOLDS.get(target.outcome, OTHER_THRESHOLDS), outcomes, risks)
-    for (below, low), (last, high) in pairwise([(0, 0.0), *_tenths(risks, follow_up, outcomes, later), (10, np.inf)]):
+    bins = list(pairwise([(0, 0.0), *_tenths(risks), (10, np.inf)]))
+    for (below, low), (last, high) in bins:
         inside = (risks >= low) & (risks < high)
-        cells = {"people": inside.sum(), "predicted": risks[inside].mean(), **_observed(follow_up[inside], target)}
-        rows.add("calibration", key, first_tenth=below + 1, last_tenth=last, **cells)
-    _add_smooth(rows, key, outcomes, risks)
+        cells = _observed(Timeline(follow_up[inside]).at(target.horizon))
+        rows.add("calibration", key, first_tenth=below + 1, last_tenth=last, predicted=risks[inside].mean(), **cells)
+    _add_smooth(rows, key, outcomes, risks, len(bins))
+
+
+def net_benefit(
+    threshold: Floats, risk: Floats | float, sensitivity: Floats | float, false_alarms: Floats | float
+) -> Floats:
+    """Vickers and Elkin's, where `risk` is everyone's and `false_alarms` is the false positive rate."""
+    return risk * sensitivity - (1 - risk) * false_alarms * threshold / (1 - threshold)
 
 
 def _add_thresholds(rows: Rows, key: Row, listed: tuple[float, ...], outcomes: Outcomes, risks: Floats) -> None:
-    """The threshold table and the decision curve.
-
-    Cuts by other models and at other horizons may lie only a few people away, so every figure rests on rounded counts.
-    """
+    """The threshold table and the decision curve."""
     cuts = np.r_[0, listed, DECISION_THRESHOLDS]
-    totals = _at_or_above(cuts, risks, outcomes.is_case, ~outcomes.is_case, outcomes.cases, outcomes.controls)
-    seen = totals[:, :2].astype(np.int64)
-    hidden = np.asarray(is_small(np.c_[seen, seen[0] - seen]).any(axis=1))
-    counts = np.column_stack([rounded_part(each, each[0]) for each in seen.T])
-    # On each side of a cut, the rounded count takes the mean censoring weight of those who are there.
-    weighted = totals[:, 2:]
-    above = weighted * counts / np.maximum(seen, 1)
-    below = (weighted[0] - weighted) * (seen[0] - counts) / np.maximum(seen[0] - seen, 1)
-    cases, controls = (weighted[0] * (above / (above + below))).T
+    edges, position = np.unique(cuts, return_inverse=True)
+    bins = np.searchsorted(edges, risks, side="right") - 1
 
-    few = min(outcomes.events, outcomes.non_events) < FEWEST_EVENTS_FOR_CURVE
-    for at in range(1, 1 + len(listed)):
-        cells: Row = {"note": HIDDEN}
-        if not hidden[at]:
-            referred = counts[at].sum()
-            cells = {"referred": referred, "referred_share": referred / len(risks), "cases_caught": counts[at, 0]}
-            rates = _accuracy(cases[at], controls[at], cases[0] - cases[at], controls[0] - controls[at])
-            cells |= {"note": TOO_COARSE} if few else rates
-        rows.add("thresholds", key, threshold=cuts[at], **cells)
-    if few:
-        rows.add("decision_curves", key, note=TOO_COARSE)
-        return
-    for at in range(1 + len(listed), len(cuts)):
-        if not hidden[at]:
-            benefit = (cases - controls * cuts[at] / (1 - cuts[at])) / len(risks)
-            rows.add("decision_curves", key, threshold=cuts[at], net_benefit=benefit[at], treat_all=benefit[0])
+    def at_or_above(bins: Ints, amounts: Floats | None = None) -> Floats:
+        return np.asarray(np.bincount(bins, amounts, len(edges))[::-1].cumsum()[::-1][position], dtype=float)
+
+    cases, controls = at_or_above(bins, outcomes.cases), at_or_above(bins, outcomes.controls)
+    referred, caught = (at_or_above(_highest(bins, outcomes.person, own)) for own in (bins >= 0, outcomes.is_case))
+    risk, sensitivity, false_alarms = outcomes.observed.value, cases / cases[0], controls / controls[0]
+    benefit, of_all = net_benefit(cuts, risk, sensitivity, false_alarms), net_benefit(cuts, risk, 1, 1)
+    for at in range(1, len(cuts)):
+        cells: Row = {"threshold": cuts[at], "people": outcomes.people, "events": outcomes.events}
+        cells |= {"referred": referred[at], "cases_caught": caught[at], "sensitivity": sensitivity[at]}
+        if at <= len(listed):
+            cells |= {"referred_share": referred[at] / outcomes.people, "specificity": 1 - false_alarms[at]}
+            cells |= _predictive_values(cases[at], controls[at], cases[0] - cases[at], controls[0] - controls[at])
+            rows.add("thresholds", key, **cells)
+        else:
+            cells |= {"observed": risk, "false_positive_rate": false_alarms[at]}
+            rows.add("decision_curves", key, net_benefit=benefit[at], treat_all=of_all[at], **cells)
 
 
-def _tenths(risks: Floats, follow_up: FollowUp, outcomes: Outcomes, later: list[float]) -> list[tuple[int, float]]:
-    """Where bins start, as the number of tenths below and a risk, with no small count between any two.
+def _highest(bins: Ints, person: Ints | None, among: Bools) -> Ints:
+    """Each person's highest bin among these rows, so that one row past a threshold counts them once."""
+    if person is None:
+        return bins[among]
+    highest = np.full(person.max() + 1, -1)
+    np.maximum.at(highest, person[among], bins[among])
+    return highest[highest >= 0]
 
-    Equal risks stay together, and higher cuts are preferred. A tenth holds much the same people at every horizon, so
-    its events between horizons must not be few either.
-    """
+
+def _tenths(risks: Floats) -> list[tuple[int, float]]:
+    """Where bins start, as the number of tenths below and a risk. Equal risks stay together."""
     ranked = np.sort(risks)
     starts = {float(ranked[len(risks) * below // 10]): below for below in range(9, 0, -1)}
     starts.pop(float(ranked[0]), None)
-    cuts = np.r_[0, np.inf, list(starts)]
-    afterwards = [(follow_up.status == 1) & (follow_up.time <= horizon) & ~outcomes.is_case for horizon in snap(later)]
-    totals = _at_or_above(cuts, risks, outcomes.is_case, ~outcomes.is_case, *afterwards)
-    return sorted((starts[cut], cut) for cut in cuts[2:][spaced(totals[2:], known=totals[:2])])
+    return sorted((below, risk) for risk, below in starts.items())
 
 
-def _at_or_above(cuts: Floats, risks: Floats, *amounts: Floats | Bools) -> Floats:
-    """By cut and amount, the sum over those whose risk is at or above the cut. The first cut is 0."""
-    edges, position = np.unique(cuts, return_inverse=True)
-    bins = np.searchsorted(edges, risks, side="right") - 1
-    within = np.column_stack([np.bincount(bins, amount, len(edges)) for amount in amounts])
-    return np.asarray(np.cumsum(within[::-1], axis=0)[::-1][position], dtype=float)
-
-
-def _accuracy(true_yes: float, false_yes: float, false_no: float, true_no: float) -> Row:
-    cells: Row = {"sensitivity": true_yes / (true_yes + false_no), "specificity": true_no / (true_no + false_yes)}
+def _predictive_values(true_yes: float, false_yes: float, false_no: float, true_no: float) -> Row:
+    cells: Row = {}
     for name, right, wrong, who in (("ppv", true_yes, false_yes, "at or above"), ("npv", true_no, false_no, "below")):
         if right + wrong:
             cells[name] = right / (right + wrong)
@@ -99,25 +89,26 @@ def _accuracy(true_yes: float, false_yes: float, false_no: float, true_no: float
     return cells
 
 
-def _observed(follow_up: FollowUp, target: Target) -> Row:
-    outcomes = Timeline(follow_up).at(target.horizon)
+def _observed(outcomes: Outcomes) -> Row:
+    cells: Row = {"people": outcomes.people, "events": outcomes.events}
     # Where everyone has had an event of some kind, the risk is known although no one is left.
     if outcomes.uncensored < LEAST_UNCENSORED:
-        return {"note": "too few people are followed this long"}
-    return dict(zip(("observed", "lower", "upper"), Share.observed(outcomes).interval(), strict=True))
+        return cells | {"note": "too few people are followed this long"}
+    return cells | dict(zip(("observed", "lower", "upper"), Share.observed(outcomes).interval(), strict=True))
 
 
-def _add_smooth(rows: Rows, key: Row, outcomes: Outcomes, risks: Floats) -> None:
+def _add_smooth(rows: Rows, key: Row, outcomes: Outcomes, risks: Floats, bins: int) -> None:
     if min(outcomes.events, outcomes.non_events) < FEWEST_EVENTS_FOR_CURVE:
         note = f"a curve needs {FEWEST_EVENTS_FOR_CURVE} people with the event, and as many without"
         rows.add("smooth_calibration", key, note=note)
         return
-    tail = max(0.005, 10 / len(risks))
+    tail = max(0.005, 10 / outcomes.people)
     low, high = (float(f"{end:.2g}") for end in np.quantile(risks, (tail, 1 - tail)))
     grid = np.linspace(low, high, CURVE_POINTS)
-    curve = smooth_calibration(outcomes, risks, grid) if low < high else None
+    curve = smooth_calibration(outcomes, risks, grid) if low < high and bins >= FEWEST_BINS_FOR_CURVE else None
     if curve is None:
         rows.add("smooth_calibration", key, note="no curve fits: the risks hardly vary, or separate the outcomes")
         return
+    counts = {"people": outcomes.people, "events": outcomes.events}
     for predicted, observed, lower, upper in zip(grid, *curve, strict=True):
-        rows.add("smooth_calibration", key, predicted=predicted, observed=observed, lower=lower, upper=upper)
+        rows.add("smooth_calibration", key, predicted=predicted, observed=observed, lower=lower, upper=upper, **counts)

@@ -1,8 +1,8 @@
-"""A new Model from any Model and a local cohort, and what it gains over keeping the Model as it is."""
+"""A Model's risks fitted to a local cohort, and cross-validated beside keeping the Model as it is."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,13 @@ from scipy.optimize import brentq
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.evaluation.cautions import cautions, learned_from
-from nephrisk.evaluation.compare import compare, performance
-from nephrisk.evaluation.results import EVERYONE, Evaluation, Recalibrated
+from nephrisk.evaluation.compare import compare
+from nephrisk.evaluation.results import Evaluation
 from nephrisk.evaluation.rows import Target
 from nephrisk.evaluation.sample import by_target, common_sample, model_risks, refuse_unreached
 from nephrisk.evaluation.subgroups import People
-from nephrisk.model import Failure, Model, Outcome, Recalibration, Testing, outcome_label
-from nephrisk.model.kfre import OVERSTATES
-from nephrisk.model.parts import stamp
+from nephrisk.model import Model, Outcome, Recalibration, outcome_label
 from nephrisk.progress import Progress
-from nephrisk.stats.disclosure import SMALLEST
 from nephrisk.stats.links import cloglog, inverse_cloglog
 from nephrisk.stats.logistic.fit import fit_binary
 from nephrisk.stats.scoring import Timeline
@@ -33,12 +30,22 @@ log = logging.getLogger(__name__)
 
 FOLDS = 10
 FEWEST_EVENTS = 10
+EVENTS_FOR_INTERCEPT = 5
 EVENTS_FOR_SLOPE = 100
 LEAST_SLOPE = 0.05
 DIGITS = 6
 
 
-def recalibrate(model: Model, cohort: Table, by: Sequence[str], place: str, progress: Progress) -> Recalibrated:
+@dataclass(frozen=True, repr=False)
+class Rescaling:
+    """`model` gives the new risks, but still has the original's name, origin and failures."""
+
+    model: Model
+    coefficients: pd.DataFrame
+    evaluation: Evaluation  # of the cross-validated new risks, under the new name, and then of the original's
+
+
+def rescale(model: Model, cohort: Table, by: Sequence[str], progress: Progress) -> Rescaling:
     for name in model.outcomes:
         read_outcome(cohort, name)  # a Model with only some risks made local would pass for a local one
     if learned_from(model, cohort):
@@ -72,11 +79,7 @@ def recalibrate(model: Model, cohort: Table, by: Sequence[str], place: str, prog
     evaluation = replace(evaluation, cautions=cautions(cohort, people))
     if any(each.variance for each in model.outcomes.values()):
         log.warning("The recalibrated model has no intervals: the original's don't hold for the new risks.")
-    gain = _gain(evaluation)
-    verdicts = tuple(_verdict(name, gain[gain.outcome == name]) for name in model.outcomes)
-    return Recalibrated(
-        _described(fitted, evaluation, place), model, _coefficients(fitted, notes), gain, evaluation, verdicts
-    )
+    return Rescaling(fitted, _coefficients(fitted, notes), evaluation)
 
 
 def _refuse_few_events(people: People, horizon: float) -> None:
@@ -90,11 +93,13 @@ def _refuse_few_events(people: People, horizon: float) -> None:
 
 
 def _folds(people: People, raw: dict[str, Floats]) -> Ints:
-    """Random folds that don't depend on the order of the rows."""
+    """Random folds of people, which depend neither on the order of the rows nor on how people are numbered."""
     keys = [risks[-1] for risks in raw.values()]
     keys += [column for follow_up in people.outcomes.values() for column in (follow_up.status, follow_up.time)]
+    order = np.lexsort(keys)
+    person = order if people.person is None else people.person[order]
     folds = np.empty(len(people), np.int64)
-    folds[np.lexsort(keys)] = np.random.default_rng(0).permutation(len(people)) % FOLDS
+    folds[order] = (np.random.default_rng(0).permutation(people.count()) % FOLDS)[pd.factorize(person)[0]]
     return folds
 
 
@@ -128,7 +133,7 @@ def _fit(follow_up: FollowUp, x: Floats, horizons: Sequence[float]) -> tuple[flo
         events.append(outcomes.events)
         observed.append(float(outcomes.cases.mean()))
     # Horizons with too few events share the intercept of the first that has enough.
-    early = min(int(np.sum(np.less(events, SMALLEST))), len(horizons) - 1)
+    early = min(int(np.sum(np.less(events, EVENTS_FOR_INTERCEPT))), len(horizons) - 1)
     own = np.maximum(np.arange(len(horizons)) - early, 0)
     pooled = Pooled(*map(np.concatenate, zip(*pools, strict=True)))
     design = np.eye(own[-1] + 1)[np.repeat(own, [len(pool.x) for pool in pools])]
@@ -160,26 +165,6 @@ def _intercept(x: Floats, observed: float) -> float:
     return float(brentq(excess, middle - x.max() - 1, middle - x.min() + 1))
 
 
-def _described(fitted: Model, evaluation: Evaluation, place: str) -> Model:
-    """The fitted Model under its new name, with where it came from and how it tested."""
-    name, old = evaluation.models[0], fitted.origin
-    origin = old.replace(
-        study="recalibration",
-        source=f"{place}, " * bool(place) + f"recalibrated from {fitted.name}" + f" ({old.source})" * bool(old.source),
-        period="",
-        **stamp(),
-        simulated=old.simulated or evaluation.simulated,
-        people=evaluation.people,
-        fingerprint="",
-        settings={"model": fitted.name, "original": old.model_dump(mode="json")},
-    )
-    method = f"{FOLDS}-fold cross-validation of the recalibration, on {evaluation.people:,} people"
-    testing = Testing(method=method, performance=performance(evaluation))
-    failures = tuple(Failure(text=text) for text in (*evaluation.cautions, *evaluation.failures[name]))
-    population = fitted.population.replace(description=fitted.population.description.removesuffix(OVERSTATES))
-    return fitted.replace(name=name, population=population, origin=origin, testing=testing, failures=failures)
-
-
 def _coefficients(model: Model, notes: dict[str, list[str]]) -> pd.DataFrame:
     rows = [
         (name, float(horizon), change.slope, intercept, note)
@@ -188,32 +173,3 @@ def _coefficients(model: Model, notes: dict[str, list[str]]) -> pd.DataFrame:
         for horizon, intercept, note in zip(model.horizons, change.intercepts, notes[name], strict=True)
     ]
     return pd.DataFrame(rows, columns=["outcome", "horizon", "slope", "intercept", "note"])
-
-
-def _gain(evaluation: Evaluation) -> pd.DataFrame:
-    keys = ["outcome", "horizon", "metric"]
-    metrics, contrasts = (t[t.group == EVERYONE].set_index(keys) for t in (evaluation.metrics, evaluation.contrasts))
-    new, old = (metrics[metrics.model == name] for name in evaluation.models)
-    gain = pd.DataFrame({"kept": old.estimate, "recalibrated": new.estimate})
-    gain = gain.assign(difference=contrasts.estimate, lower=contrasts.lower, upper=contrasts.upper, note=contrasts.note)
-    gain["note"] = gain.note.fillna(old.note.where(old.estimate.isna(), "a ratio is judged by its nearness to 1"))
-    gain = gain.reset_index()
-    gain.loc[(gain.metric == "auc") & (gain.note == ""), "note"] = "the ranking is kept; pooling the folds blurs it"
-    return gain
-
-
-def _verdict(outcome: str, gain: pd.DataFrame) -> str:
-    ipa = gain[(gain.metric == "ipa") & gain.lower.notna()]
-    if ipa.empty:
-        return f"For {outcome_label(outcome)}, there are too few events to tell whether recalibrating helps."
-    better, worse = ipa[ipa.lower > 0], ipa[ipa.upper < 0]
-    verdict, shown = "makes no clear difference", ipa
-    if len(better):
-        verdict, shown = "helps at some horizons and harms at others" if len(worse) else "helps", better
-    elif len(worse):
-        verdict, shown = "does harm, so keep the model as it is", worse
-    last = shown.iloc[-1]
-    return (
-        f"For {outcome_label(outcome)}, recalibrating {verdict}: the cross-validated {last.horizon:g}-year IPA is "
-        f"{last.recalibrated:.1%}, against {last.kept:.1%} for the model as it is."
-    )

@@ -1,15 +1,14 @@
-"""What an evaluation and a recalibration find. Every table is safe to publish as it stands.
+"""What an evaluation finds. Every table is exact.
 
-Risks and shares are probabilities, horizons are years, and `lower` and `upper` bound 95% intervals. A figure that is
-hidden or can't be estimated is missing (NaN, or NA for a count), and its row's `note` says why; otherwise `note` is "".
+Risks and shares are probabilities, horizons are years, and `lower` and `upper` bound 95% intervals. A figure that can't
+be estimated is missing (NaN, or NA for a count), and its row's `note` says why; otherwise `note` is "". After `note`
+come the counts and risks that the row's figures rest on. Counts are of people: one qualifying row counts a person once.
 A table that doesn't apply has its columns and no rows. A `group` is "all", or a column and a level: "sex: female".
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import pandas as pd
-
-from nephrisk.model import Model
 
 EVERYONE = "all"
 
@@ -21,8 +20,6 @@ class Evaluation:
     models: tuple[str, ...]
     people: int
     simulated: bool  # whether the cohort is
-    # For each model, where it is miscalibrated, in plain sentences that don't name it. Empty if nowhere.
-    failures: dict[str, tuple[str, ...]]
 
     # model, outcome, horizon, group, metric, estimate, lower, upper, se, note. Metrics: brier, ipa, auc, oe_ratio.
     metrics: pd.DataFrame
@@ -36,73 +33,42 @@ class Evaluation:
     # model's risks; both are failures), "uncertain" (outside 0.8 to 1.25, but maybe by chance) or "not judged".
     checks: pd.DataFrame
     # model, outcome, horizon, first_tenth, last_tenth, people, predicted, observed, lower, upper, note.
-    # Neighboring tenths are joined where they would give away a small count.
+    # A row spans several tenths only where risks are tied.
     calibration: pd.DataFrame
     # model, outcome, horizon, predicted, observed, lower, upper, note. With too few events, one row with a note.
     smooth_calibration: pd.DataFrame
     # model, outcome, horizon, threshold, net_benefit, treat_all, note. Treating no one has a net benefit of 0.
-    # It rests on counts rounded to 5. A threshold with a small count on either side has no row.
-    # With too few events, one row with a note.
     decision_curves: pd.DataFrame
     # model, outcome, horizon, threshold, referred, referred_share, cases_caught, sensitivity, specificity, ppv, npv,
     # note. Referred means a risk at or above the threshold. `cases_caught` is as seen; the rates allow for censoring.
-    # Cases and others are each rounded to 5, and the rates follow from those counts.
     thresholds: pd.DataFrame
     # model, reference, outcome, horizon, share_differing, share_higher, share_lower, note: the shares whose risk by
     # `model` is more than 10 points from, above and below their risk by `reference`.
     agreement: pd.DataFrame
     # model, reference, outcome, horizon, model_from, model_to, reference_from, reference_to, people, note.
-    # Bins are 5 points wide, `people` is rounded to 5, and an empty bin has no row.
+    # Bins are 5 points wide, and an empty bin has no row.
     agreement_bins: pd.DataFrame
     # model, death_outcome, horizon, kidney_failure_threshold, death_threshold, past, people, share, note, at 2 and 5
-    # years. `past` is "neither", "kidney failure only", "death only" or "both". `people` is rounded to 5.
+    # years. `past` is "neither", "kidney failure only", "death only" or "both".
     joint_risks: pd.DataFrame
     # model, death_outcome, horizon, kidney_failure_from, kidney_failure_to, death_from, death_to, people, note,
     # binned as `agreement_bins` is.
     joint_risk_bins: pd.DataFrame
     # model, death_outcome, horizon, kidney_failure_threshold, death_risk_above, people, share, note: of those
-    # referred, how many have a risk of death above 20%, 30% and 40%, rounded to 5.
+    # referred, how many have a risk of death above 20%, 30% and 40%.
     referred_mortality: pd.DataFrame
     # model, outcome, horizon, stage, albuminuria, age, people, median, q1, q3, note: predicted risks, with rows from
-    # the mildest stage, A1 and the youngest. `people` is rounded to 5. It needs eGFR, ACR and age.
+    # the mildest stage, A1 and the youngest. It needs eGFR, ACR and age.
     risks_by_stage: pd.DataFrame
     # characteristic, level, group, people, percent, mean, sd, median, q1, q3, test, p_value, note. A number has an
     # empty `level` and quartiles; a category has a row for each level, with `people` and `percent` (0 to 100).
-    # Means and tests are filled only where a study compares two groups.
+    # Means and tests are filled only where a study compares two groups. `known` counts those with a value,
+    # `differing` those whose value is not the median, and `fewest` is the smallest count behind the test.
     baseline: pd.DataFrame
     # reason, people, note: who was left out. Someone may be counted under several reasons.
     left_out: pd.DataFrame
     # Why the test itself may mislead, in plain sentences.
     cautions: tuple[str, ...] = ()
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """The tables by their files' stems. Those that don't apply are left out, but never `contrasts`."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        frames = {name: value for name, value in values.items() if isinstance(value, pd.DataFrame)}
-        return {name: frame for name, frame in frames.items() if len(frame) or name == "contrasts"}
-
     def __repr__(self) -> str:
         return f"<Evaluation of {', '.join(self.models)} on {self.people:,} people>"
-
-
-@dataclass(frozen=True, repr=False)
-class Recalibrated:
-    """A Model fitted to a local cohort, and what that gains."""
-
-    model: Model
-    original: Model
-    # outcome, horizon, slope, intercept, note: cloglog(new risk) = intercept + slope × cloglog(the form's risk).
-    coefficients: pd.DataFrame
-    # outcome, horizon, metric, kept, recalibrated, difference, lower, upper, note: the original beside the
-    # cross-validated recalibration, for brier, ipa, auc and oe_ratio. The last has no `difference` or interval.
-    gain: pd.DataFrame
-    # Of the recalibration's cross-validated risks, under `model.name`, and then the original's, under its name.
-    evaluation: Evaluation
-    # For each outcome, a plain sentence on whether recalibrating helps.
-    verdicts: tuple[str, ...]
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"coefficients": self.coefficients, "gain": self.gain, **self.evaluation.tables()}
-
-    def __repr__(self) -> str:
-        return f"<Recalibrated {self.original.name!r} on {self.evaluation.people:,} people>"

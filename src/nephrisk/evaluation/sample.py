@@ -15,7 +15,6 @@ from nephrisk.errors import InputError
 from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.subgroups import People, describe_people
 from nephrisk.model import Model, outcome_label
-from nephrisk.stats.disclosure import count_text
 from nephrisk.stats.scoring import Timeline
 from nephrisk.tables import Table, check_ids, read_outcome, refuse_problems
 from nephrisk.tables.outcomes import has_outcome, outcome_columns
@@ -106,15 +105,15 @@ def _join(risks: Table, cohort: Table) -> Ints:
         f"id has no match in {risks.name}",
         "Write the ids alike in both (007 is not 7), and give everyone a row; blank risks leave a person out.",
     )
-    if extra := len(risks) - len(cohort):
-        log.warning("%s rows of %s have an id that the cohort lacks, and are not used.", f"{extra:,}", risks.name)
+    if len(risks) > len(cohort):
+        log.warning("Some rows of %s have an id that the cohort lacks, and are not used.", risks.name)
     return rows
 
 
 def common_sample(
     cohort: Table, candidates: Mapping[str, Candidate], by: Sequence[str], horizons: Sequence[float] | None = None
 ) -> Sample:
-    """Those with every outcome and a risk from every model. The rest are counted, on screen and in the result."""
+    """Those with every outcome and a risk from every model. The rest are counted in the result."""
     check_ids(cohort)
     predictions, untested = _testable(cohort, candidates, horizons)
     names = dict.fromkeys(target.outcome for risks in predictions.values() for target in risks)
@@ -130,13 +129,13 @@ def common_sample(
         reasons |= {f"no risk from {model}: {reason}": rows for reason, rows in refusals.items()}
     keep = ~np.any(list(reasons.values()), axis=0)
     left_out = {reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()}
-    counts = "; ".join(f"{reason} ({count_text(count)})" for reason, count in left_out.items())
+    why = "; ".join(left_out)
     if not keep.any():
-        raise InputError(f"No one in {cohort.name} can be tested: {counts}. Use a model that is for these people.")
+        raise InputError(f"No one in {cohort.name} can be tested: {why}. Use a model that is for these people.")
     if left_out:
-        log.warning(
-            "Left out %s of %s people, for every model: %s.", count_text((~keep).sum()), f"{len(keep):,}", counts
-        )
+        share = 1 - keep.mean()
+        size = "under 10%" if share < 0.1 else "over 90%" if share > 0.9 else f"about {round(share, 1):.0%}"
+        log.warning("Left out %s of the rows, for every model: %s.", size, why)
         predictions = {model: {t: each[keep] for t, each in risks.items()} for model, risks in predictions.items()}
 
     inputs = {variable: column[keep] for each in candidates.values() for variable, column in each.inputs.items()}

@@ -12,7 +12,6 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.stages import ALBUMINURIA_CATEGORIES, STAGES, albuminuria_category, stage
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
-from nephrisk.stats.disclosure import is_small
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.tables import Table, column_key, has_variable, is_simulated, read_values
 from nephrisk.tables.cohort import stated_equation
@@ -24,6 +23,7 @@ DESCRIBED = ("age", "sex", "egfr", "acr_mg_g", "diabetes", "cvd")
 AGE_CUTS = (65, 75, 85)
 AGE_BANDS = ("under 65", "65 to 74", "75 to 84", "85 or over")
 MOST_GROUPS = 100
+FEWEST_IN_GROUP = 5
 ALWAYS_CHECKED = ("sex", "age", "stage")
 # Columns of numbers that stand for their usual bands.
 _BANDS = {"egfr": "stage", "ckd_stage": "stage", "acr_mg_g": "albuminuria", "log_acr": "albuminuria"}
@@ -31,7 +31,7 @@ _BANDS = {"egfr": "stage", "ckd_stage": "stage", "acr_mg_g": "albuminuria", "log
 
 @dataclass(frozen=True)
 class Grouping:
-    """A division of everyone into groups. `codes` holds each person's position in `levels`."""
+    """A division of everyone into groups. `codes` holds each row's position in `levels`."""
 
     name: str
     levels: tuple[str, ...]
@@ -63,7 +63,21 @@ class People:
     simulated: bool
 
     def __len__(self) -> int:
+        """The number of rows."""
         return len(next(iter(self.outcomes.values())))
+
+    @property
+    def person(self) -> Ints | None:
+        """The person of each row, or None if each row is one person."""
+        return next(iter(self.outcomes.values())).person
+
+    def count(self, rows: Bools | None = None) -> int:
+        """The number of people who have any of these rows, or any row at all."""
+        return next(iter(self.outcomes.values())).people(rows)
+
+    def count_by(self, codes: Ints, levels: int = 0) -> Ints:
+        """For each code from 0, the number of people who have a row with it."""
+        return _people_by(codes, self.person, levels)
 
     def subset(self, keep: Bools, reason: str) -> "People":
         return replace(
@@ -72,7 +86,7 @@ class People:
             values={variable: column[keep] for variable, column in self.values.items()},
             bands={name: replace(each, codes=each.codes[keep]) for name, each in self.bands.items()},
             groupings=[replace(each, codes=each.codes[keep]) for each in self.groupings],
-            left_out=self.left_out | ({} if keep.all() else {reason: int((~keep).sum())}),
+            left_out=self.left_out | ({} if keep.all() else {reason: self.count(~keep)}),
         )
 
 
@@ -84,7 +98,7 @@ def describe_people(
     left_out: dict[str, int],
 ) -> People:
     """The table's people, grouped by sex, age band, stage and site where it shows them, and by each column in `by`."""
-    values = _characteristics(table, inputs)
+    values, person = _characteristics(table, inputs), next(iter(outcomes.values())).person
     columns = {variable.name: column for variable, column in values.items()}
     bands = _bands(columns)
     known = bands | {
@@ -93,18 +107,19 @@ def describe_people(
     usual = [known[name] for name in ALWAYS_CHECKED if name in known]
     if "site" in table:
         try:
-            usual.append(column_grouping(table, "site"))
+            usual.append(column_grouping(table, "site", person))
         except InputError as error:
             log.warning("Sites are not checked. %s", error)
     groupings = {each.name: each for each in usual if each.codes.min() < each.codes.max()}
     for name in map(column_key, by):
         ours = known.get(_BANDS.get(name, name))
-        grouping = ours if ours and (name not in table or table.find(name) in columns) else column_grouping(table, name)
+        is_ours = name not in table or table.find(name) in columns
+        grouping = ours if ours and is_ours else column_grouping(table, name, person)
         groupings[grouping.name] = grouping
     return People(outcomes, values, bands, list(groupings.values()), left_out, is_simulated(table))
 
 
-def column_grouping(table: Table, name: str) -> Grouping:
+def column_grouping(table: Table, name: str, person: Ints | None = None) -> Grouping:
     """A group for each of a column's values. Rare values are pooled, since one could name a patient."""
     codes, found = pd.factorize(table.text(name))
     name = str(table.find(name))
@@ -115,10 +130,17 @@ def column_grouping(table: Table, name: str) -> Grouping:
             f"{name} in {table.name} has {len(found):,} different values, and a column of groups may have "
             f"{MOST_GROUPS}. Put them into bands or larger groups first."
         )
-    rare = is_small(np.bincount(codes[codes >= 0], minlength=len(found)))
+    rare = _people_by(codes + 1, person, len(found) + 1)[1:] < FEWEST_IN_GROUP
     levels = sorted(found[~rare], key=_natural_order)
     positions = [len(levels) if is_rare else levels.index(level) for level, is_rare in zip(found, rare, strict=True)]
     return Grouping.of(name, [*levels, "(rare values)"], np.array([*positions, 0])[codes], codes < 0)
+
+
+def _people_by(codes: Ints, person: Ints | None, levels: int) -> Ints:
+    if person is not None:
+        width = int(codes.max()) + 1
+        codes = pd.unique(person.astype(np.int64) * width + codes) % width
+    return np.bincount(codes, minlength=levels)
 
 
 def _natural_order(text: str) -> str:

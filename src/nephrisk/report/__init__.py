@@ -11,7 +11,6 @@ render(Page("Title", simulated=False, summary=["Words."], sections=[Section("Res
 from nephrisk.report.blocks import Block, Bullets, Callout, Code, Facts, Figure, Page, Paragraph, Section, Signature
 from nephrisk.report.evaluation import evaluation_report
 from nephrisk.report.html import render
-from nephrisk.report.recalibration import recalibration_report
 from nephrisk.report.table import Column, Table
 
 __all__ = [
@@ -28,6 +27,5 @@ __all__ = [
     "Signature",
     "Table",
     "evaluation_report",
-    "recalibration_report",
     "render",
 ]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.disclosure import PublishedEvaluation
+from nephrisk.evaluation.results import EVERYONE
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.blocks import Facts
@@ -17,12 +18,12 @@ METRICS = {
     "ipa": ("IPA", formats.percent),
     "auc": ("AUC", formats.decimal),
     "oe_ratio": ("Observed ÷ predicted", formats.ratio),
-    "brier": ("Brier score", formats.fixed(4)),
+    "brier": ("Brier score", formats.brier),
 }
 DIFFERENCES = {
     "ipa": ("IPA, in points", formats.points),
     "auc": ("AUC", formats.fixed(3, signed=True)),
-    "brier": ("Brier score", formats.fixed(4, signed=True)),
+    "brier": ("Brier score", formats.up_to(5, signed=True)),
 }
 GLOSSARY = Facts(
     [
@@ -49,51 +50,48 @@ KEY = (
 
 
 class Contrast(NamedTuple):
-    """One model's measure minus another's."""
+    """One model's measure minus another's, as published: NaN if hidden. `direction` is from the exact interval."""
 
     estimate: float
     lower: float
     upper: float
-
-    @property
-    def direction(self) -> int:
-        """1 if the difference is above 0 beyond chance, -1 if below, and 0 if that can't be told."""
-        return int(self.lower > 0) - int(self.upper < 0)
+    direction: int  # 1 if the difference is above 0 beyond chance, -1 if below, and 0 if that can't be told
 
     def __str__(self) -> str:
-        estimate, lower, upper = map(formats.points, self)
+        estimate, lower, upper = map(formats.points, self[:3])
         return f"{estimate} points; 95% interval {lower} to {upper}"
 
 
-def contrast(evaluation: Evaluation, target: Target, model: str, other: str, metric: str = "ipa") -> Contrast | None:
+def contrast(
+    evaluation: PublishedEvaluation, target: Target, model: str, other: str, metric: str = "ipa"
+) -> Contrast | None:
     """None where the two could not be compared."""
-    found = target.of(evaluation.contrasts, group=EVERYONE, metric=metric).dropna(subset=["estimate", "lower", "upper"])
-    for row in found.to_dict("records"):
-        if (row["model"], row["reference"]) == (model, other):
-            return Contrast(row["estimate"], row["lower"], row["upper"])
-        if (row["model"], row["reference"]) == (other, model):
-            return Contrast(-row["estimate"], -row["upper"], -row["lower"])
+    figures = ["estimate", "lower", "upper"]
+    tested = target.of(evaluation.exact.contrasts, group=EVERYONE, metric=metric)
+    for sign, pair in ((1, (model, other)), (-1, (other, model))):
+        exact = rows(tested, model=pair[0], reference=pair[1]).dropna(subset=figures)
+        if len(exact):
+            estimate, *limits = sign * evaluation.contrasts.loc[exact.index, figures].to_numpy()[0]
+            beyond = int(exact["lower"].iloc[0] > 0) - int(exact["upper"].iloc[0] < 0)
+            return Contrast(estimate, min(limits), max(limits), sign * beyond)
     return None
 
 
-def direction(evaluation: Evaluation, target: Target, model: str, other: str) -> int | None:
+def direction(evaluation: PublishedEvaluation, target: Target, model: str, other: str) -> int | None:
     """1 if `model` is the more accurate beyond chance, -1 if `other` is, 0 if that can't be told, None if untested.
 
     The IPA and the Brier score must agree. With few events they may not, and neither interval can then be trusted.
     """
-    ipa = contrast(evaluation, target, model, other)
+    ipa, brier = (contrast(evaluation, target, model, other, metric) for metric in ("ipa", "brier"))
     if ipa is None:
         return None
-    # The two differences always point the same way, and the P value stands even where the difference is hidden.
-    brier = target.of(evaluation.contrasts, group=EVERYONE, metric="brier")
-    pair = brier[["model", "reference"]].isin([model, other]).all(axis=1)
-    return ipa.direction if (brier["p_value"][pair] < 0.05).any() else 0
+    return ipa.direction if brier and brier.direction else 0  # the two differences always point the same way
 
 
-def ranking(evaluation: Evaluation, target: Target) -> dict[str, float]:
-    """The IPA of each model that has one, from the highest."""
-    found = target.of(evaluation.metrics, group=EVERYONE, metric="ipa").dropna(subset="estimate")
-    found = found.sort_values("estimate", ascending=False, kind="stable")
+def ranking(evaluation: PublishedEvaluation, target: Target) -> dict[str, float]:
+    """The published IPA of each model that was scored, or NaN if it is hidden, from the highest exact one."""
+    exact = target.of(evaluation.exact.metrics, group=EVERYONE, metric="ipa").dropna(subset="estimate")
+    found = evaluation.metrics.loc[exact.sort_values("estimate", ascending=False, kind="stable").index]
     return dict(zip(found["model"], found["estimate"], strict=True))
 
 
@@ -121,7 +119,7 @@ def headline_table(metrics: pd.DataFrame, title: str) -> Table:
     return Table(title, frame, columns, note=KEY)
 
 
-def metrics_table(evaluation: Evaluation, title: str = "Accuracy, with 95% intervals") -> Table:
+def metrics_table(evaluation: PublishedEvaluation, title: str = "Accuracy, with 95% intervals") -> Table:
     metrics = rows(evaluation.metrics, group=EVERYONE)
     frame = side_by_side(labelled(headed(metrics, targets(metrics))), ["outcome", "horizon", "model"])
     frame["horizon"] = frame["horizon"].map("{:g}".format).mask(frame.duplicated(["outcome", "horizon"]))
@@ -129,7 +127,7 @@ def metrics_table(evaluation: Evaluation, title: str = "Accuracy, with 95% inter
     return Table(title, frame, columns, group="outcome")
 
 
-def group_metrics_tables(evaluation: Evaluation, model: str, title: str) -> list[Table]:
+def group_metrics_tables(evaluation: PublishedEvaluation, model: str, title: str) -> list[Table]:
     """For each outcome, its main horizons side by side."""
     metrics = rows(evaluation.metrics, model=model)
     metrics = headed(metrics, main_targets(metrics.dropna(subset="estimate")))
@@ -144,13 +142,15 @@ def group_metrics_tables(evaluation: Evaluation, model: str, title: str) -> list
     return tables
 
 
-def contrasts_table(evaluation: Evaluation, model: str | None = None, title: str = "Differences in accuracy") -> Table:
+def contrasts_table(
+    evaluation: PublishedEvaluation, model: str | None = None, title: str = "Differences in accuracy"
+) -> Table:
     """Every pair of models, or only the pairs in which `model` comes first."""
     contrasts = rows(evaluation.contrasts, group=EVERYONE, **({"model": model} if model else {}))
     keys = ["outcome", "horizon", "model", "reference"]
     frame = side_by_side(headed(contrasts, targets(contrasts)), [*keys, "target"])
     frame["verdict"] = [_verdict(evaluation, Target(*row[:2]), *row[2:]) for row in frame[keys].to_numpy()]
-    names = [*[Column("model", "Model")] * (model is None), Column("reference", "Against")]
+    names = [*([] if model else [Column("model", "Model")]), Column("reference", "Against")]
     return Table(
         title,
         frame,
@@ -162,11 +162,12 @@ def contrasts_table(evaluation: Evaluation, model: str | None = None, title: str
     )
 
 
-def _verdict(evaluation: Evaluation, target: Target, model: str, other: str) -> str:
+def _verdict(evaluation: PublishedEvaluation, target: Target, model: str, other: str) -> str:
     sure, ipa = direction(evaluation, target, model, other), contrast(evaluation, target, model, other)
     if sure is None or ipa is None:
         return "not judged"
-    return "perhaps " * (sure != ipa.direction) + {1: "better", -1: "worse", 0: "not distinguishable"}[ipa.direction]
+    words = {1: "better", -1: "worse", 0: "not distinguishable"}[ipa.direction]
+    return words if sure == ipa.direction else f"perhaps {words}"
 
 
 def group_label(group: str) -> str:

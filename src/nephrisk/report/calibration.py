@@ -1,6 +1,7 @@
 """Whether risks are the right size: by tenths, as a curve, and in subgroups."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
+from nephrisk.arrays import Floats
+from nephrisk.disclosure import HIDDEN, PublishedEvaluation
 from nephrisk.evaluation.checks import ACCEPTABLE, FAILURES
-from nephrisk.evaluation.results import Evaluation
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.accuracy import group_label, group_metrics_tables
@@ -18,7 +20,7 @@ from nephrisk.report.blocks import Block
 from nephrisk.report.drawing import COLORS, GRAY, INK, PALE, drawing, line, marker, percent_axis, short
 from nephrisk.report.panels import panels
 from nephrisk.report.table import Column, Table
-from nephrisk.report.targets import headed, main_targets, rows, targets
+from nephrisk.report.targets import Target, headed, main_targets, rows, targets
 from nephrisk.words import capital, years
 
 PASSED = (
@@ -29,30 +31,52 @@ _RATIO_AXIS = (1 / 4.6, 4.6)
 _MOST_GROUPS_DRAWN = 32
 
 
-def tenths_figure(evaluation: Evaluation, model: str, title: str = "") -> list[Block]:
+def tenths_figure(evaluation: PublishedEvaluation, model: str, title: str = "") -> list[Block]:
     def draw(axes: Axes, tenths: pd.DataFrame) -> None:
         first, last = tenths["first_tenth"].to_numpy(float), tenths["last_tenth"].to_numpy(float)
-        middle = (first + last) / 2
+        middle, hidden = (first + last) / 2, (tenths["note"] == HIDDEN).to_numpy()
         axes.bar(middle, tenths["predicted"], last - first + 0.8, color="#a9cfe6", label="Predicted")
         axes.vlines(middle, tenths["lower"], tenths["upper"], color=INK, linewidth=0.9)
         axes.plot(middle, tenths["observed"], "o", color=INK, clip_on=False, label="Observed, with 95% interval")
+        if hidden.any():
+            low, high = _hidden_ranges(evaluation, tenths[hidden])
+            style: dict[str, Any] = {"fill": False, "hatch": "//////", "edgecolor": GRAY, "linewidth": 0.5}
+            axes.bar(middle[hidden], high - low, 0.3, low, label="Observed, hidden: about this range", **style)
         axes.set_xticks(middle, [f"{a:g}" if a == b else f"{a:g}–{b:g}" for a, b in zip(first, last, strict=True)])
         axes.set(xlabel="Tenth of predicted risk, from lowest to highest", ylabel="Risk", xlim=(0.4, 10.6), ylim=0)
         percent_axis(axes.yaxis)
 
+    caption = (
+        "People are sorted by predicted risk and cut into ten equal groups. Each bar is the risk predicted for a "
+        "group, and its dot is what happened. Dots should sit near the tops of the bars: a dot well below the top "
+        "means that the risks were too high."
+    )
+    if not evaluation.disclosure.exact:
+        caption += (
+            " Dots move in steps of five events. Where a group has too few events to show, or too few without one, a "
+            "hatched strip spans the risks that so few would make."
+        )
     return panels(
         rows(evaluation.calibration, model=model),
-        "observed",
+        "predicted",
         draw,
         title or f"Calibration of {model}, by tenths of risk",
-        caption="People are sorted by predicted risk and cut into ten equal groups. Each bar is the risk predicted for "
-        "a group, and its dot is what happened. Dots should sit near the tops of the bars: a dot well below the top "
-        "means that the risks were too high. Groups with very few events are joined.",
+        caption=caption,
         alt="Bars of predicted risk and dots of observed risk, by tenth of predicted risk",
     )
 
 
-def smooth_figure(evaluation: Evaluation, title: str = "Calibration curves") -> list[Block]:
+def _hidden_ranges(evaluation: PublishedEvaluation, tenths: pd.DataFrame) -> tuple[Floats, Floats]:
+    """What the published counts leave open for tenths of one outcome and horizon whose observed risk is hidden."""
+    people, events = (tenths[name].to_numpy(float, na_value=0) for name in ("people", "events"))
+    overall = Target(*tenths[["outcome", "horizon"]].iloc[0]).of(evaluation.observed).dropna(subset="observed")
+    # Where follow-up ends early, each event stands for more than one.
+    weight = max([1.0, *(overall["observed"] * overall["people"] / overall["events"])])
+    few, nearly_all = max(evaluation.disclosure.min_count - 1, 2) / people, events > people / 2
+    return np.where(nearly_all, 1 - few, 0), np.where(nearly_all, 1, np.minimum(weight * few, 1))
+
+
+def smooth_figure(evaluation: PublishedEvaluation, title: str = "Calibration curves") -> list[Block]:
     def draw(axes: Axes, curves: pd.DataFrame) -> None:
         top = min(1.0, 1.05 * curves[["predicted", "observed"]].to_numpy().max())
         for series, model in enumerate(evaluation.models):
@@ -78,14 +102,14 @@ def smooth_figure(evaluation: Evaluation, title: str = "Calibration curves") -> 
     )
 
 
-def subgroup_blocks(evaluation: Evaluation, model: str) -> list[Block]:
+def subgroup_blocks(evaluation: PublishedEvaluation, model: str) -> list[Block]:
     blocks = checks_blocks(evaluation, model, f"Calibration of {model} in subgroups")
     if evaluation.metrics["group"].nunique() > 1:
         blocks += group_metrics_tables(evaluation, model, f"Accuracy of {model} in subgroups")
     return blocks
 
 
-def checks_blocks(evaluation: Evaluation, model: str, title: str) -> list[Block]:
+def checks_blocks(evaluation: PublishedEvaluation, model: str, title: str) -> list[Block]:
     """A figure and a table of observed over predicted risk in each group, with every failure among them."""
     checks = rows(evaluation.checks, model=model)
     if checks.empty:
@@ -98,6 +122,15 @@ def checks_blocks(evaluation: Evaluation, model: str, title: str) -> list[Block]
     )
     told = (checks["main"] & checks["failed"]).groupby([checks["outcome"], checks["group"]]).transform("any")
     shown = checks[checks["main"] | (checks["failed"] & ~told)]
+    note = (
+        "A check fails if the exact ratio is outside 0.8 to 1.25 and its interval, widened for the number of checks, "
+        "leaves out 1. “Uncertain” means outside that range, but perhaps by chance. A pass with a wide interval is "
+        "weak evidence."
+    )
+    if not evaluation.disclosure.exact:
+        note += " The figures follow from rounded counts, so with few events a ratio may seem at odds with its result."
+    if not checks["main"].all():
+        note += " Other horizons are listed only for a group that fails only there."
     table = Table(
         title,
         headed(shown, targets(shown)).replace({"result": {each: f"fails: risks {each}" for each in FAILURES}}),
@@ -110,11 +143,7 @@ def checks_blocks(evaluation: Evaluation, model: str, title: str) -> list[Block]
             Column("oe_ratio", "Observed ÷ predicted", formats.ratio, interval=("lower", "upper")),
             Column("result", "Result"),
         ],
-        note="A check fails if the ratio is outside 0.8 to 1.25 and its interval, widened for the number of checks, "
-        "leaves out 1. “Uncertain” means outside that range, but perhaps by chance. A pass with a wide interval is "
-        "weak evidence."
-        + " Other horizons are listed only for a group that fails only there."
-        * (not checks["main"].all()),
+        note=note,
         group="target",
         strong="failed",
         why="note",
@@ -131,7 +160,7 @@ def _checks_figure(checks: pd.DataFrame, title: str) -> list[Block]:
         for panel, (axes, outcome) in enumerate(zip(canvas.axes, outcomes, strict=True)):
             axes.set_title(short(capital(outcome_label(outcome))), pad=14)
             _ratios(axes, rows(checks, outcome=outcome), groups, horizons)
-            axes.set_yticks(range(len(groups)), [short(group) * (panel % 2 == 0) for group in groups])
+            axes.set_yticks(range(len(groups)), ["" if panel % 2 else short(group) for group in groups])
         keys: list[tuple[Artist, str]] = [
             (Line2D([], [], **marker(series, color=COLORS[0], mfc="white")), f"At {years(horizon)}")
             for series, horizon in enumerate(horizons)

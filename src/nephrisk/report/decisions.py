@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from nephrisk.evaluation.results import Evaluation
+from nephrisk.disclosure import PublishedEvaluation
 from nephrisk.report import formats
 from nephrisk.report.blocks import Block
 from nephrisk.report.drawing import GRAY, INK, line, marker, percent_axis
@@ -15,9 +15,11 @@ from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import headed, main_targets, rows
 
 _WIDEST_STEP = 0.105
+_STEPS = " Counts are rounded, which makes steps, and a line stops where one is small."
+_COARSE = " Every figure follows from rounded counts: with few cases, it is too coarse to compare models by."
 
 
-def decision_figure(evaluation: Evaluation, title: str = "Decision curves") -> list[Block]:
+def decision_figure(evaluation: PublishedEvaluation, title: str = "Decision curves") -> list[Block]:
     def draw(axes: Axes, curves: pd.DataFrame) -> None:
         for series, model in enumerate(evaluation.models):
             curve = rows(curves, model=model)
@@ -46,18 +48,17 @@ def decision_figure(evaluation: Evaluation, title: str = "Decision curves") -> l
         caption="Find the risk at which you would act, for example by referring, and read upward: the highest line is "
         "the best policy. Net benefit counts the true cases found, less a penalty for each false alarm; a threshold of "
         "10% accepts nine false alarms for one case. A model helps only where it is above both thin lines (acting for "
-        "everyone may lie below the panel). Counts are rounded to 5, which makes steps, and a line stops where "
-        "one is small.",
+        f"everyone may lie below the panel).{'' if evaluation.disclosure.exact else _STEPS}",
         alt="Net benefit against the threshold of risk, for each model and for acting for everyone or no one",
     )
 
 
-def decision_blocks(evaluation: Evaluation, models: Sequence[str]) -> list[Block]:
+def decision_blocks(evaluation: PublishedEvaluation, models: Sequence[str]) -> list[Block]:
     """The thresholds of these models, and the curves of all."""
     return [*_thresholds_table(evaluation, models), *decision_figure(evaluation)]
 
 
-def _thresholds_table(evaluation: Evaluation, models: Sequence[str]) -> list[Block]:
+def _thresholds_table(evaluation: PublishedEvaluation, models: Sequence[str]) -> list[Block]:
     frame = evaluation.thresholds[evaluation.thresholds["model"].isin(models)]
     if frame.empty:
         return []
@@ -68,7 +69,7 @@ def _thresholds_table(evaluation: Evaluation, models: Sequence[str]) -> list[Blo
             headed(frame.sort_values("threshold", kind="stable"), main_targets(frame)),
             [
                 Column("threshold", "Threshold", formats.threshold),
-                *[Column("model", "Model")] * (len(models) > 1),
+                *([Column("model", "Model")] if len(models) > 1 else []),
                 Column("referred", "Flagged", formats.count),
                 Column("referred_share", "Share", share),
                 Column("cases_caught", "Caught", formats.count),
@@ -81,8 +82,7 @@ def _thresholds_table(evaluation: Evaluation, models: Sequence[str]) -> list[Blo
             "caught. Sensitivity is the share of cases who are flagged, "
             "and specificity the share of the others who are not. PPV is the share of those flagged who have the "
             "event, and NPV the share of the rest who don’t. These four allow for follow-up that ended early, so "
-            "they differ a little from the counts. To protect small counts, the cases and the others who are flagged "
-            "are each rounded to 5, and every figure follows from those: with few cases, it is coarse.",
+            f"they differ a little from the counts.{'' if evaluation.disclosure.exact else _COARSE}",
             group="target",
             why="note",
         )

@@ -17,7 +17,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from nephrisk.report.blocks import Figure
 
 INK, GRAY, PALE = "#1c2530", "#66707c", "#e4e8ec"
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes and markers repeat the message in print.
+# Okabe and Ito's colors, which color-blind readers can tell apart. Dashes and markers repeat the message in print.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2, 2)))
 _MARKERS = "os^Dv<P>"
@@ -41,6 +41,7 @@ _STYLE = {
     "axes.formatter.useoffset": False,
     "figure.constrained_layout.hspace": 0.07,
     "figure.constrained_layout.wspace": 0.05,
+    "hatch.linewidth": 0.4,
     "grid.color": PALE,
     "grid.linewidth": 0.6,
     **{f"{axis}tick.{key}": value for axis in "xy" for key, value in [("color", GRAY), ("labelcolor", INK)]},
@@ -92,7 +93,7 @@ def drawing(panels: int = 1, *, across: int = 2, height: float = 2.4, width: flo
 
 
 def line(series: int, name: str = "", **changes: Any) -> dict[str, Any]:
-    """The colour and dashes of a series, and its name in the legend, as keywords for `plot`."""
+    """The color and dashes of a series, and its name in the legend, as keywords for `plot`."""
     return _series(series, name) | {"linestyle": _DASHES[series % len(_DASHES)]} | changes
 
 

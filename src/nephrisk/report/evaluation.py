@@ -2,27 +2,30 @@
 
 from collections.abc import Sequence
 
-from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.disclosure import EvaluationResult, PublishedEvaluation
+from nephrisk.evaluation.results import EVERYONE
 from nephrisk.model import Model, outcome_label
 from nephrisk.report import accuracy, calibration, decisions, formats, risks
 from nephrisk.report.blocks import Block, Bullets, Facts, Page, Paragraph, Section
-from nephrisk.report.findings import unscored, useless, weak_checks
+from nephrisk.report.findings import unscored, weak_checks
 from nephrisk.report.people import people_blocks
 from nephrisk.report.summary import first_page, purpose
+from nephrisk.report.table import missing
 from nephrisk.report.targets import Target, headed, longest_targets, main_targets, rows
 from nephrisk.words import capital, listed
 
 
-def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> Page:
+def evaluation_report(result: EvaluationResult, models: Sequence[Model]) -> Page:
     """`models` are those of the evaluation that are Models; the rest are risks from other tools."""
-    names = evaluation.models
+    evaluation, names = result.published, result.models
     outcomes = listed(outcome_label(name) for name in evaluation.metrics["outcome"].unique())
     tested = f"{listed(names)}, as {'a predictor' if len(names) == 1 else 'predictors'} of {outcomes}"
-    left_out = " Others were left out: see “The people”." * (not evaluation.left_out.empty)
+    same = "" if len(names) == 1 else ", the same for each"
+    left_out = "" if evaluation.left_out.empty else " Others were left out: see “The people”."
     opening: list[Block] = [
         Paragraph(
-            f"{tested}, on {'the same ' * (len(names) > 1)}{evaluation.people:,} people.{left_out} If a model was "
-            "trained on any of them, these results flatter it.",
+            f"{tested}, on {evaluation.people_text} people{same}.{left_out} If a model was trained on any of them, "
+            "these results flatter it.",
             lead="What was tested.",
         ),
         Paragraph("", lead="How accurate it is." if len(names) == 1 else "How they compare."),
@@ -39,18 +42,19 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[Model]) -> Page:
     return Page(
         f"Test of {'a risk model' if len(names) == 1 else f'{len(names)} risk models'}",
         simulated=evaluation.simulated or any(model.origin.simulated for model in models),
-        subtitle=f"{capital(outcomes)} in {evaluation.people:,} people",
+        disclosure=evaluation.disclosure,
+        subtitle=f"{capital(outcomes)} in {evaluation.people_text} people",
         summary=summary,
         sections=[
             findings,
             Section("The models", _descriptions(names, models)),
-            *evaluation_sections(evaluation),
+            *evaluation_sections(result),
         ],
     )
 
 
-def evaluation_sections(evaluation: Evaluation) -> list[Section]:
-    names = evaluation.models
+def evaluation_sections(result: EvaluationResult) -> list[Section]:
+    evaluation, names = result.published, result.models
     pairs = evaluation.agreement[["model", "reference"]].drop_duplicates("reference").to_numpy()
     return [
         Section("The people", people_blocks(evaluation)),
@@ -95,10 +99,10 @@ def evaluation_sections(evaluation: Evaluation) -> list[Section]:
     ]
 
 
-def _verdict(evaluation: Evaluation, target: Target) -> Paragraph:
+def _verdict(evaluation: PublishedEvaluation, target: Target) -> Paragraph:
     """Which model is the most accurate, and whether beyond chance."""
     ranked = accuracy.ranking(evaluation, target)
-    if not ranked:
+    if not ranked or any(map(missing, ranked.values())):
         return Paragraph("could not be judged.", lead=f"{target}:")
     best, *others = ranked
     text = f"{best} has {'the highest' if others else 'an'} accuracy (IPA){',' if others else ' of'} "
@@ -110,15 +114,15 @@ def _verdict(evaluation: Evaluation, target: Target) -> Paragraph:
         for verdict, words in wording.items()
         if (names := [other for other in others if verdicts[other] == verdict])
     ]
-    return Paragraph(text + f" It {', but '.join(clauses)}." * bool(others), lead=f"{target}:")
+    return Paragraph(f"{text} It {', but '.join(clauses)}." if others else text, lead=f"{target}:")
 
 
-def _failures(evaluation: Evaluation) -> list[str]:
+def _failures(evaluation: PublishedEvaluation) -> list[str]:
     """Each model's first failure, then each one's second, so that a first page that is cut short names them all."""
     found = [
         (position, f"{model}: {sentence}")
         for model in evaluation.models
-        for position, sentence in enumerate([*evaluation.failures[model], *useless(evaluation, model)])
+        for position, sentence in enumerate([*evaluation.failures_of(model), *evaluation.no_better_than_average(model)])
     ]
     return [*evaluation.cautions, *(sentence for _, sentence in sorted(found, key=lambda each: each[0]))]
 
@@ -130,6 +134,6 @@ def _descriptions(names: Sequence[str], models: Sequence[Model]) -> list[Block]:
 
 
 def describe(model: Model) -> str:
-    source = f" Source: {model.origin.source.rstrip('.')}." * bool(model.origin.source)
-    simulated = " It was trained on SIMULATED data." * model.origin.simulated
+    source = f" Source: {model.origin.source.rstrip('.')}." if model.origin.source else ""
+    simulated = " It was trained on SIMULATED data." if model.origin.simulated else ""
     return f"{model.population.description.rstrip('.')}. {purpose(model)}{source}{simulated}"

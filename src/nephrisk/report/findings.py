@@ -1,6 +1,7 @@
 """What an evaluation's tables show beyond its own failures, in sentences for a first page."""
 
-from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.disclosure import HIDDEN, PublishedEvaluation
+from nephrisk.evaluation.results import EVERYONE
 from nephrisk.model import outcome_label
 from nephrisk.report.targets import rows
 from nephrisk.words import listed, years
@@ -9,36 +10,29 @@ ENOUGH_EVENTS = 100  # the usual minimum for testing a model
 _GROUPS_NAMED = 4
 
 
-def useless(evaluation: Evaluation, model: str) -> list[str]:
-    """The outcomes at none of whose horizons the model clearly beats the average risk."""
-    ipa = rows(evaluation.metrics, model=model, group=EVERYONE, metric="ipa").dropna(subset="lower")
-    return [
-        f"The risk of {outcome_label(str(outcome))} is {'less' if (some['upper'] < 0).all() else 'not clearly more'} "
-        "accurate than giving everyone the average risk."
-        for outcome, some in ipa.groupby("outcome", sort=False)
-        if not (some["lower"] > 0).any()
-    ]
+def useless(evaluation: PublishedEvaluation, model: str) -> list[str]:
+    return list(map(str, evaluation.no_better_than_average(model)))
 
 
-def unscored(evaluation: Evaluation) -> list[str]:
+def unscored(evaluation: PublishedEvaluation) -> list[str]:
     brier = rows(evaluation.metrics, group=EVERYONE, metric="brier")
     return [
-        f"The risk of {outcome_label(str(outcome))} from {listed(some['model'].unique())} was not tested at "
-        f"{years(*some['horizon'].unique())}: {note}."
+        f"The risk of {outcome_label(str(outcome))} from {listed(some['model'].unique())} "
+        f"{'has no figures' if note == HIDDEN else 'was not tested'} at {years(*some['horizon'].unique())}: {note}."
         for (outcome, note), some in brier[brier["estimate"].isna()].groupby(["outcome", "note"], sort=False)
     ]
 
 
-def weak_checks(evaluation: Evaluation) -> list[str]:
+def weak_checks(evaluation: PublishedEvaluation) -> list[str]:
     """Where there were too few events to find a failure: overall, or in a group at every horizon."""
     found = []
-    shown = evaluation.observed.dropna(subset="events").drop_duplicates("outcome", keep="last")
-    for row in shown.to_dict("records"):
+    longest = evaluation.exact.observed.dropna(subset="events").drop_duplicates("outcome", keep="last")
+    for row in longest.to_dict("records"):
         if 0 < row["events"] < ENOUGH_EVENTS:
             found.append(
-                f"With only {row['events']} events of {outcome_label(row['outcome'])} within "
+                f"With {evaluation.disclosure.text(row['events'])} events of {outcome_label(row['outcome'])} within "
                 f"{years(row['horizon'])}, its results are rough and may miss a failure. A sound test needs "
-                f"about {ENOUGH_EVENTS}."
+                f"at least {ENOUGH_EVENTS}."
             )
     checks = evaluation.checks[evaluation.checks["group"] != EVERYONE]
     for outcome, some in checks.groupby("outcome", sort=False):

@@ -12,13 +12,20 @@ def fixed(digits: int, *, scale: float = 1, suffix: str = "", signed: bool = Fal
 
     def write(value: float) -> str:
         size = f"{abs(value) * scale:,.{digits}f}"
-        sign = "" if not size.strip("0.") else "−" if value < 0 else "+" * signed
+        sign = "" if not size.strip("0.") else "−" if value < 0 else "+" if signed else ""
         return sign + size + suffix
 
     return write
 
 
+def up_to(digits: int, *, signed: bool = False) -> Format:
+    """As `fixed`, without the last zeros, which would make a rounded figure look more precise than it is."""
+    write = fixed(digits, signed=signed)
+    return lambda value: write(value).rstrip("0").rstrip(".")
+
+
 ratio = fixed(2)
+brier = up_to(5)
 decimal = fixed(3)
 percent = fixed(1, scale=100, suffix="%")
 whole_percent = fixed(0, scale=100, suffix="%")
@@ -35,11 +42,10 @@ def threshold(value: float) -> str:
 
 
 def p_value(value: float) -> str:
-    return "<0.001" if value < 0.001 else f"{value:.3f}"
+    return "<0.001" if value < 0.001 else up_to(3)(value)
 
 
 def measurement(value: float) -> str:
     """Three significant figures or the whole number, never with an exponent."""
     digits = 3 - math.ceil(math.log10(abs(value))) if value else 0
-    text = fixed(max(digits, 0))(value)
-    return text.rstrip("0").rstrip(".") if "." in text else text
+    return up_to(digits)(value) if digits > 0 else fixed(0)(value)

@@ -28,7 +28,8 @@ def panels(
             axes.set_title(short(str(target), 44))
             draw(axes, some)
         canvas.legend()
-        caption += f" No panel for {listed(str(target).lower() for target in lacking)}: {reasons}." * bool(lacking)
+        if lacking:
+            caption += f" No panel for {listed(str(target).lower() for target in lacking)}: {reasons}."
         return [canvas.figure(title, caption=caption, alt=f"{alt}. Panels: {listed(map(str, known))}.")]
 
 

@@ -1,6 +1,6 @@
 """Who is in a cohort, who was left out, and what happened to them."""
 
-from nephrisk.evaluation.results import Evaluation
+from nephrisk.disclosure import PublishedEvaluation
 from nephrisk.report import formats
 from nephrisk.report.baseline import baseline_table
 from nephrisk.report.blocks import Block, Paragraph
@@ -9,7 +9,7 @@ from nephrisk.report.targets import labelled
 from nephrisk.words import years
 
 
-def people_blocks(evaluation: Evaluation) -> list[Block]:
+def people_blocks(evaluation: PublishedEvaluation) -> list[Block]:
     return [
         *left_out(evaluation),
         baseline_table(evaluation.baseline, "The people at entry"),
@@ -17,8 +17,8 @@ def people_blocks(evaluation: Evaluation) -> list[Block]:
     ]
 
 
-def left_out(evaluation: Evaluation) -> list[Block]:
-    tested = f"The results are for {evaluation.people:,} people."
+def left_out(evaluation: PublishedEvaluation) -> list[Block]:
+    tested = f"The results are for {evaluation.people_text} people."
     if evaluation.left_out.empty:
         return [Paragraph(tested, lead="No one in the file was left out.")]
     return [
@@ -33,7 +33,7 @@ def left_out(evaluation: Evaluation) -> list[Block]:
     ]
 
 
-def observed_table(evaluation: Evaluation, title: str = "What happened to them") -> Table:
+def observed_table(evaluation: PublishedEvaluation, title: str = "What happened to them") -> Table:
     return Table(
         title,
         labelled(evaluation.observed),

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 
-from nephrisk.evaluation.results import Evaluation
+from nephrisk.disclosure import PublishedEvaluation
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.blocks import Block
@@ -16,15 +16,13 @@ from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import headed, longest_targets, main_targets, rows, targets
 from nephrisk.words import capital, years
 
-# One hue from light to dark, so that the order survives colour blindness and gray printing.
+# One hue from light to dark, so that the order survives color blindness and gray printing.
 _SHADES = {"Under 25 people": "#d3e5f2", "25 to 99": "#8fbfdf", "100 to 999": "#3787be", "1,000 or more": "#0a3563"}
 _SHADE_CUTS = (25, 100, 1000)
-_BINNED = (
-    "Each square holds the people whose two risks fall in it: the darker, the more. Squares with very few are left out."
-)
+_BINNED = "Each square holds the people whose two risks fall in it: the darker, the more. Hidden counts are left out."
 
 
-def agreement_figure(evaluation: Evaluation, model: str, reference: str) -> list[Block]:
+def agreement_figure(evaluation: PublishedEvaluation, model: str, reference: str) -> list[Block]:
     bins = rows(evaluation.agreement_bins, model=model, reference=reference).dropna(subset="people")
     if bins.empty:
         return []
@@ -63,7 +61,7 @@ def agreement_table(agreement: pd.DataFrame) -> list[Block]:
     return [Table(title, headed(agreement, targets(agreement)), columns, group="target", why="note")]
 
 
-def joint_blocks(evaluation: Evaluation, model: str) -> list[Block]:
+def joint_blocks(evaluation: PublishedEvaluation, model: str) -> list[Block]:
     """The risk of kidney failure against that of death, for a model that gives both."""
     shares = rows(evaluation.joint_risks, model=model)
     if shares.empty:
@@ -142,7 +140,7 @@ def _shades_legend(canvas: Canvas) -> None:
     canvas.legend([(Patch(color=shade), name) for name, shade in _SHADES.items()])
 
 
-def stage_figure(evaluation: Evaluation, model: str) -> list[Block]:
+def stage_figure(evaluation: PublishedEvaluation, model: str) -> list[Block]:
     cells = rows(evaluation.risks_by_stage, model=model).dropna(subset="median")
     if cells.empty:
         return []
@@ -158,7 +156,7 @@ def stage_figure(evaluation: Evaluation, model: str) -> list[Block]:
                 x = [places[cell] + shift for cell in zip(some["stage"], some["age"], strict=True)]
                 axes.vlines(x, some["q1"], some["q3"], color=marker(series)["color"], linewidth=1.2)
                 axes.plot(x, some["median"], **marker(series, f"Albuminuria {grade}", ms=4.5, clip_on=False))
-            axes.set_xticks(list(places.values()), labels, rotation=90 * (len(places) > 12))
+            axes.set_xticks(list(places.values()), labels, rotation=90 if len(places) > 12 else 0)
             axes.set(title=short(str(target), 60), xlabel="Age in years", ylabel="Predicted risk")
             axes.set(xlim=(-0.7, max(places.values()) + 0.7), ylim=(0, 1.12 * axes.get_ylim()[1]))
             axes.grid(axis="y")
@@ -171,7 +169,7 @@ def stage_figure(evaluation: Evaluation, model: str) -> list[Block]:
         caption = (
             "Each mark is the middle risk of people of one stage, age and albuminuria, and its line spans the middle "
             "half of them. A1 is an ACR under 30 mg/g, A2 is 30 to 300, and A3 is over 300. Check that the pattern "
-            "makes clinical sense. Groups with very few people are left out."
+            "makes clinical sense. Groups whose figures are hidden are left out."
         )
         alt = "Median predicted risks with quartiles, by stage of kidney disease, age band and albuminuria."
         return [canvas.figure(f"Risks from {model} by stage, albuminuria and age", caption=caption, alt=alt)]

@@ -9,7 +9,7 @@ from nephrisk.report.table import Table
 from nephrisk.words import listed, years
 
 # What a Letter sheet holds beside the title, a banner, the boxes' titles and the signature. A test prints it.
-_LINES, _LETTERS = 41, 112
+_LINES, _LETTERS = 40, 112
 _LONGEST = 5 * _LETTERS
 FINDINGS = "Every failure and gap"
 
@@ -32,13 +32,14 @@ def first_page(
     summary = [
         *opening,
         Callout("Where it fails", some_failures, "warning") if failures else Callout("No failure was found", [passed]),
-        *[Callout("What was not checked", some_gaps)] * bool(gaps),
+        *([Callout("What was not checked", some_gaps)] if gaps else []),
         Signature(),
     ]
     whole: list[Block] = []
     if (some_failures, some_gaps) != (list(failures), list(gaps)):
-        whole += [Paragraph("", lead="Where it fails"), Bullets(failures)] * bool(failures)
-        whole += [Paragraph("", lead="What was not checked"), Bullets(gaps)] * bool(gaps)
+        for lead, sentences in (("Where it fails", failures), ("What was not checked", gaps)):
+            if sentences:
+                whole += [Paragraph("", lead=lead), Bullets(sentences)]
     return summary, Section(FINDINGS, whole)
 
 
@@ -46,8 +47,9 @@ def _first(sentences: Sequence[str], room: float) -> list[str]:
     """As many as fit, and at least one."""
     cut = [each if len(each) <= _LONGEST else f"{each[:_LONGEST]}… (see “{FINDINGS}”)" for each in sentences]
     for kept in range(len(cut), 0, -1):
-        more = len(cut) - kept
-        shown = cut[:kept] + [f"And {more} more: read “{FINDINGS}” before signing."] * bool(more)
+        shown = cut[:kept]
+        if more := len(cut) - kept:
+            shown.append(f"And {more} more: read “{FINDINGS}” before signing.")
         if kept == 1 or _height(Bullets(shown)) <= room:
             return shown
     return []

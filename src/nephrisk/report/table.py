@@ -64,7 +64,7 @@ class Table:
             heading = str(record[self.group]) if self.group else ""
             strong = bool(self.strong) and not missing(record[self.strong]) and bool(record[self.strong])
             cells = [self._cell(record, column, reasons) for column in self.columns]
-            rows.append(Row(heading * (heading != previous), strong, cells))
+            rows.append(Row(heading if heading != previous else "", strong, cells))
             previous = heading
         return rows, reasons
 
@@ -75,7 +75,7 @@ class Table:
             if not any(map(missing, limits)):
                 return Cell(write(value), f"({write(limits[0])} to {write(limits[1])})" if limits else "")
             reason = self._reason(record, column, reasons)
-            return Cell(write(value), "(–)" * bool(reason), reason)
+            return Cell(write(value), "(–)" if reason else "", reason)
         return Cell("–", reason=self._reason(record, column, reasons)) if column.format else Cell("")
 
     def _reason(self, record: Mapping[Hashable, Any], column: Column, reasons: list[str]) -> int:

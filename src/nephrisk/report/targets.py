@@ -3,9 +3,10 @@
 import pandas as pd
 
 from nephrisk.evaluation.rows import Target as Key
-from nephrisk.evaluation.scores import GUIDELINE_HORIZONS
 from nephrisk.model import outcome_label
 from nephrisk.words import capital, years
+
+GUIDELINE_HORIZONS = (2, 5)
 
 
 class Target(Key):

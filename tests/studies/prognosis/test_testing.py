@@ -25,7 +25,8 @@ def true_risks(cohort):
 def fit_of(frame, predictors=("age", "sex", "egfr", "log_acr")):
     """As if training had found the truth. Only the Model's name and horizons are read."""
     cohort, model = read_cohort(frame, predictors), nephrisk.load_model("kfre-uk").replace(name="local")
-    return Fit(model, cohort, pd.DataFrame(), true_risks(cohort), pd.DataFrame(), pd.DataFrame(), None, None)
+    terms = pd.DataFrame({"outcome": [], "too_few": []})
+    return Fit(model, cohort, pd.DataFrame(), true_risks(cohort), pd.DataFrame(), terms, None, None)
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +41,9 @@ def test_the_kfres_are_compared_and_the_figures_stored(frame):
     assert evaluation.models == ("local", *KFRES)
     assert (assessment.failures, assessment.gaps, assessment.kfre_note) == ((), (), "")
     assert {"stage: G4", "diabetes: yes"} <= set(evaluation.metrics.group)
-    stored = assessment.testing.performance
+    stored = assessment.stored_in(fit_of(frame).model).testing.performance
     assert len(stored) == 16
-    assert stored[0].estimate == float(f"{evaluation.metrics.estimate[0]:.5g}")
+    assert stored[0].estimate == evaluation.tables()["metrics"].estimate[0]
 
 
 def test_one_person_outside_the_kfres_scope_shrinks_only_the_comparison(frame):
@@ -50,30 +51,13 @@ def test_one_person_outside_the_kfres_scope_shrinks_only_the_comparison(frame):
     assert (assessment.out_of_sample.people, assessment.against_kfre.people) == (PEOPLE, PEOPLE - 1)
     assert "leaves out fewer than 5 people" in assessment.kfre_note
     tables = assessment.tables()
-    # Beside everyone's, these would tell whether that one person had kidney failure.
-    assert "kfre_decision_curves" not in tables
-    for name in ("kfre_metrics", "kfre_contrasts"):
-        assert set(tables[name].query("outcome == 'kidney_failure'").dropna(subset="estimate").metric) == {"ipa", "auc"}
-    assert direction(assessment.against_kfre, Target("kidney_failure", 5.0), "local", "kfre-original") == 1
-
-
-def test_later_entrants_figures_give_away_no_small_count_of_earlier_ones(frame):
-    earlier, died = frame.index_date < "2013", frame.death.astype(bool) & (frame.death_time_years <= 2)
-    unit = np.where(frame.index % 2, "a", "b").astype(object)
-    unit[frame.index[~earlier & (frame.index % 3 == 0)]] = "new"
-    unit[frame.index[earlier & died][:2]] = unit[frame.index[earlier & ~frame.death.astype(bool)][:30]] = "new"
-    fit = fit_of(frame.assign(unit=unit))
-    recent = fit.cohort.subset(~earlier.to_numpy())
-    later = LaterEntrants("2013-01-01", {}, recent, true_risks(recent))
-    assessment = assess(replace(fit, later=later), ["unit"])
-    whole, part = (
-        each.checks.query("model == 'local' and outcome == 'death' and horizon == 2").set_index("group").events
-        for each in (assessment.out_of_sample, assessment.later)
-    )
-    assert whole.filter(like="unit").notna().all()
-    assert pd.isna(part["unit: new"])
-    assert part.filter(like="unit").isna().sum() == 2  # or the total would give it
-    assert part[["all", "sex: male"]].notna().all()
+    assert set(tables["kfre_metrics"].query("outcome == 'kidney_failure'").dropna(subset="estimate").metric) == {
+        "brier",
+        "ipa",
+        "auc",
+        "oe_ratio",
+    }
+    assert direction(assessment.against_kfre.published, Target("kidney_failure", 5.0), "local", "kfre-original") == 1
 
 
 def test_without_its_inputs_there_is_no_kfre(frame):
@@ -89,7 +73,7 @@ def test_a_risk_that_does_not_carry_between_sites_is_said_first(frame):
     (sentence,) = assessment.failures
     assert sentence.startswith("The risk of death from any cause does not carry from one site to the other.")
     assert "too high for region north" in sentence
-    assert assessment.failures == (sentence,)
+    assert [(each.text, each.outcome) for each in assessment.model_failures] == [(sentence, "death")]
     # Two sites of a size add equal noise, so the interval is about √2 as wide as if the expected risk were exact.
     widths = [
         np.log(checks.upper / checks.lower)[(checks.group == "region: north") & (checks.model == "local")].iloc[-1]

@@ -115,14 +115,14 @@ def contrasts(ipa, brier, auc=(-1, 1)):
     found = [("good", "ipa", ipa), ("good", "brier", brier), ("good", "auc", auc)]
     found += [("poor", "ipa", (0.3, 0.9)), ("poor", "brier", (-0.2, -0.1))]
     pairs = [("ours", other, metric, np.mean(limits), *limits) for other, metric, limits in found]
-    p_values = [0.01 if lower * upper > 0 else 0.2 for *_, lower, upper in pairs]
-    return SimpleNamespace(
+    tables = SimpleNamespace(
         models=tuple(scores),
         metrics=pd.DataFrame({"model": list(scores), "metric": "ipa", "estimate": scores.values(), **key}),
         contrasts=pd.DataFrame(pairs, columns=["model", "reference", "metric", "estimate", "lower", "upper"]).assign(
-            p_value=p_values, **key
+            **key
         ),
     )
+    return SimpleNamespace(**vars(tables), exact=tables)
 
 
 @pytest.mark.parametrize(

@@ -6,27 +6,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from nephrisk.disclosure import DEFAULT_RULE, HIDDEN, PLAIN, Decimals, Digits, Disclosure, EvaluationResult
 from nephrisk.errors import InputError
-from nephrisk.evaluation.checks import FAILURES, failed_groups
-from nephrisk.evaluation.compare import compare, performance
+from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.sample import by_target
-from nephrisk.evaluation.scores import event_counts
 from nephrisk.evaluation.subgroups import Grouping, People, column_grouping, describe_people
-from nephrisk.model import Model, Testing, load_model, outcome_label
+from nephrisk.model import Failure, Model, Testing, load_model, outcome_label
 from nephrisk.progress import Progress, silent
-from nephrisk.stats.disclosure import HIDDEN, count_text, spaced
+from nephrisk.report.targets import rows
 from nephrisk.stats.scoring import Timeline
+from nephrisk.studies.prognosis.findings import KFRES, failures
 from nephrisk.studies.prognosis.results import Fit, LaterEntrants, SiteRisks
 from nephrisk.studies.prognosis.transport import INDEX_DATE
 from nephrisk.tables import Cohort
 from nephrisk.words import years
 
-KFRES = ("kfre-original", "kfre-non-north-american", "kfre-uk")
-USUAL_KFRE_AUC = 0.7
+# A Brier score over 1 - IPA is the mean of p(1 - p) over the horizons. A mean over this many gives no one p back.
+FEWEST_HORIZONS_TO_BLUR = 3
 _CALIBRATION = ("metrics", "checks", "calibration", "smooth_calibration")
 _COMPARISON = ("metrics", "contrasts", "smooth_calibration", "decision_curves", "agreement", "agreement_bins")
+_UNSEEN = "earlier entrants had no one with their combination of inputs"
 
 
 @dataclass(frozen=True)
@@ -34,24 +35,36 @@ class Assessment:
     """In each Evaluation the trained Model comes first, under its name."""
 
     # On the whole cohort. It includes the KFREs if they give everyone a risk.
-    out_of_sample: Evaluation
-    # The Model and the KFREs on the same people: `out_of_sample` itself, unless the KFREs leave some out. Then show
-    # only its metrics, contrasts, curves and agreement: its counts would give away small differences.
-    against_kfre: Evaluation | None
+    out_of_sample: EvaluationResult
+    # The Model and the KFREs on the same people: `out_of_sample` itself, unless the KFREs leave some out.
+    against_kfre: EvaluationResult | None
     # Why there is no comparison, or whom it leaves out. Empty if it is of everyone.
     kfre_note: str
     # Each site predicted from the others. Its groups are the sites.
-    sites: Evaluation | None
+    sites: EvaluationResult | None
     # Later entrants predicted from earlier ones, with the KFREs if they give everyone a risk.
-    later: Evaluation | None
-    # Where the Model fails, in plain sentences for a first page: between sites, over time, then out of sample.
+    later: EvaluationResult | None
+    # Where the Model fails, in plain sentences for a first page, the gravest first.
     failures: tuple[str, ...]
     # What could not be tested, in plain sentences.
     gaps: tuple[str, ...]
-    testing: Testing
+    # The same failures for the Model to store, whose figures are published even under --exact.
+    model_failures: tuple[Failure, ...]
+
+    def stored_in(self, model: Model) -> Model:
+        """The Model with how it tested and where it failed, and with no exact count."""
+        tested = self.out_of_sample.published.for_model
+        method = "each one's mean risk over the subsamples that left them out"
+        return model.replace(
+            origin=model.origin.replace(people=tested.people or None),
+            testing=Testing(
+                method=f"out of sample, on {tested.people_text} people: {method}", performance=tested.performance()
+            ),
+            failures=self.model_failures,
+        )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The tables by their files' stems."""
+        """The published tables, by their files' stems."""
         tables = self.out_of_sample.tables()
         others = [("sites", self.sites, _CALIBRATION), ("later", self.later, (*_CALIBRATION, "contrasts", "observed"))]
         if self.against_kfre is not self.out_of_sample:
@@ -67,55 +80,73 @@ def check_groups(cohort: Cohort, by: Sequence[str]) -> None:
     _people(cohort, by)
 
 
-def assess(fit: Fit, by: Sequence[str] = (), progress: Progress = silent) -> Assessment:
+def assess(
+    fit: Fit, by: Sequence[str] = (), progress: Progress = silent, disclosure: Disclosure = DEFAULT_RULE
+) -> Assessment:
+    def publish(evaluation: Evaluation | None) -> EvaluationResult | None:
+        return EvaluationResult.of(evaluation, disclosure) if evaluation else None
+
     model = fit.model
     people = _people(fit.cohort, [*by, fit.sites.column] if fit.sites else by)
     own = {model.name: by_target(fit.out_of_sample, model.horizons)}
-    out_of_sample, against_kfre, kfre_note = _with_kfres(fit.cohort, people, own, model, progress)
+    kfres, kfre_note = _kfre_risks(fit.cohort, people, model, disclosure)
+    tested = EvaluationResult.of(compare(people, own if kfre_note else own | kfres, progress=progress), disclosure)
+    compared: EvaluationResult | None = tested
+    if kfre_note:
+        ungrouped = replace(people, groupings=[])
+        shared = _where_predicted(ungrouped, own | kfres, "no risk from the KFRE") if kfres else None
+        compared = publish(compare(*shared) if shared else None)
 
-    failures = miscoded(against_kfre) if against_kfre else []
     gaps: list[str] = []
     sites = later = None
     if fit.sites:
-        sites = _across_sites(model, fit.cohort, people, fit.sites)
-        failures += site_failures(sites) if sites else ()
+        sites = publish(_across_sites(model, fit.cohort, people, fit.sites))
         gaps += [f"Site {site} was not predicted from the others: {why}" for site, why in fit.sites.gaps.items()]
     if fit.later:
-        later, note = _on_later_entrants(model, fit.cohort, people, fit.later)
-        gaps += [note] * bool(note)
-        opening = f"Among those who entered from {fit.later.start}, after training on earlier entrants, t"
-        failures += [opening + sentence[1:] for sentence in later.failures[model.name]]
-    failures += out_of_sample.failures[model.name]
-    for where, evaluation in (("", out_of_sample), (" in later entrants", later)):
+        entrants, left_out = _on_later_entrants(model, fit.cohort, people, fit.later)
+        later = publish(entrants)
+        if left_out:
+            gaps.append(f"The test on later entrants leaves out {disclosure.text(left_out)}: {_UNSEEN}")
+    for where, evaluation in (("", tested), (" in later entrants", later)):
         gaps += _unscored(evaluation, where) if evaluation else []
 
-    method = f"out of sample, on {len(people):,} people: each one's mean risk over the subsamples that left them out"
-    testing = Testing(method=method, performance=performance(out_of_sample))
-    sentences = tuple(f"{gap.rstrip('.')}." for gap in gaps)
-    return Assessment(out_of_sample, against_kfre, kfre_note, sites, later, tuple(failures), sentences, testing)
+    others = [each.published if each else None for each in (compared, sites, later)]
+    return Assessment(
+        tested,
+        compared,
+        kfre_note,
+        sites,
+        later,
+        failures=tuple(map(str, failures(fit, tested.published, *others))),
+        gaps=tuple(f"{gap.rstrip('.')}." for gap in gaps),
+        model_failures=tuple(
+            failures(fit, tested.published.for_model, *(each.for_model if each else None for each in others))
+        ),
+    )
 
 
-def site_failures(sites: Evaluation) -> list[str]:
-    """A sentence for each outcome whose risk fails at a site that was predicted from the others."""
-    checks = sites.checks[sites.checks.group != EVERYONE]
-    other, others = ("the other", "the other site") if checks.group.nunique() == 2 else ("another", "the other sites")
-    return [
-        f"The risk of {outcome_label(str(outcome))} does not carry from one site to {other}. "
-        f"Learned from {others} alone, it is {failed_groups(failed)}."
-        for outcome, failed in checks[checks.result.isin(FAILURES)].groupby("outcome", sort=False)
-    ]
+def selection_tables(fit: Fit, tested: EvaluationResult) -> dict[str, pd.DataFrame]:
+    """The leaderboard and the allowance for choosing its winner, as they are published.
 
+    The leaderboard keeps the digits that tell learners apart. Where its scores would give a count back, they all move
+    with the published observed risks.
+    """
+    exact, published = tested.observed, tested.published.observed
+    before, after = (each["observed"] * (1 - each["observed"]) for each in (exact, published))
+    factor = after.groupby(exact["outcome"]).sum() / before.where(after.notna()).groupby(exact["outcome"]).sum()
+    if len(fit.model.horizons) >= FEWEST_HORIZONS_TO_BLUR:
+        factor = factor.where(factor.isna(), 1.0)
 
-def miscoded(compared: Evaluation) -> list[str]:
-    """The KFRE ranks people well in its published tests, so where it can't, the data are the likelier fault."""
-    metrics = compared.metrics
-    areas = metrics[
-        (metrics.model == KFRES[0]) & (metrics.group == EVERYONE) & (metrics.metric == "auc")
-    ].upper.dropna()
-    return [
-        "The KFRE hardly tells who has kidney failure here, which is very unusual. Check that status 1 is kidney "
-        "failure and 2 is death, and that the columns hold what their names say."
-    ] * bool(len(areas) and areas.max() < USUAL_KFRE_AUC)
+    def moved(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+        return table.assign(**{name: table[name] * table["outcome"].map(factor) for name in columns if name in table})
+
+    briers, disclosure = ["null_brier", "winner_brier", "adjusted_brier"], tested.published.disclosure
+    board = {"splits": PLAIN, "weight": PLAIN, "mean_brier": Decimals(6), "se": Digits(2)}
+    selection = dict.fromkeys(briers, Digits(2)) | dict.fromkeys(["winner_ipa", "adjusted_ipa"], Decimals(3))
+    return {
+        "leaderboard": disclosure.table(moved(fit.leaderboard, ["mean_brier", "se"]), board),
+        "selection": disclosure.table(moved(fit.selection, briers), selection),
+    }
 
 
 def _people(cohort: Cohort, by: Sequence[str]) -> People:
@@ -124,7 +155,7 @@ def _people(cohort: Cohort, by: Sequence[str]) -> People:
     return describe_people(cohort.table, cohort.outcomes, inputs, by, left_out)
 
 
-def _kfre_risks(cohort: Cohort, model: Model) -> tuple[Predictions, str]:
+def _kfre_risks(cohort: Cohort, people: People, model: Model, disclosure: Disclosure) -> tuple[Predictions, str]:
     """The KFREs' risks at the Model's horizons, with NaN for those who get none; and why any are lacking."""
     risks: Predictions = {}
     for name in KFRES:
@@ -139,48 +170,10 @@ def _kfre_risks(cohort: Cohort, model: Model) -> tuple[Predictions, str]:
     reasons = "; ".join(note.reason.replace("the model", "it") for note in prediction.refusals)
     if not prediction.scored.any():
         return {}, f"There is no comparison with the KFRE, which gives no one here a risk ({reasons})."
-    lacking = count_text(int((~prediction.scored).sum()))
-    return (
-        risks,
-        f"The comparison with the KFRE leaves out {lacking} people who get no risk from it ({reasons})."
-        * bool(reasons),
-    )
-
-
-def _with_kfres(
-    cohort: Cohort, people: People, own: Predictions, model: Model, progress: Progress
-) -> tuple[Evaluation, Evaluation | None, str]:
-    """The Model on everyone, the Model and the KFREs on the same people, and what the latter leaves out."""
-    kfres, note = _kfre_risks(cohort, model)
-    if not note:
-        together = compare(people, own | kfres, progress=progress)
-        return together, together, ""
-    # No groups: beside the Model's own, their figures would give away who was left out.
-    shared = _where_predicted(replace(people, groupings=[]), own | kfres, "no risk from the KFRE") if kfres else None
-    return compare(people, own, progress=progress), shared and _beside(compare(*shared), shared[0], people), note
-
-
-def _beside(compared: Evaluation, some: People, everyone: People) -> Evaluation:
-    """Without the figures that give the number of events, where those left out have a small count.
-
-    Hiding all of them would let one person outside the KFRE's scope undo the comparison.
-    """
-    horizons, exposed = sorted(compared.metrics.horizon.unique()), []
-    for outcome in everyone.outcomes:
-        people, *events = (event_counts(everyone, outcome, horizons) - event_counts(some, outcome, horizons))[0]
-        if not spaced([people, *events], known=[0]).all():
-            exposed.append(outcome)
-
-    def blanked(table: pd.DataFrame) -> pd.DataFrame:
-        table, figures = table.copy(), ["estimate", "lower", "upper", "se"]
-        telling = table.outcome.isin(exposed) & table.metric.isin(["brier", "oe_ratio"]) & table.estimate.notna()
-        table.loc[telling, figures], table.loc[telling, "note"] = np.nan, HIDDEN
-        return table
-
-    curves = compared.decision_curves[~compared.decision_curves.outcome.isin(exposed)]
-    return replace(
-        compared, metrics=blanked(compared.metrics), contrasts=blanked(compared.contrasts), decision_curves=curves
-    )
+    if not reasons:
+        return risks, ""
+    lacking = disclosure.text(people.count(~prediction.scored))
+    return risks, f"The comparison with the KFRE leaves out {lacking} people who get no risk from it ({reasons})."
 
 
 def _where_predicted(people: People, predictions: Predictions, reason: str) -> tuple[People, Predictions] | None:
@@ -190,12 +183,12 @@ def _where_predicted(people: People, predictions: Predictions, reason: str) -> t
 
 
 def _across_sites(model: Model, cohort: Cohort, people: People, sites: SiteRisks) -> Evaluation | None:
-    grouping = column_grouping(cohort.table, sites.column)
+    grouping = column_grouping(cohort.table, sites.column, people.person)
     own = {model.name: by_target(sites.risks, model.horizons)}
     everyone = replace(people, groupings=[grouping])
     predicted = _where_predicted(everyone, own, "their site was not predicted")
     variances = _learning_noise(people, grouping, model)
-    return predicted and compare(*predicted, expected_variances=variances, within=everyone)
+    return predicted and compare(*predicted, expected_variances=variances)
 
 
 def _learning_noise(people: People, sites: Grouping, model: Model) -> dict[tuple[str, Target], float]:
@@ -210,26 +203,22 @@ def _learning_noise(people: People, sites: Grouping, model: Model) -> dict[tuple
     return variances
 
 
-def _on_later_entrants(model: Model, cohort: Cohort, people: People, later: LaterEntrants) -> tuple[Evaluation, str]:
-    """With a sentence on anyone whom it leaves out. Groups are the whole cohort's, whose figures stand beside these."""
+def _on_later_entrants(model: Model, cohort: Cohort, people: People, later: LaterEntrants) -> tuple[Evaluation, int]:
+    """With the number of people whom it leaves out. Groups are the whole cohort's, whose figures stand beside these."""
     own = {model.name: by_target(later.risks, model.horizons)}
-    kfres, lacking = _kfre_risks(later.cohort, model)
-    entrants = people.subset(
-        np.asarray(cohort.table.dates(INDEX_DATE) >= np.datetime64(later.start)), "entered earlier"
-    )
-    reason = "earlier entrants had no one with their combination of inputs"
-    predicted = _where_predicted(entrants, own if lacking else own | kfres, reason)
+    is_later = np.asarray(cohort.table.dates(INDEX_DATE) >= np.datetime64(later.start))
+    entrants = people.subset(is_later, "entered earlier")
+    kfres, lacking = _kfre_risks(later.cohort, entrants, model, DEFAULT_RULE)
+    predicted = _where_predicted(entrants, own if lacking else own | kfres, _UNSEEN)
     if predicted is None:
-        raise InputError(f"No later entrant gets a risk: {reason}. Give a later --test-from.")
-    left_out = len(entrants) - len(predicted[0])
-    note = f"The test on later entrants leaves out {count_text(left_out)}: {reason}" * bool(left_out)
-    return compare(*predicted, within=people), note
+        raise InputError(f"No later entrant gets a risk: {_UNSEEN}. Give a later --test-from.")
+    return compare(*predicted), entrants.count() - predicted[0].count()
 
 
-def _unscored(evaluation: Evaluation, where: str) -> list[str]:
-    metrics = evaluation.metrics
-    own = metrics[(metrics.model == evaluation.models[0]) & (metrics.group == EVERYONE) & (metrics.metric == "brier")]
+def _unscored(evaluation: EvaluationResult, where: str) -> list[str]:
+    own = rows(evaluation.published.metrics, model=evaluation.models[0], group=EVERYONE, metric="brier")
     return [
-        f"The risk of {outcome_label(str(outcome))} was not tested{where} at {years(*rows.horizon)}: {note}"
-        for (outcome, note), rows in own[own.estimate.isna()].groupby(["outcome", "note"], sort=False)
+        f"The risk of {outcome_label(str(outcome))} {'has no figures' if note == HIDDEN else 'was not tested'}{where} "
+        f"at {years(*some.horizon)}: {note}"
+        for (outcome, note), some in own[own.estimate.isna()].groupby(["outcome", "note"], sort=False)
     ]

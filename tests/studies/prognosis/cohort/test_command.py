@@ -26,7 +26,7 @@ def test_command_writes_the_cohort_and_what_goes_beside_it(cli, tmp_path, monkey
         "cohort_flow.csv",
         "cohort_flow.html",
     ]
-    assert list(pd.read_csv(out.parent / "cohort_flow.csv")["remaining"]) == ["5"] * 9
+    assert list(pd.read_csv(out.parent / "cohort_flow.csv")["remaining"]) == [5] * 9
     assert "<img" in (out.parent / "cohort_flow.html").read_text()
     assert not list(scratch.iterdir())
 

@@ -35,17 +35,18 @@ def checklist_blocks(fit: Fit, assessment: Assessment) -> list[Block]:
 
 def _facts(fit: Fit, assessment: Assessment) -> dict[str, str]:
     model, sites, later = fit.model, assessment.sites, assessment.later
-    held_out = ["sites"] * bool(sites) + ["later entrants"] * bool(later)
+    held_out = [name for name, tested in (("sites", sites), ("later entrants", later)) if tested]
+    people = "simulated people" if fit.cohort.simulated else "people"
     return {
         "outcomes": listed(map(outcome_label, model.outcomes)),
-        "comparator": "The KFRE is the comparator." * bool(assessment.against_kfre),
+        "comparator": "The KFRE is the comparator." if assessment.against_kfre else "",
         "population": model.population.description,
-        "people": f"{assessment.out_of_sample.people:,} {'simulated ' * fit.cohort.simulated}people",
-        "entry": f"People {model.origin.period}." * bool(model.origin.period),
+        "people": f"{assessment.out_of_sample.published.people_text} {people}",
+        "entry": f"People {model.origin.period}." if model.origin.period else "",
         "purpose": purpose(model),
-        "later": "The search was repeated on earlier entrants, and tested on later ones." * bool(later),
+        "later": "The search was repeated on earlier entrants, and tested on later ones." if later else "",
         "sites": f"{'Each' if sites else 'No'} site was predicted from the others.",
         "site_results": "See “Other sites”." if sites else "No site was predicted from the others.",
-        "held_out": f"How the {listed(held_out)} that were held out differ." * bool(held_out),
+        "held_out": f"How the {listed(held_out)} that were held out differ." if held_out else "",
         "version": __version__,
     }

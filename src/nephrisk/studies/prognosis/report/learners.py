@@ -1,5 +1,7 @@
 """How the Model was chosen: the leaderboard, the price of choosing, and events against terms."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from nephrisk.report import Block, Column, Table, formats
@@ -9,29 +11,28 @@ from nephrisk.studies.prognosis.results import Fit
 from nephrisk.words import years
 
 _LEADERS = 10
-_BRIER = formats.fixed(5)
 
 
-def learner_blocks(fit: Fit) -> list[Block]:
-    board = labelled(fit.leaderboard)
-    failed = board["mean_brier"].isna()
+def learner_blocks(fit: Fit, published: Mapping[str, pd.DataFrame]) -> list[Block]:
+    """`published` has the leaderboard and the selection."""
+    board, failed = labelled(published["leaderboard"]), fit.leaderboard["mean_brier"].isna()
     blended = (board["selected"] & board["weight"].isna()).any()
     learners = board["learner"].nunique() - int(blended)
     winner = "The weighted mix of them" if blended else "The one"
-    shared = " One choice serves both risks, by the mean of their IPAs." * (len(fit.model.parts) == 1)
+    shared = " One choice serves both risks, by the mean of their IPAs." if len(fit.model.parts) == 1 else ""
     return [
-        f"The library held {learners:,} learner{'s' * (learners != 1)}: candidate ways to turn the predictors into "
-        "risks. Each was fitted on random subsamples of 63.2% of the people, and scored on the rest. "
+        f"The library held {learners:,} learner{'' if learners == 1 else 's'}: candidate ways to turn the predictors "
+        "into risks. Each was fitted on random subsamples of 63.2% of the people, and scored on the rest. "
         f"{winner} with the lowest error over the horizons was then fitted on everyone.{shared}",
         _leaderboard(board[~failed]),
         *_failed(board[failed]),
         Table(
             "Accuracy after allowing for the choice of the winner",
-            labelled(fit.selection),
+            labelled(published["selection"]),
             [
                 Column("outcome", "Outcome"),
-                Column("winner_brier", "Brier score, as on the leaderboard", _BRIER),
-                Column("adjusted_brier", "Brier score, after allowing", _BRIER),
+                Column("winner_brier", "Brier score, as on the leaderboard", formats.brier),
+                Column("adjusted_brier", "Brier score, after allowing", formats.brier),
                 Column("winner_ipa", "IPA, as on the leaderboard", formats.percent),
                 Column("adjusted_ipa", "IPA, after allowing", formats.percent),
             ],
@@ -46,6 +47,7 @@ def _leaderboard(board: pd.DataFrame) -> Table:
     rank = board.groupby("outcome").cumcount() + 1
     shown = board.assign(rank=rank)[(rank <= _LEADERS) | board["selected"] | (board["weight"] > 0)]
     mixed = board["weight"].between(0, 1, inclusive="neither").any()
+    more = f" The first {_LEADERS} are shown; leaderboard.csv has all." if len(shown) < len(board) else ""
     return Table(
         "Leaderboard",
         shown,
@@ -53,11 +55,11 @@ def _leaderboard(board: pd.DataFrame) -> Table:
             Column("rank", "Place", formats.count),
             Column("learner", "Learner"),
             Column("splits", "Subsamples", formats.count),
-            Column("mean_brier", "Mean Brier score", _BRIER),
-            *[Column("weight", "Weight", formats.percent)] * bool(mixed),
+            Column("mean_brier", "Mean Brier score", formats.fixed(5)),
+            *([Column("weight", "Weight", formats.percent)] if mixed else []),
         ],
         note="Lower is better, and the model is in bold. A learner with fewer subsamples was dropped once it was far "
-        "behind." + f" The first {_LEADERS} are shown; leaderboard.csv has all." * (len(shown) < len(board)),
+        f"behind.{more}",
         group="outcome",
         strong="selected",
     )
@@ -73,7 +75,6 @@ def _failed(board: pd.DataFrame) -> list[Block]:
 
 
 def _events(fit: Fit) -> Table:
-    """The counts of events stay out: beside the other tables' counts, they could give away a small difference."""
     frame = labelled(fit.events_per_term)
     spans = [
         f"{low:g}" if low == high else f"{low:g} to {high:g}"

@@ -1,6 +1,6 @@
 """The training report's sections, in order."""
 
-from nephrisk.evaluation.results import Evaluation
+from nephrisk.disclosure import PublishedEvaluation
 from nephrisk.model import Input, Model, outcome_label
 from nephrisk.report import (
     Block,
@@ -18,27 +18,30 @@ from nephrisk.report import (
 from nephrisk.report.people import observed_table, people_blocks
 from nephrisk.report.summary import purpose
 from nephrisk.report.targets import rows
+from nephrisk.studies.prognosis.findings import best_kfre, kfre_targets
 from nephrisk.studies.prognosis.report.checklist import checklist_blocks
 from nephrisk.studies.prognosis.report.learners import learner_blocks
-from nephrisk.studies.prognosis.report.summary import best_kfre, kfre_targets, summary
+from nephrisk.studies.prognosis.report.summary import summary
 from nephrisk.studies.prognosis.results import Fit
-from nephrisk.studies.prognosis.testing import Assessment
+from nephrisk.studies.prognosis.testing import Assessment, selection_tables
 from nephrisk.words import listed
 
 
 def training_report(fit: Fit, assessment: Assessment) -> Page:
-    model, tested = fit.model, assessment.out_of_sample
-    name, compared = tested.models[0], assessment.against_kfre
+    model, tested = fit.model, assessment.out_of_sample.published
+    compared, sites, later = (
+        each.published if each else None for each in (assessment.against_kfre, assessment.sites, assessment.later)
+    )
+    name = tested.models[0]
     rival = _rival(compared)
-    # The KFREs' counts may be shown only if they are of everyone.
     beside = [rival] if rival and compared is tested else []
     first_page, findings = summary(fit, assessment)
     sections = [
         findings,
         Section("The people", people_blocks(tested)),
         Section("The model", _model(model)),
-        Section("How the model was chosen", learner_blocks(fit)),
-        Section("Accuracy", _accuracy(assessment)),
+        Section("How the model was chosen", learner_blocks(fit, selection_tables(fit, assessment.out_of_sample))),
+        Section("Accuracy", _accuracy(tested)),
         Section(
             "Are the risks the right size?",
             [
@@ -54,27 +57,28 @@ def training_report(fit: Fit, assessment: Assessment) -> Page:
         Section("One risk against the other", risks.joint_blocks(tested, name)),
         Section("Risks by stage, albuminuria and age", risks.stage_figure(tested, name)),
         Section("Subgroups", calibration.subgroup_blocks(tested, name)),
-        Section("Other sites", _sites(fit, assessment.sites)),
-        Section("Later entrants", _later(fit, assessment.later)),
+        Section("Other sites", _sites(fit, sites)),
+        Section("Later entrants", _later(fit, later)),
         Section("What the results leave out", _limits(model)),
         Section("TRIPOD+AI checklist", checklist_blocks(fit, assessment)),
     ]
     facts = [
         f"Model “{name}”",
-        f"trained on {tested.people:,} people",
+        f"trained on {tested.people_text} people",
         model.origin.period,
         model.origin.source,
     ]
     return Page(
         f"A risk model for {listed(map(outcome_label, model.outcomes))}",
         simulated=tested.simulated or model.origin.simulated,
+        disclosure=tested.disclosure,
         subtitle=" · ".join(filter(None, [*facts, f"input checksum {fit.cohort.table.checksum[:12]}"])),
         summary=first_page,
         sections=sections,
     )
 
 
-def _rival(compared: Evaluation | None) -> str | None:
+def _rival(compared: PublishedEvaluation | None) -> str | None:
     """The best KFRE at the longest horizon where there is one."""
     if compared is None:
         return None
@@ -85,7 +89,7 @@ def _model(model: Model) -> list[Block]:
     winners = [(f"Learner for {listed(map(outcome_label, part.outcomes))}", part.learner) for part in model.parts]
     equation = model.population.egfr_equation
     return [
-        purpose(model) + f" It expects eGFR by the CKD-EPI {equation} equation." * bool(equation),
+        purpose(model) + (f" It expects eGFR by the CKD-EPI {equation} equation." if equation else ""),
         Facts([*((each.label, _values(each)) for each in model.inputs), *winners]),
     ]
 
@@ -94,22 +98,23 @@ def _values(each: Input) -> str:
     if each.kind != "number":
         return listed(each.levels or ("yes", "no"), "or")
     trained = " to ".join(map(formats.measurement, each.trained or ()))
-    return "; ".join(filter(None, [each.unit or "a number", f"the training range is {trained}" * bool(trained)]))
+    unit = each.unit or "a number"
+    return f"{unit}; the training range is {trained}" if trained else unit
 
 
-def _accuracy(assessment: Assessment) -> list[Block]:
+def _accuracy(tested: PublishedEvaluation) -> list[Block]:
     return [
-        f"From here on, the model is called “{assessment.out_of_sample.models[0]}”, and each person’s risks come from "
+        f"From here on, the model is called “{tested.models[0]}”, and each person’s risks come from "
         "fits that had not seen that person.",
         accuracy.GLOSSARY,
-        accuracy.metrics_table(assessment.out_of_sample),
+        accuracy.metrics_table(tested),
     ]
 
 
 def _against_kfre(assessment: Assessment, rival: str | None) -> list[Block]:
-    compared = assessment.against_kfre
-    if compared is None:
+    if assessment.against_kfre is None:
         return [assessment.kfre_note]
+    compared = assessment.against_kfre.published
     name = compared.models[0]
     blocks: list[Block] = [
         "The KFRE was made elsewhere and is used here as published, while this model learned from these people. It "
@@ -117,7 +122,7 @@ def _against_kfre(assessment: Assessment, rival: str | None) -> list[Block]:
         f"Recalibrating it locally may close some of any gap. {assessment.kfre_note}",
         accuracy.contrasts_table(compared, name, "The model’s accuracy minus each KFRE’s"),
     ]
-    if compared is not assessment.out_of_sample:
+    if assessment.against_kfre is not assessment.out_of_sample:
         among = "among those for whom the KFRE gives a risk"
         blocks += [
             accuracy.metrics_table(compared, f"Accuracy {among}"),
@@ -131,14 +136,14 @@ def _against_kfre(assessment: Assessment, rival: str | None) -> list[Block]:
     ]
 
 
-def _sites(fit: Fit, sites: Evaluation | None) -> list[Block]:
+def _sites(fit: Fit, sites: PublishedEvaluation | None) -> list[Block]:
     if fit.sites is None:
         return ["Not tested. To predict each site from the others, name the column of sites with --site."]
     gaps = [f"{site} could not be predicted: {why.rstrip('.')}." for site, why in fit.sites.gaps.items()]
     blocks: list[Block] = [
         f"For each value of “{fit.sites.column}”, the winning learner was fitted on the other sites alone, and then "
         "predicted that site. This is the best guide here to how the model would do somewhere new.",
-        *[Bullets(gaps)] * bool(gaps),
+        *([Bullets(gaps)] if gaps else []),
     ]
     if sites is None:
         return blocks
@@ -150,7 +155,7 @@ def _sites(fit: Fit, sites: Evaluation | None) -> list[Block]:
     ]
 
 
-def _later(fit: Fit, later: Evaluation | None) -> list[Block]:
+def _later(fit: Fit, later: PublishedEvaluation | None) -> list[Block]:
     if fit.later is None:
         return ["Not tested. To train on earlier entrants and test on later ones, give a date with --test-from."]
     winners = listed(f"{learner} for {outcome_label(name)}" for name, learner in fit.later.winners.items())
@@ -159,8 +164,8 @@ def _later(fit: Fit, later: Evaluation | None) -> list[Block]:
         return [f"{opening} It could not be tested on the rest: see the first page."]
     name = later.models[0]
     return [
-        f"{opening} That model was tested on the {later.people:,} who entered later. It shows how well the method "
-        "holds up over time; the model itself learned from both.",
+        f"{opening} That model was tested on {later.people_text} people who entered later. It shows how well the "
+        "method holds up over time; the model itself learned from both.",
         observed_table(later, "What happened to later entrants"),
         accuracy.metrics_table(later, "Accuracy in later entrants"),
         *(
@@ -175,14 +180,18 @@ def _later(fit: Fit, later: Evaluation | None) -> list[Block]:
 
 def _limits(model: Model) -> list[Block]:
     without = [outcome_label(name) for name, outcome in model.outcomes.items() if not outcome.variance]
-    intervals = (
-        "The 95% interval beside a patient’s risk shows only the chance error from learning on this many people. It "
-        "leaves out differences between sites, and error in the model’s form, so the true uncertainty is wider. "
-    ) * (len(without) < len(model.outcomes)) + f"The model gives none for {listed(without, 'or')}." * bool(without)
+    intervals = []
+    if len(without) < len(model.outcomes):
+        intervals.append(
+            "The 95% interval beside a patient’s risk shows only the chance error from learning on this many people. "
+            "It leaves out differences between sites, and error in the model’s form, so the true uncertainty is wider."
+        )
+    if without:
+        intervals.append(f"The model gives none for {listed(without, 'or')}.")
     return [
         Bullets(
             [
-                Paragraph(intervals, lead="Patients’ intervals."),
+                Paragraph(" ".join(intervals), lead="Patients’ intervals."),
                 Paragraph(
                     "Every test here uses one cohort. Test again before use elsewhere, and as care changes.",
                     lead="Other places and times.",
@@ -194,11 +203,6 @@ def _limits(model: Model) -> list[Block]:
                 Paragraph(
                     "People whose follow-up ended early are assumed to have fared like those who stayed.",
                     lead="Follow-up.",
-                ),
-                Paragraph(
-                    "Counts of 1 to 4 are hidden, with figures that would give one away, and counts past a threshold "
-                    "are rounded. A dash marks each gap.",
-                    lead="Small counts.",
                 ),
             ]
         )

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import pandas as pd
 
-from nephrisk.evaluation.results import EVERYONE, Evaluation
-from nephrisk.model import outcome_label
+from nephrisk.disclosure import PublishedEvaluation
+from nephrisk.evaluation.results import EVERYONE
 from nephrisk.report import Block, Bullets, Paragraph, Section, accuracy, calibration, formats
-from nephrisk.report.findings import ENOUGH_EVENTS, useless, weak_checks
+from nephrisk.report.findings import ENOUGH_EVENTS, weak_checks
 from nephrisk.report.summary import first_page, purpose
-from nephrisk.report.targets import Target, main_targets, rows
+from nephrisk.report.table import missing
+from nephrisk.report.targets import Target, rows
+from nephrisk.studies.prognosis.findings import best_kfre, horizons_by_verdict, kfre_targets
 from nephrisk.studies.prognosis.results import Fit
-from nephrisk.studies.prognosis.testing import Assessment, miscoded, site_failures
+from nephrisk.studies.prognosis.testing import Assessment
 from nephrisk.words import listed, years
 
 _VERDICTS = {1: "more accurate than", -1: "less accurate than", 0: "not distinguishable from"}
@@ -21,7 +23,7 @@ _REFERRAL = Target("kidney_failure", 5.0), 0.05
 def summary(fit: Fit, assessment: Assessment) -> tuple[list[Block], Section]:
     model = fit.model
     limits = "; ".join(str(limit).replace("egfr", "eGFR") for limit in model.population.limits)
-    who = f"{model.population.description.rstrip('.')}{f' ({limits})' * bool(limits)}. {purpose(model)}"
+    who = f"{model.population.description.rstrip('.')}{f' ({limits})' if limits else ''}. {purpose(model)}"
     if "death_before_kidney_failure" in model.outcomes:
         who += " Deaths after kidney failure are not in these records, and are not predicted."
     opening = [Paragraph(who, lead="Who it is for."), *_comparison(fit, assessment)]
@@ -31,49 +33,28 @@ def summary(fit: Fit, assessment: Assessment) -> tuple[list[Block], Section]:
     optimism = formats.fixed(1, scale=100)(_optimism(fit.selection))
     caution = f"Choosing the best learner flatters this model’s IPA by about {optimism} points."
     table = replace(table, note=f"{table.note} {caution}")
-    return first_page(opening, table, _failures(fit, assessment), _gaps(fit, assessment), passed=calibration.PASSED)
-
-
-def _failures(fit: Fit, assessment: Assessment) -> list[str]:
-    """The gravest first, in case the page can't hold them all."""
-    tested, compared = assessment.out_of_sample, assessment.against_kfre
-    found = miscoded(compared) if compared else []
-    found += site_failures(assessment.sites) if assessment.sites else []
-    if worse := compared and _horizons_by_verdict(compared).get(-1):
-        found.append(f"At {years(*worse)}, the KFRE predicts kidney failure better than this model does.")
-    if few := [outcome_label(name) for name in rows(fit.events_per_term, too_few=True)["outcome"]]:
-        events = f"{listed(few, 'and of')} within {years(fit.model.horizons[-1])}"
-        found.append(f"There were too few events of {events} to learn a reliable model.")
-    return list(dict.fromkeys([*found, *useless(tested, tested.models[0]), *assessment.failures]))
+    return first_page(opening, table, assessment.failures, _gaps(fit, assessment), passed=calibration.PASSED)
 
 
 def _gaps(fit: Fit, assessment: Assessment) -> list[str]:
-    untried = ["at a site that it had not learned from"] * (fit.sites is None)
-    untried += ["on people who entered later"] * (fit.later is None)
-    never = [f"The model was not tested {listed(untried, 'or')}."] * bool(untried)
-    return [*weak_checks(assessment.out_of_sample), *assessment.gaps, *never]
-
-
-def kfre_targets(evaluation: Evaluation) -> list[Target]:
-    """Where the Model and the KFREs both give a risk."""
-    return main_targets(rows(evaluation.contrasts, model=evaluation.models[0]))
-
-
-def best_kfre(evaluation: Evaluation, target: Target) -> str | None:
-    return next((name for name in accuracy.ranking(evaluation, target) if name != evaluation.models[0]), None)
+    tests = {"at a site that it had not learned from": fit.sites, "on people who entered later": fit.later}
+    gaps = [*weak_checks(assessment.out_of_sample.published), *assessment.gaps]
+    if untried := [where for where, test in tests.items() if test is None]:
+        gaps.append(f"The model was not tested {listed(untried, 'or')}.")
+    return gaps
 
 
 def _comparison(fit: Fit, assessment: Assessment) -> list[Block]:
     heading = Paragraph(assessment.kfre_note, lead="How it compares with the Kidney Failure Risk Equation (KFRE).")
-    compared = assessment.against_kfre
-    if compared is None:
+    if assessment.against_kfre is None:
         return [heading]
+    compared = assessment.against_kfre.published
     optimism = _optimism(rows(fit.selection, outcome="kidney_failure"))
     verdicts = [kfre_verdict(compared, target, optimism) for target in kfre_targets(compared)]
-    if later := assessment.later and _horizons_by_verdict(assessment.later):
+    if later := assessment.later and horizons_by_verdict(assessment.later.published):
         found = [f"{_VERDICTS[verdict]} the best KFRE at {years(*at)}" for verdict, at in later.items()]
         verdicts.append(Paragraph(f"{'; '.join(found)}.", lead="In later entrants:"))
-    return [heading, Bullets([*verdicts, *_referrals(assessment.out_of_sample)])]
+    return [heading, Bullets([*verdicts, *_referrals(assessment.out_of_sample.published)])]
 
 
 def _optimism(selection: pd.DataFrame) -> float:
@@ -81,7 +62,7 @@ def _optimism(selection: pd.DataFrame) -> float:
     return max(0.0, float((selection["winner_ipa"] - selection["adjusted_ipa"]).max()))
 
 
-def kfre_verdict(evaluation: Evaluation, target: Target, optimism: float) -> Paragraph:
+def kfre_verdict(evaluation: PublishedEvaluation, target: Target, optimism: float) -> Paragraph:
     ours, lead = evaluation.models[0], f"At {years(target.horizon)}"
     ipa = accuracy.ranking(evaluation, target)
     verdicts = {name: accuracy.direction(evaluation, target, ours, name) for name in ipa if name != ours}
@@ -89,13 +70,16 @@ def kfre_verdict(evaluation: Evaluation, target: Target, optimism: float) -> Par
     verdict, gap = verdicts.get(best), accuracy.contrast(evaluation, target, ours, best)
     if verdict is None or gap is None:
         return Paragraph("There are too few events, or too few people followed that long.", lead=f"{lead}: not judged.")
-    text = (
-        f"Its accuracy (IPA) for kidney failure is {formats.percent(ipa[ours])}, against {formats.percent(ipa[best])} "
-        f"for {best}, the best of {len(verdicts)} versions here ({gap})."
-    )
+    text = f"Its figures are hidden. The best of {len(verdicts)} versions here is {best}."
+    if not missing(gap.estimate):
+        text = (
+            f"Its accuracy (IPA) for kidney failure is {formats.percent(ipa[ours])}, against "
+            f"{formats.percent(ipa[best])} for {best}, the best of {len(verdicts)} versions here ({gap})."
+        )
     if verdict != gap.direction:
         text += " A second measure, the Brier score, does not confirm that gap."
-    if verdict > 0 and gap.lower <= optimism:
+    exact = target.of(evaluation.exact.contrasts, group=EVERYONE, metric="ipa", model=ours, reference=best)
+    if verdict > 0 and (exact["lower"] <= optimism).any():
         text += " The lead is slight, and may be luck in choosing the winning learner."
     for other, words in ((1, "more"), (-1, "less")):
         if other != verdict and (names := [name for name, each in verdicts.items() if each == other]):
@@ -103,26 +87,18 @@ def kfre_verdict(evaluation: Evaluation, target: Target, optimism: float) -> Par
     order = accuracy.contrast(evaluation, target, ours, best, "auc")
     if order and order.direction < 0 <= verdict:
         text += f" But {best} ranks people better (AUC)."
-    words = "perhaps " * (verdict != gap.direction) + _VERDICTS[gap.direction]
+    words = _VERDICTS[gap.direction] if verdict == gap.direction else f"perhaps {_VERDICTS[gap.direction]}"
     return Paragraph(text, lead=f"{lead}: {words} the best KFRE.")
 
 
-def _horizons_by_verdict(evaluation: Evaluation) -> dict[int, list[float]]:
-    horizons: dict[int, list[float]] = {}
-    for target in kfre_targets(evaluation):
-        best = best_kfre(evaluation, target)
-        if best and (verdict := accuracy.direction(evaluation, target, evaluation.models[0], best)) is not None:
-            horizons.setdefault(verdict, []).append(target.horizon)
-    return horizons
-
-
-def _referrals(evaluation: Evaluation) -> list[Paragraph]:
+def _referrals(evaluation: PublishedEvaluation) -> list[Paragraph]:
     """What the guideline's threshold would do with the Model and with the best KFRE, if both may be shown."""
     target, threshold = _REFERRAL
-    if not (target.of(evaluation.observed)["events"] >= ENOUGH_EVENTS).any():
+    if not (target.of(evaluation.exact.observed)["events"] >= ENOUGH_EVENTS).any():
         return []  # with fewer, the rounding of counts could pass for a difference
     best = best_kfre(evaluation, target)
-    known = target.of(evaluation.thresholds, threshold=threshold).dropna(subset="sensitivity").set_index("model")
+    known = target.of(evaluation.thresholds, threshold=threshold).set_index("model")
+    known = known.dropna(subset=["referred_share", "sensitivity"])
     if best is None or not {best, evaluation.models[0]} <= set(known.index):
         return []
     ours, theirs = (
@@ -141,7 +117,7 @@ def _referrals(evaluation: Evaluation) -> list[Paragraph]:
 
 def _headline(assessment: Assessment) -> pd.DataFrame:
     """The Model's figures, with the best KFRE's where they are of the same people."""
-    evaluation = assessment.out_of_sample
+    evaluation = assessment.out_of_sample.published
     metrics = rows(evaluation.metrics, group=EVERYONE)
     rivals = [target.of(metrics, model=best_kfre(evaluation, target)) for target in kfre_targets(evaluation)]
     return pd.concat([rows(metrics, model=evaluation.models[0]).assign(model="This model"), *rivals])

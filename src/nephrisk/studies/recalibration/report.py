@@ -1,21 +1,22 @@
 """The report of a Model recalibrated to a local cohort."""
 
-from nephrisk.evaluation.results import EVERYONE, Recalibrated
+from nephrisk.evaluation.results import EVERYONE
 from nephrisk.report import accuracy, calibration, formats
 from nephrisk.report.blocks import Block, Bullets, Facts, Page, Paragraph, Section
 from nephrisk.report.evaluation import describe, evaluation_sections
-from nephrisk.report.findings import unscored, useless, weak_checks
+from nephrisk.report.findings import unscored, weak_checks
 from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import headed, labelled, rows, targets
+from nephrisk.studies.recalibration.study import Recalibrated
 from nephrisk.words import years
 
 
 def recalibration_report(result: Recalibrated) -> Page:
-    model, original, evaluation = result.model, result.original, result.evaluation
+    model, original, evaluation = result.model, result.original, result.evaluation.published
     opening: list[Block] = [
         Paragraph(
-            f"The risks of {original.name} were rescaled to fit {evaluation.people:,} local people, giving "
+            f"The risks of {original.name} were rescaled to fit {evaluation.people_text} local people, giving "
             f"{model.name}. {purpose(model)} Every result for it comes from people whom the rescaling had not seen. "
             "If the original was trained on any of them, the results flatter it.",
             lead="What was done.",
@@ -24,24 +25,25 @@ def recalibration_report(result: Recalibrated) -> Page:
         Bullets(result.verdicts),
     ]
     headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy after and before")
-    failures = [*evaluation.cautions, *evaluation.failures[model.name], *useless(evaluation, model.name)]
     gaps = [*unscored(evaluation), *weak_checks(evaluation)]
-    summary, findings = first_page(opening, headline, failures, gaps, passed=calibration.PASSED)
+    summary, findings = first_page(opening, headline, result.failures, gaps, passed=calibration.PASSED)
     return Page(
         "Recalibration of a risk model",
         simulated=evaluation.simulated or model.origin.simulated or original.origin.simulated,
-        subtitle=f"{original.name}, fitted to {evaluation.people:,} people",
+        disclosure=evaluation.disclosure,
+        subtitle=f"{original.name}, fitted to {evaluation.people_text} people",
         summary=summary,
         sections=[
             findings,
             Section("What changed", _changes(result)),
-            *evaluation_sections(evaluation),
+            *evaluation_sections(result.evaluation),
         ],
     )
 
 
 def _changes(result: Recalibrated) -> list[Block]:
-    gain = rows(result.gain, metric="ipa")
+    tables = result.tables()
+    gain, coefficients = rows(tables["gain"], metric="ipa"), tables["coefficients"]
     return [
         Facts([(result.original.name, describe(result.original))]),
         "Recalibration changes the size of the risks. It can’t correct a model that puts people in the wrong order, or "
@@ -49,12 +51,12 @@ def _changes(result: Recalibrated) -> list[Block]:
         "The new model gives no intervals for patients: the original’s would not hold for the new risks.",
         Table(
             "The rescaling",
-            labelled(result.coefficients),
+            labelled(coefficients),
             [
                 Column("horizon", "Horizon", years),
                 Column("intercept", "Intercept", formats.decimal),
                 Column("slope", "Slope", formats.decimal),
-                *[Column("note", "Note")] * bool(result.coefficients["note"].any()),
+                *([Column("note", "Note")] if coefficients["note"].any() else []),
             ],
             note="With f(risk) = ln(−ln(1 − risk)), f(new risk) = intercept + slope × f(unrecalibrated risk). "
             "An intercept of 0 and a slope of 1 change nothing. A slope below 1 means that the risks were too extreme.",

@@ -1,0 +1,131 @@
+"""What kind of figure each column holds, in the tables that several studies share."""
+
+from nephrisk.disclosure.kinds import (
+    COUNT,
+    PLAIN,
+    UNPUBLISHED,
+    Brier,
+    ByRow,
+    Decimals,
+    Derived,
+    Digits,
+    ObservedOverExpected,
+    PValue,
+    Share,
+)
+from nephrisk.disclosure.rule import Kind, Kinds
+from nephrisk.evaluation.curves import net_benefit
+
+
+def _all(kind: Kind, names: str) -> dict[str, Kind]:
+    return dict.fromkeys(names.split(), kind)
+
+
+# A point that is hidden has NaN: leave it out of the figure.
+ROC: Kinds = {
+    "sensitivity": Share("cases_flagged", "cases"),
+    "specificity": Share("controls - controls_flagged", "controls"),
+    **_all(UNPUBLISHED, "cases_flagged cases controls_flagged controls"),
+}
+
+RISK = Share("events", "people")
+_SIDES = ("people", "events", "people - events")
+_COUNTS = _all(COUNT, "people events")
+_SCORED = _all(UNPUBLISHED, "people events observed")
+_BRIER, _AREA, _ERROR = Brier("observed", RISK), Decimals(3, *_SIDES), Digits(2, *_SIDES)
+_SENSITIVITY = Share("cases_caught", "events")
+_OTHERS_NOT_REFERRED = "people - events - referred + cases_caught"
+
+_TABLES: dict[str, dict[str, Kind]] = {
+    "metrics": {
+        **ByRow(
+            "metric", {"brier": _BRIER, "ipa": _AREA, "auc": _AREA, "oe_ratio": ObservedOverExpected("observed", RISK)}
+        ).interval(),
+        "se": ByRow(
+            "metric",
+            {
+                "brier": Brier("observed", RISK, "se"),
+                "ipa": _ERROR,
+                "auc": _ERROR,
+                "oe_ratio": ObservedOverExpected("observed", RISK, "se"),
+            },
+        ),
+        **_SCORED,
+    },
+    "contrasts": {
+        **_all(ByRow("metric", {"brier": _BRIER, "ipa": _AREA, "auc": _AREA}), "estimate lower upper"),
+        "se": ByRow("metric", {"brier": _BRIER, "ipa": _ERROR, "auc": _ERROR}),
+        "p_value": PValue(*_SIDES),
+        **_SCORED,
+    },
+    "observed": {**_COUNTS, **RISK.interval("observed")},
+    "checks": {
+        **_COUNTS,
+        "observed": RISK,
+        "expected": Digits(3, "people"),
+        **Share("events", "people", over="expected", alpha="alpha").interval("oe_ratio"),
+        "alpha": UNPUBLISHED,
+    },
+    "calibration": {
+        **_all(PLAIN, "first_tenth last_tenth"),
+        **_COUNTS,
+        "predicted": Digits(3, "people"),
+        **RISK.interval("observed"),
+    },
+    "smooth_calibration": {
+        "predicted": PLAIN,
+        **Digits(3, *_SIDES).interval("observed"),
+        **_all(UNPUBLISHED, "people events"),
+    },
+    "decision_curves": {
+        "threshold": PLAIN,
+        "observed": RISK,
+        "sensitivity": _SENSITIVITY,
+        "false_positive_rate": Share("referred - cases_caught", "people - events"),
+        "net_benefit": Derived(
+            lambda t: net_benefit(t["threshold"], t["observed"], t["sensitivity"], t["false_positive_rate"])
+        ),
+        "treat_all": Derived(lambda t: net_benefit(t["threshold"], t["observed"], 1, 1)),
+        **_all(UNPUBLISHED, "people events referred cases_caught"),
+    },
+    "thresholds": {
+        "threshold": PLAIN,
+        **_all(COUNT, "referred cases_caught"),
+        "referred_share": Share("referred", "people"),
+        "sensitivity": _SENSITIVITY,
+        "specificity": Share(_OTHERS_NOT_REFERRED, "people - events"),
+        "ppv": Share("cases_caught", "referred"),
+        "npv": Share(_OTHERS_NOT_REFERRED, "people - referred"),
+        **_all(UNPUBLISHED, "people events"),
+    },
+    "agreement": {
+        **{f"share_{name}": Share(name, "people") for name in ("differing", "higher", "lower")},
+        **_all(UNPUBLISHED, "people differing higher lower"),
+    },
+    "agreement_bins": {**_all(PLAIN, "model_from model_to reference_from reference_to"), "people": COUNT},
+    "joint_risks": {
+        **_all(PLAIN, "kidney_failure_threshold death_threshold"),
+        "people": COUNT,
+        "share": Share("people", "total"),
+        "total": UNPUBLISHED,
+    },
+    "joint_risk_bins": {**_all(PLAIN, "kidney_failure_from kidney_failure_to death_from death_to"), "people": COUNT},
+    "referred_mortality": {
+        **_all(PLAIN, "kidney_failure_threshold death_risk_above"),
+        "people": COUNT,
+        "share": Share("people", "total"),
+        "total": UNPUBLISHED,
+    },
+    "risks_by_stage": {"people": COUNT, **_all(Digits(3, "people / 4"), "median q1 q3")},
+    "baseline": {
+        "people": COUNT,
+        "percent": Share("people", "known", over=0.01),
+        # Where nearly everyone is alike, a mean would give away the few others.
+        **_all(Digits(3, "known / 4", "differing"), "mean sd"),
+        **_all(Digits(3, "known / 4"), "median q1 q3"),
+        "p_value": PValue("fewest"),
+        **_all(UNPUBLISHED, "known differing fewest"),
+    },
+    "left_out": {"people": COUNT},
+}
+EVALUATION: dict[str, Kinds] = {name: {"horizon": PLAIN} | kinds for name, kinds in _TABLES.items()}

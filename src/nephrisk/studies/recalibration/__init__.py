@@ -1,0 +1,1 @@
+"""Fitting any Model to a local cohort."""

@@ -1,0 +1,137 @@
+"""A new Model from any Model and a local cohort, and what it gains over keeping the Model as it is."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from nephrisk.disclosure import PLAIN, Disclosure, EvaluationResult, PublishedEvaluation
+from nephrisk.evaluation.recalibration import FOLDS, rescale
+from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.model import Failure, Model, Testing, outcome_label
+from nephrisk.model.kfre import OVERSTATES
+from nephrisk.model.parts import stamp
+from nephrisk.progress import Progress
+from nephrisk.tables import Table
+
+INHERITED = "Before recalibration: "
+# Only the overall size of the risks is mended. A Model that is right on average is never worse than the average risk.
+_MENDED = re.compile(r" is too (high|low) overall \(| is less accurate than giving everyone")
+
+
+@dataclass(frozen=True, repr=False)
+class Recalibrated:
+    """A Model fitted to a local cohort, and what that gains."""
+
+    model: Model
+    original: Model
+    # outcome, horizon, slope, intercept, note: cloglog(new risk) = intercept + slope × cloglog(the form's risk).
+    coefficients: pd.DataFrame
+    # Of the recalibration's cross-validated risks, under `model.name`, and then the original's, under its name.
+    evaluation: EvaluationResult
+
+    @property
+    def gain(self) -> pd.DataFrame:
+        """The original beside the cross-validated recalibration, exactly, for brier, ipa, auc and oe_ratio.
+
+        Its columns are outcome, horizon, metric, kept, recalibrated, difference, lower, upper and note. oe_ratio has no
+        `difference` or interval.
+        """
+        return _gain(self.evaluation)
+
+    @property
+    def verdicts(self) -> tuple[str, ...]:
+        """For each outcome, a plain sentence on whether recalibrating helps."""
+        exact, published = self.gain, _gain(self.evaluation.published)
+        return tuple(_verdict(name, exact[exact.outcome == name], published) for name in self.model.outcomes)
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """Those of `model`, quoting the report's own figures."""
+        return tuple(map(str, _failures(self.evaluation.published, self.original)))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The published tables, by their files' stems."""
+        published = self.evaluation.published
+        kinds = dict.fromkeys(("horizon", "slope", "intercept"), PLAIN)
+        coefficients = published.disclosure.table(self.coefficients, kinds)
+        return {"coefficients": coefficients, "gain": _gain(published), **published.tables()}
+
+    def __repr__(self) -> str:
+        return f"<Recalibrated {self.original.name!r} on {self.evaluation.people:,} people>"
+
+
+def recalibrate(
+    model: Model, cohort: Table, by: Sequence[str], place: str, disclosure: Disclosure, progress: Progress
+) -> Recalibrated:
+    rescaled = rescale(model, cohort, by, progress)
+    evaluation = EvaluationResult.of(rescaled.evaluation, disclosure)
+    stored, old = evaluation.published.for_model, model.origin
+    source = f"recalibrated from {model.name} ({old.source})" if old.source else f"recalibrated from {model.name}"
+    origin = old.replace(
+        study="recalibration",
+        source=f"{place}, {source}" if place else source,
+        period="",
+        **stamp(),
+        simulated=old.simulated or stored.simulated,
+        people=stored.people or None,
+        fingerprint="",
+        settings={"model": model.name, "original": old.model_dump(mode="json")},
+    )
+    method = f"{FOLDS}-fold cross-validation of the recalibration, on {stored.people_text} people"
+    local = rescaled.model.replace(
+        name=stored.models[0],
+        population=model.population.replace(description=model.population.description.removesuffix(OVERSTATES)),
+        origin=origin,
+        testing=Testing(method=method, performance=stored.performance()),
+        failures=_failures(stored, model),
+    )
+    return Recalibrated(local, model, rescaled.coefficients, evaluation)
+
+
+def _failures(evaluation: PublishedEvaluation, original: Model) -> tuple[Failure, ...]:
+    """The new Model's own, and then those of the original that a recalibration can't mend."""
+    name = evaluation.models[0]
+    return (
+        # Of the cautions, only that about deaths coded as censoring lets a recalibration go ahead.
+        *(Failure(text=text, outcome="kidney_failure") for text in evaluation.cautions),
+        *evaluation.failures_of(name),
+        *evaluation.no_better_than_average(name),
+        *(
+            each.replace(text=INHERITED + each.text.removeprefix(INHERITED))
+            for each in original.failures
+            if not _MENDED.search(each.text)
+        ),
+    )
+
+
+def _gain(evaluation: Evaluation) -> pd.DataFrame:
+    keys = ["outcome", "horizon", "metric"]
+    metrics, contrasts = (t[t.group == EVERYONE].set_index(keys) for t in (evaluation.metrics, evaluation.contrasts))
+    new, old = (metrics[metrics.model == name] for name in evaluation.models)
+    gain = pd.DataFrame({"kept": old.estimate, "recalibrated": new.estimate})
+    gain = gain.assign(difference=contrasts.estimate, lower=contrasts.lower, upper=contrasts.upper, note=contrasts.note)
+    gain["note"] = gain.note.fillna(old.note.where(old.estimate.isna(), "a ratio is judged by its nearness to 1"))
+    gain = gain.reset_index()
+    gain.loc[(gain.metric == "auc") & (gain.note == ""), "note"] = "the ranking is kept; pooling the folds blurs it"
+    return gain
+
+
+def _verdict(outcome: str, exact: pd.DataFrame, published: pd.DataFrame) -> str:
+    ipa = exact[(exact.metric == "ipa") & exact.lower.notna()]
+    if ipa.empty:
+        return f"For {outcome_label(outcome)}, there are too few events to tell whether recalibrating helps."
+    better, worse = ipa[ipa.lower > 0], ipa[ipa.upper < 0]
+    verdict, shown = "makes no clear difference", ipa
+    if len(better):
+        verdict, shown = "helps at some horizons and harms at others" if len(worse) else "helps", better
+    elif len(worse):
+        verdict, shown = "does harm, so keep the model as it is", worse
+    last, opening = published.iloc[shown.index[-1]], f"For {outcome_label(outcome)}, recalibrating {verdict}"
+    if pd.isna(last.kept):
+        return f"{opening}; its figures are hidden."
+    return (
+        f"{opening}: the cross-validated {last.horizon:g}-year IPA is {last.recalibrated:.1%}, against "
+        f"{last.kept:.1%} for the model as it is."
+    )
