@@ -59,7 +59,7 @@ def evaluate(
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name
     from nephrisk.disclosure import Disclosure, EvaluationResult
-    from nephrisk.evaluation.cautions import cautions
+    from nephrisk.evaluation.cautions import cautions, learned_from
     from nephrisk.evaluation.compare import compare
     from nephrisk.evaluation.sample import common_sample, file_risks, model_risks, refuse_unreached
     from nephrisk.model import load_model
@@ -86,7 +86,9 @@ def evaluate(
     del candidates  # their risks may be copies of the sample's
     refuse_unreached(sample, every=wanted is not None)
     compared = compare(sample.people, sample.predictions, untested=sample.untested, progress=progress)
-    evaluation = EvaluationResult.of(replace(compared, cautions=cautions(table, sample.people, loaded)), disclosure)
+    fitted_here = tuple(model.name for model in loaded if learned_from(model, table))
+    compared = replace(compared, cautions=cautions(table, sample.people, loaded), fitted_here=fitted_here)
+    evaluation = EvaluationResult.of(compared, disclosure)
     if out is not None:
         name, typed = file_name(cohort, "COHORT"), [file_name(source, "MODEL") for source in sources]
         risk_files = [file_name(source, f"{stem}.csv") for stem, source in files]

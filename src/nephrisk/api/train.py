@@ -139,7 +139,7 @@ def train(
         except InputError:
             checkpoints.discard()  # the same command would only be refused again
             raise
-        model = assessment.stored_in(fitted.model)
+        model = assessment.tested_model(fitted)
         run = folder.run(checksums, predictors=model.origin.settings["predictors"], test_from=start)
         training = Training(replace(fitted, model=model), assessment, run)
         if out is not None:

@@ -92,7 +92,10 @@ class EvaluationResult(Evaluation):
 
 def publish_evaluation(exact: Evaluation, disclosure: Disclosure) -> PublishedEvaluation:
     """Every table of an Evaluation, through the publishing step."""
-    frames = disclosure.tables(_frames(exact), EVALUATION)
+    frames = _frames(exact)
+    if exact.fitted_here and not disclosure.exact:
+        frames |= _with_moved_predictions(exact, disclosure)
+    frames = disclosure.tables(frames, EVALUATION)
     # A hidden figure can still fail: that is too important to withhold. A pass would put its count near the expected.
     checks = frames["checks"]
     checks.loc[(checks.note == HIDDEN) & ~checks.result.isin(FAILURES), "result"] = NOT_JUDGED
@@ -103,6 +106,33 @@ def publish_evaluation(exact: Evaluation, disclosure: Disclosure) -> PublishedEv
 def publish_baseline(exact: pd.DataFrame, disclosure: Disclosure) -> pd.DataFrame:
     """A table from `characteristics`, through the publishing step. It may have more columns of text."""
     return disclosure.table(exact, EVALUATION["baseline"])
+
+
+def _with_moved_predictions(exact: Evaluation, disclosure: Disclosure) -> dict[str, pd.DataFrame]:
+    """A model that was fitted to these people expects as many events as they had, so its mean risk is a count too.
+
+    Its mean risks therefore move as everyone's observed risk does when it is published, and are hidden where that is.
+    """
+    keys = ["outcome", "horizon"]
+    before, after = (
+        each.set_index(keys).observed
+        for each in (exact.observed, disclosure.table(exact.observed, EVALUATION["observed"]))
+    )
+    factors = (after / before).where(before > 0, 1.0)
+
+    def moved(table: pd.DataFrame, among: pd.Series | bool, means: list[str], ratios: list[str]) -> pd.DataFrame:
+        own = table.model.isin(exact.fitted_here) & among
+        factor = pd.Series(factors.reindex(pd.MultiIndex.from_frame(table[keys])).to_numpy()).where(own, 1.0)
+        hidden = factor.isna() & table[[*means, *ratios]].notna().any(axis=1)
+        figures = {name: (table[name] * factor).clip(upper=1) for name in means}
+        figures |= {name: table[name] / factor for name in ratios}
+        return table.assign(**figures, note=table.note.mask(hidden, HIDDEN))
+
+    return {
+        "metrics": moved(exact.metrics, exact.metrics.metric == "oe_ratio", [], ["estimate", "lower", "upper", "se"]),
+        "checks": moved(exact.checks, True, ["expected"], ["oe_ratio", "lower", "upper"]),
+        "calibration": moved(exact.calibration, True, ["predicted"], []),
+    }
 
 
 def _values(evaluation: Evaluation) -> dict[str, Any]:
@@ -142,7 +172,7 @@ def failed_groups(failed: pd.DataFrame) -> str:
 
 def _evidence(failed: pd.DataFrame) -> str:
     """The figures at the longest failing horizon that may be shown."""
-    shown = failed.dropna(subset="observed")
+    shown = failed.dropna(subset=["observed", "expected"])
     last = (shown if len(shown) else failed).sort_values("horizon").iloc[-1]
     if shown.empty:
         return f"(at {years(last.horizon)}; figures hidden)"

@@ -76,7 +76,7 @@ def rescale(model: Model, cohort: Table, by: Sequence[str], progress: Progress) 
     evaluation = compare(
         people, {key: by_target(each, model.horizons) for key, each in both.items()}, progress=progress
     )
-    evaluation = replace(evaluation, cautions=cautions(cohort, people))
+    evaluation = replace(evaluation, cautions=cautions(cohort, people), fitted_here=(new_name,))
     if any(each.variance for each in model.outcomes.values()):
         log.warning("The recalibrated model has no intervals: the original's don't hold for the new risks.")
     return Rescaling(fitted, _coefficients(fitted, notes), evaluation)

@@ -69,6 +69,8 @@ class Evaluation:
     left_out: pd.DataFrame
     # Why the test itself may mislead, in plain sentences.
     cautions: tuple[str, ...] = ()
+    # The models that were fitted to these same people, even if their risks here are out of sample.
+    fitted_here: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Evaluation of {', '.join(self.models)} on {self.people:,} people>"

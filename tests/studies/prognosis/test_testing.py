@@ -41,7 +41,7 @@ def test_the_kfres_are_compared_and_the_figures_stored(frame):
     assert evaluation.models == ("local", *KFRES)
     assert (assessment.failures, assessment.gaps, assessment.kfre_note) == ((), (), "")
     assert {"stage: G4", "diabetes: yes"} <= set(evaluation.metrics.group)
-    stored = assessment.stored_in(fit_of(frame).model).testing.performance
+    stored = assessment.tested_model(fit_of(frame)).testing.performance
     assert len(stored) == 16
     assert stored[0].estimate == evaluation.tables()["metrics"].estimate[0]
 

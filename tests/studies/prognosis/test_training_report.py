@@ -88,12 +88,13 @@ def test_a_tiny_cohort_says_what_it_cannot_show():
     tiny = report(cohort, library="quick", splits=20)
     summary = first_page(tiny)
     assert "too few events of kidney failure within 5 years to learn a reliable model" in summary
-    assert "could not be checked for 6 subgroups" in summary
+    assert "could not be checked for age under 65, age 65 to 74, age 85 or over or stage G3b" in summary
     assert "At 2 years: not judged" in summary
-    assert "not tested at 1, 3 and 4 years: hidden to protect a small count" in summary
+    assert "has no figures at 1 year: hidden to protect a small count" in summary
     assert "No interval: it needs 10 people with the event" in summary
     assert "not tested at a site that it had not learned from or on people who entered later" in summary
     assert "No failure was found" not in summary
+    assert "297" not in text(tiny).replace(".297", "")
     assert "egfr is missing – a" in text(tiny)
     assert "Learners that failed" in text(tiny)
 

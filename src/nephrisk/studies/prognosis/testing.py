@@ -13,7 +13,7 @@ from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.sample import by_target
 from nephrisk.evaluation.subgroups import Grouping, People, column_grouping, describe_people
-from nephrisk.model import Failure, Model, Testing, load_model, outcome_label
+from nephrisk.model import Failure, Model, Testing, data_end, load_model, outcome_label
 from nephrisk.progress import Progress, silent
 from nephrisk.report.targets import rows
 from nephrisk.stats.scoring import Timeline
@@ -51,12 +51,14 @@ class Assessment:
     # The same failures for the Model to store, whose figures are published even under --exact.
     model_failures: tuple[Failure, ...]
 
-    def stored_in(self, model: Model) -> Model:
-        """The Model with how it tested and where it failed, and with no exact count."""
-        tested = self.out_of_sample.published.for_model
+    def tested_model(self, fit: Fit) -> Model:
+        """The Model with how it tested, where it failed and when its data end, and with no exact count."""
+        model, tested = fit.model, self.out_of_sample.published.for_model
         method = "each one's mean risk over the subsamples that left them out"
         return model.replace(
-            origin=model.origin.replace(people=tested.people or None),
+            origin=model.origin.replace(
+                people=tested.people or None, data_end=data_end(fit.cohort.table, model.outcomes)
+            ),
             testing=Testing(
                 method=f"out of sample, on {tested.people_text} people: {method}", performance=tested.performance()
             ),
@@ -83,28 +85,30 @@ def check_groups(cohort: Cohort, by: Sequence[str]) -> None:
 def assess(
     fit: Fit, by: Sequence[str] = (), progress: Progress = silent, disclosure: Disclosure = DEFAULT_RULE
 ) -> Assessment:
-    def publish(evaluation: Evaluation | None) -> EvaluationResult | None:
-        return EvaluationResult.of(evaluation, disclosure) if evaluation else None
-
     model = fit.model
+
+    def publish(evaluation: Evaluation, *, fitted_here: bool = True) -> EvaluationResult:
+        return EvaluationResult.of(replace(evaluation, fitted_here=(model.name,) if fitted_here else ()), disclosure)
+
     people = _people(fit.cohort, [*by, fit.sites.column] if fit.sites else by)
     own = {model.name: by_target(fit.out_of_sample, model.horizons)}
     kfres, kfre_note = _kfre_risks(fit.cohort, people, model, disclosure)
-    tested = EvaluationResult.of(compare(people, own if kfre_note else own | kfres, progress=progress), disclosure)
+    tested = publish(compare(people, own if kfre_note else own | kfres, progress=progress))
     compared: EvaluationResult | None = tested
     if kfre_note:
         ungrouped = replace(people, groupings=[])
         shared = _where_predicted(ungrouped, own | kfres, "no risk from the KFRE") if kfres else None
-        compared = publish(compare(*shared) if shared else None)
+        compared = publish(compare(*shared)) if shared else None
 
     gaps: list[str] = []
     sites = later = None
     if fit.sites:
-        sites = publish(_across_sites(model, fit.cohort, people, fit.sites))
+        across = _across_sites(model, fit.cohort, people, fit.sites)
+        sites = publish(across) if across else None
         gaps += [f"Site {site} was not predicted from the others: {why}" for site, why in fit.sites.gaps.items()]
     if fit.later:
         entrants, left_out = _on_later_entrants(model, fit.cohort, people, fit.later)
-        later = publish(entrants)
+        later = publish(entrants, fitted_here=False)
         if left_out:
             gaps.append(f"The test on later entrants leaves out {disclosure.text(left_out)}: {_UNSEEN}")
     for where, evaluation in (("", tested), (" in later entrants", later)):

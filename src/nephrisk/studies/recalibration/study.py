@@ -9,7 +9,7 @@ import pandas as pd
 from nephrisk.disclosure import PLAIN, Disclosure, EvaluationResult, PublishedEvaluation
 from nephrisk.evaluation.recalibration import FOLDS, rescale
 from nephrisk.evaluation.results import EVERYONE, Evaluation
-from nephrisk.model import Failure, Model, Testing, outcome_label
+from nephrisk.model import Failure, Model, Testing, data_end, outcome_label
 from nephrisk.model.kfre import OVERSTATES
 from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress
@@ -73,6 +73,7 @@ def recalibrate(
         study="recalibration",
         source=f"{place}, {source}" if place else source,
         period="",
+        data_end=data_end(cohort, model.outcomes),
         **stamp(),
         simulated=old.simulated or stored.simulated,
         people=stored.people or None,
@@ -82,6 +83,7 @@ def recalibrate(
     method = f"{FOLDS}-fold cross-validation of the recalibration, on {stored.people_text} people"
     local = rescaled.model.replace(
         name=stored.models[0],
+        parent=model.id,
         population=model.population.replace(description=model.population.description.removesuffix(OVERSTATES)),
         origin=origin,
         testing=Testing(method=method, performance=stored.performance()),
