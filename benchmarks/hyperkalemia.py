@@ -82,7 +82,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         claims, out = Path(scratch, "claims"), Path(scratch, "out")
         truth, rows = write_claims(options.members, claims, options.format)
-        cost = measuring.nephrisk("hyperkalemia", claims, "--baseline-year", 2016, "--out", out)
+        cost = measuring.nephrisk("hyperkalemia", claims, "--baseline-year", 2016, "--exact", "--out", out)
         areas = pd.read_csv(out / "models.csv", index_col="model")["auroc"]
         members = nephrisk.cohort(claims, study="hyperkalemia", baseline_year=2016)
     halves = split(members.table, members.person_columns, np.random.default_rng(0))

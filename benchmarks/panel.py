@@ -25,8 +25,8 @@ from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.cuts import Targets
 from nephrisk.studies.panel.derivation import derive
 from nephrisk.studies.panel.people import divide
-from nephrisk.studies.panel.strata import score_tertiles
-from nephrisk.studies.panel.treatment import BY_TERTILE, PER_POINT, interaction_rows
+from nephrisk.studies.panel.scored import quantile_groups
+from nephrisk.studies.panel.trial import BY_TERTILE, PER_POINT, interaction_rows
 from nephrisk.tables import read_table
 
 BIOMARKERS = ["acr_mg_g", *MARKERS]
@@ -53,7 +53,7 @@ def study(people, candidates, seed, signal=True, **options):
 
 
 def held_out(panel):
-    return panel.tables()["c_statistics"].query("sample == 'held out' and model == 'Panel'").iloc[0]
+    return panel.frames["c_statistics"].query("sample == 'held out' and model == 'Panel'").iloc[0]
 
 
 def cost():
@@ -95,7 +95,7 @@ def null():
         timeline, rows = Timeline(FollowUp.checked(fresh.primary_time_years, fresh.primary)), []
         for seed in range(40):
             panel = study(people, candidates, seed, signal, bootstraps=40)
-            found = panel.tables()["bootstrap"].set_index("metric").loc["auc"]
+            found = panel.frames["bootstrap"].set_index("metric").loc["auc"]
             risks = panel.model.predict(fresh).primary_3y.to_numpy()[timeline.order]
             truth = auc(timeline.at(3), risks).value
             rows.append((not panel.variables, found.apparent, found.corrected, held_out(panel).estimate, truth))
@@ -114,9 +114,7 @@ def interaction(trials=1000):
         treated = (
             np.concatenate([each.table.text("arm") for each in (division.training, division.held_out)]) == "treated"
         )
-        rows += interaction_rows(
-            people, treated, score_tertiles(people, [*derivation.cuts.tiers, derivation.cuts.youden])
-        )
+        rows += interaction_rows(people, treated, quantile_groups(people.scores, 3))
     p_values = pd.DataFrame(rows).groupby("effect").p_value
     for effect in (PER_POINT, BY_TERTILE):
         own = p_values.get_group(effect).dropna()

@@ -36,7 +36,7 @@ def study(earlier, later, **options):
 def over_seeds(earlier, later):
     """Each seed's C-statistics on the later people, and the variables that it chose."""
     panels = [study(earlier, later, seed=seed, bootstraps=0) for seed in SEEDS]
-    tests = [each.tables()["c_statistics"].query("sample == 'external'") for each in panels]
+    tests = [each.frames["c_statistics"].query("sample == 'external'") for each in panels]
     chosen = pd.Series([name for each in panels for name in each.variables]).value_counts()
     return pd.concat(tests).groupby("model", sort=False).estimate.agg(["median", "min", "max"]), chosen
 

@@ -4,7 +4,7 @@ python examples/woodpecker_nhanes.py FOLDER [--out DIR]
 
 FOLDER holds nhanes_1999_2004_adults.csv and nhanes_2005_2016_adults.csv, whose columns docs/woodpecker.md describes.
 The data are from the US National Center for Health Statistics: NHANES, with its public linked mortality files.
-They are public, so this prints small counts that nephrisk's own reports hide. All figures are unweighted.
+They are public, so this prints exact figures, where nephrisk's reports would round them. All figures are unweighted.
 """
 
 import argparse

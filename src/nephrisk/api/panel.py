@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import CohortTable, Columns, Force, Option, OutFolder, Place, Seed
+from nephrisk.api.options import CohortTable, Columns, Exact, Force, MinCount, Option, OutFolder, Place, Seed
 from nephrisk.arguments import Names, names_in, whole_number
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
@@ -36,6 +36,8 @@ def panel(
     place: Place = "",
     columns: Columns = None,
     seed: Seed = 0,
+    exact: Exact = False,
+    min_count: MinCount = 5,
     force: Force = False,
     progress: Progress = silent,
 ) -> "Panel":
@@ -43,19 +45,21 @@ def panel(
 
     `cohort` and `external` are files, or pandas or Polars frames, with one row a person. With `out`, the model file,
     the report and its tables are written there. The other arguments are the options of `nephrisk panel`.
+    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
     from nephrisk.api.results import ResultFolder, file_name
+    from nephrisk.disclosure import Disclosure
     from nephrisk.stats.survival.follow_up import check_horizons
-    from nephrisk.studies.panel.arms import Arms
     from nephrisk.studies.panel.columns import expand, renamed
     from nephrisk.studies.panel.cuts import Targets
-    from nephrisk.studies.panel.people import divide
+    from nephrisk.studies.panel.people import Arms, divide
     from nephrisk.studies.panel.report import panel_report
     from nephrisk.studies.panel.study import Plan, derive_and_test
     from nephrisk.tables import column_key, read_table
     from nephrisk.tables.outcomes import EITHER
 
     (years,) = check_horizons([horizon]).tolist()
+    disclosure = Disclosure(min_count, exact)
     _check_numbers(npv, ppv, bootstraps)
     if control is not None and not treatment:
         raise InputError("--control names an arm of --treatment. Give that column too.")
@@ -79,7 +83,7 @@ def panel(
         suffix,
         place,
     )
-    found = derive_and_test(divide(table, name, measured, markers, seed, plan.arms), plan, progress)
+    found = derive_and_test(divide(table, name, measured, markers, seed, plan.arms), plan, disclosure, progress)
     if out is not None:
         checksums = [(file_name(cohort, "COHORT"), table.checksum)]
         if plan.external:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import Columns, Force, Option, OutFolder
+from nephrisk.api.options import Columns, Exact, Force, MinCount, Option, OutFolder
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
@@ -35,6 +35,8 @@ def woodpecker(
     ] = None,
     out: OutFolder = None,
     columns: Columns = None,
+    exact: Exact = False,
+    min_count: MinCount = 5,
     force: Force = False,
     progress: Progress = silent,
 ) -> "Woodpecker":
@@ -43,17 +45,19 @@ def woodpecker(
     `rate` is the share of the population who have the event within `horizon` years. Give either `population`, a file
     or frame of its patients, or their `mean_score` in points. If `population` has outcomes, the score is also tested.
     With `out`, the model file, the specification, the report and its tables are written there.
+    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name, write_results
-    from nephrisk.model import Failure
+    from nephrisk.disclosure import Disclosure
     from nephrisk.model.woodpecker import PAPER, read_score
     from nephrisk.studies.woodpecker import adapting
     from nephrisk.studies.woodpecker.population import score_patients
     from nephrisk.studies.woodpecker.report import woodpecker_report
     from nephrisk.studies.woodpecker.results import Woodpecker
     from nephrisk.studies.woodpecker.testing import assess, can_be_tested
-    from nephrisk.tables import is_simulated, read_table
+    from nephrisk.tables import read_table
 
+    disclosure = Disclosure(min_count, exact)
     share, years = adapting.check_rate(rate), adapting.check_horizon(horizon)
     if (population is None) == (mean_score is None):
         raise InputError(
@@ -70,21 +74,19 @@ def woodpecker(
     patients = assessment = None
     if population is None:
         adaptation = adapting.to_mean_score(score, share, years, mean_score or 0)
-        model = adaptation.model(chosen, simulated=False)
+        model = adaptation.model(chosen, None)
     else:
         table = read_table(population, columns)
         patients = score_patients(score, table)
         adaptation = adapting.to_patients(score, share, years, patients.points)
-        model = adaptation.model(chosen, simulated=is_simulated(table))
+        model = adaptation.model(chosen, table)
         if can_be_tested(table, score.specification.outcome):
             assessment = assess(adaptation, model, table, progress)
-            failures = tuple(Failure(text=text) for text in assessment.failures)
-            model = model.replace(testing=assessment.testing, failures=failures)
         checksums.append((file_name(population, "POPULATION"), table.checksum))
-    result = Woodpecker(model, adaptation, chosen, patients, assessment)
+    result = Woodpecker(model, adaptation, chosen, patients, assessment, disclosure).with_tests_in_model()
     if out is not None:
         run = folder.run(checksums, rate=share, horizon=years, expression=chosen)
         with folder.draft() as draft:
             (draft / "specification.toml").write_bytes(written)
-            write_results(draft, result.tables(), woodpecker_report(result), run, model)
+            write_results(draft, result.tables(), woodpecker_report(result), run, result.model)
     return result

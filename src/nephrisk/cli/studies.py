@@ -4,7 +4,7 @@ import typer
 
 import nephrisk
 from nephrisk.cli.command import Options, command, with_progress
-from nephrisk.cli.console import count_of_people, say_what_to_open
+from nephrisk.cli.console import say_what_to_open
 
 app = typer.Typer()
 
@@ -17,21 +17,9 @@ def woodpecker(options: Options) -> None:
 
     Example: nephrisk woodpecker ratios.toml --mean-score 4.5 --rate 0.08 --horizon 2 --out score
     """
-    result = with_progress(nephrisk.woodpecker, options)
-    adaptation = result.adaptation
-    rate = f"{adaptation.horizon:g}-year rate of {adaptation.rate:.2%}"
-    typer.echo(f"Adapted to a {rate}, by the {result.expression} expression.")
-    if result.patients:
-        people = count_of_people(len(result.patients.points), result.model.origin.simulated)
-        mean_risk = result.mean_risks[result.expression]
-        typer.echo(f"{people}: mean score {adaptation.mean_score:.2f}, mean risk {mean_risk:.2%}.")
-    if result.assessment:
-        for row in result.assessment.auc.dropna(subset="auc").itertuples():
-            typer.echo(f"{row.ranking}: AUC {row.auc:.3f}")
-    else:
-        typer.echo("Not tested: there are no outcomes to test it on.")
-    for failure in result.failures:
-        typer.echo(f"Fails: {failure}")
+    from nephrisk.studies.woodpecker.report import summary_lines
+
+    typer.echo("\n".join(summary_lines(with_progress(nephrisk.woodpecker, options))))
     say_what_to_open(options["out"])
 
 

@@ -1,17 +1,19 @@
 """The analysis of a small simulated plan, against statsmodels, R and the simulation's own facts."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from reading import first_page
+from reading import first_page, text
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 from support import TIED
 
 import nephrisk
 from nephrisk import InputError
+from nephrisk.disclosure import DEFAULT_RULE, Disclosure
 from nephrisk.progress import silent
 from nephrisk.report import render
 from nephrisk.studies.hyperkalemia import tables
@@ -20,7 +22,7 @@ from nephrisk.studies.hyperkalemia.coding import code
 from nephrisk.studies.hyperkalemia.fitting import split
 from nephrisk.studies.hyperkalemia.model import model_of
 from nephrisk.studies.hyperkalemia.predictors import PREDICTORS, STAGE
-from nephrisk.studies.hyperkalemia.report import hyperkalemia_report
+from nephrisk.studies.hyperkalemia.report import hyperkalemia_report, summary_text
 
 
 def with_outcome(members, happened, **columns):
@@ -125,16 +127,16 @@ def test_rare_levels_join_their_neighbors(cases, labels, separates):
 @pytest.mark.parametrize(("events", "message"), [(0, "Nobody in the cohort has hyperkalemia"), (9, "at least 10")])
 def test_too_few_events(members, events, message):
     with pytest.raises(InputError, match=message):
-        analyze(with_outcome(members, members.table.index < events), 0, "", {}, silent)
+        analyze(with_outcome(members, members.table.index < events), 0, "", {}, DEFAULT_RULE, silent)
 
 
 @pytest.mark.slow
-def test_separation_is_named_and_an_empty_selection_says_so(members, caplog):
+def test_separation_is_named_and_an_empty_selection_says_so(members):
     """Everyone is alike, but for one drug that only cases take."""
     happened = np.arange(600) < 60
     alike = members.table.iloc[[0] * 600].assign(id=range(600), trimethoprim=(np.arange(600) < 30).astype(int))
-    analysis = analyze(with_outcome(replace(members, table=alike), happened), 0, "", {}, silent)
-    assert "Separation in trimethoprim:" in caplog.text
+    analysis = analyze(with_outcome(replace(members, table=alike), happened), 0, "", {}, DEFAULT_RULE, silent)
+    assert "Fails: Separation in trimethoprim:" in str(analysis.model)
     page = first_page(render(hyperkalemia_report(analysis)))
     assert "Separation in trimethoprim:" in page
     assert "No predictor was kept" in page
@@ -145,15 +147,48 @@ def test_separation_is_named_and_an_empty_selection_says_so(members, caplog):
     assert risks[["tenth", "contributor_1"]].isna().all(axis=None)
 
 
-def test_the_development_half_s_small_count_cannot_be_had_by_subtraction(members):
-    happened = np.random.default_rng(0).random(len(members.table)) < 0.3
-    base = with_outcome(members, happened)
-    held_out = analyze(base, 0, "", {}, silent).held_out
-    # Twenty held-out events are untested, and two in the development half.
-    untested = ~happened & (np.arange(len(happened)) % 2 == 0)
-    untested[np.r_[np.flatnonzero(happened & held_out)[:20], np.flatnonzero(happened & ~held_out)[:2]]] = True
-    analysis = analyze(with_outcome(members, happened, potassium_tested=(~untested).astype(int)), 0, "", {}, silent)
-    checks = analysis.evaluation.checks.set_index("group")
-    assert np.array_equal(analysis.held_out, held_out)
-    assert checks.events.filter(like="potassium_tested").isna().tolist() == [True, True]
-    assert checks.events["all"] == (happened & held_out).sum()
+@pytest.fixture(scope="module")
+def analysis(members):
+    return analyze(members, 0, "", {}, Disclosure(exact=True), silent)
+
+
+def test_exact_tables_are_the_results_and_the_model_is_still_published(analysis):
+    published = analysis.tables()
+    for name, exact in analysis.results.items():
+        pd.testing.assert_frame_equal(published[name], exact[list(published[name])])
+    assert f"Of {len(analysis.held_out):,} members, {analysis.members.table.hyperkalemia.sum()} " in summary_text(
+        analysis
+    )
+    assert analysis.model.origin.people == 5 * round((~analysis.held_out).sum() / 5)
+    assert f"about {5 * round(analysis.held_out.sum() / 5):,} members" in analysis.model.testing.method
+    assert (analysis.model.population.study, analysis.model.origin.data_end) == ("hyperkalemia", "2017-12")
+    usual = replace(analysis, disclosure=DEFAULT_RULE)
+    assert [(each.text, each.outcome) for each in analysis.model.failures] == [
+        (x, "hyperkalemia") for x in usual.failures
+    ]
+    assert "Fails: Separation in" in str(analysis.model)
+
+
+def test_gains_and_curves_are_published_from_rounded_counts(analysis):
+    exact, tables = analysis.results["gains"], replace(analysis, disclosure=DEFAULT_RULE).tables()
+    gains, small = tables["gains"], exact.cases.between(1, 4).to_numpy(bool)
+    assert 0 < small.sum() < len(small)
+    assert gains.loc[small, ["cases", "observed"]].isna().all(axis=None)
+    shown = gains[~small]
+    assert shown.observed.tolist() == pytest.approx(list(shown.cases / shown.people), rel=5e-3)  # three digits
+    fives = round(exact.cases.sum() / 5)
+    for shares in (gains.share_of_cases.dropna(), tables["roc"].sensitivity):
+        assert list(shares * fives) == pytest.approx(list((shares * fives).round()), rel=5e-3)
+    assert not tables["roc"].duplicated().any()
+    for name, table in tables.items():
+        counts = table.filter(regex="^(people|events|cases|referred|cases_caught)$").astype(float).fillna(0)
+        assert (counts % 5 == 0).all(axis=None), name
+
+
+@pytest.mark.slow
+def test_a_report_in_which_nearly_everything_is_hidden(analysis):
+    strict = replace(analysis, disclosure=Disclosure(500))
+    words = text(render(hyperkalemia_report(strict))) + summary_text(strict)
+    assert "fewer than 500 had hyperkalemia" in words
+    assert not re.search(r"\bnan\b|<NA>", words)
+    assert strict.tables()["odds_ratios"].select_dtypes("number").isna().all(axis=None)

@@ -82,7 +82,15 @@ def test_the_list(plan, cli):
     assert cli(*claims, 2017, "--out", folder / "later.csv").code == 0
     assert (
         cli(
-            "evaluate", folder / "later.csv", "--model", model, "--by", "potassium_tested", "--out", folder / "test"
+            "evaluate",
+            folder / "later.csv",
+            "--model",
+            model,
+            "--by",
+            "potassium_tested",
+            "--exact",
+            "--out",
+            folder / "test",
         ).code
         == 0
     )
@@ -96,11 +104,22 @@ def test_the_list(plan, cli):
 
 def test_the_command(small_plan, cli, tmp_path):
     result = cli(
-        "hyperkalemia", small_plan[1], "--baseline-year", 2016, "--person-columns", "Region", "--out", tmp_path / "r"
+        "hyperkalemia",
+        small_plan[1],
+        "--baseline-year",
+        2016,
+        "--person-columns",
+        "Region",
+        "--exact",
+        "--out",
+        tmp_path / "r",
     )
     assert result.code == 0
     assert "SIMULATED members" in result.out
     assert "of 49 predictors" in result.out
+    assert "not to leave the enclave" in result.out
+    assert (tmp_path / "r" / "NOT-TO-LEAVE-THE-ENCLAVE.txt").exists()
+    assert "exact" not in nephrisk.load_model(tmp_path / "r").origin.settings
     result = cli("hyperkalemia", small_plan[1], "--baseline-year", 2017, "--out", tmp_path / "late")
     assert (result.code, "must cover both 2017 and 2018" in result.err) == (2, True)
     assert not (tmp_path / "late").exists()

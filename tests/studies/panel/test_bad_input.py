@@ -46,7 +46,7 @@ def test_constant_tied_and_duplicated_markers_follow_stated_rules(study, trial, 
 
 def test_more_candidates_than_events_or_people(study, caplog):
     panel = study(nephrisk.simulate_trial(300, seed=1, decoys=250), biomarkers="marker_*,igfbp7,nt_probnp")
-    assert "more candidates (261) than events" in caplog.text
+    assert "more candidates (261) than events," in caplog.text
     assert not [name for name in panel.variables if name.startswith("marker")]
     assert len(panel.tables()["selection"]) == 262
 
@@ -54,8 +54,11 @@ def test_more_candidates_than_events_or_people(study, caplog):
 def test_people_with_a_missing_value_are_counted_and_compared(study, trial, caplog):
     trial.loc[trial.age > 72, "igfbp7"] = np.nan
     panel = study(trial.rename(columns={"igfbp7": "IGFBP7"}), **FEW)
-    tables, lacking = panel.tables(), trial.igfbp7.isna().sum()
-    assert f"{lacking} people were left out, most often because IGFBP7 is missing." in summary_lines(panel)[0]
+    tables, lacking = panel.frames, trial.igfbp7.isna().sum()
+    assert (
+        f"About {5 * round(lacking / 5)} people were left out, most often because IGFBP7 is missing."
+        in summary_lines(panel)[0]
+    )
     assert "igfbp7 16%" in caplog.text
     assert tables["left_out"][["reason", "people"]].to_numpy().tolist() == [["igfbp7 is missing", lacking]]
     assert tables["samples"].people.sum() == len(trial) - lacking
@@ -132,22 +135,16 @@ def test_every_negative_row_is_named_at_once(study, trial):
         study(trial, **FEW)
 
 
-def test_subtraction_gives_no_small_count_of_missing_arms_or_of_a_rare_part_of_the_outcome(study, trial):
+def test_people_without_an_arm_are_left_out_of_every_table(study, trial):
     trial = trial[:900].assign(arm=trial.arm.replace("placebo", "None"))
     trial.loc[:1, "arm"], trial.loc[2:62, "igfbp7"] = None, np.nan
-    # The same as the outcome, but for six early events, of which the 40% has one to four.
-    early = trial.query("primary == 1 and primary_time_years < 2").index[-6:]
-    trial = trial.assign(part=trial.primary.mask(trial.index.isin(early), 0), part_time_years=trial.primary_time_years)
-    tables = study(trial, treatment="arm", secondary="part,heart_failure", **FEW).tables()
-    assert tables["left_out"].set_index("reason").people.to_dict() == {"igfbp7 is missing": 60, "arm is missing": None}
-    arms, samples = tables["treatment"].iloc[0], tables["samples"]
+    panel = study(trial, treatment="arm", **FEW)
+    assert panel.frames["left_out"].people.tolist() == [61, 2]
+    published = panel.tables()["left_out"].set_index("reason").people
+    assert published.to_dict() == {"igfbp7 is missing": 60, "arm is missing": None}
+    arms, samples = panel.frames["treatment"].iloc[0], panel.frames["samples"]
     assert arms.control_people + arms.treated_people == samples.people.sum() == 900 - 63
     assert arms.control_events + arms.treated_events == samples.events.sum()
-    others = tables["secondary_outcomes"].groupby("group")[["events", "estimate"]].count()
-    assert others.to_dict("index") == {
-        "part": {"events": 0, "estimate": 3},
-        "heart_failure": {"events": 3, "estimate": 3},
-    }
 
 
 def test_the_model_is_for_the_training_stages_though_egfr_is_no_candidate(study, trial):
@@ -192,4 +189,4 @@ def test_advice_fits_the_fault(study, trial, spoil, options, message):
 def test_rows_that_are_alike_by_chance_are_kept(study, trial, clinical):
     coarse = trial[["age", "sex", "egfr", "primary"]].round().assign(primary_time_years=3.0 - trial.primary)
     assert coarse.duplicated().sum() > 100
-    assert study(coarse, clinical=clinical, biomarkers=()).tables()["samples"].people.sum() == len(trial)
+    assert study(coarse, clinical=clinical, biomarkers=()).frames["samples"].people.sum() == len(trial)

@@ -13,10 +13,8 @@ from nephrisk.simulate.trial import MARKERS, PLANTED
 from nephrisk.stats.survival.comparisons import cox_regression
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.people import shuffled, until
-from nephrisk.studies.panel.report import summary_lines
 from nephrisk.studies.panel.scored import Scored
-from nephrisk.studies.panel.strata import score_tertiles
-from nephrisk.studies.panel.treatment import interaction_rows
+from nephrisk.studies.panel.trial import interaction_rows
 from nephrisk.tables import read_outcome, read_table, write_table
 
 
@@ -25,11 +23,11 @@ def held_out_rows(trial, seed=0):
 
 
 def c_statistic(panel, sample="held out"):
-    return panel.tables()["c_statistics"].set_index(["sample", "model"]).loc[sample, "Panel"]
+    return panel.frames["c_statistics"].set_index(["sample", "model"]).loc[sample, "Panel"]
 
 
 @pytest.mark.parametrize("ids", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_changing_the_40_percent_changes_nothing_in_the_model(study, trial, ids):
+def test_changing_the_40_percent_changes_only_the_models_failures(study, trial, ids):
     trial = (
         trial[:1200].assign(region=np.where(trial.bmi[:1200] > 31, "north", "south")).drop(columns=["id"] * (not ids))
     )
@@ -40,22 +38,23 @@ def test_changing_the_40_percent_changes_nothing_in_the_model(study, trial, ids)
     changed.loc[held[:40], "gdf15"], changed.loc[held[40:80], "nt_probnp"] = np.nan, 1e-6
     changed.loc[held[80:100], "region"], changed.loc[held[100:120], "primary"] = "east", np.nan
     before, after = study(trial, **options), study(changed, **options)
-    assert model_bytes(after.model) == model_bytes(before.model)
+    assert model_bytes(after.model.replace(failures=())) == model_bytes(before.model.replace(failures=()))
+    assert ["not clearly better" in str(each.model) for each in (before, after)] == [False, True]
     assert c_statistic(after).estimate < 0.6 < 0.7 < c_statistic(before).estimate
-    assert after.tables()["samples"].people.tolist() == [720, 400]
+    assert after.frames["samples"].people.tolist() == [720, 400]
 
 
 def test_row_order_leaves_no_trace_but_the_seed_does(study, trial):
     first, again = study(trial), study(trial.sample(frac=1, random_state=0))
     assert model_bytes(again.model) == model_bytes(first.model)
-    pd.testing.assert_frame_equal(again.tables()["hazard_ratios"], first.tables()["hazard_ratios"])
+    pd.testing.assert_frame_equal(again.frames["hazard_ratios"], first.frames["hazard_ratios"])
     assert len(np.intersect1d(held_out_rows(trial), held_out_rows(trial, 1))) == pytest.approx(0.16 * 2711, rel=0.1)
 
 
 def test_it_finds_the_planted_variables_among_decoys(study):
     # At the paper's size one of the seven is often missed; benchmarks/panel.py has the rates.
     panel = study(nephrisk.simulate_trial(6000, seed=1, decoys=40), biomarkers=[*MARKERS, "marker_*"], bootstraps=20)
-    shares = panel.tables()["selection"].set_index("variable").bootstrap_share.dropna()
+    shares = panel.frames["selection"].set_index("variable").bootstrap_share.dropna()
     assert len(shares) == 59
     assert set(PLANTED) <= set(panel.variables)
     assert len(panel.variables) <= 8
@@ -87,7 +86,7 @@ def test_the_interaction_test_holds_its_level_and_has_power():
 
 
 def test_the_tables_follow_from_the_models_own_predictions(found, trial):
-    tables, held = found.tables(), trial.iloc[held_out_rows(trial)]
+    tables, held = found.frames, trial.iloc[held_out_rows(trial)]
     scores, outcome = found.model.predict(held), read_outcome(read_table(held), "primary").follow_up()
     tiers = tables["tiers"].query("sample == 'held out'").set_index("tier")
     curves = tables["kaplan_meier"].query("sample == 'held out'").set_index(["tier", "years"])
@@ -96,15 +95,11 @@ def test_the_tables_follow_from_the_models_own_predictions(found, trial):
         assert (row.people, row.events) == (len(own), np.sum((own.status == 1) & (own.time <= 3)))
         assert row.estimate == pytest.approx(nephrisk.aalen_johansen(own.time, own.status, 3))
         for years, point in curves.loc[tier].iterrows():
-            assert point.risk == pytest.approx(nephrisk.aalen_johansen(own.time, own.status, years), abs=5e-4)
+            assert point.risk == pytest.approx(nephrisk.aalen_johansen(own.time, own.status, years), abs=1e-12)
             assert pd.isna(point.at_risk) or point.at_risk == np.sum(own.time >= years)
     operating = tables["operating_characteristics"].set_index(["sample", "cut", "measure"]).estimate
     assert operating["held out", "high tier", "ppv"] == pytest.approx(tiers.estimate["high"])
     assert operating["training", "above the low tier", "npv"] >= 0.9
-    (missed,) = found.missed_targets
-    assert f"reaches {operating['training', 'high tier', 'ppv']:.1%} in training, short of the target of 90%" in missed
-    assert missed in summary_lines(found)
-    assert "PPV" not in " ".join(found.failures) + str(found.model)
     ratios = tables["hazard_ratios"].set_index(["sample", "comparison"]).estimate
     assert ratios["held out", "per point"] == pytest.approx(cox_regression(until(outcome, 3), scores.score).ratio(0)[0])
 
@@ -117,7 +112,7 @@ def test_without_censoring_the_figures_are_plain_shares(study, trial):
     assert c_statistic(panel).estimate == pytest.approx(roc_auc_score(event, scores.primary_2y))
     above = (scores.score >= panel.cuts.youden).to_numpy()
     shares = [above[event].mean(), 1 - above[~event].mean(), event[above].mean(), 1 - event[~above].mean()]
-    youden = panel.tables()["operating_characteristics"].query("sample == 'held out' and cut == 'Youden'")
+    youden = panel.frames["operating_characteristics"].query("sample == 'held out' and cut == 'Youden'")
     assert youden.estimate.tolist() == pytest.approx(shares)
 
 
@@ -141,14 +136,14 @@ def test_the_formula_file_alone_gives_the_risks_and_scores(study, trial, tmp_pat
 
 
 def test_treatment_and_change_worked_from_the_rows(found, trial):
-    tables, treated = found.tables(), trial.arm == "treated"
+    tables, treated = found.frames, trial.arm == "treated"
     event, years = (trial.primary == 1) & (trial.primary_time_years <= 3), trial.primary_time_years.clip(upper=3)
     rates = 100 * event.groupby(treated).sum() / years.groupby(treated).sum()
     assert tables["treatment"].difference[0] == pytest.approx(rates[True] - rates[False])
     later = trial.assign(**{name: trial[f"{name}_1y"] for name in PLANTED if name != "age"})
     change = found.model.predict(later).score - found.model.predict(trial).score
     by_arm = tables["change"].set_index("arm")
-    assert by_arm["median"]["treated"] == pytest.approx(change[treated].median(), rel=0.005)
+    assert by_arm["median"]["treated"] == pytest.approx(change[treated].median(), rel=1e-9)
     assert by_arm.p_value.dropna().to_dict() == {"treated against control": pytest.approx(0, abs=0.001)}
     assert "average the two arms" in found.model.population.description
     quartiles, at_risk = tables["change_and_events"], change.notna() & (years > 1)
@@ -156,25 +151,9 @@ def test_treatment_and_change_worked_from_the_rows(found, trial):
     assert quartiles.adjusted_lower.iloc[-1] > 1
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(4))
-def test_a_small_study_gives_away_no_small_count(study, seed):
-    trial = nephrisk.simulate_trial(330, seed)
-    panel = study(trial, treatment="arm", repeat="_1y", secondary="heart_failure")
-    tables, held = panel.tables(), trial.iloc[held_out_rows(trial)]
-    for table in tables.values():
-        assert not table.filter(regex="people|events|at_risk").isin([1, 2, 3, 4]).any(axis=None)
-    tier = panel.model.predict(held).tier.to_numpy()
-    for name, curve in tables["kaplan_meier"].query("sample == 'held out'").groupby("tier"):
-        times = held.primary_time_years[np.isin(tier, name.split(" or ")) & (held.primary == 1)]
-        assert not np.isin(np.diff([np.sum(times <= years) for years in curve.years]), [1, 2, 3, 4]).any()
-    assert tables["roc"].query("sample == 'held out' and model == 'Panel'").sensitivity.diff().min() > 4 / len(held)
-
-
-def test_a_tertile_never_ends_a_few_events_from_a_cut():
-    scores = np.arange(300) / 30
-    people = Scored(FollowUp.checked(np.ones(300), np.arange(300) % 2), 1, scores / 10, scores)
-    assert list(score_tertiles(people, [3.5, 8])) == ["under 3.5", "3.5 to under 6.6", "6.6 or over"]
+def test_the_data_end_with_the_follow_up(study, trial):
+    dated = trial[:600].assign(index_date="2015-01-01", primary_time_years=trial.primary_time_years.clip(upper=3.2))
+    assert study(dated).model.origin.data_end == "2018-03"
 
 
 def test_the_model_holds_only_rounded_numbers(found, trial):

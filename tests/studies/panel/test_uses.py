@@ -28,7 +28,7 @@ def test_the_command_writes_a_model_that_predicts_one_patient_as_in_a_batch(cli,
     arguments += ["--column", "age=Years old", "--bootstraps", 0, "--out", tmp_path / "out"]
     run = cli("panel", tmp_path / "trial.csv", *arguments)
     assert run.code == 0
-    assert "1,627 SIMULATED people and 6 candidates" in run.out
+    assert "about 1,625 SIMULATED people and 6 candidates" in run.out
     assert "NT-proBNP" in run.out
     assert "nt_probnp" not in (tmp_path / "out" / "report.html").read_text()
     assert {"model.nephrisk", "report.html", "tiers.csv", "selection.csv"} <= {
@@ -53,7 +53,7 @@ def test_the_report_has_every_part(found):
 def test_evaluate_and_recalibrate_take_the_composite_as_training_did(found):
     external = nephrisk.simulate_trial(1500, seed=4)
     auc = nephrisk.evaluate(external, found.model).metrics.query("group == 'all' and metric == 'auc'")
-    own = found.tables()["c_statistics"].query("sample == 'external' and model == 'Panel'")
+    own = found.frames["c_statistics"].query("sample == 'external' and model == 'Panel'")
     np.testing.assert_allclose(*(each[["estimate", "lower", "upper"]] for each in (auc, own)))
     before, after = found.model.predict(PATIENT), nephrisk.recalibrate(external, found.model).model.predict(PATIENT)
     assert after.score[0] == before.score[0]

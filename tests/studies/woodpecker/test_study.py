@@ -1,7 +1,6 @@
 """Adapting a score, and testing it."""
 
 import runpy
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nephrisk
-from nephrisk.evaluation.subgroups import Grouping
 from nephrisk.model.woodpecker import PAPER, read_score
-from nephrisk.stats.survival.follow_up import FollowUp
-from nephrisk.studies.woodpecker.bands import STAGES, band_table
 
 
 def test_the_papers_rate_and_mean_give_its_printed_constants():
@@ -54,8 +50,9 @@ def test_people_with_a_missing_value_are_left_out_and_counted(patients, caplog):
         smoking=patients.smoking.mask(patients.index < 50), sex=patients.sex.mask(patients.index < 2)
     )
     result = nephrisk.woodpecker(population=blanked, rate=0.1, horizon=2)
-    assert result.patients.left_out == {"sex is missing": "fewer than 5", "smoking is missing": "50"}
-    assert "smoking is missing (50)" in caplog.text
+    assert result.patients.left_out == {"sex is missing": 2, "smoking is missing": 50}
+    assert result.tables()["left_out"].people.tolist() == [pd.NA, 50]
+    assert "left out: sex is missing; smoking is missing. " in caplog.text
     assert result.model.predict(patients[50:]).death_2y.mean() == pytest.approx(0.1)
 
 
@@ -82,38 +79,41 @@ def test_bands_allow_for_censoring(clinic):
     assert "too low overall" in nephrisk.woodpecker(population=clinic, rate=0.05, horizon=2).model.failures[0].text
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_no_small_count_follows_from_the_bands(seed):
-    """No run of bands, in any stages, has 1 to 4 people, events or others that sums of the shown figures give."""
-    random, cuts = np.random.default_rng(seed), (1, 2, 3)
-    n = random.choice([30, 100, 400, 1500])
-    stage, band = random.choice(3, n, p=random.dirichlet([2, 2, 1])), random.choice(4, n, p=random.dirichlet([1] * 4))
-    died = random.random(n) < 0.02 * 2.5**band
-    follow_up, stages = FollowUp.checked(np.where(died, 1, 3), died), Grouping.of("stage", STAGES, stage, stage < 0)
-    table = band_table(follow_up, 2, band + 0.5, {}, cuts, stages)
-    counts = np.zeros((3, 4, 2))
-    np.add.at(counts, (stage, band, died.astype(int)), 1)
+def test_bands_are_published_from_rounded_counts(clinic):
+    people = clinic[:600].assign(death_time_years=lambda rows: rows.death_time_years.where(rows.death == 1, 3))
+    result = nephrisk.woodpecker(population=people, rate=0.2, horizon=2)
+    exact, published = result.assessment.bands, result.tables()["bands"].astype({"people": float, "events": float})
+    small = exact.events.between(1, 4) | (exact.people - exact.events).between(1, 4)
+    assert 3 < small.sum() < len(exact) - 3
+    assert published.loc[small, ["observed", "lower", "upper"]].isna().all(axis=None)
+    assert published.events.isna().equals(exact.events.between(1, 4))
+    shown = published.dropna(subset="observed")
+    assert_allclose(shown[["people", "events"]], 5 * (exact.loc[shown.index, ["people", "events"]] / 5).round())
+    assert_allclose(shown.observed, shown.events / shown.people, rtol=5e-3)  # three digits
 
-    def cells(some_stages, first, after, kinds):
-        chosen = np.zeros_like(counts)
-        chosen[np.ix_(some_stages, range(first, after), kinds)] = 1
-        return chosen.ravel()
 
-    groups = {"all": [0, 1, 2], "stage: 3 to 5": [1, 2]} | {f"stage: {name}": [at] for at, name in enumerate(STAGES)}
-    known = [cells([0, 1, 2], 0, 4, [0, 1]), *[cells([0, 1, 2], 0, 4, [1])] * int(died.sum() >= 5)]
-    for row in table.itertuples():
-        edges = [int(word) for word in row.score.split() if word.isdigit()]
-        first, after = [*(edges or [0]), 4][:2]
-        for value, kinds in ((row.people, [0, 1]), (row.events, [1])):
-            if pd.notna(value):
-                known.append(cells(groups[row.group], first, after, kinds))
-                assert known[-1] @ counts.ravel() == value
-    projection = np.linalg.pinv(known) @ known
-    for some in (list(each) for size in (1, 2, 3) for each in combinations(range(3), size)):
-        for first, after in combinations(range(5), 2):
-            for kinds in ([0], [1], [0, 1]):
-                wanted = cells(some, first, after, kinds)
-                assert not (0 < wanted @ counts.ravel() < 5 and np.allclose(projection @ wanted, wanted))
+def test_exact_changes_the_tables_and_not_the_model(clinic):
+    options = {"population": clinic[:603], "rate": 0.02, "horizon": 2}
+    usual, exact = nephrisk.woodpecker(**options), nephrisk.woodpecker(**options, exact=True)
+    pd.testing.assert_frame_equal(exact.tables()["bands"], usual.assessment.bands)
+    assert exact.tables()["with_points"].people.tolist() == list(usual.patients.with_points.values())
+    assert exact.model == usual.model
+    assert "about 605 of the people" in exact.model.testing.method
+    assert [(each.text, each.outcome) for each in exact.model.failures] == [(text, "death") for text in usual.failures]
+    assert exact.failures != usual.failures
+    assert nephrisk.woodpecker(**options, min_count=50).tables()["bands"].people.min() >= 50
+
+
+def test_the_data_end_with_the_populations_follow_up(clinic):
+    dated = clinic[:300].assign(index_date="2015-01-01", death_time_years=clinic.death_time_years.clip(upper=2.2))
+    assert nephrisk.woodpecker(population=dated, rate=0.2, horizon=2).model.origin.data_end == "2017-03"
+
+
+def test_a_model_holds_its_failures_without_outcomes(patients):
+    result = nephrisk.woodpecker(population=patients.assign(acr_mg_g=30), rate=0.1, horizon=2)
+    (failure,) = result.model.failures
+    assert (failure.outcome, result.failures) == ("death", [failure.text])
+    assert "Proteinuria gives the same points to all" in failure.text
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,23 @@
 """The paper's analysis, from the cohort to a tested Model and its tables."""
 
-import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
 from nephrisk.arrays import Bools, Floats
-from nephrisk.evaluation.compare import compare, performance
+from nephrisk.disclosure import Disclosure, PublishedEvaluation, publish_evaluation
+from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.evaluation.sample import common_sample, model_risks
 from nephrisk.model import Failure, Model, Origin, Testing
 from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress
+from nephrisk.report.flow import public_account, public_flow
+from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.stats.logistic.stepwise import Regression
 from nephrisk.studies.hyperkalemia import tables
 from nephrisk.studies.hyperkalemia.coding import design
@@ -22,8 +26,6 @@ from nephrisk.studies.hyperkalemia.comparators import COMPARATORS, Sample
 from nephrisk.studies.hyperkalemia.fitting import Halves, separating, split
 from nephrisk.studies.hyperkalemia.model import NOTHING_KEPT, model_of
 from nephrisk.studies.hyperkalemia.predictors import GROUPS, OUTCOME, STAGE, TESTED
-
-log = logging.getLogger(__name__)
 
 FULL = "M9 All five groups"
 # The paper doesn't name its three combinations. These add one group at a time, so M8 is all that needs no lab result.
@@ -39,25 +41,47 @@ _STAGE = "Fitting the models"
 
 @dataclass(frozen=True, repr=False)
 class Analysis:
-    """`evaluation` tests the Model on the members who were `held_out`. `results` holds the paper's tables."""
+    """`evaluation` tests the Model on the members who were `held_out`. `results` holds the paper's tables.
+
+    Both are exact. `tables()` and `failures` are published, under `disclosure`.
+    """
 
     members: Members
     held_out: Bools
     model: Model
     evaluation: Evaluation
     results: dict[str, pd.DataFrame]
-    separation: str  # a sentence that names the predictors, if there are any
+    separating: list[str]  # the predictors that separate the outcomes
+    disclosure: Disclosure
+
+    @cached_property
+    def tested(self) -> PublishedEvaluation:
+        return publish_evaluation(self.evaluation, self.disclosure)
+
+    @cached_property
+    def published(self) -> dict[str, pd.DataFrame]:
+        """`results`, as they are published."""
+        return tables.publish(self.results, self.disclosure)
+
+    @property
+    def kept(self) -> list[str]:
+        """The predictors in the Model."""
+        return list(self.results["odds_ratios"]["predictor"].iloc[1:].unique())
 
     @property
     def failures(self) -> tuple[str, ...]:
-        return tuple(map(str, self.model.failures))
+        return tuple(_failures(self))
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """By their files' stems. The cohort's baseline replaces the half's: both would give small counts away."""
-        return self.evaluation.tables() | self.results
+        """The published tables, by their files' stems. The whole cohort's baseline replaces the held-out half's."""
+        flow, account = self.members.flow, self.members.account
+        cohort = {"flow": public_flow(flow, self.disclosure), "account": public_account(account, self.disclosure)}
+        return self.tested.tables() | self.published | cohort
 
 
-def analyze(members: Members, seed: int, place: str, settings: dict[str, JsonValue], progress: Progress) -> Analysis:
+def analyze(
+    members: Members, seed: int, place: str, settings: dict[str, JsonValue], disclosure: Disclosure, progress: Progress
+) -> Analysis:
     rng, study = np.random.default_rng(seed), members.study
     progress(_STAGE, 0, len(NINE_MODELS) + len(COMPARATORS))
     halves = split(members.table, members.person_columns, rng)
@@ -67,20 +91,19 @@ def analyze(members: Members, seed: int, place: str, settings: dict[str, JsonVal
         study=OUTCOME,
         source=place,
         period=f"claims of {study.years}",
+        data_end=f"{study.baseline_year + 1}-12",
         **stamp(),
         simulated=members.simulated,
-        people=int((~halves.held_out).sum()),
+        people=disclosure.for_model.count(int((~halves.held_out).sum())),
         settings=settings,
     )
     model = model_of(halves, chosen, origin, study.equation)
-    evaluation = _held_out_evaluation(halves, model, progress)
-    testing = Testing(
-        method=f"on a held-out half of {evaluation.people:,} members, from the same plan and years",
-        performance=performance(evaluation),
-    )
-    failures = evaluation.failures[model.name] if chosen.variables else (f"{NOTHING_KEPT.capitalize()}.",)
+    held_out = halves.table.subset(halves.held_out)
+    sample = common_sample(held_out, {model.name: model_risks(model, held_out)}, [TESTED.name, STAGE.name])
+    evaluation = compare(sample.people, sample.predictions, progress=progress)
     outcome = halves.outcome[halves.held_out]
     results = {
+        "outcomes": tables.outcomes(halves),
         "baseline": tables.baseline(halves),
         "screening": tables.screening(halves, chosen),
         "steps": tables.steps(halves, chosen),
@@ -90,27 +113,15 @@ def analyze(members: Members, seed: int, place: str, settings: dict[str, JsonVal
         "roc": tables.roc_points(outcome, scores),
         "gains": tables.gains(evaluation.calibration),
     }
-    if separation := _separation(separating(halves, chosen)):
-        log.warning(separation)
-    return Analysis(
-        members,
-        halves.held_out,
-        model.replace(testing=testing, failures=tuple(Failure(text=text) for text in failures)),
-        evaluation,
-        results,
-        separation,
+    stored = Analysis(
+        members, halves.held_out, model, evaluation, results, separating(halves, chosen), disclosure.for_model
     )
-
-
-def _held_out_evaluation(halves: Halves, model: Model, progress: Progress) -> Evaluation:
-    """The baseline table is of everyone, so a group is hidden too where the development half's count is small."""
-    candidate = model_risks(model, halves.table)
-    everyone = common_sample(halves.table, {model.name: candidate}, [TESTED.name, STAGE.name])
-    ((target, risks),) = candidate.risks.items()
-    scored = ~np.isnan(risks)
-    people = replace(everyone.people.subset(halves.held_out[scored], ""), left_out=everyone.people.left_out)
-    predictions = {model.name: {target: risks[scored & halves.held_out]}}
-    return compare(people, predictions, within=everyone.people, progress=progress)
+    method = f"on a held-out half of {stored.tested.people_text} members, from the same plan and years"
+    model = model.replace(
+        testing=Testing(method=method, performance=stored.tested.performance()),
+        failures=tuple(Failure(text=text, outcome=OUTCOME) for text in stored.failures),
+    )
+    return replace(stored, model=model, disclosure=disclosure)
 
 
 def _held_out_scores(
@@ -130,8 +141,20 @@ def _held_out_scores(
     return scores
 
 
-def _separation(names: list[str]) -> str:
-    return (
-        f"Separation in {', '.join(names)}: with some value, nobody in the development half had hyperkalemia, or "
-        "everybody did. Such a value was pooled with another, or else the predictor was left out."
-    ) * bool(names)
+def _failures(analysis: Analysis) -> Iterator[str]:
+    name, results = analysis.model.name, analysis.results
+    if analysis.kept:
+        yield from map(str, analysis.tested.failures_of(name) + analysis.tested.no_better_than_average(name))
+    else:
+        yield f"{NOTHING_KEPT.capitalize()}."
+    better = results["models"]["model"].isin(COMPARATORS) & (results["models"]["difference_lower"] > 0)
+    for row in analysis.published["models"][better].to_dict("records"):
+        gain = "" if pd.isna(row["difference"]) else f", by {row['difference']:.3f} in AUC"
+        yield f"Another method ranked members better ({row['model']}){gain}."
+    if analysis.members.table[OUTCOME][~analysis.held_out].sum() < EVENTS_PER_TERM * (len(results["odds_ratios"]) - 1):
+        yield f"There were fewer than {EVENTS_PER_TERM} events for each term, so the model is unreliable."
+    if analysis.separating:
+        yield (
+            f"Separation in {', '.join(analysis.separating)}: with some value, nobody in the development half had "
+            "hyperkalemia, or everybody did. Such a value was pooled with another, or else the predictor was left out."
+        )

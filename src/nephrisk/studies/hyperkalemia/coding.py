@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.stats.disclosure import SMALLEST
 from nephrisk.stats.percentiles import rounded_percentiles
 from nephrisk.studies.hyperkalemia.predictors import ClaimsPredictor
 
+FEWEST_IN_LEVEL = 5  # cases, and others, for a level to have a coefficient of its own
 SEPARATES = "it separates the outcomes"
 
 
@@ -22,6 +22,7 @@ class Coded:
     center: float = 0
     unusable: str = ""
     separates: bool = False  # whether some level, before pooling, had only cases or none
+    smallest_cell: int = 0  # the fewest cases, or others, in a pool; for a number, in all
 
     @property
     def size(self) -> int:
@@ -47,29 +48,31 @@ def code(predictor: ClaimsPredictor, values: Floats, outcome: Bools) -> Coded:
     if values.min() == values.max():
         return Coded(predictor, unusable="it is the same for everyone")
     if predictor.variable.kind == "number":
-        return Coded(predictor, center=float(rounded_percentiles(values, [0.5])[0]))
+        center = float(rounded_percentiles(values, [0.5])[0])
+        return Coded(predictor, center=center, smallest_cell=int(min(outcome.sum(), (~outcome).sum())))
     levels = len(predictor.variable.levels) or 2
     counts = np.array([np.bincount(values[own].astype(int), minlength=levels) for own in (outcome, ~outcome)])
-    separates = bool(((counts.min(axis=0) == 0) & (counts.sum(axis=0) >= SMALLEST)).any())
+    separates = bool(((counts.min(axis=0) == 0) & (counts.sum(axis=0) >= FEWEST_IN_LEVEL)).any())
     pools = _pooled(counts, predictor.graded)
     if len(pools) == 1:
         return Coded(predictor, unusable=SEPARATES if separates else "too few events", separates=separates)
     if predictor.variable.kind == "category":
         pools.insert(0, pools.pop(int(np.argmax([counts[:, pool].sum() for pool in pools]))))
-    return Coded(predictor, tuple(map(tuple, pools)), separates=separates)
+    smallest = int(min(counts[:, pool].sum(axis=1).min() for pool in pools))
+    return Coded(predictor, tuple(map(tuple, pools)), separates=separates, smallest_cell=smallest)
 
 
 def _pooled(counts: Ints, graded: int) -> list[list[int]]:
     """Join each level with too few cases, or too few others, to its neighbor if it has one, or else to the commonest.
 
-    Its odds ratio would be wild or infinite, and would give its count away.
+    Its odds ratio would be wild or infinite.
     """
     pools = [[level] for level in range(counts.shape[1])]
 
     def people(pool: list[int]) -> int:
         return int(counts[:, pool].sum())
 
-    while len(pools) > 1 and (thin := [pool for pool in pools if counts[:, pool].sum(axis=1).min() < SMALLEST]):
+    while len(pools) > 1 and (thin := [pool for pool in pools if counts[:, pool].sum(axis=1).min() < FEWEST_IN_LEVEL]):
         pools.remove(rare := min(thin, key=people))
         own = {level + step for level in rare if level < graded for step in (-1, 1)}
         neighbors = [pool for pool in pools if any(level in own for level in pool if level < graded)]

@@ -10,10 +10,9 @@ import pandas as pd
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.errors import InputError
-from nephrisk.stats.disclosure import SMALLEST
 from nephrisk.stats.logistic.goodness import ChiSquare
 from nephrisk.stats.logistic.stepwise import Candidates, Regression
-from nephrisk.studies.hyperkalemia.coding import Coded, code, design, positions
+from nephrisk.studies.hyperkalemia.coding import FEWEST_IN_LEVEL, Coded, code, design, positions
 from nephrisk.studies.hyperkalemia.predictors import (
     DEMOGRAPHICS,
     GROUPS,
@@ -27,7 +26,7 @@ from nephrisk.tables import Table, read_table, read_values
 from nephrisk.tables.variables import MOST_LEVELS
 
 SCREEN, ENTER, LEAVE = 0.05, 0.01, 0.10
-FEWEST_EVENTS = 2 * SMALLEST
+FEWEST_EVENTS = 2 * FEWEST_IN_LEVEL
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,12 +102,12 @@ def _require_events(outcome: Bools) -> None:
 
 
 def _person_predictor(name: str, column: "pd.Series[str]") -> ClaimsPredictor:
-    """A rare value could name a member, so it counts as not given."""
+    """The Model lists the levels, and a rare one could name a member, so it counts as not given."""
     people = Counter(column)
     if len(people) > MOST_LEVELS + 1:
         raise InputError(
             f"{name} in persons has {len(people):,} different values, and a predictor may have {MOST_LEVELS}. Put "
             "them into bands or larger groups, or leave it out of --person-columns."
         )
-    levels = sorted(level for level, count in people.items() if count >= SMALLEST and level != NOT_GIVEN)
+    levels = sorted(level for level, count in people.items() if count >= FEWEST_IN_LEVEL and level != NOT_GIVEN)
     return ClaimsPredictor(category(name, name.replace("_", " ").capitalize(), *levels, NOT_GIVEN), DEMOGRAPHICS)

@@ -66,6 +66,7 @@ def model_of(halves: Halves, chosen: Regression, origin: Origin, equation: Equat
             "without hyperkalemia, dialysis or hospice care.",
             limits=(Limit(input="age", ranges=((ADULT_AGE, None),)), _WHOLE_YEAR),
             egfr_equation=equation,
+            study="hyperkalemia",
         ),
         inputs=(*map(Input.of, (PRIOR, PART_YEAR, POTASSIUM)), *inputs),  # the first three are for the notes
         terms=(*terms, Sum(name=_SCORE, of=summed, weights=(float(bool(kept)),) * len(summed))),

@@ -1,4 +1,4 @@
-"""The analysis's tables. Each is safe to publish as it stands."""
+"""The analysis's exact tables, and how they are published."""
 
 from collections.abc import Mapping
 
@@ -7,22 +7,93 @@ import pandas as pd
 from scipy.special import ndtr
 
 from nephrisk.arrays import Bools, Floats
+from nephrisk.disclosure import (
+    COUNT,
+    PLAIN,
+    ROC,
+    UNPUBLISHED,
+    ByRow,
+    Decimals,
+    Digits,
+    Disclosure,
+    Kinds,
+    PValue,
+    Share,
+    publish_baseline,
+)
 from nephrisk.evaluation.baseline import characteristics
+from nephrisk.evaluation.rows import Row
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.logistic.goodness import ChiSquare, criteria, hosmer_lemeshow
 from nephrisk.stats.logistic.stepwise import Regression
 from nephrisk.stats.scoring.roc import delong, roc_curve
-from nephrisk.studies.hyperkalemia.coding import SEPARATES
+from nephrisk.stats.survival.comparisons import LogRatios
+from nephrisk.studies.hyperkalemia.coding import SEPARATES, Coded
 from nephrisk.studies.hyperkalemia.fitting import SCREEN, Halves
 from nephrisk.studies.hyperkalemia.predictors import GROUPS
 
 _TEST = ["chi_square", "df", "p_value"]
 _ALIASED = "other predictors in the model already tell this level from the rest"
 
+# `smallest_cell` is the least of the counts that a row rests on.
+_FIGURE, _AREA = Digits(2, "smallest_cell"), Decimals(3, "smallest_cell")
+_TESTED = {"df": PLAIN, "p_value": PValue("smallest_cell"), "smallest_cell": UNPUBLISHED}
+# A number's odds ratio is no ratio of counts, so it keeps a third digit.
+_ODDS_RATIO = ByRow("kind", {"number": Digits(3, "smallest_cell"), "level": _FIGURE})
+_KINDS: dict[str, Kinds] = {
+    "outcomes": {"people": COUNT, "events": COUNT, "observed": Share("events", "people")},
+    "screening": {"chi_square": _FIGURE, **_TESTED},
+    "steps": {"step": PLAIN, "chi_square": _FIGURE, **_TESTED},
+    "odds_ratios": {
+        **_ODDS_RATIO.interval("odds_ratio"),
+        **dict.fromkeys(("coefficient", "se", "vif"), _FIGURE),
+        "correlation": Decimals(2, "smallest_cell"),
+        **_TESTED,
+    },
+    "fit": {"value": _FIGURE, **_TESTED},
+    "models": {
+        **_AREA.interval("auroc"),
+        **_AREA.interval("difference", "difference_lower", "difference_upper"),
+        "se": _FIGURE,
+        **_TESTED,
+    },
+    "roc": ROC,
+    "gains": {
+        **dict.fromkeys(("first_tenth", "last_tenth"), PLAIN),
+        **dict.fromkeys(("people", "cases"), COUNT),
+        "predicted": Digits(3, "people"),
+        "observed": Share("cases", "people"),
+        "share_of_members": Share("people_so_far", "all_people"),
+        "share_of_cases": Share("cases_so_far", "all_cases"),
+        **dict.fromkeys(("people_so_far", "all_people", "cases_so_far", "all_cases"), UNPUBLISHED),
+    },
+}
 
-def _cells(test: ChiSquare) -> dict[str, float]:
+
+def publish(exact: Mapping[str, pd.DataFrame], disclosure: Disclosure) -> dict[str, pd.DataFrame]:
+    tables = {name: disclosure.table(exact[name], kinds) for name, kinds in _KINDS.items()}
+    tables["roc"] = tables["roc"].dropna().drop_duplicates(ignore_index=True)
+    return tables | {"baseline": publish_baseline(exact["baseline"], disclosure)}
+
+
+def _heading(coded: Coded) -> Row:
+    each = coded.predictor
+    names = {"group": each.group, "predictor": each.name, "label": each.variable.label}
+    return names | {"kind": "level" if coded.pools else "number", "smallest_cell": coded.smallest_cell, "note": ""}
+
+
+def _cells(test: ChiSquare) -> Row:
     return dict(zip(_TEST, (*test, test.p_value), strict=True)) if test.degrees_of_freedom else {}
+
+
+def _rarer(outcome: Bools) -> int:
+    return int(min(outcome.sum(), (~outcome).sum()))
+
+
+def outcomes(halves: Halves) -> pd.DataFrame:
+    people, events = len(halves.outcome), halves.outcome.sum()
+    return pd.DataFrame([{"people": people, "events": events, "observed": events / people, "note": ""}])
 
 
 def baseline(halves: Halves) -> pd.DataFrame:
@@ -43,63 +114,51 @@ def screening(halves: Halves, chosen: Regression) -> pd.DataFrame:
     rows = []
     for name, each in halves.coded.items():
         test = halves.screen.get(name, ChiSquare(0, 0))
-        results = {
-            f"left out: {each.unusable or SEPARATES}": each.unusable or name in barred,
-            "in the model": name in chosen.variables,
-            "passed the screen": test.p_value <= SCREEN,
-        }
-        result = next((words for words, holds in results.items() if holds), "screened out")
-        label = each.predictor.variable.label
-        rows.append(
-            {"group": each.predictor.group, "predictor": name, "label": label, **_cells(test), "result": result}
-        )
-    return pd.DataFrame(rows, columns=["group", "predictor", "label", *_TEST, "result"])
+        if each.unusable or name in barred:
+            result = f"left out: {each.unusable or SEPARATES}"
+        elif name in chosen.variables:
+            result = "in the model"
+        else:
+            result = "passed the screen" if test.p_value <= SCREEN else "screened out"
+        rows.append(_heading(each) | _cells(test) | {"result": result})
+    return pd.DataFrame(rows, columns=["group", "predictor", "label", *_TEST, "result", "smallest_cell", "note"])
 
 
 def steps(halves: Halves, chosen: Regression) -> pd.DataFrame:
     rows = [
-        (
-            at,
-            step.action,
-            step.variable,
-            halves.coded[step.variable].predictor.variable.label,
-            *_cells(step.test).values(),
-        )
+        {"step": at, "action": step.action} | _heading(halves.coded[step.variable]) | _cells(step.test)
         for at, step in enumerate(chosen.steps, 1)
     ]
-    return pd.DataFrame(rows, columns=["step", "action", "predictor", "label", *_TEST])
+    return pd.DataFrame(rows, columns=["step", "action", "predictor", "label", *_TEST, "smallest_cell", "note"])
 
 
 def odds_ratios(halves: Halves, chosen: Regression) -> pd.DataFrame:
     """Wald intervals. `vif` is the variance inflation factor, `correlation` the strongest with another predictor."""
     errors, correlations = np.sqrt(chosen.covariance.diagonal()), halves.candidates.correlations(chosen)
-    inflation = np.linalg.inv(correlations).diagonal()
+    ratios, inflation = LogRatios(chosen.fit.coefficients, chosen.covariance), np.linalg.inv(correlations).diagonal()
 
-    def estimate(at: int) -> dict[str, float]:
-        beta, se = chosen.fit.coefficients[at], errors[at]
-        ratios = dict(
-            zip(("odds_ratio", "lower", "upper"), np.exp(beta + Z_95 * se * np.array([0, -1, 1])), strict=True)
-        )
-        return {"coefficient": beta, "se": se, "p_value": 2 * ndtr(-abs(beta / se)), **ratios}
+    def estimate(at: int) -> Row:
+        cells = {"coefficient": ratios.coefficients[at], "se": errors[at], "p_value": ratios.wald(at).p_value}
+        return cells | dict(zip(("odds_ratio", "lower", "upper"), ratios.ratio(at), strict=True))
 
-    rows: list[dict[str, object]] = [{"predictor": "intercept", "label": "Intercept", **estimate(0)}]
+    intercept = {"predictor": "intercept", "label": "Intercept", "kind": "level"}
+    rows = [estimate(0) | intercept | {"smallest_cell": _rarer(halves.candidates.outcome)}]
     for name, each in halves.coded.items():
         if name not in chosen.variables:
             continue
         own, labels = halves.candidates.variables[name], each.labels()
-        heading = {"group": each.predictor.group, "predictor": name, "label": each.predictor.variable.label}
-        heading["reference"] = labels.pop(0) if each.pools else ""
+        heading = _heading(each) | {"reference": labels.pop(0) if each.pools else ""}
         for column, level in zip(own, labels, strict=True):
-            cells: Mapping[str, object] = {"note": _ALIASED}
+            cells: Row = {"note": _ALIASED}
             if column in chosen.columns:
                 at = chosen.columns.index(column)
                 others = correlations[at - 1, ~np.isin(chosen.columns[1:], own)]
                 strongest = max(others, key=abs, default=np.nan)
                 cells = estimate(at) | {"vif": inflation[at - 1], "correlation": strongest}
             rows.append({**heading, "level": level, **cells})
-    texts = ["group", "predictor", "label", "level", "reference"]
-    numbers = ["coefficient", "se", "odds_ratio", "lower", "upper", "p_value", "vif", "correlation"]
-    blank: dict[str, object] = dict.fromkeys([*texts, "note"], "")
+    texts = ["group", "predictor", "label", "kind", "level", "reference"]
+    numbers = ["coefficient", "se", "odds_ratio", "lower", "upper", "p_value", "vif", "correlation", "smallest_cell"]
+    blank: Row = dict.fromkeys([*texts, "note"], "")
     return pd.DataFrame([blank | row for row in rows], columns=[*texts, *numbers, "note"])
 
 
@@ -120,7 +179,9 @@ def fit_tests(halves: Halves, chosen: Regression, held_out_log_odds: Floats) -> 
     rows = [{"measure": name, "value": value} for name, value in figures.items()]
     rows += [{"measure": name, **_cells(test)} for name, test in tests.items()]
     frame = pd.DataFrame(rows, columns=["measure", "value", *_TEST])
-    return frame.assign(value=frame["value"].fillna(frame["chi_square"])).drop(columns="chi_square")
+    frame["value"] = frame["value"].fillna(frame.pop("chi_square"))
+    frame["smallest_cell"] = _rarer(halves.outcome[halves.held_out])
+    return frame.assign(note=np.where(frame["value"].isna(), "there is nothing to test", ""))
 
 
 def discrimination(outcome: Bools, scores: Mapping[str, Floats], reference: str) -> pd.DataFrame:
@@ -135,23 +196,20 @@ def discrimination(outcome: Bools, scores: Mapping[str, Floats], reference: str)
             row |= {"difference_lower": gap.value - Z_95 * gap.se, "difference_upper": gap.value + Z_95 * gap.se}
         rows.append(row)
     differences = ["difference", "difference_lower", "difference_upper", "p_value"]
-    return pd.DataFrame(rows, columns=["model", "auroc", "se", "lower", "upper", *differences])
+    frame = pd.DataFrame(rows, columns=["model", "auroc", "se", "lower", "upper", *differences])
+    return frame.assign(smallest_cell=_rarer(outcome), note="")
 
 
 def roc_points(outcome: Bools, scores: Mapping[str, Floats]) -> pd.DataFrame:
-    frames = []
-    for name, each in scores.items():
-        curve = roc_curve(outcome, each).publishable(100)
-        # Rounded, so that no count can be set against those of the tenths.
-        points = {"sensitivity": curve.sensitivity.round(2), "specificity": curve.specificity.round(3)}
-        frames.append(pd.DataFrame({"model": name, **points}))
+    frames = [pd.DataFrame({"model": name, **roc_curve(outcome, each).points(100)}) for name, each in scores.items()]
     return pd.concat(frames, ignore_index=True)
 
 
 def gains(calibration: pd.DataFrame) -> pd.DataFrame:
     """From the tenths of `Evaluation.calibration`, the highest first: the share of cases found down to each."""
-    t = calibration.dropna(subset="observed").sort_values("first_tenth", ascending=False, ignore_index=True)
-    people = t["people"].astype(int)
-    cases = (t["observed"] * people).round().astype(int)
-    shares = {"share_of_members": people.cumsum() / people.sum(), "share_of_cases": cases.cumsum() / cases.sum()}
-    return t[["first_tenth", "last_tenth", "people", "predicted", "observed"]].assign(cases=cases, **shares)
+    tenths = calibration.sort_values("first_tenth", ascending=False, ignore_index=True)
+    table = tenths[["first_tenth", "last_tenth", "people", "predicted", "observed"]].assign(cases=tenths["events"])
+    for count, share in {"people": "share_of_members", "cases": "share_of_cases"}.items():
+        so_far, total = table[count].astype(int).cumsum(), table[count].sum()
+        table = table.assign(**{share: so_far / total, f"{count}_so_far": so_far, f"all_{count}": total})
+    return table.assign(note="")

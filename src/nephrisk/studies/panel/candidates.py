@@ -10,7 +10,6 @@ from nephrisk.arrays import Floats
 from nephrisk.clinical.albuminuria import ACR_FLOOR_MG_G
 from nephrisk.clinical.variables import Variable
 from nephrisk.errors import InputError
-from nephrisk.stats.disclosure import SMALLEST
 from nephrisk.stats.logistic.lars import standardized
 from nephrisk.stats.percentiles import round_to_spread
 from nephrisk.stats.terms import Clip, Columns, Log, Scale, Term, compute, indicator
@@ -21,6 +20,7 @@ log = logging.getLogger(__name__)
 
 CLIP_MADS = 3 * 1.4826  # scaled so that one is an SD of a normal distribution
 DUPLICATE = 0.999  # a correlation
+FEWEST_DIFFERING = 5  # people with a level, or off the usual value: a weight can't be learned from fewer
 NOTICES_SHOWN = 10
 
 
@@ -83,13 +83,15 @@ def prepare(training: Cohort, biomarkers: Collection[str]) -> tuple[list[Candida
 
 
 def _nearly_constant(values: Floats) -> bool:
-    return bool(np.count_nonzero(values != np.quantile(values, 0.5, method="lower")) < SMALLEST)
+    return bool(np.count_nonzero(values != np.quantile(values, 0.5, method="lower")) < FEWEST_DIFFERING)
 
 
 def _levels(variable: Variable, codes: Floats) -> list[Candidate]:
     counts = np.bincount(codes.astype(int))
     reference = int(np.argmax(counts))
-    names = {int(code): f"{variable.name}: {variable.levels[code]}" for code in np.flatnonzero(counts >= SMALLEST)}
+    names = {
+        int(code): f"{variable.name}: {variable.levels[code]}" for code in np.flatnonzero(counts >= FEWEST_DIFFERING)
+    }
     return [
         Candidate(name, variable, (indicator(name, variable.name, code),), "against the other levels")
         for code, name in names.items()

@@ -1,4 +1,4 @@
-"""What the panel is compared with. Each rival is learned from the training people too."""
+"""What the panel is compared with. Each comparator is learned from the training people too."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,11 +17,11 @@ from nephrisk.tables import Cohort, has_variable, read_values
 PANEL, ACR_ALONE, CLINICAL, PLAIN_COX = "Panel", "ACR alone", "Clinical variables alone", "Plain Cox model"
 
 # A number for each person that rises with risk, or NaN; None if the cohort lacks the columns.
-Rival: TypeAlias = Callable[[Cohort], Floats | None]
+Comparator: TypeAlias = Callable[[Cohort], Floats | None]
 
 
-def rivals(derivation: Derivation, division: Division) -> dict[str, Rival]:
-    found: dict[str, Rival] = {ACR_ALONE: acr_of}
+def comparators(derivation: Derivation, division: Division) -> dict[str, Comparator]:
+    found: dict[str, Comparator] = {ACR_ALONE: acr_of}
     if any(each.variable.name not in division.biomarkers for each in derivation.candidates) and division.biomarkers:
         found[CLINICAL] = _clinical(derivation, division)
     if derivation.chosen:
@@ -30,7 +30,7 @@ def rivals(derivation: Derivation, division: Division) -> dict[str, Rival]:
     return found
 
 
-def _clinical(derivation: Derivation, division: Division) -> Rival:
+def _clinical(derivation: Derivation, division: Division) -> Comparator:
     """The LASSO of every clinical candidate."""
     columns = [at for at, each in enumerate(derivation.candidates) if each.variable.name not in division.biomarkers]
     lasso, candidates = derivation.problem.lasso(columns), [derivation.candidates[at] for at in columns]
@@ -47,7 +47,7 @@ def _clinical(derivation: Derivation, division: Division) -> Rival:
     return rank
 
 
-def _plain_cox(derivation: Derivation, training: Cohort) -> Rival:
+def _plain_cox(derivation: Derivation, training: Cohort) -> Comparator:
     """The panel's variables as they were measured: not logged or clipped."""
 
     def columns(cohort: Cohort) -> list[Floats]:

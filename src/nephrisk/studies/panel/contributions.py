@@ -12,6 +12,7 @@ from nephrisk.stats.logistic.goodness import criteria, hosmer_lemeshow
 from nephrisk.stats.survival.comparisons import LogRatios
 from nephrisk.stats.terms import Clip, Log, Scale, Sum
 from nephrisk.studies.panel.derivation import POINTS, Derivation
+from nephrisk.studies.panel.scored import smallest_cell
 from nephrisk.studies.panel.selection import WeightedSample
 
 CHOSEN, REJECTED = "chosen", "did not lower the BIC"
@@ -22,7 +23,7 @@ INTERCEPT, SCORE = "(intercept)", "(score)"
 def path_rows(derivation: Derivation, shares: Floats | None) -> Iterator[Row]:
     """The empty model, and then every candidate in the order of least angle regression."""
     selection, problem = derivation.selection, derivation.problem
-    yield {"step": 0, "variable": "(none)", **_goodness(problem, [])}
+    yield {"step": 0, "variable": "(none)", "smallest_cell": problem.rarer, **_goodness(problem, [])}
     full = False
     for step, at in enumerate(selection.order, 1):
         row: Row = {"step": step, "result": "not tried: the panel was full" if full else REJECTED}
@@ -31,7 +32,7 @@ def path_rows(derivation: Derivation, shares: Floats | None) -> Iterator[Row]:
             result = CHOSEN if at in selection.chosen else SHRUNK if at in selection.kept else OUTDONE
             row |= {"result": result, **_goodness(problem, so_far)}
             full = len(so_far) == derivation.rules.most_terms
-        yield _candidate(derivation, at, shares) | row | {"bic_change": selection.changes.get(at)}
+        yield _candidate(derivation, at, shares) | row | {"bic_change": selection.changes.get(at, np.nan)}
     for at in sorted(set(range(len(derivation.candidates))) - set(selection.order)):
         yield _candidate(derivation, at, shares) | {"result": "not tried: it follows from those before it"}
 
@@ -79,7 +80,11 @@ def formula_rows(derivation: Derivation) -> Iterator[Row]:
 
 
 def _candidate(derivation: Derivation, at: int, shares: Floats | None) -> Row:
-    return {"variable": derivation.candidates[at].name, "bootstrap_share": None if shares is None else shares[at]}
+    candidate, problem = derivation.candidates[at], derivation.problem
+    kind = "number" if candidate.variable.kind == "number" else "level"
+    fewest = problem.rarer if kind == "number" else smallest_cell(problem.x[:, at], problem.event)
+    share = np.nan if shares is None else shares[at]
+    return {"variable": candidate.name, "kind": kind, "smallest_cell": fewest, "bootstrap_share": share}
 
 
 def _goodness(problem: WeightedSample, columns: list[int]) -> Row:

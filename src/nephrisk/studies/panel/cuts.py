@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nephrisk.arrays import Bools, Floats
+from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.studies.panel.scored import Scored
 
 GRID = np.arange(1, 100) / 10  # so that no cut is a patient's exact score
@@ -27,6 +27,10 @@ class Cuts:
     @property
     def names(self) -> tuple[str, ...]:
         return ("low", "medium", "high") if len(self.tiers) == 2 else ("low", "high")
+
+    def tier_of(self, scores: Floats) -> Ints:
+        """Positions in `names`."""
+        return np.searchsorted(self.tiers, scores, side="right")
 
 
 def find_cuts(people: Scored, targets: Targets) -> Cuts:

@@ -88,7 +88,7 @@ def derive(
     rules = Rules.of(problem)
     if rules.extended:
         notices.append(
-            f"There are more candidates ({len(candidates):,}) than events ({problem.rarer:,}), so each must lower the "
+            f"There are more candidates ({len(candidates):,}) than events, so each must lower the "
             "extended BIC, which is stricter. Weak markers may be missed."
         )
         log.warning("%s", notices[-1])

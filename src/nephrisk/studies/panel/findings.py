@@ -1,20 +1,19 @@
-"""Where a panel falls short, in sentences."""
+"""Where a panel falls short, in sentences. Verdicts come from the exact tables, and figures from the published."""
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pandas as pd
 
-from nephrisk.evaluation.results import Evaluation
+from nephrisk.disclosure import Disclosure
 from nephrisk.model import Model
 from nephrisk.report import formats
 from nephrisk.report.findings import ENOUGH_EVENTS
 from nephrisk.report.targets import rows
-from nephrisk.stats.disclosure import count_text
 from nephrisk.studies.panel.comparators import ACR_ALONE, CLINICAL, PANEL
-from nephrisk.studies.panel.cuts import Cuts, Targets
-from nephrisk.studies.panel.discrimination import HIGH, LOW
 from nephrisk.studies.panel.people import Division, known_egfr
-from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING
+from nephrisk.studies.panel.performance import HIGH, LOW
+from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING, Panel
 from nephrisk.tables import Cohort
 from nephrisk.tables.outcomes import EITHER
 from nephrisk.words import capital, listed
@@ -23,59 +22,58 @@ STABLE = 0.5  # the share of bootstrap samples in which a variable should be cho
 WHERE = {HELD_OUT: "the held-out 40%", EXTERNAL: "the external cohort"}
 
 
-def training_failures(
-    frames: Mapping[str, pd.DataFrame], cuts: Cuts | None, labels: Mapping[str, str]
-) -> Iterator[str]:
-    """Those that the training people alone show, which the Model carries."""
-    if cuts is None:
+def failures(panel: Panel) -> Iterator[str]:
+    if panel.cuts is None:
         yield "No candidate earned a place in the panel. The model gives everyone the same risk, and has no score."
         return
-    unstable = frames["contributions"].query("bootstrap_share < @STABLE")
-    if len(unstable):
-        names = listed(unstable.variable.map(labels))
+    if len(unstable := panel.frames["contributions"].query("bootstrap_share < @STABLE")):
+        names = listed(unstable["variable"].map(panel.labels))
         yield f"Chosen in under half of the bootstrap samples, so perhaps by luck: {names}."
-    if len(cuts.tiers) < 2:
+    if len(panel.cuts.tiers) < 2:
         yield "The score takes too few values for three tiers, so it has two, which meet at Youden’s cut."
+    yield from _test_failures(panel)
+    yield from missed_targets(panel)
 
 
-def missed_targets(frames: Mapping[str, pd.DataFrame], cuts: Cuts | None, targets: Targets) -> Iterator[str]:
-    """These say how far the tiers separate people, and not that any risk is wrong, so the Model doesn't carry them."""
-    if cuts is None or len(cuts.tiers) < 2:
+def _test_failures(panel: Panel) -> Iterator[str]:
+    exact = panel.frames["c_statistics"].assign(published=panel.table("c_statistics")["estimate"])
+    corrected = rows(panel.frames["bootstrap"], metric="auc")["corrected"].item() if panel.bootstraps else np.nan
+    for sample, where in WHERE.items():
+        for row in rows(exact, sample=sample).to_dict("records"):
+            c = "" if pd.isna(row["published"]) else f" (C-statistic {formats.decimal(row['published'])})"
+            if row["model"] in (ACR_ALONE, CLINICAL) and row["gain_lower"] <= 0:
+                other = ACR_ALONE if row["model"] == ACR_ALONE else "the clinical variables alone"
+                yield f"In {where}, the panel is not clearly better than {other}{c}."
+            if row["model"] != PANEL:
+                continue
+            if np.fmin(row["lower"], row["estimate"]) <= 0.5:  # if everyone is tied, there is no interval
+                yield f"In {where}, the panel ranks people no better than chance might{c}."
+            elif sample == HELD_OUT and row["estimate"] - corrected > row["upper"] - row["lower"]:
+                yield f"The held-out result{c} is far above the bootstrap’s: this split may be a lucky one."
+        if sample in panel.evaluations:
+            yield from (f"In {where}: {failure}" for failure in panel.evaluations[sample].failures_of(PANEL))
+
+
+def missed_targets(panel: Panel) -> Iterator[str]:
+    if panel.cuts is None or len(panel.cuts.tiers) < 2:
         return
-    operating = rows(frames["operating_characteristics"], sample=TRAINING)
-    for tier, cut, measure, target in (("low", LOW, "npv", targets.npv), ("high", HIGH, "ppv", targets.ppv)):
-        (reached,) = rows(operating, cut=cut, measure=measure)["estimate"]
-        if reached < target - 1e-9:
+    name = "operating_characteristics"
+    training = rows(panel.frames[name].assign(published=panel.table(name)["estimate"]), sample=TRAINING)
+    for tier, cut, measure in (("low", LOW, "npv"), ("high", HIGH, "ppv")):
+        target, row = getattr(panel.targets, measure), rows(training, cut=cut, measure=measure).iloc[0]
+        if row["estimate"] < target - 1e-9:
+            # The published figure may be hidden, or rounded past the target.
+            reached = f"reaches {formats.percent(row['published'])} in training," if row["published"] < target else "is"
             yield (
-                f"The {tier} tier’s {measure.upper()} reaches {formats.percent(reached)} in training, short of the "
-                f"target of {formats.threshold(target)} (--{measure})."
+                f"The {tier} tier’s {measure.upper()} {reached} short of the target of {formats.threshold(target)} "
+                f"(--{measure})."
             )
 
 
-def tested_failures(frames: Mapping[str, pd.DataFrame], evaluations: Mapping[str, Evaluation]) -> Iterator[str]:
-    corrected = frames["bootstrap"].set_index("metric")["corrected"]["auc"] if "bootstrap" in frames else float("nan")
-    for sample, where in WHERE.items():
-        for row in rows(frames["c_statistics"], sample=sample).to_dict("records"):
-            c = formats.decimal(row["estimate"])
-            if row["model"] == PANEL and row["lower"] <= 0.5:
-                yield f"In {where}, the panel ranks people no better than chance might (C-statistic {c})."
-            elif (
-                row["model"] == PANEL
-                and sample == HELD_OUT
-                and row["estimate"] - corrected > row["upper"] - row["lower"]
-            ):
-                yield f"The held-out C-statistic ({c}) is far above the bootstrap’s: this split may be a lucky one."
-            elif row["model"] in (ACR_ALONE, CLINICAL) and row["gain_lower"] <= 0:
-                rival = row["model"] if row["model"] == ACR_ALONE else "the clinical variables alone"
-                yield f"In {where}, the panel is not clearly better than {rival} (C-statistic {c})."
-        if sample in evaluations:
-            yield from (f"In {where}: {sentence}" for sentence in evaluations[sample].failures[PANEL])
-
-
-def left_out(division: Division, labels: Mapping[str, str]) -> str:
+def left_out(division: Division, labels: Mapping[str, str], disclosure: Disclosure) -> str:
     if not (counts := division.training.left_out):
         return ""
-    people, most = count_text(int((~division.included).sum())), max(counts, key=counts.__getitem__)
+    people, most = disclosure.text(int((~division.included).sum())), max(counts, key=counts.__getitem__)
     return f"{capital(people)} people were left out, most often because {reason_words(most, labels)}."
 
 
@@ -109,7 +107,7 @@ def cohort_gaps(model: Model, samples: Mapping[str, Cohort]) -> Iterator[str]:
 
 def gaps(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     for row in frames["samples"].query("sample != @TRAINING").to_dict("records"):
-        if pd.isna(row["events"]) or row["events"] < ENOUGH_EVENTS:
+        if row["events"] < ENOUGH_EVENTS:
             yield f"With under {ENOUGH_EVENTS} events in {WHERE[row['sample']]}, its results are rough."
     for row in rows(frames["c_statistics"], model=PANEL).query("note != '' and sample != @TRAINING").to_dict("records"):
         yield f"The panel was not tested in {WHERE[row['sample']]}: {row['note']}."

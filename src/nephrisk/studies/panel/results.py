@@ -1,58 +1,184 @@
-"""What a panel study finds. Every table is safe to publish as it stands.
+"""What a panel study finds, and how each of its tables is published.
 
 `sample` is "training", "held out" or "external". `lower` and `upper` bound the 95% interval of `estimate`. A figure
 that is hidden or can't be estimated is missing, and its row's `note` says why. Follow-up ends at the horizon.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
 import pandas as pd
 
-from nephrisk.evaluation.results import Evaluation
+from nephrisk.disclosure import (
+    COUNT,
+    PLAIN,
+    ROC,
+    UNPUBLISHED,
+    ByRow,
+    Decimals,
+    Derived,
+    Digits,
+    Disclosure,
+    Kind,
+    PublishedEvaluation,
+    PValue,
+    Rate,
+    Share,
+    publish_baseline,
+)
 from nephrisk.evaluation.rows import Row
 from nephrisk.model import Model
+from nephrisk.stats.intervals import Z_95
 from nephrisk.studies.panel.cuts import Cuts, Targets
+from nephrisk.studies.panel.trial import rate_difference
 
 TRAINING, HELD_OUT, EXTERNAL = "training", "held out", "external"
 
-_ESTIMATE, _TEST = "estimate lower upper", "statistic degrees_of_freedom p_value"
-_COLUMNS = {
-    "samples": "sample people events hosmer_lemeshow_p",
-    "left_out": "sample reason people",
-    "selection": "step variable result bic_change aic bic hosmer_lemeshow_p bootstrap_share",
-    "contributions": "variable per odds_ratio lower upper p_value new_information bootstrap_share",
-    "formula": "variable floor low high center scale weight",
-    "c_statistics": f"sample model people {_ESTIMATE} gain gain_lower gain_upper p_value",
-    "roc": "sample model sensitivity specificity",
-    "operating_characteristics": f"sample cut score measure {_ESTIMATE}",
-    "tiers": f"sample tier people events predicted {_ESTIMATE}",
-    "hazard_ratios": f"sample comparison {_ESTIMATE} p_value",
-    "log_rank": f"sample {_TEST}",
-    "kaplan_meier": "sample tier years risk at_risk",
-    "acr_strata": f"sample group people events measure {_ESTIMATE} p_value",
-    "secondary_outcomes": f"sample group people events measure {_ESTIMATE} p_value",
-    "treatment": "score control_people control_events control_rate treated_people treated_events treated_rate "
-    f"difference difference_lower difference_upper {_ESTIMATE} p_value",
-    "interaction": f"effect {_TEST}",
-    "change": "arm people median q1 q3 p_value",
-    "change_and_events": f"change people treated_share events {_ESTIMATE} p_value "
-    "adjusted_estimate adjusted_lower adjusted_upper",
+
+def _text(*names: str) -> dict[str, None]:
+    return dict.fromkeys(names)
+
+
+def _unpublished(*names: str) -> dict[str, Kind]:
+    return dict.fromkeys(names, UNPUBLISHED)
+
+
+def _test(*counts: str) -> dict[str, Kind]:
+    return {"statistic": Digits(2, *counts), "degrees_of_freedom": PLAIN, "p_value": PValue(*counts)}
+
+
+_COUNTS = {"people": COUNT, "events": COUNT}
+_OUTCOMES, _SIDES = ("events", "people - events"), ("group_events", "reference_events")
+_C_STATISTIC = Decimals(3, *_OUTCOMES)
+# A ratio per point is no ratio of counts, so it keeps a third digit.
+_PER_POINT, _BETWEEN_GROUPS = Digits(3, *_SIDES), Digits(2, *_SIDES)
+_RATIO_TEST = {"p_value": PValue(*_SIDES), **_unpublished(*_SIDES)}
+_COMPARISONS = ("per tier", "medium against low", "high against low", "at or above Youden’s cut")
+_MEASURES = {"c_statistic": _C_STATISTIC, "hazard_ratio_per_point": _PER_POINT, "hazard_ratio_at_cut": _BETWEEN_GROUPS}
+_BY_GROUP = _text("sample", "group") | _COUNTS | _text("measure") | ByRow("measure", _MEASURES).interval() | _RATIO_TEST
+_OPERATING = {
+    "sensitivity": Share("positive_events", "events"),
+    "specificity": Share("negative_people - negative_events", "people - events"),
+    "ppv": Share("positive_events", "positive_people"),
+    "npv": Share("negative_people - negative_events", "negative_people"),
 }
-_COUNTS = ("people", "events", "at_risk", "step", "degrees_of_freedom")
+_ODDS_RATIO = ByRow("kind", {"number": Digits(3, "smallest_cell"), "level": Digits(2, "smallest_cell")})
+_BOOTSTRAPPED = ByRow("metric", {"auc": Decimals(3, "smallest_cell"), "brier": Digits(2, "smallest_cell")})
+
+# Each table's columns in order, but for `note`, with their kinds. Text has none.
+_COLUMNS: dict[str, Mapping[str, Kind | None]] = {
+    "samples": {"sample": None, **_COUNTS, "hosmer_lemeshow_p": PValue(*_OUTCOMES)},
+    "left_out": {**_text("sample", "reason"), "people": COUNT},
+    "selection": {
+        "step": PLAIN,
+        **_text("variable", "result"),
+        "bic_change": Digits(2, "smallest_cell"),
+        **dict.fromkeys(("aic", "bic"), Decimals(-1, "smallest_cell")),  # five events move them by about 10
+        "hosmer_lemeshow_p": PValue("smallest_cell"),
+        "bootstrap_share": PLAIN,
+        "smallest_cell": UNPUBLISHED,
+    },
+    "contributions": {
+        **_text("variable", "kind", "per"),
+        **_ODDS_RATIO.interval("odds_ratio"),
+        "p_value": PValue("smallest_cell"),
+        "new_information": Digits(2, "smallest_cell"),
+        "bootstrap_share": PLAIN,
+        "smallest_cell": UNPUBLISHED,
+    },
+    "formula": {"variable": None, **dict.fromkeys(("floor", "low", "high", "center", "scale", "weight"), PLAIN)},
+    "bootstrap": {
+        "metric": None,
+        **dict.fromkeys(("apparent", "out_of_bag", "out_of_bag_low", "out_of_bag_high", "corrected"), _BOOTSTRAPPED),
+        "smallest_cell": UNPUBLISHED,
+    },
+    "c_statistics": {
+        **_text("sample", "model"),
+        "people": COUNT,
+        **_C_STATISTIC.interval(),
+        **_C_STATISTIC.interval("gain", "gain_lower", "gain_upper"),
+        "p_value": PValue(*_OUTCOMES),
+        "events": UNPUBLISHED,
+    },
+    "roc": {**_text("sample", "model"), **ROC},
+    "operating_characteristics": {
+        **_text("sample", "cut"),
+        "score": PLAIN,
+        "measure": None,
+        **ByRow("measure", _OPERATING).interval(),
+        **_unpublished(*_COUNTS, "positive_people", "positive_events", "negative_people", "negative_events"),
+    },
+    "tiers": {
+        **_text("sample", "tier"),
+        **_COUNTS,
+        "predicted": Digits(3, "people"),
+        **Share("events", "people").interval(),
+    },
+    "hazard_ratios": {
+        **_text("sample", "comparison"),
+        **ByRow("comparison", {"per point": _PER_POINT} | dict.fromkeys(_COMPARISONS, _BETWEEN_GROUPS)).interval(),
+        **_RATIO_TEST,
+    },
+    "log_rank": {"sample": None, **_test("smallest_cell"), "smallest_cell": UNPUBLISHED},
+    "kaplan_meier": {
+        **_text("sample", "tier"),
+        "years": PLAIN,
+        "risk": Share("events", "people"),
+        "at_risk": COUNT,
+        **_unpublished(*_COUNTS),
+    },
+    "acr_strata": _BY_GROUP,
+    "secondary_outcomes": _BY_GROUP,
+    "treatment": {
+        "score": None,
+        **{"control_people": COUNT, "control_events": COUNT, "control_rate": Rate("control_events")},
+        **{"treated_people": COUNT, "treated_events": COUNT, "treated_rate": Rate("treated_events")},
+        "difference": Derived(rate_difference),
+        "difference_lower": Derived(partial(rate_difference, standard_errors=-Z_95)),
+        "difference_upper": Derived(partial(rate_difference, standard_errors=Z_95)),
+        **_BETWEEN_GROUPS.interval(),
+        **_RATIO_TEST,
+    },
+    "interaction": {
+        "effect": None,
+        **_test("control_events", "treated_events"),
+        **_unpublished("control_events", "treated_events"),
+    },
+    "change": {
+        "arm": None,
+        "people": COUNT,
+        **Digits(3, "people / 4").interval("median", "q1", "q3"),
+        "p_value": PValue("smaller_arm"),
+        "smaller_arm": UNPUBLISHED,
+    },
+    "change_and_events": {
+        "change": None,
+        "people": COUNT,
+        "treated_share": Share("treated", "people"),
+        "events": COUNT,
+        **_BETWEEN_GROUPS.interval(),
+        **_RATIO_TEST,
+        **_BETWEEN_GROUPS.interval("adjusted_estimate", "adjusted_lower", "adjusted_upper"),
+        "treated": UNPUBLISHED,
+    },
+}
 
 
 def frame(table: str, rows: Iterable[Row]) -> pd.DataFrame:
-    columns = [*_COLUMNS[table].split(), "note"]
-    found = pd.DataFrame(
-        [{"note": ""} | {k: v for k, v in row.items() if v is not None} for row in rows], columns=columns
-    )
-    return found.astype({name: "Int64" for name in columns if name.endswith(_COUNTS)})
+    """An exact table. A cell that is not given is missing."""
+    kinds = _COLUMNS[table]
+    whole = [name for name in kinds if kinds[name] in (COUNT, UNPUBLISHED) or name in ("step", "degrees_of_freedom")]
+    found = pd.DataFrame([{"note": ""} | row for row in rows], columns=[*kinds, "note"])
+    return found.astype(dict.fromkeys(whole, "Int64"))
 
 
 @dataclass(frozen=True, repr=False)
 class Panel:
-    """`model` is the result, and `variables` are what it chose, from the most informative."""
+    """`model` is the result, and `variables` are what it chose, from the most informative.
+
+    `frames` holds the exact tables. `tables()` and every sentence are published, under `disclosure`.
+    """
 
     model: Model
     variables: tuple[str, ...]
@@ -60,9 +186,8 @@ class Panel:
     cuts: Cuts | None  # None if no variable was chosen
     targets: Targets
     frames: dict[str, pd.DataFrame]
-    evaluations: dict[str, Evaluation]  # by sample, for calibration
-    failures: tuple[str, ...]
-    missed_targets: tuple[str, ...]
+    evaluations: dict[str, PublishedEvaluation]  # by sample, for calibration
+    disclosure: Disclosure
     left_out: str  # a sentence, if anyone was left out of the cohort
     gaps: tuple[str, ...]  # what was not checked
     notices: tuple[str, ...]  # rules that were applied to the candidates
@@ -71,15 +196,37 @@ class Panel:
     simulated: bool
     bootstraps: int
     control: str  # the control arm, if there are arms
+    failures: tuple[str, ...] = ()
+    missed_targets: tuple[str, ...] = ()  # those of the failures that are about --npv and --ppv
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The report's tables, by their files' stems. Those that don't apply are left out."""
-        return {name: each for name, each in self.frames.items() if len(each)}
+        """The published tables, by their files' stems. Those that don't apply are left out."""
+        tables = {name: self.table(name) for name in self.frames}
+        for name in ("metrics", "checks", "smooth_calibration") if self.evaluations else ():
+            each = pd.concat({sample: getattr(own, name) for sample, own in self.evaluations.items()}, names=["sample"])
+            tables[name] = each.reset_index("sample").reset_index(drop=True)
+        return {name: table for name, table in tables.items() if len(table)}
 
-    def labeled(self, table: str) -> pd.DataFrame:
-        """A table, with each `variable` as readers know it."""
-        frame = self.frames[table]
-        return frame.assign(variable=[self.labels.get(name, name) for name in frame["variable"]])
+    def table(self, name: str) -> pd.DataFrame:
+        """One of `frames`, as it is published."""
+        exact, rounded = self.frames[name], self.disclosure.rounded
+        if name.startswith("baseline"):
+            return publish_baseline(exact, self.disclosure)
+        # Points of a curve that share their rounded counts would show the single people between them.
+        if name == "roc":
+            counts = exact[["sample", "model"]].assign(**{n: rounded(exact[n]) for n in exact.filter(like="flagged")})
+            exact = exact[~counts.duplicated()]
+        elif name == "kaplan_meier" and not self.disclosure.exact:
+            counts = exact[["sample", "tier"]].assign(events=rounded(exact["events"]))
+            exact = exact[~counts.duplicated() | exact["at_risk"].notna()]
+        table = self.disclosure.table(exact, {column: kind for column, kind in _COLUMNS[name].items() if kind})
+        return (table.dropna() if name == "roc" else table).reset_index(drop=True)
+
+    @property
+    def for_model(self) -> "Panel":
+        """Under the rule for what a Model stores."""
+        evaluations = {sample: each.for_model for sample, each in self.evaluations.items()}
+        return replace(self, disclosure=self.disclosure.for_model, evaluations=evaluations)
 
     def __repr__(self) -> str:
         return f"<Panel of {', '.join(self.variables) or 'no variables'}>"

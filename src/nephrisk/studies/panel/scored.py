@@ -1,8 +1,8 @@
-"""Some people with their scores, and the figures that every analysis takes from them. None gives away a small count."""
+"""Some people with their scores, and the figures that every analysis takes from them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.evaluation.rows import Row
 from nephrisk.stats.design import FitError
-from nephrisk.stats.disclosure import HIDDEN, SMALLEST, hide
+from nephrisk.stats.percentiles import rounded_percentiles
 from nephrisk.stats.scoring import Estimate, Outcomes, Timeline
 from nephrisk.stats.scoring.calibration import Share
 from nephrisk.stats.scoring.metrics import auc
@@ -18,7 +18,8 @@ from nephrisk.stats.survival.comparisons import cox_regression
 from nephrisk.stats.survival.follow_up import FollowUp
 
 UNREACHED = "too few people are followed to the horizon"
-FEW_EVENTS = f"fewer than {SMALLEST} people in a group have the event, or fewer than {SMALLEST} don't"
+NO_EVENTS = "in some group, no one has the event or no one is known to be without it"
+NO_FIT = "the Cox model could not be fitted"
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,7 +60,7 @@ class Scored:
         """Why they have no C-statistic, if so."""
         if len(self) and not self.outcomes.reached:
             return UNREACHED
-        return FEW_EVENTS if not len(self) or min(self.event.sum(), self.weights @ ~self.event) < SMALLEST else ""
+        return "" if len(self) and self.outcomes.events and self.outcomes.non_events else NO_EVENTS
 
     def observed(self) -> Share | None:
         """Their Aalen-Johansen risk at the horizon, if enough of them are followed to it or to an event."""
@@ -72,27 +73,38 @@ class Scored:
     def c_cells(self) -> Row:
         return {"note": self.gap} if self.gap else self.c_statistic().interval()._asdict()
 
-    def hidden(self, groups: Sequence[Bools]) -> Bools:
-        """Which of the groups that make up these people may not have their figures shown."""
-        events, others = (
-            np.array([np.count_nonzero(each & own) for each in groups]) for own in (self.event, ~self.event)
-        )
-        return hide(events, hide(others, hide(events)))
-
-    def count_cells(self, hidden: bool = False) -> Row:
-        if hidden or self.hidden([np.ones(len(self), bool)])[0]:
-            return {"note": HIDDEN} | ({"people": len(self)} if len(self) >= SMALLEST else {})
+    @property
+    def counts(self) -> Row:
         return {"people": len(self), "events": int(self.event.sum())}
 
+    def counts_as(self, prefix: str) -> Row:
+        return {f"{prefix}_{name}": count for name, count in self.counts.items()}
 
-def ratio_cells(follow_up: FollowUp, column: Floats | Bools, *adjusted_for: ArrayLike) -> Row:
-    """The hazard ratio per unit of `column`, or of those for whom it is true against the rest."""
+
+def hazard_ratio(follow_up: FollowUp, column: Floats | Bools, *adjusted_for: ArrayLike) -> Row:
+    """Per unit of `column`, or of those for whom it is true against the rest, with the events on each side."""
     event = follow_up.status == 1
-    sides = [event[column == side] for side in (True, False)] if column.dtype == bool else [event]
-    if min(side.sum() for side in sides) < SMALLEST:
-        return {"note": FEW_EVENTS}
+    sides = [event[column], event[~column]] if column.dtype == bool else [event, event]
+    counts = {"group_events": sides[0].sum(), "reference_events": sides[1].sum()}
+    if not all(counts.values()):
+        return {"note": NO_EVENTS}
     try:
         fit = cox_regression(follow_up, column, *adjusted_for)
     except FitError:
-        return {"note": "the Cox model could not be fitted"}
-    return fit.ratio(0)._asdict() | {"p_value": fit.wald(0).p_value}
+        return {"note": NO_FIT}
+    return counts | fit.ratio(0)._asdict() | {"p_value": fit.wald(0).p_value}
+
+
+def smallest_cell(groups: Floats | Ints, event: Bools) -> int:
+    """The fewest people in a cell of groups by outcome, among the cells that have anyone."""
+    return int(np.unique(2 * groups + event, return_counts=True)[1].min())
+
+
+def quantile_groups(values: Floats, count: int) -> dict[str, Bools]:
+    """Tertiles or quartiles, with rounded bounds, named by their ranges. Ties can make them fewer."""
+    known = ~np.isnan(values)
+    bounds = np.unique(rounded_percentiles(values[known], np.arange(1, count) / count))
+    texts = [f"{bound:,g}".replace("-", "−") for bound in bounds]
+    names = [f"under {texts[0]}", *(f"{a} to under {b}" for a, b in pairwise(texts)), f"{texts[-1]} or over"]
+    codes = np.where(known, np.searchsorted(bounds, values, side="right"), -1)
+    return {name: codes == code for code, name in enumerate(names) if code in codes}

@@ -76,7 +76,7 @@ class Rules:
         return cls(max(problem.rarer // EVENTS_PER_TERM, 1), problem.x.shape[1] > problem.rarer)
 
     def penalty(self, problem: WeightedSample) -> float:
-        return math.log(problem.size) + self.extended * math.log(problem.x.shape[1])
+        return math.log(problem.size * (problem.x.shape[1] if self.extended else 1))
 
 
 @dataclass(frozen=True)

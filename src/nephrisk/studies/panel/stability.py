@@ -1,11 +1,9 @@
 """The whole selection, repeated on bootstrap samples of the training people."""
 
-from dataclasses import dataclass
-
 import numpy as np
-import pandas as pd
 
 from nephrisk.arrays import Bools, Floats
+from nephrisk.evaluation.rows import Row
 from nephrisk.progress import Progress
 from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.scoring.roc import roc_curve
@@ -13,16 +11,11 @@ from nephrisk.studies.panel.derivation import Derivation
 from nephrisk.studies.panel.selection import WeightedSample, select
 
 
-@dataclass(frozen=True, repr=False)
-class Stability:
-    shares: Floats  # of the samples that chose each candidate
-    # metric (auc, brier), apparent, out_of_bag, out_of_bag_low, out_of_bag_high, corrected. The low and the high hold
-    # 95% of the samples' figures.
-    performance: pd.DataFrame
+def bootstrap(derivation: Derivation, samples: int, seed: int, progress: Progress) -> tuple[Floats, list[Row]]:
+    """The share of samples that chose each candidate, and the rows of the table `bootstrap`.
 
-
-def bootstrap(derivation: Derivation, samples: int, seed: int, progress: Progress) -> Stability:
-    """Each sample's panel is scored on the people whom it did not draw."""
+    Each sample's panel is scored on the people whom it did not draw. The low and the high hold 95% of those figures.
+    """
     problem, rng = derivation.problem, np.random.default_rng(seed)
     times_chosen, figures = np.zeros(problem.x.shape[1]), []
     for done in range(samples):
@@ -38,10 +31,13 @@ def bootstrap(derivation: Derivation, samples: int, seed: int, progress: Progres
     chance = 0.5, np.average(share * (1 - risks) ** 2 + (1 - share) * risks**2, weights=problem.weights)
     apparent, out_of_bag = _performance(problem, risks), np.mean(figures, axis=0)
     low, high = np.quantile(figures, [0.025, 0.975], axis=0)
-    performance = {"metric": ["auc", "brier"], "apparent": apparent, "out_of_bag": out_of_bag}
-    performance |= {"out_of_bag_low": low, "out_of_bag_high": high}
-    performance["corrected"] = list(map(corrected, apparent, out_of_bag, chance))
-    return Stability(times_chosen / samples, pd.DataFrame(performance))
+    rows = [
+        {"metric": metric, "apparent": apparent[at], "corrected": corrected(apparent[at], out_of_bag[at], chance[at])}
+        | {"out_of_bag": out_of_bag[at], "out_of_bag_low": low[at], "out_of_bag_high": high[at]}
+        | {"smallest_cell": problem.rarer}
+        for at, metric in enumerate(("auc", "brier"))
+    ]
+    return times_chosen / samples, rows
 
 
 def corrected(apparent: float, out_of_bag: float, chance: float) -> float:

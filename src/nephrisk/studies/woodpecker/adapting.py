@@ -10,11 +10,12 @@ from scipy.special import expit, logit
 from nephrisk.arguments import one_of
 from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
-from nephrisk.model import Model, Origin
+from nephrisk.model import Model, Origin, data_end
 from nephrisk.model.parts import stamp
 from nephrisk.model.woodpecker import EXPRESSIONS, SCORE, Constants, Score, risk_form
 from nephrisk.model.woodpecker.specification import LONGEST_HORIZON
 from nephrisk.stats.terms import compute
+from nephrisk.tables import Table, is_simulated
 
 MATCHED = "matched"  # the logistic expression, with the intercept at which the mean risk is the rate
 LEAST_RATE = 1e-6
@@ -51,14 +52,15 @@ class Adaptation:
         terms = compute(self.score.risk_terms(constants), {SCORE: points})
         return np.asarray(risk_form(form, constants).risks(terms)[0, 0])
 
-    def model(self, expression: str, *, simulated: bool) -> Model:
+    def model(self, expression: str, population: Table | None) -> Model:
         spec = self.score.specification
         adapted = f"adapted to a {self.horizon:g}-year rate of {self.rate * 100:g}%"
         origin = Origin(
             study="woodpecker",
             source=f"{spec.source or 'Published ratios'}, {adapted}",
             **stamp(),
-            simulated=simulated,
+            simulated=population is not None and is_simulated(population),
+            data_end="" if population is None else data_end(population, [spec.outcome]),
             settings={"rate": self.rate, "horizon": self.horizon, "expression": expression},
         )
         model = self.score.model(*self._resolve(expression), origin, called=expression)

@@ -1,25 +1,73 @@
-"""What the study makes. Every table is safe to publish as it stands."""
+"""What the study makes, and how its tables are published."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from nephrisk.model import Model
-from nephrisk.studies.woodpecker.adapting import Adaptation
+from nephrisk.disclosure import (
+    COUNT,
+    UNPUBLISHED,
+    Decimals,
+    Digits,
+    Disclosure,
+    Kinds,
+    PublishedEvaluation,
+    Share,
+    publish_evaluation,
+)
+from nephrisk.model import Failure, Model, Testing
+from nephrisk.model.woodpecker import EXPRESSIONS
+from nephrisk.studies.woodpecker.adapting import MATCHED, Adaptation
 from nephrisk.studies.woodpecker.population import Patients
-from nephrisk.studies.woodpecker.testing import ScoreValidation
+from nephrisk.studies.woodpecker.testing import PUBLISHED, ScoreValidation
+
+_AUC = Decimals(3, "events", "people - events")
+_KINDS: dict[str, Kinds] = {
+    "mean_risks": {"mean_risk": Digits(3, "people"), "people": UNPUBLISHED},
+    "with_points": {"people": COUNT, "share": Share("people", "everyone"), "everyone": UNPUBLISHED},
+    "left_out": {"people": COUNT},
+    "auc": {
+        **_AUC.interval("auc"),
+        **_AUC.interval("gain", "gain_lower", "gain_upper"),
+        **dict.fromkeys(("people", "events"), UNPUBLISHED),
+    },
+    "bands": {
+        **dict.fromkeys(("people", "events"), COUNT),
+        **Share("events", "people").interval("observed"),
+        **dict.fromkeys((*EXPRESSIONS, MATCHED, PUBLISHED), Digits(3, "people")),
+    },
+}
 
 
 @dataclass(frozen=True, repr=False)
 class Woodpecker:
-    """`model` is the result. `patients` is None without a population's file, and `assessment` without outcomes."""
+    """`model` is the result. `patients` is None without a population's file, and `assessment` without outcomes.
+
+    Those two are exact. `tables()` and `failures` are published, under `disclosure`.
+    """
 
     model: Model
     adaptation: Adaptation
     expression: str
     patients: Patients | None
     assessment: ScoreValidation | None
+    disclosure: Disclosure
+
+    def with_tests_in_model(self) -> "Woodpecker":
+        """With a Model that holds its failures, and its figures if it was tested."""
+        stored = replace(self, disclosure=self.disclosure.for_model)
+        outcome = self.adaptation.score.specification.outcome
+        model = self.model.replace(failures=tuple(Failure(text=text, outcome=outcome) for text in stored.failures))
+        if tested := stored.evaluation:
+            method = f"on {tested.people_text} of the people it was adapted to, by the rate that was given"
+            model = model.replace(testing=Testing(method=method, performance=tested.performance()))
+        return replace(self, model=model)
+
+    @cached_property
+    def evaluation(self) -> PublishedEvaluation | None:
+        return publish_evaluation(self.assessment.evaluation, self.disclosure) if self.assessment else None
 
     @property
     def points(self) -> pd.DataFrame:
@@ -45,25 +93,36 @@ class Woodpecker:
         )
 
     @property
-    def mean_risks(self) -> dict[str, float]:
-        """Each expression's average over the population's patients."""
+    def failures(self) -> list[str]:
+        found = list(self.patients.failures) if self.patients else []
+        if tested := self.evaluation:
+            found += map(str, tested.failures_of(self.model.name) + tested.no_better_than_average(self.model.name))
+        return found
+
+    @cached_property
+    def published(self) -> dict[str, pd.DataFrame]:
+        """The study's own tables that describe people."""
         if self.patients is None:
             return {}
-        adaptation, points = self.adaptation, self.patients.points
-        return {name: float(adaptation.risks(name, points).mean()) for name in adaptation.expressions}
-
-    @property
-    def failures(self) -> list[str]:
-        return [failure for each in (self.patients, self.assessment) if each for failure in each.failures]
+        adaptation, points, with_points = self.adaptation, self.patients.points, self.patients.with_points
+        means = [(name, adaptation.risks(name, points).mean(), len(points)) for name in adaptation.expressions]
+        predictors = adaptation.score.specification.predictors
+        shares = [(predictors[name].label, n, n / len(points), len(points)) for name, n in with_points.items()]
+        exact = {
+            "mean_risks": pd.DataFrame(means, columns=["expression", "mean_risk", "people"]),
+            "with_points": pd.DataFrame(shares, columns=["predictor", "people", "share", "everyone"]).assign(note=""),
+            "left_out": pd.DataFrame(self.patients.left_out.items(), columns=["reason", "people"]).assign(note=""),
+        }
+        if self.assessment:
+            exact |= {"auc": self.assessment.auc, "bands": self.assessment.bands}
+        return self.disclosure.tables(exact, _KINDS)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The report's tables, by their files' stems."""
+        """The published tables, by their files' stems."""
         tables = {"points": self.points, "sources": self.sources, "curves": self.curves}
-        if self.patients:
-            tables["mean_risks"] = pd.DataFrame(self.mean_risks.items(), columns=["expression", "mean_risk"])
-            tables["with_points"] = self.patients.with_points
-            tables["left_out"] = self.patients.left_out_table()
-        return tables | (self.assessment.tables() if self.assessment else {})
+        if self.evaluation:
+            tables |= self.evaluation.tables() | {"untested": self.evaluation.left_out}
+        return tables | self.published
 
     def __repr__(self) -> str:
         return f"<Woodpecker score {self.model.name!r}, by the {self.expression} expression>"

@@ -1,59 +1,48 @@
 """How a score does, where the population's file has outcomes."""
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from nephrisk.evaluation.compare import compare, performance
+from nephrisk.arrays import Floats
+from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Row
 from nephrisk.evaluation.sample import by_target, common_sample, model_risks
-from nephrisk.evaluation.subgroups import People
-from nephrisk.model import Model, Testing
+from nephrisk.evaluation.subgroups import Grouping
+from nephrisk.model import Model
 from nephrisk.model.woodpecker import SCORE, Score
 from nephrisk.model.woodpecker.kinds import Continuous, Count
 from nephrisk.progress import Progress
 from nephrisk.report.targets import rows as rows_of
-from nephrisk.stats.scoring import Timeline
+from nephrisk.stats.scoring import LEAST_UNCENSORED, Timeline
+from nephrisk.stats.scoring.calibration import Share
 from nephrisk.stats.scoring.metrics import auc
-from nephrisk.stats.survival.follow_up import snap
+from nephrisk.stats.survival.follow_up import FollowUp, snap
 from nephrisk.stats.terms import Columns, compute
 from nephrisk.studies.woodpecker.adapting import Adaptation
-from nephrisk.studies.woodpecker.bands import band_table, paper_stages
 from nephrisk.tables import Table, read_outcome
 from nephrisk.tables.outcomes import outcome_columns
 
 log = logging.getLogger(__name__)
 
 PUBLISHED = "published"
-# The others cut the same ranking as the bands do, and the gap between two cuts could hold a small count.
-_EVALUATION_TABLES = ("metrics", "contrasts", "observed", "checks", "baseline")
+STAGES = ("1 or 2", "3", "4 or 5")  # as the paper groups them
 
 
 @dataclass(frozen=True, repr=False)
 class ScoreValidation:
-    """`evaluation` has the adapted Model first, and then the published one if that has the same horizon."""
+    """Exact figures. `evaluation` has the adapted Model first, then the published one if it has the same horizon."""
 
     evaluation: Evaluation
-    # ranking, auc, lower, upper, gain, gain_lower, gain_upper, note. `gain` is the score's AUC minus this one.
+    # ranking, auc, lower, upper, gain, gain_lower, gain_upper, people, events, note. `gain` is the score's over it.
     auc: pd.DataFrame
     # group, score, people, events, observed, lower, upper, then each expression's mean risk, and note.
     bands: pd.DataFrame
-
-    @property
-    def failures(self) -> tuple[str, ...]:
-        return self.evaluation.failures[self.evaluation.models[0]]
-
-    @property
-    def testing(self) -> Testing:
-        method = f"on {self.evaluation.people:,} of the people it was adapted to, by the rate that was given"
-        return Testing(method=method, performance=performance(self.evaluation))
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        shared = {name: table for name, table in self.evaluation.tables().items() if name in _EVALUATION_TABLES}
-        return {"auc": self.auc, "bands": self.bands, **shared, "untested": self.evaluation.left_out}
 
 
 def can_be_tested(table: Table, name: str) -> bool:
@@ -67,7 +56,7 @@ def can_be_tested(table: Table, name: str) -> bool:
 def assess(adaptation: Adaptation, model: Model, table: Table, progress: Progress) -> ScoreValidation:
     score, spec, horizon = adaptation.score, adaptation.score.specification, adaptation.horizon
     sample = common_sample(table, {model.name: model_risks(model, table)}, ())
-    people, predictions = _in_paper_stages(sample.people), sample.predictions
+    people, predictions = sample.people, sample.predictions
     inputs = {variable.name: column for variable, column in people.values.items()}
     columns = compute(score.terms, inputs)
     risks = {name: adaptation.risks(name, columns[SCORE]) for name in adaptation.expressions}
@@ -76,38 +65,65 @@ def assess(adaptation: Adaptation, model: Model, table: Table, progress: Progres
         predictions = predictions | {published.name: own}
         (risks[PUBLISHED],) = own.values()
     evaluation = compare(people, predictions, progress=progress)
-    follow_up, stages = people.outcomes[spec.outcome], people.bands.get("stage")
-    bands = band_table(follow_up, horizon, columns[SCORE], risks, spec.bands, stages)
-    return ScoreValidation(evaluation, _auc_table(score, horizon, people, columns, evaluation), bands)
+    follow_up = people.outcomes[spec.outcome]
+    bands = _band_rows(follow_up, horizon, columns[SCORE], risks, spec.bands, people.bands.get("stage"))
+    return ScoreValidation(
+        evaluation,
+        _auc_table(score, horizon, follow_up, columns, evaluation),
+        pd.DataFrame(
+            bands, columns=["group", "score", "people", "events", "observed", "lower", "upper", *risks, "note"]
+        ),
+    )
 
 
-def _in_paper_stages(people: People) -> People:
-    """Every table has the same stages, since two ways of grouping could leave a small count between them."""
-    if "stage" not in people.bands:
-        return people
-    stages = paper_stages(people.bands["stage"])
-    groupings = [stages if each.name == stages.name else each for each in people.groupings]
-    varied = [each for each in groupings if each.codes.min() < each.codes.max()]
-    return replace(people, bands=people.bands | {stages.name: stages}, groupings=varied)
-
-
-def _auc_table(score: Score, horizon: float, people: People, columns: Columns, evaluation: Evaluation) -> pd.DataFrame:
-    """The score beside each continuous or counted predictor. A yes/no's AUC would give away its counts."""
-    spec = score.specification
+def _auc_table(score: Score, horizon: float, follow_up: FollowUp, columns: Columns, tested: Evaluation) -> pd.DataFrame:
+    """The score beside each continuous or counted predictor. A yes/no has too few values to rank people by."""
     rankings = [("The score", columns[SCORE])] + [
         (f"{each.label} alone", columns[score.points[name].terms[-1].name])
-        for name, each in spec.predictors.items()
+        for name, each in score.specification.predictors.items()
         if isinstance(each, Continuous | Count)
     ]
-    rows: list[Row] = [{"ranking": name, "note": ""} for name, _ in rankings]
-    overall = rows_of(evaluation.metrics, group=EVERYONE, metric="auc")
-    if overall["estimate"].isna().all():
-        rows = [row | {"note": overall["note"].iloc[0]} for row in rows]
-    else:
-        timeline = Timeline(people.outcomes[spec.outcome])
-        areas = [auc(timeline.at(horizon), snap(points[timeline.order])) for _, points in rankings]
-        for row, area in zip(rows, areas, strict=True):
-            row.update(zip(("auc", "lower", "upper"), area.interval(), strict=True))
-        for row, area in zip(rows[1:], areas[1:], strict=True):
-            row.update(zip(("gain", "gain_lower", "gain_upper"), (areas[0] - area).interval(), strict=True))
-    return pd.DataFrame(rows, columns=["ranking", "auc", "lower", "upper", "gain", "gain_lower", "gain_upper", "note"])
+    timeline, overall = Timeline(follow_up), rows_of(tested.metrics, group=EVERYONE, metric="auc").iloc[0]
+    outcomes, figures = timeline.at(horizon), np.full((len(rankings), 6), np.nan)
+    gap = overall["note"] if pd.isna(overall["estimate"]) else ""
+    if not gap:
+        areas = [auc(outcomes, snap(points[timeline.order])) for _, points in rankings]
+        figures[:, :3] = [area.interval() for area in areas]
+        for at, area in enumerate(areas[1:], 1):
+            figures[at, 3:] = (areas[0] - area).interval()
+    table = pd.DataFrame(figures, columns=["auc", "lower", "upper", "gain", "gain_lower", "gain_upper"])
+    table.insert(0, "ranking", [name for name, _ in rankings])
+    return table.assign(people=outcomes.people, events=outcomes.events, note=gap)
+
+
+def _band_rows(
+    follow_up: FollowUp,
+    horizon: float,
+    points: Floats,
+    risks: Mapping[str, Floats],
+    cuts: Sequence[float],
+    kdigo: Grouping | None,
+) -> Iterator[Row]:
+    """The paper's Table 3: a row for each group and band of score that has anyone. A band includes its upper cut."""
+    groups = {EVERYONE: np.ones(len(points), bool)}
+    if kdigo:
+        groups |= Grouping.of(kdigo.name, STAGES, kdigo.codes // 2, kdigo.codes == len(kdigo.levels) - 1).groups()
+    bands, names = np.searchsorted(cuts, snap(points)), ["any"]
+    if cuts:
+        names = [f"0 to {cuts[0]:g}", *(f"over {a:g} to {b:g}" for a, b in pairwise(cuts)), f"over {cuts[-1]:g}"]
+    for group, members in groups.items():
+        for band in np.unique(bands[members]):
+            inside = members & (bands == band)
+            outcomes = Timeline(follow_up[inside]).at(horizon)
+            row = {
+                "group": group,
+                "score": names[band],
+                "people": outcomes.people,
+                "events": outcomes.events,
+                "note": "",
+            }
+            if outcomes.uncensored < LEAST_UNCENSORED:
+                row["note"] = "too few people are followed this long"
+            else:
+                row.update(zip(("observed", "lower", "upper"), Share.observed(outcomes).interval(), strict=True))
+            yield row | {name: each[inside].mean() for name, each in risks.items()}

@@ -12,6 +12,8 @@ from nephrisk.report.roc import roc_figure
 from nephrisk.studies.hyperkalemia.analysis import FULL, NINE_MODELS
 from nephrisk.studies.hyperkalemia.comparators import COMPARATORS, FOLDS, HIDDEN_UNITS, OTHERS_PER_CASE
 
+_SHARES = ["share_of_members", "share_of_cases"]
+
 
 def nine_models_blocks(models: pd.DataFrame, roc: pd.DataFrame) -> list[Block]:
     return [
@@ -38,7 +40,8 @@ def _roc(title: str, names: Iterable[str], models: pd.DataFrame, roc: pd.DataFra
     areas, curves = models.set_index("model")["auroc"], {}
     for name in names:
         own = roc[roc["model"] == name]
-        curves[f"{name} ({areas[name]:.3f})"] = 1 - own["specificity"].to_numpy(), own["sensitivity"].to_numpy()
+        label = name if pd.isna(areas[name]) else f"{name} ({areas[name]:.3f})"
+        curves[label] = 1 - own["specificity"].to_numpy(), own["sensitivity"].to_numpy()
     return roc_figure(title, curves, note="The legend gives each AUC.")
 
 
@@ -55,14 +58,15 @@ def _areas(title: str, models: pd.DataFrame) -> Table:
         ],
         note="On the held-out half, with DeLong’s intervals and paired tests.",
         strong="saved",
+        why="note",
     )
 
 
 def gain_sentence(gains: pd.DataFrame) -> str:
-    """At the cut nearest to the paper's top fifth; blank if the model makes no cut."""
-    if len(gains) < 2:
+    """At the cut nearest to the paper's top fifth; blank if there is no cut to show."""
+    if (cuts := gains.iloc[:-1].dropna(subset=_SHARES)).empty:
         return ""
-    row = gains.iloc[int(np.argmin(np.abs(gains["share_of_members"].iloc[:-1] - 0.2)))]
+    row = cuts.iloc[int(np.argmin(np.abs(cuts["share_of_members"] - 0.2)))]
     return (
         f"The {row['share_of_members']:.0%} of members at the highest risk included {row['share_of_cases']:.0%} of "
         "those who went on to have hyperkalemia."
@@ -70,11 +74,11 @@ def gain_sentence(gains: pd.DataFrame) -> str:
 
 
 def gains_blocks(gains: pd.DataFrame) -> list[Block]:
-    if len(gains) < 2:
+    if not (sentence := gain_sentence(gains)):
         return []
     with drawing(height=2.8, width=width_for(1)) as canvas:
         (axes,) = canvas.axes
-        members, cases = (np.r_[0, gains[name]] for name in ("share_of_members", "share_of_cases"))
+        members, cases = (np.r_[0, gains.dropna(subset=_SHARES)[name]] for name in _SHARES)
         axes.plot(members, cases, **line(0, "By the model", marker="o", clip_on=False))
         axes.plot([0, 1], [0, 1], color=GRAY, linewidth=0.7, label="At random")
         axes.set(xlabel="Members, from the highest risk", ylabel="Cases found", xlim=(0, 1), ylim=(0, 1))
@@ -82,12 +86,16 @@ def gains_blocks(gains: pd.DataFrame) -> list[Block]:
         percent_axis(axes.xaxis, axes.yaxis)
         canvas.legend()
         caption = "Choose how much of the list you can work through, and read upward for the share of cases in it."
-        figure = canvas.figure("Gains", caption=caption, alt=f"A gains chart. {gain_sentence(gains)}")
+        figure = canvas.figure("Gains", caption=caption, alt=f"A gains chart. {sentence}")
 
     first, last = (gains[name].astype(int) for name in ("first_tenth", "last_tenth"))
     tenths = first.astype(str).where(first == last, first.astype(str) + " to " + last.astype(str))
-    error = np.average(np.abs(gains["predicted"] - gains["observed"]), weights=gains["people"].astype(float))
-    top, bottom = gains["observed"].iloc[[0, -1]]
+    note, (top, bottom) = "", gains["observed"].iloc[[0, -1]]
+    if len(shown := gains.dropna(subset=["observed", "predicted"])):
+        error = np.average(np.abs(shown["predicted"] - shown["observed"]), weights=shown["people"].astype(float))
+        note = f"The predicted and observed risks shown differ by {100 * error:.2f} points on average."
+    if top > 0 and bottom > 0:
+        note += f" The observed risk in the first row is {top / bottom:,.1f} times that in the last."
     share = formats.fixed(2, scale=100, suffix="%")
     table = Table(
         "Risks and gains, by tenth",
@@ -100,8 +108,7 @@ def gains_blocks(gains: pd.DataFrame) -> list[Block]:
             Column("cases", "Cases", formats.count),
             Column("share_of_cases", "Share of cases so far", formats.percent),
         ],
-        note=f"Predicted and observed risks differ by {100 * error:.2f} points on average."
-        + (f" The observed risk in the first row is {top / bottom:,.1f} times that in the last." if bottom else "")
-        + " Tenths with very few events are joined.",
+        note=note,
+        why="note",
     )
-    return [gain_sentence(gains), figure, table]
+    return [sentence, figure, table]

@@ -9,13 +9,13 @@ from nephrisk.report.summary import first_page
 from nephrisk.report.targets import rows
 from nephrisk.studies.panel.comparators import PANEL
 from nephrisk.studies.panel.findings import WHERE, reason_words
-from nephrisk.studies.panel.report import performance, selection, trial
-from nephrisk.studies.panel.report.common import EVENTS, PEOPLE, SAMPLES, titled
-from nephrisk.studies.panel.results import HELD_OUT, Panel
+from nephrisk.studies.panel.report import performance, selection
+from nephrisk.studies.panel.report.performance import EVENTS, PEOPLE, SAMPLES, titled
+from nephrisk.studies.panel.results import HELD_OUT, TRAINING, Panel
 from nephrisk.words import capital, listed, years
 
 CHARACTERISTICS_SHOWN = 30
-PASSED = "Wherever it could be checked, the panel beat its rivals and gave risks of the right size."
+PASSED = "Wherever it could be checked, the panel beat its comparators and gave risks of the right size."
 
 
 def panel_report(panel: Panel) -> Page:
@@ -24,18 +24,13 @@ def panel_report(panel: Panel) -> Page:
         Paragraph(_made(panel), lead="What was made."),
         Paragraph(panel.model.population.description, lead="Who it is for."),
         Paragraph(" ".join(_accuracy(panel)), lead="How it tested."),
-        *[Paragraph(" ".join(panel.missed_targets), lead="Targets missed.")] * bool(panel.missed_targets),
     ]
-    if panel.cuts and "tiers" in panel.frames:
-        table = performance.tier_table(
-            panel, rows(panel.frames["tiers"], sample=HELD_OUT), "The tiers in the held-out 40%"
-        )
+    if panel.cuts:
+        held_out = rows(panel.table("tiers"), sample=HELD_OUT)
+        table = performance.tier_table(panel, held_out, "The tiers in the held-out 40%")
     else:
         table = _samples_table(panel)
     summary, findings = first_page(opening, table, panel.failures, panel.gaps, passed=PASSED)
-    secondary = panel.frames.get("secondary_outcomes")
-    if secondary is not None:
-        secondary = secondary.assign(group=[capital(outcome_label(name)) for name in secondary["group"]])
     sections = [
         findings,
         Section("The people", _people(panel)),
@@ -45,54 +40,57 @@ def panel_report(panel: Panel) -> Page:
         Section("How well it ranks people", performance.ranking_blocks(panel)),
         Section("Cuts and tiers", performance.tier_blocks(panel)),
         Section("Are the risks the right size?", performance.calibration_blocks(panel)),
+        Section("Within levels of ACR", performance.group_blocks(panel, "acr_strata", "The score by ACR", "ACR")),
         Section(
-            "Within levels of ACR", performance.group_blocks(panel.frames.get("acr_strata"), "The score by ACR", "ACR")
+            "Other outcomes",
+            performance.group_blocks(panel, "secondary_outcomes", "The score and other outcomes", "Outcome"),
         ),
-        Section("Other outcomes", performance.group_blocks(secondary, "The score and other outcomes", "Outcome")),
-        Section("Treatment", trial.treatment_blocks(panel)),
-        Section("Change at one year", trial.change_blocks(panel)),
+        Section("Treatment", performance.treatment_blocks(panel)),
+        Section("Change at one year", performance.change_blocks(panel)),
     ]
     subtitle = f"{capital(outcome_label(outcome))} within {years(horizon)}"
-    return Page("A biomarker panel", simulated=panel.simulated, subtitle=subtitle, summary=summary, sections=sections)
+    return Page(
+        "A biomarker panel",
+        simulated=panel.simulated,
+        disclosure=panel.disclosure,
+        subtitle=subtitle,
+        summary=summary,
+        sections=sections,
+    )
 
 
 def summary_lines(panel: Panel) -> list[str]:
-    return [
-        _made(panel),
-        *_accuracy(panel),
-        *panel.missed_targets,
-        *(f"Fails: {failure}" for failure in panel.failures),
-    ]
+    return [_made(panel), *_accuracy(panel), *(f"Fails: {each}" for each in panel.failures), str(panel.disclosure)]
 
 
 def _made(panel: Panel) -> str:
-    people = f"{panel.model.origin.people:,} {'SIMULATED ' * panel.model.origin.simulated}people"
+    count = panel.disclosure.text(rows(panel.frames["samples"], sample=TRAINING)["people"].item())
+    people = f"{count} SIMULATED people" if panel.model.origin.simulated else f"{count} people"
     candidates = len(panel.frames["selection"]) - 1
     labels = [panel.labels[name] for name in panel.variables]
     chosen = f"{len(labels)} chosen: {listed(labels)}" if labels else "none chosen"
-    made = f"From {people} and {candidates:,} candidate{'s' * (candidates > 1)}, {chosen}."
+    made = f"From {people} and {candidates:,} {'candidates' if candidates > 1 else 'candidate'}, {chosen}."
     return " ".join(filter(None, (made, performance.tier_words(panel), panel.left_out)))
 
 
 def _accuracy(panel: Panel) -> list[str]:
     sentences = []
     for sample, where in WHERE.items():
-        found = rows(panel.frames["c_statistics"], sample=sample).dropna(subset="estimate").to_dict("records")
+        found = rows(panel.table("c_statistics"), sample=sample).dropna(subset="estimate").to_dict("records")
         if found and found[0]["model"] == PANEL:
             own, *others = found
             limits = "" if pd.isna(own["lower"]) else f" (95% interval {own['lower']:.3f} to {own['upper']:.3f})"
-            rivals = "".join(f"; {row['model']} {row['estimate']:.3f}" for row in others)
-            sentences.append(f"C-statistic in {where}: {own['estimate']:.3f}{limits}{rivals}.")
-    if "bootstrap" in panel.frames:
-        (corrected,) = rows(panel.frames["bootstrap"], metric="auc")["corrected"]
+            compared = "".join(f"; {row['model']} {row['estimate']:.3f}" for row in others)
+            sentences.append(f"C-statistic in {where}: {own['estimate']:.3f}{limits}{compared}.")
+    if panel.bootstraps and pd.notna(corrected := rows(panel.table("bootstrap"), metric="auc")["corrected"].item()):
         sentences.append(f"In training, corrected for the selection: {corrected:.3f}.")
-    return sentences or ["It could not be tested on the held-out people."]
+    return sentences or ["The held-out people are too few to give a C-statistic."]
 
 
 def _samples_table(panel: Panel) -> Table:
     return Table(
         "The samples",
-        titled(panel.frames["samples"]),
+        titled(panel.table("samples")),
         [Column("sample", "Sample"), PEOPLE, EVENTS, Column("hosmer_lemeshow_p", "Hosmer–Lemeshow P", formats.p_value)],
         note="Events are counted to the horizon. A small P shows that the model’s risks fit poorly. Where follow-up "
         "ends early, people are weighted for it and not dropped, and this test is approximate.",
@@ -102,8 +100,8 @@ def _samples_table(panel: Panel) -> Table:
 
 def _people(panel: Panel) -> list[Block]:
     blocks: list[Block] = [_samples_table(panel)]
-    if len(left_out := panel.frames["left_out"]):
-        note = "Where there are several reasons, someone may be counted under more than one, and counts are rounded."
+    if len(left_out := panel.table("left_out")):
+        note = "Someone may be counted under several reasons."
         columns = [Column("reason", "Reason"), PEOPLE]
         reasons = [reason_words(reason, panel.labels) for reason in left_out["reason"]]
         frame = left_out.assign(sample=left_out["sample"].map(capital), reason=reasons)
@@ -111,10 +109,12 @@ def _people(panel: Panel) -> list[Block]:
     titles = {name.replace(" ", "_"): f"At entry, by outcome: {title.lower()}" for name, title in SAMPLES.items()}
     inputs = [", ".join(filter(None, (each.label, each.unit))) for each in panel.model.inputs]
     for name, title in (titles | {"left_out": "At entry: those included and those left out"}).items():
-        if (baseline := panel.frames.get(f"baseline_{name}")) is not None:
+        if f"baseline_{name}" in panel.frames:
+            baseline = panel.table(f"baseline_{name}")
             labels = baseline["characteristic"]
             shown = labels.isin(labels.unique()[:CHARACTERISTICS_SHOWN]) | labels.isin(inputs)
-            note = "“Without” includes people whose follow-up ended early. " * (panel.censored and name in titles)
-            note += f"baseline_{name}.csv has every candidate." * (not shown.all())
+            note = "" if shown.all() else f"baseline_{name}.csv has every candidate."
+            if panel.censored and name in titles:
+                note = f"“Without” includes people whose follow-up ended early. {note}"
             blocks.append(baseline_table(baseline[shown], title, note))
     return blocks

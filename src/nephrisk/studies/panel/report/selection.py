@@ -4,41 +4,48 @@ import pandas as pd
 
 from nephrisk.report import Block, Bullets, Code, Column, Figure, Table, formats
 from nephrisk.report.drawing import COLORS, GRAY, drawing, percent_axis, short
-from nephrisk.report.formats import whole_percent
 from nephrisk.studies.panel.contributions import CHOSEN, INTERCEPT, SCORE
 from nephrisk.studies.panel.findings import STABLE
-from nephrisk.studies.panel.report.common import P_VALUE
+from nephrisk.studies.panel.report.performance import P_VALUE
 from nephrisk.studies.panel.results import Panel
 
 STEPS_SHOWN = 25
 
 
+def _labeled(panel: Panel, name: str) -> pd.DataFrame:
+    """A published table, with each `variable` as readers know it."""
+    table = panel.table(name)
+    return table.assign(variable=[panel.labels.get(each, each) for each in table["variable"]])
+
+
 def selection_blocks(panel: Panel) -> list[Block]:
-    path = panel.labeled("selection")
-    shown = path[(path.index <= STEPS_SHOWN) | path["bic"].notna()]
+    path = _labeled(panel, "selection")
+    shown = path[(path.index <= STEPS_SHOWN) | panel.frames["selection"]["bic"].notna()]
     note = (
         "Lower AIC and BIC are better. They and the Hosmer–Lemeshow test, whose small P would show poor fit, are of "
         "the unpenalized model so far. A candidate with no change shown was too weak to need fitting."
     )
-    note += " Censoring weights make all three approximate." * panel.censored
-    note += f" selection.csv has all {len(path) - 1:,} candidates." * (len(shown) < len(path))
-    tenths = formats.fixed(1)
+    if panel.censored:
+        note += " Censoring weights make all three approximate."
+    if len(shown) < len(path):
+        note += f" selection.csv has all {len(path) - 1:,} candidates."
     columns = [Column("step", "Step", formats.count), Column("variable", "Candidate"), Column("result", "Result")]
-    columns += [Column("bic_change", "Change in BIC", formats.fixed(1, signed=True))]
-    columns += [Column("aic", "AIC", tenths), Column("bic", "BIC", tenths)]
+    columns += [Column("bic_change", "Change in BIC", formats.up_to(1, signed=True))]
+    columns += [Column("aic", "AIC", formats.measurement), Column("bic", "BIC", formats.measurement)]
     return [
         "Everything was learned from the training 60% alone. Biomarkers were logged, clipped at 3 scaled median "
         "absolute deviations from their median, and standardized. Least angle regression put the candidates in order. "
         "Each was kept only if it lowered the BIC of a logistic model, both in its turn and beside all the others. "
         "LASSO logistic regression, tuned by 10-fold cross-validation, then gave the weights, and dropped any "
         "variable that it shrank to zero.",
-        *[Bullets(panel.notices)] * bool(panel.notices),
+        *([Bullets(panel.notices)] if panel.notices else []),
         Table(
             "The selection path",
             shown.assign(chosen=shown["result"] == CHOSEN),
             [*columns, Column("hosmer_lemeshow_p", "Hosmer–Lemeshow P", formats.p_value)],
             note=note,
             strong="chosen",
+            why="note",
         ),
     ]
 
@@ -47,26 +54,28 @@ def contribution_blocks(panel: Panel) -> list[Block]:
     if not panel.variables:
         return []
     columns = [Column("variable", "Variable"), Column("per", "Step")]
-    columns += [Column("odds_ratio", "Odds ratio (95% interval)", formats.ratio, interval=("lower", "upper")), P_VALUE]
-    columns += [Column("new_information", "New information", formats.percent)]
-    columns += [Column("bootstrap_share", "Chosen again", whole_percent)] * ("bootstrap" in panel.frames)
+    columns += [Column("odds_ratio", "Odds ratio (95% interval)", formats.measurement, interval=("lower", "upper"))]
+    columns += [P_VALUE, Column("new_information", "New information", formats.whole_percent)]
+    if panel.bootstraps:
+        columns.append(Column("bootstrap_share", "Chosen again", formats.whole_percent))
+    robust = ", with robust intervals" if panel.censored else ""
     note = (
         "New information is the share of the model’s likelihood-ratio statistic that is lost without the variable. "
-        f"Odds ratios are unpenalized{', with robust intervals' * panel.censored}. They and their P values flatter, "
+        f"Odds ratios are unpenalized{robust}. They and their P values flatter, "
         "because the same people chose the variables."
     )
     return [
-        Table("What each variable contributes", panel.labeled("contributions"), columns, note=note, why="note"),
+        Table("What each variable contributes", _labeled(panel, "contributions"), columns, note=note, why="note"),
         *_formula(panel),
     ]
 
 
 def _formula(panel: Panel) -> list[Block]:
-    formula = panel.labeled("formula")
-    constants = panel.frames["formula"].set_index("variable").to_dict("index")
+    formula = _labeled(panel, "formula")
+    constants = panel.table("formula").set_index("variable").to_dict("index")
     intercept, points = constants[INTERCEPT]["weight"], constants[SCORE]
     headers = {"floor": "Floor", "low": "Clip from", "high": "Clip to", "center": "Center", "scale": "Scale"}
-    columns = [Column(name, header, _exact) for name, header in (headers | {"weight": "Weight"}).items()]
+    columns = [Column(name, header, _in_full) for name, header in (headers | {"weight": "Weight"}).items()]
     note = (
         "For a variable with a floor, x is the natural log of its value or of the floor, whichever is larger, held "
         "within the clip limits. Then z = (x − center) ÷ scale. For a yes/no or a level, z is 1 or 0."
@@ -80,33 +89,30 @@ def _formula(panel: Panel) -> list[Block]:
     ]
 
 
-def _exact(value: float) -> str:
+def _in_full(value: float) -> str:
     return f"{value:g}".replace("-", "−")
 
 
 def stability_blocks(panel: Panel) -> list[Block]:
-    if "bootstrap" not in panel.frames:
+    if not panel.bootstraps:
         return []
+    spread = ("out_of_bag_low", "out_of_bag_high")
     table = Table(
         "Performance, corrected for the selection",
-        panel.frames["bootstrap"].replace({"metric": {"auc": "C-statistic", "brier": "Brier score"}}),
+        panel.table("bootstrap").replace({"metric": {"auc": "C-statistic", "brier": "Brier score"}}),
         [
             Column("metric", ""),
-            Column("apparent", "As it appears in training", formats.decimal),
-            Column(
-                "out_of_bag",
-                "On people not drawn (95% of samples)",
-                formats.decimal,
-                interval=("out_of_bag_low", "out_of_bag_high"),
-            ),
-            Column("corrected", "Corrected", formats.decimal),
+            Column("apparent", "As it appears in training", formats.up_to(3)),
+            Column("out_of_bag", "On people not drawn (95% of samples)", formats.up_to(3), interval=spread),
+            Column("corrected", "Corrected", formats.up_to(3)),
         ],
         note="The corrected figure is Efron and Tibshirani’s .632+ estimate. It should be near the held-out one.",
+        why="note",
     )
     return [
         f"The ordering, the BIC and the LASSO were all repeated on {panel.bootstraps:,} bootstrap samples "
         "of the training people. Each sample’s panel was then tested on the training people whom it had not drawn.",
-        _frequency_figure(panel.labeled("selection").iloc[1:]),
+        _frequency_figure(_labeled(panel, "selection").iloc[1:]),
         table,
     ]
 

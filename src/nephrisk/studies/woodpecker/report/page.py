@@ -1,5 +1,8 @@
 """The order of the report, its first page, and the tests against outcomes."""
 
+import pandas as pd
+
+from nephrisk.disclosure import PublishedEvaluation
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.model import outcome_label
 from nephrisk.report import (
@@ -16,14 +19,14 @@ from nephrisk.report import (
     calibration,
     formats,
 )
-from nephrisk.report.findings import unscored, useless, weak_checks
+from nephrisk.report.findings import unscored, weak_checks
 from nephrisk.report.people import people_blocks
 from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.targets import rows
 from nephrisk.studies.woodpecker.adapting import MATCHED
 from nephrisk.studies.woodpecker.report import score
 from nephrisk.studies.woodpecker.results import Woodpecker
-from nephrisk.studies.woodpecker.testing import PUBLISHED, ScoreValidation
+from nephrisk.studies.woodpecker.testing import PUBLISHED
 from nephrisk.words import capital, years
 
 ASSUMPTIONS = (
@@ -47,12 +50,13 @@ ASSUMPTIONS = (
 
 
 def woodpecker_report(result: Woodpecker) -> Page:
-    model, adaptation, assessment = result.model, result.adaptation, result.assessment
+    model, adaptation, evaluation = result.model, result.adaptation, result.evaluation
     summary, findings = _first_page(result)
     outcome = outcome_label(adaptation.score.specification.outcome)
     return Page(
         "A risk score from published studies",
         simulated=model.origin.simulated,
+        disclosure=result.disclosure,
         subtitle=f"{model.name}: {outcome} within {years(adaptation.horizon)}",
         summary=summary,
         sections=[
@@ -63,23 +67,43 @@ def woodpecker_report(result: Woodpecker) -> Page:
             Section("What the method assumes", [Bullets(ASSUMPTIONS)]),
             Section("From points to risk", [score.curves_figure(result), *score.expression_blocks(result)]),
             Section("Who could not be scored", score.left_out_blocks(result)),
-            *(_tests(result, assessment) if assessment else ()),
+            *(_tests(result, evaluation) if evaluation else ()),
         ],
     )
 
 
+def summary_lines(result: Woodpecker) -> list[str]:
+    """For the screen."""
+    rate = f"{result.adaptation.horizon:g}-year rate of {result.adaptation.rate:.2%}"
+    lines = [f"Adapted to a {rate}, by the {result.expression} expression.", _means(result)]
+    if result.assessment:
+        lines += [
+            f"{row.ranking}: AUC {row.auc:.3f}" for row in result.published["auc"].dropna(subset="auc").itertuples()
+        ]
+    else:
+        lines.append("Not tested: there are no outcomes to test it on.")
+    lines += [f"Fails: {failure}" for failure in result.failures]
+    return [*lines, str(result.disclosure)] if result.patients else lines
+
+
+def _means(result: Woodpecker) -> str:
+    score = f"mean score is {result.adaptation.mean_score:.2f}"
+    if result.patients is None:
+        return f"The {score}."
+    who = "SIMULATED patients" if result.model.origin.simulated else "patients"
+    risk = rows(result.published["mean_risks"], expression=result.expression)["mean_risk"].item()
+    means = f"the {score} and the mean risk {formats.percent(risk)}" if pd.notna(risk) else "the means are hidden"
+    return f"Among {result.disclosure.text(len(result.patients.points))} {who}, {means}."
+
+
 def _first_page(result: Woodpecker) -> tuple[list[Block], Section]:
-    model, adaptation, assessment = result.model, result.adaptation, result.assessment
-    average = f"The mean score is {adaptation.mean_score:.2f}"
-    if result.patients:
-        mean_risk = formats.percent(result.mean_risks[result.expression])
-        average = f"Among {len(result.patients.points):,} patients, {average.lower()} and the mean risk {mean_risk}"
+    model, adaptation, evaluation = result.model, result.adaptation, result.evaluation
     opening: list[Block] = [
         Paragraph(f"{purpose(model)} Its weights are published ratios; none was fitted here.", lead="What it is."),
         Paragraph(model.population.description, lead="Who it is for."),
         Paragraph(
             f"It was given a rate of {formats.threshold(adaptation.rate)} within {years(adaptation.horizon)}, "
-            f"and uses the {result.expression} expression. {average}.",
+            f"and uses the {result.expression} expression. {_means(result)}",
             lead="How it was adapted.",
         ),
     ]
@@ -91,27 +115,25 @@ def _first_page(result: Woodpecker) -> tuple[list[Block], Section]:
         )
     if result.patients and result.patients.left_out:
         gaps.append("Some people could not be scored. If they differ from the rest, the rate may not suit the rest.")
-    if assessment is None:
+    if evaluation is None:
         untested = "The score has not been tested on this population: there were no outcomes to test it on."
-        opening += [Callout("Where it fails", result.failures, "warning")] * bool(result.failures)
+        if result.failures:
+            opening.append(Callout("Where it fails", result.failures, "warning"))
         return [*opening, Callout("What was not checked", [untested, *gaps], "warning"), Signature()], Section("", [])
-    evaluation = assessment.evaluation
     if len(evaluation.models) > 1:
         opening.append(f"Below, {evaluation.models[1]} is the same score with its published constants, for comparison.")
-    failures = [*result.failures, *useless(evaluation, model.name)]
     gaps = [*unscored(evaluation), *weak_checks(evaluation), *gaps]
     gaps.append(
         "If the rate came from these same people, agreement on average is no test. See the results by score and stage."
     )
     headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy")
-    return first_page(opening, headline, failures, gaps, passed=calibration.PASSED)
+    return first_page(opening, headline, result.failures, gaps, passed=calibration.PASSED)
 
 
-def _tests(result: Woodpecker, assessment: ScoreValidation) -> list[Section]:
-    evaluation = assessment.evaluation
+def _tests(result: Woodpecker, evaluation: PublishedEvaluation) -> list[Section]:
     areas = Table(
         "The score against single predictors",
-        assessment.auc,
+        result.published["auc"],
         [
             Column("ranking", "People ranked by"),
             Column("auc", "AUC", formats.decimal, interval=("lower", "upper")),
@@ -120,7 +142,7 @@ def _tests(result: Woodpecker, assessment: ScoreValidation) -> list[Section]:
         note="Each predictor has the origin and cap that it has in the score.",
         why="note",
     )
-    bands = assessment.bands
+    bands = result.published["bands"]
     predicted = [name for name in (*result.adaptation.expressions, PUBLISHED) if name in bands]
     by_band = Table(
         "Observed and predicted risk, by score and stage",
@@ -131,9 +153,8 @@ def _tests(result: Woodpecker, assessment: ScoreValidation) -> list[Section]:
             Column("observed", "Observed", formats.percent, interval=("lower", "upper")),
             *(Column(name, capital(name), formats.percent) for name in predicted),
         ],
-        note=f"Each expression’s column is its mean predicted risk; the model uses the {result.expression} one. "
-        + "“Published” is the score with its authors’ constants. " * (PUBLISHED in bands)
-        + "Within a stage, bands are joined where they would give away a small count.",
+        note=f"Each expression’s column is its mean predicted risk; the model uses the {result.expression} one."
+        + (" “Published” is the score with its authors’ constants." if PUBLISHED in bands else ""),
         group="group",
         why="note",
     )

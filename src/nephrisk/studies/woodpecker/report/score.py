@@ -3,14 +3,7 @@
 import pandas as pd
 
 from nephrisk.model.description import percent
-from nephrisk.report import (
-    Block,
-    Column,
-    Figure,
-    Paragraph,
-    Table,
-    formats,
-)
+from nephrisk.report import Block, Column, Figure, Paragraph, Table, formats
 from nephrisk.report.drawing import GRAY, drawing, line, percent_axis
 from nephrisk.studies.woodpecker.adapting import MATCHED
 from nephrisk.studies.woodpecker.results import Woodpecker
@@ -52,10 +45,9 @@ def with_points_blocks(result: Woodpecker) -> list[Block]:
         return []
     columns = [Column("predictor", "Predictor"), Column("people", "People", formats.count)]
     columns += [Column("share", "Share", formats.whole_percent)]
-    note = "Counts are to the nearest 5. A share that surprises you may mean a wrong unit, cut or column."
-    return [
-        Table("Patients with points from each predictor", result.patients.with_points, columns, note=note, why="note")
-    ]
+    note = "A share that surprises you may mean a wrong unit, cut or column."
+    table = result.published["with_points"]
+    return [Table("Patients with points from each predictor", table, columns, note=note, why="note")]
 
 
 def source_blocks(result: Woodpecker) -> list[Block]:
@@ -65,17 +57,18 @@ def source_blocks(result: Woodpecker) -> list[Block]:
     names = {"predictor": "Predictor", "measure": "Measure", "ratio": "Ratio", "citation": "Source"}
     table = Table("The published ratios", result.sources, [Column(*each) for each in names.items()], note=note)
     source = score.specification.source
-    return [*[Paragraph(source, lead="The score:")] * bool(source), table]
+    return [Paragraph(source, lead="The score:"), table] if source else [table]
 
 
 def curves_figure(result: Woodpecker) -> Figure:
     curves, adaptation = result.curves, result.adaptation
     near = curves[curves["score"] <= adaptation.mean_score + 2]
+    matched = " The matched curve is the logistic one, moved so that the average risk equals the rate."
     with drawing(2) as canvas:
         for axes, frame, title in zip(canvas.axes, (curves, near), ("Every score", "The lower scores"), strict=True):
             for series, name in enumerate(adaptation.expressions):
                 used = name == result.expression
-                style = line(series, capital(name) + " (used)" * used, linewidth=2.4 if used else 1.2)
+                style = line(series, capital(f"{name} (used)" if used else name), linewidth=2.4 if used else 1.2)
                 axes.plot(frame["score"], frame[name], **style)
             axes.plot(adaptation.mean_score, adaptation.rate, "o", color=GRAY, label="The rate, at the mean score")
             axes.set_title(title)
@@ -85,9 +78,7 @@ def curves_figure(result: Woodpecker) -> Figure:
         return canvas.figure(
             "Risk by score, under each expression",
             caption="The expressions put people in the same order, but disagree on the size of high risks. The four "
-            "of the Woodpecker method all pass through the dot."
-            + " The matched curve is the logistic one, moved so that the average risk equals the rate."
-            * (MATCHED in adaptation.expressions),
+            f"of the Woodpecker method all pass through the dot.{matched if MATCHED in adaptation.expressions else ''}",
             alt="Curves of risk against score. The linear one is straight; the others rise ever more steeply.",
         )
 
@@ -107,11 +98,12 @@ def expression_blocks(result: Woodpecker) -> list[Block]:
     }
     if adaptation.matched_intercept is not None:
         formulas[MATCHED] = logistic(adaptation.matched_intercept)
-    means = result.mean_risks
-    lines = [(capital(name), text, means.get(name), name == result.expression) for name, text in formulas.items()]
+    lines = [(capital(name), text, name == result.expression) for name, text in formulas.items()]
+    frame = pd.DataFrame(lines, columns=["name", "formula", "used"])
     columns = [Column("name", "Expression"), Column("formula", "Risk")]
-    columns += [Column("mean", "Mean risk of the patients", formats.fixed(2, scale=100, suffix="%"))] * bool(means)
-    frame = pd.DataFrame(lines, columns=["name", "formula", "mean", "used"])
+    if result.patients:
+        frame["mean"] = result.published["mean_risks"]["mean_risk"]
+        columns.append(Column("mean", "Mean risk of the patients", formats.percent))
     note = f"x is the score ÷ {adaptation.score.scale:.6g}. The model uses the {result.expression} expression."
     return [Table("The expressions", frame, columns, strong="used", note=note)]
 
@@ -121,4 +113,4 @@ def left_out_blocks(result: Woodpecker) -> list[Block]:
         return []
     columns = [Column("reason", "Reason"), Column("people", "People", formats.count)]
     note = "Someone may be counted under several reasons. A missing value is never taken as “no”."
-    return [Table("Left out of the adaptation", result.patients.left_out_table(), columns, note=note)]
+    return [Table("Left out of the adaptation", result.published["left_out"], columns, note=note, why="note")]
