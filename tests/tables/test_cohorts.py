@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from nephrisk.errors import InputError
-from nephrisk.tables import read_cohort, read_outcome, read_outcomes, read_table
+from nephrisk.tables import read_cohort, read_outcome, read_table
+from nephrisk.tables.outcomes import outcome_columns
 
 # Censored; kidney failure, then death; death; kidney failure on the day of entry.
 PEOPLE = pd.DataFrame(
@@ -26,7 +27,8 @@ NO_DEATH = PEOPLE.drop(columns=["death", "death_time_years"])
 
 def test_outcomes():
     frame = PEOPLE.assign(stroke_time_months=[6, 12, None, 3], stroke=["yes", "no", "no", None])
-    outcomes = read_outcomes(read_table(frame))
+    table = read_table(frame)
+    outcomes = {name: read_outcome(table, name) for name in outcome_columns(table)}
     assert list(outcomes) == ["kidney_failure", "death_before_kidney_failure", "death", "stroke"]
     assert [list(outcome.status) for outcome in outcomes.values()][:3] == [[0, 1, 2, 1], [0, 2, 1, 2], [0, 1, 1, 0]]
     assert_allclose(outcomes["stroke"].time, [0.5, 1, np.nan, np.nan])

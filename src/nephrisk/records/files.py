@@ -1,4 +1,4 @@
-"""A CSV, Excel, Stata or SAS file as Parquet in the workspace: only the columns asked for, and all as text."""
+"""Files made ready for DuckDB: CSV, Excel, Stata and SAS as Parquet text, and text as dates."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
@@ -8,18 +8,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from nephrisk.clinical.codes import WRAPPED
+from nephrisk.clinical.codes import WRAPPED, unwrapped
 from nephrisk.errors import InputError
-from nephrisk.records.workspace import Workspace
+from nephrisk.records.workspace import Workspace, identifier, quoted
+from nephrisk.tables.dates import TIME_OF_DAY, DateOrderError, resolve_dates
 from nephrisk.tables.delimited import Block, Layout, read_delimited, read_layout
-from nephrisk.tables.formats import READERS, Grid, explain_read_errors, read_file
+from nephrisk.tables.formats import READERS, RawTable, explain_read_errors, read_file
 from nephrisk.tables.frames import cell_text, has_lost_digits
+from nephrisk.tables.spellings import MISSING
+
+_UNREADABLE = "DATE '0001-01-01'"  # not null, or a misspelled date of death would mean alive
 
 
 class Files:
     def __init__(self, work: Workspace) -> None:
         self._work = work
-        self._opened: dict[Path, Grid | Layout] = {}  # from when a header is asked for, until its columns are
+        self._opened: dict[Path, RawTable | Layout] = {}  # from when a header is asked for, until its columns are
 
     def header(self, file: Path) -> Sequence[str]:
         if file not in self._opened:
@@ -33,7 +37,7 @@ class Files:
         opened, copy = self._opened.pop(file), self._work.new_file(".parquet")
         schema = pa.schema(dict.fromkeys(columns, pa.large_string()))
 
-        def write(blocks: Iterable[Block | Grid]) -> Path:
+        def write(blocks: Iterable[Block | RawTable]) -> Path:
             repetitive = [name for name in columns if name != "person_id"]
             with parquet.ParquetWriter(str(copy), schema, use_dictionary=repetitive, write_statistics=False) as writer:
                 for block in _explained(blocks, file):
@@ -42,10 +46,10 @@ class Files:
                     writer.write_table(table.filter(filled) if filled.false_count else table, row_group_size=2**18)
             return copy
 
-        return write([opened]) if isinstance(opened, Grid) else read_delimited(file, opened, write)
+        return write([opened]) if isinstance(opened, RawTable) else read_delimited(file, opened, write)
 
 
-def _explained(blocks: Iterable[Block | Grid], file: Path) -> Iterator[Block | Grid]:
+def _explained(blocks: Iterable[Block | RawTable], file: Path) -> Iterator[Block | RawTable]:
     """Only errors in reading are put down to the file: a full disk is not."""
     with explain_read_errors(file):
         yield from blocks
@@ -65,3 +69,38 @@ def _tidied(column: pa.Array, name: str, file: Path) -> pa.Array:
         text = pc.replace_substring_regex(text, WRAPPED, r"\1\2")
     empty = pc.equal(pc.binary_length(text), 0)
     return pc.if_else(empty, None, text) if empty.true_count else text
+
+
+def with_dates(work: Workspace, query: str, table: str, columns: Sequence[str], order: str | None) -> str:
+    """The same query, with `columns` as dates. ISO dates are cast. Others have few spellings, which Python reads."""
+    spellings = {}
+    for column in columns:
+        found = work.connection.execute(f"SELECT DISTINCT {_odd(column)} FROM ({query}) t").fetchall()
+        spellings[column] = [row[0] for row in found if row[0] is not None]
+    try:
+        days = resolve_dates({f"{table}.{name}": list(map(unwrapped, own)) for name, own in spellings.items()}, order)
+    except DateOrderError as error:
+        fix = "Add --dates day-first or --dates month-first" if error.ambiguous else "Write them all as YYYY-MM-DD"
+        raise InputError(f"{error}. {fix}.") from None
+    for (column, own), dates in zip(spellings.items(), days.values(), strict=True):
+        date, join = _iso(column), ""
+        if own:
+            name = identifier(f"dates_{work.new_file('').name}")
+            blank = [unwrapped(spelling).lower() in MISSING for spelling in own]
+            work.connection.from_arrow(pa.table({"odd": own, "day": dates, "blank": blank})).create(name)
+            date = f"coalesce({date}, d.day, CASE WHEN NOT d.blank THEN {_UNREADABLE} END)"
+            join = f"LEFT JOIN {name} d ON {_odd(column)} = d.odd"
+        query = f"SELECT t.* REPLACE ({date} AS {identifier(column)}) FROM ({query}) t {join}"
+    return query
+
+
+def _text(column: str) -> str:
+    return f"trim(CAST(t.{identifier(column)} AS VARCHAR))"
+
+
+def _iso(column: str) -> str:
+    return f"CASE WHEN {_text(column)} LIKE '____-__-__%' THEN TRY_CAST(left({_text(column)}, 10) AS DATE) END"
+
+
+def _odd(column: str) -> str:
+    return f"CASE WHEN {_iso(column)} IS NULL THEN regexp_replace({_text(column)}, {quoted(TIME_OF_DAY)}, '') END"

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nephrisk.errors import InputError
-from nephrisk.records.dates import with_dates
-from nephrisk.records.files import Files
+from nephrisk.records.files import Files, with_dates
 from nephrisk.records.site_map import SiteMap
 from nephrisk.records.source import Source, Table
 from nephrisk.records.workspace import Workspace, file_list, identifier, parquet_files

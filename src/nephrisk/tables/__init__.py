@@ -2,19 +2,18 @@
 
 from nephrisk.tables.cohort import Cohort, check_ids, is_simulated, read_cohort, refuse_problems
 from nephrisk.tables.columns import has_variable
-from nephrisk.tables.outcomes import Outcome, read_outcome, read_outcomes
+from nephrisk.tables.outcomes import Outcome, read_outcome
 from nephrisk.tables.output import check_output, output_file, output_files, output_folder
 from nephrisk.tables.reading import Source, read_table
 from nephrisk.tables.spellings import column_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import quantity
-from nephrisk.tables.values import InvalidCells, Values, read_values
+from nephrisk.tables.values import Values, read_values
 from nephrisk.tables.variables import describe_variable
 from nephrisk.tables.writing import write_table
 
 __all__ = [
     "Cohort",
-    "InvalidCells",
     "Outcome",
     "Source",
     "Table",
@@ -31,7 +30,6 @@ __all__ = [
     "quantity",
     "read_cohort",
     "read_outcome",
-    "read_outcomes",
     "read_table",
     "read_values",
     "refuse_problems",

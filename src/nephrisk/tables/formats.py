@@ -38,7 +38,7 @@ _DAYS_FROM_1960_TO_1970 = 3653
 
 
 @dataclass(frozen=True)
-class Grid:
+class RawTable:
     header: list[str]
     columns: list[pa.Array]
     row_numbers: Ints
@@ -46,32 +46,30 @@ class Grid:
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by header, the code of each label
 
 
-def from_pandas(frame: pd.DataFrame) -> Grid:
+def from_pandas(frame: pd.DataFrame) -> RawTable:
     header, columns = list(map(str, frame.columns)), [from_series(series) for _, series in frame.items()]
     for name in frame.index.names:
         if name is not None and name not in frame.columns:
             header.append(str(name))
             columns.append(from_series(frame.index.get_level_values(str(name)).to_series()))
-    return Grid(header, columns, np.arange(1, len(frame) + 1))
+    return RawTable(header, columns, np.arange(1, len(frame) + 1))
 
 
-def from_arrow(table: pa.Table) -> Grid:
-    return Grid(table.column_names, [simplify(column) for column in table.columns], np.arange(1, len(table) + 1))
+def from_arrow(table: pa.Table) -> RawTable:
+    return RawTable(table.column_names, [simplify(column) for column in table.columns], np.arange(1, len(table) + 1))
 
 
-def _without_blank_rows(grid: Grid) -> Grid:
-    blank = np.ones(len(grid.row_numbers), dtype=bool)
-    for column in grid.columns:
+def _without_blank_rows(raw: RawTable) -> RawTable:
+    blank = np.ones(len(raw.row_numbers), dtype=bool)
+    for column in raw.columns:
         if not blank.any():
-            return grid
+            return raw
         text = pc.utf8_trim_whitespace(column.filter(blank).cast(pa.large_string()))
         blank[blank] = np.asarray(pc.equal(text, "").fill_null(True))
-    return replace(
-        grid, columns=[column.filter(~blank) for column in grid.columns], row_numbers=grid.row_numbers[~blank]
-    )
+    return replace(raw, columns=[column.filter(~blank) for column in raw.columns], row_numbers=raw.row_numbers[~blank])
 
 
-def _text(path: Path) -> Grid:
+def _text(path: Path) -> RawTable:
     layout = read_layout(path)
     blocks = read_delimited(path, layout, list)
     columns = []
@@ -82,21 +80,21 @@ def _text(path: Path) -> Grid:
         columns.append(column)
     pa.default_memory_pool().release_unused()
     row_numbers = np.concatenate([block.row_numbers for block in blocks])
-    return _without_blank_rows(Grid(list(layout.header), columns, row_numbers, layout.marks))
+    return _without_blank_rows(RawTable(list(layout.header), columns, row_numbers, layout.marks))
 
 
-def _parquet(path: Path) -> Grid:
+def _parquet(path: Path) -> RawTable:
     from pyarrow import parquet
 
     with parquet.ParquetFile(path) as file:
         return from_arrow(file.read())
 
 
-def _excel(path: Path) -> Grid:
+def _excel(path: Path) -> RawTable:
     """Of the sheets that show, the one with the most numbers, since the others are usually notes or a code book."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    sheets: dict[str, Grid] = {}
+    sheets: dict[str, RawTable] = {}
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:  # by its content, whatever its suffix
         for position, about in enumerate(book.sheets_metadata):
             sheet = book.get_sheet_by_index(position, load_merged_cells=False)
@@ -109,7 +107,7 @@ def _excel(path: Path) -> Grid:
             if (at := find_header(top)) is not None:
                 columns = [from_cells(cells) for cells in zip(*rows[at + 1 :], strict=True)]
                 # Numbers that Excel left as text are often in another country's style.
-                sheets[about.name] = Grid(top[at], columns, np.arange(at + 2, len(rows) + 1), IN_DOUBT)
+                sheets[about.name] = RawTable(top[at], columns, np.arange(at + 2, len(rows) + 1), IN_DOUBT)
     if not sheets:
         raise InputError(f"{path.name} is empty or has no header. Its first row must name the columns.")
     name = max(sheets, key=lambda name: _numbers_in(sheets[name])) if len(sheets) > 1 else next(iter(sheets))
@@ -120,7 +118,7 @@ def _excel(path: Path) -> Grid:
     return _without_blank_rows(sheets[name])
 
 
-def _is_more_of(sheet: Grid, other: Grid) -> bool:
+def _is_more_of(sheet: RawTable, other: RawTable) -> bool:
     """Whether `other` seems to hold more people. A sheet of units has no numbers, and a summary names its rows."""
     own, theirs = (list(map(column_key, each.header)) for each in (sheet, other))
     shared = set(own).intersection(theirs) - {""}
@@ -130,23 +128,23 @@ def _is_more_of(sheet: Grid, other: Grid) -> bool:
     return 2 * sum(bool(re.fullmatch(_STATISTIC, label)) for label in labels) <= len(labels)
 
 
-def _numbers_in(grid: Grid) -> int:
-    return sum(int(matches(column.cast(pa.large_string()), r"^[\d<>]").sum()) for column in grid.columns)
+def _numbers_in(raw: RawTable) -> int:
+    return sum(int(matches(column.cast(pa.large_string()), r"^[\d<>]").sum()) for column in raw.columns)
 
 
-def _stata(path: Path) -> Grid:
+def _stata(path: Path) -> RawTable:
     import pyreadstat
 
     return _from_readstat(*pyreadstat.read_dta(path, disable_datetime_conversion=True))
 
 
-def _sas(path: Path) -> Grid:
+def _sas(path: Path) -> RawTable:
     import pyreadstat
 
     return _from_readstat(*pyreadstat.read_sas7bdat(path, disable_datetime_conversion=True))
 
 
-def _sas_transport(path: Path) -> Grid:
+def _sas_transport(path: Path) -> RawTable:
     """The format declares neither its encoding nor its number of rows, so pyreadstat reads whatever bytes follow."""
     import pyreadstat
 
@@ -163,7 +161,7 @@ def _sas_transport(path: Path) -> Grid:
     return _from_readstat(frame, about)
 
 
-def _from_readstat(frame: Any, about: Any) -> Grid:
+def _from_readstat(frame: Any, about: Any) -> RawTable:
     columns, value_labels = [], {}
     for name, series in frame.items():
         display = (about.original_variable_types[name] or "").rstrip("0123456789.")
@@ -177,10 +175,10 @@ def _from_readstat(frame: Any, about: Any) -> Grid:
             value_labels[name] = {value_key(label): cell_text(code) for code, label in labels.items()}
         else:
             columns.append(from_series(series.astype("float32") if kind == "float" else series))
-    return Grid(list(frame.columns), columns, np.arange(1, len(frame) + 1), value_labels=value_labels)
+    return RawTable(list(frame.columns), columns, np.arange(1, len(frame) + 1), value_labels=value_labels)
 
 
-READERS: dict[str, tuple[str, Callable[[Path], Grid]]] = {
+READERS: dict[str, tuple[str, Callable[[Path], RawTable]]] = {
     **dict.fromkeys((".parquet", ".pq"), ("Parquet", _parquet)),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), ("Excel", _excel)),
     ".dta": ("Stata", _stata),
@@ -189,7 +187,7 @@ READERS: dict[str, tuple[str, Callable[[Path], Grid]]] = {
 }
 
 
-def read_file(path: Path) -> Grid:
+def read_file(path: Path) -> RawTable:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the table's file.")
     kind, reader = READERS.get(path.suffix.lower(), ("CSV", _text))

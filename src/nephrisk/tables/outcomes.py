@@ -51,11 +51,6 @@ def outcome_columns(table: Table) -> dict[str, list[str]]:
     return {name: [*times, status] for name, (times, status) in found.items() if times and status in table}
 
 
-def read_outcomes(table: Table) -> dict[str, Outcome]:
-    """Every outcome that the table has."""
-    return {name: read_outcome(table, name) for name in outcome_columns(table)}
-
-
 def has_outcome(table: Table, name: str) -> bool:
     return outcome_columns(table).keys() >= set(_parts(table, column_key(name)))
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
-from nephrisk.tables.formats import Grid, from_arrow, from_pandas, read_file
+from nephrisk.tables.formats import RawTable, from_arrow, from_pandas, read_file
 from nephrisk.tables.frames import cell_text, from_cells
 from nephrisk.tables.spellings import CENSORING_FLAGS, column_key
 from nephrisk.tables.table import Table
@@ -72,7 +72,7 @@ def _read(source: Any) -> Table:
     )
 
 
-def _one_patient(values: "Mapping[str, Any] | pd.Series[Any]") -> Grid:
+def _one_patient(values: "Mapping[str, Any] | pd.Series[Any]") -> RawTable:
     header: list[str] = []
     columns = []
     for key, value in values.items():
@@ -87,13 +87,13 @@ def _one_patient(values: "Mapping[str, Any] | pd.Series[Any]") -> Grid:
             raise InputError(f"{column_key(name)} is given twice. Give it once.")
         header.append(name)
         columns.append(from_cells([value]))
-    return Grid(header, columns, np.array([1]))
+    return RawTable(header, columns, np.array([1]))
 
 
-def _table(name: str, grid: Grid) -> Table:
-    if not len(grid.row_numbers):
+def _table(name: str, raw: RawTable) -> Table:
+    if not len(raw.row_numbers):
         raise InputError(f"There are no rows in {name}. Give a header, then one row a person.")
-    keys = [column_key(text) for text in grid.header]
+    keys = [column_key(text) for text in raw.header]
     positions: dict[str, int] = {}
     for position, key in enumerate(keys):
         if key and positions.setdefault(key, position) != position:
@@ -103,10 +103,10 @@ def _table(name: str, grid: Grid) -> Table:
                 f"Columns {positions[key] + 1} and {position + 1} of {name} are both called {key}, once case and "
                 "punctuation are set aside. Rename or remove one."
             )
-    cells = {key: grid.columns[position] for key, position in positions.items()}
-    headers = {key: grid.header[position] for key, position in positions.items()}
-    labels = {column_key(header): codes for header, codes in grid.value_labels.items()}
-    return Table(name, cells, grid.row_numbers, partial(_content_checksum, cells), grid.marks, headers, labels)
+    cells = {key: raw.columns[position] for key, position in positions.items()}
+    headers = {key: raw.header[position] for key, position in positions.items()}
+    labels = {column_key(header): codes for header, codes in raw.value_labels.items()}
+    return Table(name, cells, raw.row_numbers, partial(_content_checksum, cells), raw.marks, headers, labels)
 
 
 def _content_checksum(cells: Mapping[str, pa.Array]) -> str:

@@ -26,7 +26,7 @@ from nephrisk.tables.columns import (
 )
 from nephrisk.tables.spellings import COMORBIDITIES, MISSING, SEX, YES_NO, value_key
 from nephrisk.tables.table import AMBIGUOUS, Table
-from nephrisk.tables.units import TEST_OF, unit_columns, usual_columns, usual_units
+from nephrisk.tables.units import NEED_A_UNIT, TEST_OF, unit_columns, usual_columns, usual_units
 from nephrisk.words import listed
 
 log = logging.getLogger(__name__)
@@ -60,15 +60,15 @@ def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equa
     """Each variable as numbers. Bad cells are reported, not refused; an absent column is refused."""
     values, equation = Values(), one_of(egfr_equation or USUAL_EQUATION, EQUATIONS, "The eGFR equation")
     for variable in variables:
-        reading = _Reading(table)
+        reader = _VariableReader(table)
         if variable.name == "egfr":
-            reading.egfr(variable, equation, values)
+            reader.egfr(variable, equation, values)
         else:
-            reading.read(variable)
-        values.columns[variable.name], values.missing[variable.name] = reading.values, reading.open
-        values.used |= reading.used
-        values.above_limit |= reading.above_limit
-        for problem in reading.problems:
+            reader.read(variable)
+        values.columns[variable.name], values.missing[variable.name] = reader.values, reader.unfilled
+        values.used |= reader.used
+        values.above_limit |= reader.above_limit
+        for problem in reader.problems:
             _add(values.problems, problem)
     return values
 
@@ -102,19 +102,19 @@ def _add(problems: list[InvalidCells], new: InvalidCells) -> None:
     problems.append(new)
 
 
-class _Reading:
+class _VariableReader:
     """One variable, filled from one column after another. A row takes the first cell it has, good or bad."""
 
     def __init__(self, table: Table, rows: Bools | None = None) -> None:
         self.table = table
         self.values = np.full(len(table), np.nan)
-        self.open = np.ones(len(table), dtype=bool) if rows is None else rows.copy()
+        self.unfilled = np.ones(len(table), dtype=bool) if rows is None else rows.copy()
         self.problems: list[InvalidCells] = []
         self.used: set[str] = set()
         self.above_limit: dict[str, Bools] = {}
         self.detection_limits = self.whole = False
 
-    def read(self, variable: Variable) -> "_Reading":
+    def read(self, variable: Variable) -> "_VariableReader":
         self.detection_limits, self.whole = variable.detection_limits, variable.whole
         if variable.name == "sex":
             self.sex(variable)
@@ -144,19 +144,19 @@ class _Reading:
         )
 
     def reject(self, column: str, rows: Bools, reason: str) -> None:
-        if (rows := rows & self.open).any():
+        if (rows := rows & self.unfilled).any():
             self.problems.append(InvalidCells(column, rows, f"{column} {reason}"))
-            self.open &= ~rows
+            self.unfilled &= ~rows
 
     def take(self, values: Floats, column: str = "") -> None:
-        rows = self.open & ~np.isnan(values)
+        rows = self.unfilled & ~np.isnan(values)
         if column and rows.any():
             self.used.add(column)
         np.copyto(self.values, values, where=rows)
-        self.open &= ~rows
+        self.unfilled &= ~rows
 
     def coded(self, column: str, meanings: Mapping[str, float], reason: str) -> None:
-        if self.open.any() and column in self.table:
+        if self.unfilled.any() and column in self.table:
             values, unknown = read_coded(self.table, column, meanings)
             self.reject(column, unknown, reason)
             self.take(values, column)
@@ -166,7 +166,7 @@ class _Reading:
         self.coded(variable.name, levels, "is a category that the model has not seen")
 
     def number(self, column: str, possible: tuple[float, float], unit: str, factor: float = 1) -> None:
-        if not self.open.any() or column not in self.table:
+        if not self.unfilled.any() or column not in self.table:
             return
         table, limits = self.table, self.detection_limits or column in _URINE_COLUMNS
         # Markers, and urine tests in their smallest units, run into thousands.
@@ -179,7 +179,7 @@ class _Reading:
                 column, unreadable & table.begins(column, rf"{COMPARATOR}\s*[\d.,]+\s*$"), "is a limit, not a value"
             )
             self.reject(column, unreadable, "is not a number")
-        if limits and (above := self.open & table.begins(column, "[>≥]")).any():
+        if limits and (above := self.unfilled & table.begins(column, "[>≥]")).any():
             self.above_limit[column] = above
         low, high = (bound / factor for bound in possible)
         self.reject(column, (values < low) | (values > high), _impossible(low, high, unit))
@@ -196,14 +196,14 @@ class _Reading:
 
     def reject_other_test(self, column: str, highest: float) -> None:
         """Creatinine in mmol/L is often the urine's, whose lowest results would pass for kidney failure."""
-        if self.open.any() and not self.table.separate_patients and column in self.table:
+        if self.unfilled.any() and not self.table.separate_patients and column in self.table:
             values = self.table.whole.try_numbers(column)[0]
             if (values > highest).sum() > max(1, (values <= highest).sum()):
                 reason = "is impossible in most rows, so it seems to be another test or in another unit"
                 self.reject(column, ~self.table.missing(column), reason)
 
     def lab_test(self, name: str, possible: tuple[float, float]) -> None:
-        if not self.open.any():
+        if not self.unfilled.any():
             return
         if name in self.table and not any(column in self.table for column in unit_columns(name)):
             first, second = usual_columns(name)
@@ -214,18 +214,25 @@ class _Reading:
         self.in_any_unit(name, possible)
         for other, column in outranked(self.table, name).items():
             self.table.refuse(
-                self.open & ~self.table.missing(other),
+                self.unfilled & ~self.table.missing(other),
                 f"{other} is not read beside another column for {name}, but has a result where that is blank",
                 f"Merge the two, or give --column {column}={other}. If it is not to be used: --column other={other}.",
             )
 
-    def merge(self, other: "_Reading") -> None:
+    def merge(self, other: "_VariableReader") -> None:
         """Take over the problems of something that this variable is worked out from."""
         self.used |= other.used
         self.above_limit |= other.above_limit
         for problem in other.problems:
             self.problems.append(problem)
-            self.open &= ~problem.rows
+            self.unfilled &= ~problem.rows
+
+    def stand_in(self, test: str) -> Floats:
+        """Another test's results, for the rows that have no value yet."""
+        other = _VariableReader(self.table, self.unfilled)
+        (other.lab_test if test in NEED_A_UNIT else other.in_any_unit)(test, TESTS[test].possible)
+        self.merge(other)
+        return other.values
 
     def sex(self, variable: Variable) -> None:
         if "sex" in self.table:
@@ -244,10 +251,7 @@ class _Reading:
     def albuminuria(self, variable: Variable) -> None:
         refuse_overlooked(self.table)
         self.lab_test("acr", variable.possible)
-        pcr = _Reading(self.table, self.open)
-        pcr.lab_test("pcr", TESTS["pcr"].possible)
-        self.merge(pcr)
-        self.derived("acr_mg_g", acr_from_pcr(pcr.values), variable, "PCR")
+        self.derived("acr_mg_g", acr_from_pcr(self.stand_in("pcr")), variable, "PCR")
         self.dipstick()
 
     def dipstick(self) -> None:
@@ -259,12 +263,10 @@ class _Reading:
                 grades["-"] = "negative"
             acr = {word: DIPSTICK_ACR_MG_G[grade] for word, grade in grades.items() if grade}
             self.coded("dipstick", acr, "is not negative, trace, 1+, 2+, 3+ or 4+")
-        protein = _Reading(self.table, self.open)
-        protein.in_any_unit("dipstick", TESTS["dipstick"].possible)
-        self.merge(protein)
+        protein = self.stand_in("dipstick")
         # Rounding keeps a result that is at a grade's lower end from falling under it when its unit is converted.
-        grade = np.searchsorted(list(DIPSTICK_MG_DL.values()), protein.values.round(9), side="right") - 1
-        self.take(np.where(np.isnan(protein.values), np.nan, np.array(list(DIPSTICK_ACR_MG_G.values()))[grade]))
+        grade = np.searchsorted(list(DIPSTICK_MG_DL.values()), protein.round(9), side="right") - 1
+        self.take(np.where(np.isnan(protein), np.nan, np.array(list(DIPSTICK_ACR_MG_G.values()))[grade]))
 
     def comorbidities(self, variable: Variable) -> None:
         """A count, or else the sum of the conditions. One that is missing leaves the sum missing: it is never a no."""
@@ -276,9 +278,9 @@ class _Reading:
                 f"There is no column for {name} in {self.table.name}. Add {name}, a count, or name yours: --column "
                 f"{name}=YOURS. To have them counted instead, add these as yes or no: {', '.join(lacking)}."
             )
-        rows, total = self.open.copy(), np.zeros(len(self.table))
+        rows, total = self.unfilled.copy(), np.zeros(len(self.table))
         for columns in COMORBIDITIES:
-            condition = _Reading(self.table, rows)
+            condition = _VariableReader(self.table, rows)
             for column in columns:
                 condition.coded(column, YES_NO, "is not yes or no")
             self.merge(condition)
@@ -295,13 +297,13 @@ class _Reading:
         same = stated.pop(equation, nobody)
         other = np.logical_or.reduce([nobody, *stated.values()])
         self.number(f"egfr_{equation}", variable.possible, variable.unit)
-        reported = _Reading(self.table, self.open & ~other)
+        reported = _VariableReader(self.table, self.unfilled & ~other)
         reported.in_any_unit("egfr", variable.possible)
         self.merge(reported)
         self.take(reported.values)
         self.from_creatinine(variable, equation)
         # The last resort is an eGFR by another equation.
-        rest = _Reading(self.table, self.open)
+        rest = _VariableReader(self.table, self.unfilled)
         rest.in_any_unit("egfr", variable.possible)
         for name in EQUATIONS:
             rest.number(f"egfr_{name}", variable.possible, variable.unit)
@@ -319,14 +321,12 @@ class _Reading:
             result.egfr_equation = equation
 
     def from_creatinine(self, variable: Variable, equation: Equation) -> None:
-        creatinine = _Reading(self.table, self.open)
-        creatinine.lab_test("creatinine", TESTS["creatinine"].possible)
-        self.merge(creatinine)
-        if (rows := ~np.isnan(creatinine.values)).any():
-            age, sex = (_Reading(self.table, rows).read(CONCEPTS[name]) for name in ("age", "sex"))
+        creatinine = self.stand_in("creatinine")
+        if (rows := ~np.isnan(creatinine)).any():
+            age, sex = (_VariableReader(self.table, rows).read(CONCEPTS[name]) for name in ("age", "sex"))
             self.merge(age)
             self.merge(sex)
-            self.derived("egfr", ckd_epi(creatinine.values, age.values, sex.values, equation), variable, "creatinine")
+            self.derived("egfr", ckd_epi(creatinine, age.values, sex.values, equation), variable, "creatinine")
 
 
 def _impossible(low: float, high: float, unit: str) -> str:
