@@ -169,6 +169,8 @@ def test_too_few_events_give_no_interval_for_the_ipa_or_a_contrast(events, has_i
     assert evaluation.metrics.estimate.notna().all()
     assert evaluation.metrics.lower.notna().tolist() == [True, has_interval, True, True] * 2
     assert (evaluation.contrasts[["lower", "upper", "p_value"]].notna() == has_interval).all(axis=None)
+    assert evaluation.decision_curves.net_benefit.notna().all()
+    assert evaluation.tables()["decision_curves"].net_benefit.isna().all()
     assert_gaps_are_explained(evaluation)
 
 

@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from reading import first_page
 
 import nephrisk
 from nephrisk import InputError, aalen_johansen
-from nephrisk.model import Input, Model, Origin, Outcome, Part, Population, Recalibration
+from nephrisk.model import Failure, Input, Model, Origin, Outcome, Part, Population, Recalibration
 from nephrisk.stats.forms import LinearForm
 
 MODEL = Model(
@@ -117,3 +118,33 @@ def test_competing_risks_stay_coherent_and_intervals_are_dropped():
 def test_a_cohort_that_cannot_serve_is_refused(people, message):
     with pytest.raises(InputError, match=message):
         nephrisk.recalibrate(people, MODEL)
+
+
+def test_the_new_model_names_its_parent_and_the_end_of_its_own_data():
+    old = MODEL.replace(origin=Origin(study="published", data_end="1999-01"))
+    people = draw(603).assign(index_date="2020-01-15")
+    people.loc[:9, ["death_time_years", "death"]] = 3, False
+    model = nephrisk.recalibrate(people, old, exact=True).model
+    assert (model.parent, model.origin.data_end, model.origin.people) == (old.id, "2023-01", 605)
+    assert model.id != old.id
+    assert model == nephrisk.recalibrate(people, old).model
+    assert nephrisk.recalibrate(draw(603), old).model.origin.data_end == ""
+
+
+def test_it_keeps_the_failures_that_it_cannot_mend_and_the_first_page_lists_them(tmp_path):
+    people = draw(4000).assign(
+        sex=lambda t: np.where(t.death & (t.index % 3 > 0) | (t.index % 4 == 0), "male", "female")
+    )
+    tested = nephrisk.evaluate(
+        people, MODEL.replace(outcomes={"death": Outcome(recalibration=Recalibration(slope=1, intercepts=(2, 2)))})
+    ).published
+    mended = (*tested.failures_of("score")[:1], *tested.no_better_than_average("score"))
+    assert ["too high overall" in mended[0].text, "less accurate" in mended[1].text] == [True, True]
+    few = Failure(text="There were too few events of death from any cause.", outcome="death")
+    model = nephrisk.recalibrate(people, MODEL.replace(failures=(*mended, few)), tmp_path).model
+    own, kept = model.failures
+    assert (own.outcome, "too low for sex male" in own.text) == ("death", True)
+    assert (kept.outcome, kept.text) == ("death", f"Before recalibration: {few.text}")
+    summary = first_page((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert all(each.text in summary for each in model.failures)
+    assert kept in nephrisk.recalibrate(people, model).model.failures

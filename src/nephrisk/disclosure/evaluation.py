@@ -5,16 +5,19 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nephrisk.disclosure.rule import HIDDEN, Disclosure
 from nephrisk.disclosure.tables import EVALUATION
 from nephrisk.evaluation.checks import FAILURES, NOT_JUDGED
+from nephrisk.evaluation.curves import FEWEST_EVENTS_FOR_CURVE
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.model import Failure, Performance, outcome_label
 from nephrisk.words import listed, years
 
 GROUPS_NAMED = 3
+TOO_COARSE = f"rounded counts are too coarse for a curve with under {FEWEST_EVENTS_FOR_CURVE} events"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -99,6 +102,9 @@ def publish_evaluation(exact: Evaluation, disclosure: Disclosure) -> PublishedEv
     # A hidden figure can still fail: that is too important to withhold. A pass would put its count near the expected.
     checks = frames["checks"]
     checks.loc[(checks.note == HIDDEN) & ~checks.result.isin(FAILURES), "result"] = NOT_JUDGED
+    if not disclosure.exact:
+        coarse = (exact.decision_curves.events < FEWEST_EVENTS_FOR_CURVE).to_numpy(bool)
+        frames["decision_curves"].loc[coarse, ["net_benefit", "treat_all", "note"]] = np.nan, np.nan, TOO_COARSE
     values: dict[str, Any] = {**_values(exact), **frames, "people": disclosure.count(exact.people) or 0}
     return PublishedEvaluation(**values, exact=exact, disclosure=disclosure)
 

@@ -55,7 +55,7 @@ class Disclosure:
     def __str__(self) -> str:
         """The rule, for the reader of a page or a screen."""
         if self.exact:
-            return "EXACT FIGURES: not to leave the enclave. Nothing is hidden or rounded, so people may be identified."
+            return "EXACT FIGURES: not to leave the enclave. They may identify people."
         hidden = f"Counts under {self.min_count} are hidden, and the others" if self.min_count > 1 else "Counts"
         return f"{hidden} are rounded to the nearest {STEP}, so they may not add up."
 

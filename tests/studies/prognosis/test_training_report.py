@@ -14,6 +14,7 @@ from support import TIED, need
 
 import nephrisk
 from nephrisk.api.train import write_training
+from nephrisk.model import outcome_label
 from nephrisk.report import render
 from nephrisk.report.targets import Target
 from nephrisk.studies.prognosis.report import training_report
@@ -54,6 +55,16 @@ def test_the_first_page_says_who_it_is_for_how_it_compares_and_where_it_fails(ht
     assert "SIMULATED" in summary
 
 
+def test_the_model_holds_every_failure_of_the_first_page_with_its_outcome(sites, html):
+    failures = sites.model.failures
+    box = html.partition("Where it fails")[2].partition("</aside>")[0]
+    assert text(f"<body>{box}") == " ".join(" ".join(map(str, failures)).split())
+    assert "does not carry" in failures[0].text
+    assert all(outcome_label(each.outcome) in each.text for each in failures if each.outcome)
+    assert failures[0].outcome == "death_before_kidney_failure"
+    assert re.fullmatch(r"20\d\d-\d\d", sites.model.origin.data_end)
+
+
 def test_death_before_kidney_failure_is_never_called_death_from_any_cause(html):
     assert not re.search("any cause|all.cause|mortality|risk of death(?! before)", text(html), re.IGNORECASE)
 
@@ -85,10 +96,12 @@ def test_the_command_in_the_report_repeats_the_run(cli, tmp_path, monkeypatch):
 def test_a_tiny_cohort_says_what_it_cannot_show():
     cohort = nephrisk.simulate_cohort(300, seed=2)
     cohort.loc[:2, "egfr"] = np.nan
-    tiny = report(cohort, library="quick", splits=20)
+    training = nephrisk.train(cohort, library="quick", splits=20, jobs=1)
+    assert [each.outcome for each in training.model.failures if "too few events" in each.text] == ["kidney_failure"]
+    tiny = render(training_report(training.fit, training.assessment))
     summary = first_page(tiny)
     assert "too few events of kidney failure within 5 years to learn a reliable model" in summary
-    assert "could not be checked for age under 65, age 65 to 74, age 85 or over or stage G3b" in summary
+    assert "could not be checked for 5 subgroups" in summary
     assert "At 2 years: not judged" in summary
     assert "has no figures at 1 year: hidden to protect a small count" in summary
     assert "No interval: it needs 10 people with the event" in summary
