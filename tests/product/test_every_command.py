@@ -1,4 +1,4 @@
-"""Every command that writes, under a full disk, a kill, and input whose ids and values carry a marker."""
+"""Every command that writes, under a full disk, a kill, --exact, and input whose ids and values carry a marker."""
 
 import io
 import os
@@ -9,6 +9,7 @@ import shutil
 import sys
 import zipfile
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,6 +22,7 @@ from support import TIED
 import nephrisk
 from nephrisk.api.cohort import cohort_files
 from nephrisk.cli import main
+from nephrisk.disclosure.rule import EXACT_MARK
 from nephrisk.tables import output, output_folder
 from nephrisk.tables.output import EARLIER, PARTIAL
 
@@ -54,14 +56,28 @@ COMMANDS = {
 READERS = [name for name, (arguments, _) in COMMANDS.items() if "{" in arguments]
 
 
-def run(name, inputs, folder):
+REPORTERS = [
+    "cohort",
+    "cohort of claims",
+    "train",
+    "woodpecker",
+    "hyperkalemia",
+    "panel",
+    "evaluate",
+    "recalibrate",
+    "demo",
+]
+
+
+def run(name, inputs, folder, *options):
     arguments, out = COMMANDS[name]
     arguments = [word.format(**inputs) for word in arguments.split()]
     said = io.StringIO()
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(said), redirect_stderr(said):
-        patch.setattr(sys, "argv", ["nephrisk", *arguments, "--out", str(folder / out), "--force"])
+        patch.setattr(sys, "argv", ["nephrisk", *arguments, *options, "--out", str(folder / out), "--force"])
         patch.setattr("nephrisk.api.demo.PEOPLE", 2500)
-        patch.setattr("nephrisk.api.demo.train", lambda table, **_: nephrisk.train(table, library="quick", splits=2))
+        patch.setattr("nephrisk.api.demo.train", partial(nephrisk.train, library="quick"))
+        patch.setattr("nephrisk.api.demo.SPLITS", 2)
         with pytest.raises(SystemExit) as stopped:
             main()
     return SimpleNamespace(code=stopped.value.code or 0, said=said.getvalue())
@@ -185,6 +201,48 @@ def test_the_command_in_each_report_gives_the_same_files(watched, inputs, cli, t
     command = re.search(f"nephrisk ({name} .*?) --out DIR", text(first[Path("report.html")].decode()))[1]
     assert cli(*shlex.split(command.replace("RECORDS", "claims")), "--out", tmp_path / "again").code == 0
     assert contents(tmp_path / "again") == first
+
+
+def counts_in(folder):
+    """Every count in the tables that a command wrote, but for the tables of patients' rows."""
+    paths = [
+        path for path in folder.rglob("*.csv") if path.stem not in ("rows", "cohort") and path.parent.name != "records"
+    ]
+    names = "(^|_)(people|events|cases|referred|caught|at_risk|excluded|remaining|rows)$"
+    columns = [column for path in paths for _, column in pd.read_csv(path).filter(regex=names).items()]
+    return pd.to_numeric(
+        pd.concat([each for each in columns if not each.name.startswith("share")]), errors="coerce"
+    ).dropna()
+
+
+@pytest.mark.parametrize("name", REPORTERS)
+def test_counts_are_exact_only_when_asked_and_the_results_then_say_so(inputs, tmp_path, name):
+    def marks(said):
+        pages = [path for path in tmp_path.rglob("*.html") if path.name != "calculator.html"]
+        return {
+            any(tmp_path.rglob(f"*{EXACT_MARK}")),
+            *(
+                "not to leave the enclave" in each
+                for each in (said, *(text(path.read_text("utf-8")) for path in pages))
+            ),
+        }
+
+    def models():
+        return [path.read_bytes() for path in tmp_path.rglob("*.nephrisk")]
+
+    exact = run(name, inputs, tmp_path, "--exact", "--min-count", "12")
+    assert exact.code == 0, exact.said
+    assert (counts_in(tmp_path) % 5).any()
+    assert marks(exact.said) == {True}
+    stored = models()
+
+    published = run(name, inputs, tmp_path, "--min-count", "12")  # which replaces the exact results
+    assert published.code == 0, published.said
+    counts = counts_in(tmp_path)
+    assert not (counts % 5).any()
+    assert counts[counts > 0].min() >= 15
+    assert marks(published.said) == {False}
+    assert models() == stored
 
 
 def leaks(files, said):

@@ -10,10 +10,6 @@ ENOUGH_EVENTS = 100  # the usual minimum for testing a model
 _GROUPS_NAMED = 4
 
 
-def useless(evaluation: PublishedEvaluation, model: str) -> list[str]:
-    return list(map(str, evaluation.no_better_than_average(model)))
-
-
 def unscored(evaluation: PublishedEvaluation) -> list[str]:
     brier = rows(evaluation.metrics, group=EVERYONE, metric="brier")
     return [

@@ -27,7 +27,13 @@ def test_the_weighted_curve_matches_scikit_learn():
 
 
 @pytest.mark.parametrize("scores", [EGFR, ACR, FAILED * 1.0])
-def test_a_published_curve_has_no_small_step(scores):
-    curve = roc_curve(FAILED, scores).publishable()
-    assert min(np.diff(curve.cases).min(), np.diff(curve.controls).min()) >= 5
-    assert (curve.cases[[0, -1]].tolist(), curve.controls[[0, -1]].tolist()) == ([0, 80], [0, 1420])
+def test_a_few_points_keep_the_curves_ends_and_shape(scores):
+    curve = roc_curve(FAILED, scores)
+    points = curve.points(50)
+    assert len(points["cases"]) <= 50
+    assert (points["cases_flagged"][[0, -1]].tolist(), points["controls_flagged"][[0, -1]].tolist()) == (
+        [0, 80],
+        [0, 1420],
+    )
+    np.testing.assert_allclose(points["sensitivity"], points["cases_flagged"] / points["cases"])
+    assert np.trapezoid(points["sensitivity"], 1 - points["specificity"]) == pytest.approx(curve.area, abs=0.002)

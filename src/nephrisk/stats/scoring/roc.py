@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.stats.disclosure import SMALLEST
 from nephrisk.stats.scoring.estimate import Estimate
 
 
@@ -40,22 +39,6 @@ class RocCurve:
             "controls_flagged": self.controls[kept],
             "controls": np.full(len(kept), self.controls[-1]),
         }
-
-    def publishable(self, most: int = 200) -> "RocCurve":
-        """About `most` points at most, with 5 or more cases and 5 or more controls between any two."""
-        least_cases, least_controls = (max(SMALLEST, counts[-1] // most) for counts in (self.cases, self.controls))
-        kept = [0]
-        while True:
-            at = max(
-                int(np.searchsorted(self.cases, self.cases[kept[-1]] + least_cases)),
-                int(np.searchsorted(self.controls, self.controls[kept[-1]] + least_controls)),
-            )
-            if at >= len(self.cases):
-                break
-            kept.append(at)
-        # The last step takes in what is left over.
-        points = [*(kept[:-1] or kept), len(self.cases) - 1]
-        return RocCurve(*(values[points] for values in vars(self).values()))
 
 
 def roc_curve(outcome: ArrayLike, scores: Floats, weights: ArrayLike = 1.0) -> RocCurve:
