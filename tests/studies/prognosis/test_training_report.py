@@ -14,6 +14,7 @@ from support import TIED, need
 
 import nephrisk
 from nephrisk.api.train import write_training
+from nephrisk.disclosure import Disclosure
 from nephrisk.model import outcome_label
 from nephrisk.report import render
 from nephrisk.report.targets import Target
@@ -166,9 +167,8 @@ def test_in_a_browser_it_asks_for_nothing_names_stay_text_and_the_summary_fits_o
     reports = {"plain": html}
     for name, words, number in (("many", 5, 60), ("long", 120, 9), ("full", 16, 4)):
         sentences = tuple(f"Finding {each} is {'rather bad ' * (words // 2)}." for each in range(number))
-        reports[name] = render(
-            training_report(sites.fit, replace(sites.assessment, failures=sentences, gaps=sentences, sites=None))
-        )
+        page = training_report(sites.fit, replace(sites.assessment, failures=sentences, gaps=sentences, sites=None))
+        reports[name], reports[f"{name} exact"] = render(page), render(replace(page, disclosure=Disclosure(exact=True)))
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         requests = []
@@ -186,6 +186,7 @@ def test_in_a_browser_it_asks_for_nothing_names_stay_text_and_the_summary_fits_o
                 printed = subprocess.run(["pdftotext", pdf, "-"], capture_output=True, text=True, check=True).stdout
                 assert "Made with nephrisk" in printed, (name, paper)
                 assert "Contents" not in printed
+                assert printed.count("not to leave the enclave") == (2 if "exact" in name else 0)  # banner and margin
             # Anything wider than the paper would make the browser shrink every page.
             page.set_viewport_size({"width": 672, "height": 900})
             page.emulate_media(media="print")
