@@ -177,8 +177,10 @@ def test_gains_and_curves_are_published_from_rounded_counts(analysis):
     shown = gains[~small]
     assert shown.observed.tolist() == pytest.approx(list(shown.cases / shown.people), rel=5e-3)  # three digits
     fives = round(exact.cases.sum() / 5)
-    for shares in (gains.share_of_cases.dropna(), tables["roc"].sensitivity):
-        assert list(shares * fives) == pytest.approx(list((shares * fives).round()), rel=5e-3)
+    so_far = (gains.cases.astype(float).cumsum(skipna=False) / (5 * fives)).clip(upper=1)
+    assert list(gains.share_of_cases) == pytest.approx([*so_far[:-1], 1], rel=5e-4, nan_ok=True)  # four digits
+    steps = tables["roc"].sensitivity * fives
+    assert list(steps) == pytest.approx(list(steps.round()), rel=5e-3)
     assert not tables["roc"].duplicated().any()
     for name, table in tables.items():
         counts = table.filter(regex="^(people|events|cases|referred|cases_caught)$").astype(float).fillna(0)

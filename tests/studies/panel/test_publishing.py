@@ -53,6 +53,11 @@ def test_shares_and_curves_move_in_steps_of_five_people(small):
     tables, tiers = panel.tables(), panel.frames["tiers"].set_index(["sample", "tier"])
     for key, curve in tables["kaplan_meier"].dropna(subset="risk").groupby(["sample", "tier"]):
         assert whole_fives(curve.risk, tiers.people[key])
+    hidden = tables["kaplan_meier"].merge(
+        panel.frames["kaplan_meier"].query("0 < events < 5")[["sample", "tier", "years"]]
+    )
+    assert len(hidden) > 5
+    assert hidden[["risk", "at_risk"]].isna().all(axis=None)
     for key, tier in tables["tiers"].dropna(subset="estimate").groupby(["sample", "tier"]):
         assert whole_fives(tier.estimate, tiers.people[key])
     for sample, events in tiers.events.groupby("sample").sum().items():

@@ -141,6 +141,7 @@ def test_bad_options(changes, message):
         (lambda rows: rows.drop(columns="smoking"), "no column for smoking.*--column smoking=YOURS"),
         (lambda rows: rows.assign(smoking="former"), 'smoking is not yes or no in rows.*use kind = "ordered"'),
         (lambda rows: rows.assign(smoking=None), "Fewer than 20.*smoking is missing"),
+        (lambda rows: rows.iloc[[0] * 50].assign(smoking=np.arange(50) < 3), "All but a few .* have the same score"),
         (lambda rows: rows.assign(id=1), "id is not unique"),
     ],
 )

@@ -14,6 +14,7 @@ from nephrisk.disclosure import (
     UNPUBLISHED,
     ByRow,
     Decimals,
+    Derived,
     Digits,
     Disclosure,
     Kinds,
@@ -61,12 +62,12 @@ _KINDS: dict[str, Kinds] = {
     "roc": ROC,
     "gains": {
         **dict.fromkeys(("first_tenth", "last_tenth"), PLAIN),
-        **dict.fromkeys(("people", "cases"), COUNT),
+        **dict.fromkeys(("people", "cases", "all_people", "all_cases"), COUNT),
         "predicted": Digits(3, "people"),
         "observed": Share("cases", "people"),
-        "share_of_members": Share("people_so_far", "all_people"),
-        "share_of_cases": Share("cases_so_far", "all_cases"),
-        **dict.fromkeys(("people_so_far", "all_people", "cases_so_far", "all_cases"), UNPUBLISHED),
+        # Running totals that were rounded on their own would now and then pin a hidden count between them.
+        "share_of_members": Derived(lambda rounded: _running_share(rounded["people"], rounded["all_people"])),
+        "share_of_cases": Derived(lambda rounded: _running_share(rounded["cases"], rounded["all_cases"])),
     },
 }
 
@@ -210,6 +211,11 @@ def gains(calibration: pd.DataFrame) -> pd.DataFrame:
     tenths = calibration.sort_values("first_tenth", ascending=False, ignore_index=True)
     table = tenths[["first_tenth", "last_tenth", "people", "predicted", "observed"]].assign(cases=tenths["events"])
     for count, share in {"people": "share_of_members", "cases": "share_of_cases"}.items():
-        so_far, total = table[count].astype(int).cumsum(), table[count].sum()
-        table = table.assign(**{share: so_far / total, f"{count}_so_far": so_far, f"all_{count}": total})
+        total = table[count].sum()
+        table[share], table[f"all_{count}"] = table[count].astype(int).cumsum() / total, total
     return table.assign(note="")
+
+
+def _running_share(counts: Floats, total: Floats) -> Floats:
+    """Rounded counts need not add up to their total."""
+    return np.append(np.minimum(counts.cumsum() / total, 1)[:-1], 1)

@@ -219,6 +219,8 @@ class Panel:
         elif name == "kaplan_meier" and not self.disclosure.exact:
             counts = exact[["sample", "tier"]].assign(events=rounded(exact["events"]))
             exact = exact[~counts.duplicated() | exact["at_risk"].notna()]
+            # Without censoring, a number at risk is the people less the events, which it could then give back.
+            exact = exact.assign(at_risk=exact["at_risk"].mask(self.disclosure.is_small(exact["events"])))
         table = self.disclosure.table(exact, {column: kind for column, kind in _COLUMNS[name].items() if kind})
         return (table.dropna() if name == "roc" else table).reset_index(drop=True)
 

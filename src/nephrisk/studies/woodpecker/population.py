@@ -18,7 +18,7 @@ from nephrisk.words import listed
 
 log = logging.getLogger(__name__)
 
-FEWEST_DIFFERING = 5  # people off a number's commonest points, below which its unit is in doubt
+FEWEST_DIFFERING = 5  # people whose points are not the commonest
 # Points, and who gets none, don't depend on the constants.
 _ANY_CONSTANTS = Constants(horizon=1, linear_slope=1, logistic_intercept=0, cox_hazard=1)
 
@@ -50,6 +50,11 @@ def score_patients(score: Score, table: Table) -> Patients:
     columns = compute(score.terms, {name: each[prediction.scored] for name, each in prediction.values.columns.items()})
     parts = {name: columns[each.terms[-1].name] for name, each in score.points.items()}
     failures = tuple(_check_spread(score, parts))
+    if 0 < _differing(points) < FEWEST_DIFFERING:
+        raise InputError(
+            f"All but a few of the people in {table.name} have the same score, so a model adapted to them would give "
+            "that small count away. Give more patients, or give --mean-score instead."
+        )
     if left_out:
         log.warning("Some people are left out%s. The rate is taken to be that of the rest.", why)
     with_points = {name: int(np.count_nonzero(each > 1e-9)) for name, each in parts.items()}
@@ -73,8 +78,7 @@ def _check_spread(score: Score, parts: Mapping[str, Floats]) -> Iterator[str]:
     """A number that tells no one apart is usually in another unit than its cuts. Only a known range rules that out."""
     for name, points in parts.items():
         each = score.specification.predictors[name]
-        others = len(points) - np.unique(points, return_counts=True)[1].max()
-        if each.variable.kind == "number" and others < min(FEWEST_DIFFERING, len(points) / 100):
+        if each.variable.kind == "number" and _differing(points) < min(FEWEST_DIFFERING, len(points) / 100):
             unit = f" ({each.own_unit})" if each.own_unit else ""
             words = (
                 f"{each.label} gives the same points to all, or nearly all, of the patients. Check that {each.column} "
@@ -83,3 +87,7 @@ def _check_spread(score: Score, parts: Mapping[str, Floats]) -> Iterator[str]:
             if not (each.possible or each.variable.whole or each.variable.name in CONCEPTS):
                 raise InputError(f"{words} If it is, add its range to the specification: possible = [LOWEST, HIGHEST].")
             yield words
+
+
+def _differing(points: Floats) -> int:
+    return int(len(points) - np.unique(points, return_counts=True)[1].max())
