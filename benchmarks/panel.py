@@ -24,7 +24,7 @@ from nephrisk.stats.scoring.timeline import Timeline
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.cuts import Targets
 from nephrisk.studies.panel.derivation import derive
-from nephrisk.studies.panel.people import divide
+from nephrisk.studies.panel.people import split_cohort
 from nephrisk.studies.panel.scored import quantile_groups
 from nephrisk.studies.panel.trial import BY_TERTILE, PER_POINT, interaction_rows
 from nephrisk.tables import read_table
@@ -108,12 +108,12 @@ def interaction(trials=1000):
     """The treatment's hazard ratio is the same at every true risk."""
     rows = []
     for seed in range(trials):  # the study's own steps, without the tables that take most of its time
-        division = divide(read_table(nephrisk.simulate_trial(1117, seed)), "primary", CLINICAL, BIOMARKERS, seed, None)
-        derivation = derive(division.training, division.biomarkers, 3, Targets(0.9, 0.9), Origin(study="panel"))
-        people = derivation.scored(division.training, division.held_out)
-        treated = (
-            np.concatenate([each.table.text("arm") for each in (division.training, division.held_out)]) == "treated"
+        split = split_cohort(
+            read_table(nephrisk.simulate_trial(1117, seed)), "primary", CLINICAL, BIOMARKERS, seed, None
         )
+        derivation = derive(split.training, split.biomarkers, 3, Targets(0.9, 0.9), Origin(study="panel"))
+        people = derivation.scored(split.training, split.held_out)
+        treated = np.concatenate([each.table.text("arm") for each in (split.training, split.held_out)]) == "treated"
         rows += interaction_rows(people, treated, quantile_groups(people.scores, 3))
     p_values = pd.DataFrame(rows).groupby("effect").p_value
     for effect in (PER_POINT, BY_TERTILE):

@@ -52,7 +52,7 @@ def panel(
     from nephrisk.stats.survival.follow_up import check_horizons
     from nephrisk.studies.panel.columns import expand, renamed
     from nephrisk.studies.panel.cuts import Targets
-    from nephrisk.studies.panel.people import Arms, divide
+    from nephrisk.studies.panel.people import Arms, split_cohort
     from nephrisk.studies.panel.report import panel_report
     from nephrisk.studies.panel.study import Plan, derive_and_test
     from nephrisk.tables import column_key, read_table
@@ -83,7 +83,7 @@ def panel(
         suffix,
         place,
     )
-    found = derive_and_test(divide(table, name, measured, markers, seed, plan.arms), plan, disclosure, progress)
+    found = derive_and_test(split_cohort(table, name, measured, markers, seed, plan.arms), plan, disclosure, progress)
     if out is not None:
         checksums = [(file_name(cohort, "COHORT"), table.checksum)]
         if plan.external:

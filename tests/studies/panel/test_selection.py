@@ -6,7 +6,7 @@ from nephrisk.stats.logistic.goodness import criteria
 from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.cuts import Cuts, Targets, find_cuts
 from nephrisk.studies.panel.scored import Scored
-from nephrisk.studies.panel.selection import Rules, WeightedSample, select
+from nephrisk.studies.panel.selection import SelectionRules, WeightedSample, select
 from nephrisk.studies.panel.stability import corrected
 
 
@@ -20,8 +20,8 @@ def test_selection_is_that_of_fitting_every_candidate(seed):
     x = np.column_stack([rng.normal(size=(600, 15)), rng.random((600, 15)) < 0.03])
     x[:, 0] = x[:, 1] + x[:, 2] + 0.9 * rng.normal(size=600)  # a stand-in, which is taken up first
     event = rng.logistic(size=600) < x[:, 1] + x[:, 2] + 0.3 * x[:, 3] - 2 * x[:, 20] - 1
-    problem = WeightedSample.of(x, known(event), 1)
-    found = select(problem, Rules.of(problem))
+    sample = WeightedSample.of(x, known(event), 1)
+    found = select(sample, SelectionRules.of(sample))
 
     def bic(columns):
         return criteria(fit_binary(np.column_stack([np.ones(600), x[:, columns]]), event), 600).bic
@@ -39,8 +39,8 @@ def test_censoring_weights_do_not_make_noise_look_stronger():
     rng = np.random.default_rng(0)
     failure, censoring = rng.exponential(3, 1500), rng.exponential(0.7, 1500)
     follow_up = FollowUp.checked(np.minimum(failure, censoring), failure <= censoring)
-    problem = WeightedSample.of(rng.normal(size=(1500, 300)), follow_up, 1)
-    gains = [2 * (problem.fit([at]).log_likelihood - problem.fit([]).log_likelihood) for at in range(300)]
+    sample = WeightedSample.of(rng.normal(size=(1500, 300)), follow_up, 1)
+    gains = [2 * (sample.fit([at]).log_likelihood - sample.fit([]).log_likelihood) for at in range(300)]
     assert np.mean(gains) == pytest.approx(1, abs=0.2)  # chi-squared; the raw weights give about 3
 
 

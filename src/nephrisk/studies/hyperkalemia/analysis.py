@@ -22,7 +22,7 @@ from nephrisk.stats.logistic.stepwise import Regression
 from nephrisk.studies.hyperkalemia import tables
 from nephrisk.studies.hyperkalemia.coding import design
 from nephrisk.studies.hyperkalemia.cohort import Members
-from nephrisk.studies.hyperkalemia.comparators import COMPARATORS, Sample
+from nephrisk.studies.hyperkalemia.comparators import COMPARATORS, CaseControlSample
 from nephrisk.studies.hyperkalemia.fitting import Halves, separating, split
 from nephrisk.studies.hyperkalemia.model import NOTHING_KEPT, model_of
 from nephrisk.studies.hyperkalemia.predictors import GROUPS, OUTCOME, STAGE, TESTED
@@ -134,7 +134,7 @@ def _held_out_scores(
         # Rounded, so that members who are alike are tied, however the sums were ordered.
         scores[name] = (x[:, fitted.columns] @ fitted.fit.coefficients).round(10)
         progress(_STAGE, len(scores), total)
-    sample = Sample.of(halves.candidates.design[:, 1:], halves.candidates.outcome, rng)
+    sample = CaseControlSample.of(halves.candidates.design[:, 1:], halves.candidates.outcome, rng)
     for name, learn in COMPARATORS.items():
         scores[name] = learn(sample, x[:, 1:]).round(10) if halves.usable else scores[FULL]
         progress(_STAGE, len(scores), total)

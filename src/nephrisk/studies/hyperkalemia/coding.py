@@ -14,7 +14,7 @@ SEPARATES = "it separates the outcomes"
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedPredictor:
     """`pools` holds the levels that share a coefficient, the reference first. A number has a `center` instead."""
 
     predictor: ClaimsPredictor
@@ -42,24 +42,24 @@ class Coded:
         return ["; ".join(levels[code] for code in pool) for pool in self.pools]
 
 
-def code(predictor: ClaimsPredictor, values: Floats, outcome: Bools) -> Coded:
+def code(predictor: ClaimsPredictor, values: Floats, outcome: Bools) -> CodedPredictor:
     if np.isnan(values).any():
-        return Coded(predictor, unusable="the records lack its table")
+        return CodedPredictor(predictor, unusable="the records lack its table")
     if values.min() == values.max():
-        return Coded(predictor, unusable="it is the same for everyone")
+        return CodedPredictor(predictor, unusable="it is the same for everyone")
     if predictor.variable.kind == "number":
         center = float(rounded_percentiles(values, [0.5])[0])
-        return Coded(predictor, center=center, smallest_cell=int(min(outcome.sum(), (~outcome).sum())))
+        return CodedPredictor(predictor, center=center, smallest_cell=int(min(outcome.sum(), (~outcome).sum())))
     levels = len(predictor.variable.levels) or 2
     counts = np.array([np.bincount(values[own].astype(int), minlength=levels) for own in (outcome, ~outcome)])
     separates = bool(((counts.min(axis=0) == 0) & (counts.sum(axis=0) >= FEWEST_IN_LEVEL)).any())
     pools = _pooled(counts, predictor.graded)
     if len(pools) == 1:
-        return Coded(predictor, unusable=SEPARATES if separates else "too few events", separates=separates)
+        return CodedPredictor(predictor, unusable=SEPARATES if separates else "too few events", separates=separates)
     if predictor.variable.kind == "category":
         pools.insert(0, pools.pop(int(np.argmax([counts[:, pool].sum() for pool in pools]))))
     smallest = int(min(counts[:, pool].sum(axis=1).min() for pool in pools))
-    return Coded(predictor, tuple(map(tuple, pools)), separates=separates, smallest_cell=smallest)
+    return CodedPredictor(predictor, tuple(map(tuple, pools)), separates=separates, smallest_cell=smallest)
 
 
 def _pooled(counts: Ints, graded: int) -> list[list[int]]:
@@ -81,7 +81,7 @@ def _pooled(counts: Ints, graded: int) -> list[list[int]]:
     return pools
 
 
-def design(coded: Sequence[Coded], values: Mapping[str, Floats], rows: Bools) -> Floats:
+def design(coded: Sequence[CodedPredictor], values: Mapping[str, Floats], rows: Bools) -> Floats:
     """Row × column, with the intercept first, and then the columns of `positions`."""
     matrix = np.ones((int(rows.sum()), 1 + sum(each.size for each in coded)), order="F")
     for each, columns in zip(coded, positions(coded).values(), strict=True):
@@ -89,6 +89,6 @@ def design(coded: Sequence[Coded], values: Mapping[str, Floats], rows: Bools) ->
     return matrix
 
 
-def positions(coded: Sequence[Coded]) -> dict[str, list[int]]:
+def positions(coded: Sequence[CodedPredictor]) -> dict[str, list[int]]:
     ends = 1 + np.cumsum([each.size for each in coded], dtype=int)
     return {each.predictor.name: list(range(end - each.size, end)) for each, end in zip(coded, ends, strict=True)}

@@ -18,7 +18,7 @@ HIDDEN_UNITS, MOST_EPOCHS, PATIENCE = 16, 100, 5
 
 
 @dataclass(frozen=True, repr=False)
-class Sample:
+class CaseControlSample:
     """Every case and a random sample of the others. Each fold has its share of both."""
 
     x: Floats
@@ -27,17 +27,17 @@ class Sample:
     seed: int
 
     @classmethod
-    def of(cls, x: Floats, outcome: Bools, rng: np.random.Generator) -> "Sample":
+    def of(cls, x: Floats, outcome: Bools, rng: np.random.Generator) -> "CaseControlSample":
         cases, others = (rng.permutation(np.flatnonzero(own)) for own in (outcome, ~outcome))
         rows = np.r_[cases, others[: OTHERS_PER_CASE * len(cases)]]
         return cls(x[rows], outcome[rows], np.arange(len(rows)) % FOLDS, int(rng.integers(2**31)))
 
 
-def lasso(sample: Sample, x: Floats) -> Floats:
+def lasso(sample: CaseControlSample, x: Floats) -> Floats:
     return cross_validated_lasso(sample.x, sample.outcome, np.ones(len(sample.x)), sample.folds).predictor(x)
 
 
-def decision_tree(sample: Sample, x: Floats) -> Floats:
+def decision_tree(sample: CaseControlSample, x: Floats) -> Floats:
     """Its size is the one that does best in cross-validation."""
 
     def grown(leaves: int, rows: Bools) -> DecisionTreeClassifier:
@@ -55,7 +55,7 @@ def decision_tree(sample: Sample, x: Floats) -> Floats:
     return np.asarray(grown(min(LEAVES, key=brier), np.ones_like(sample.outcome)).predict_proba(x)[:, 1])
 
 
-def neural_network(sample: Sample, x: Floats) -> Floats:
+def neural_network(sample: CaseControlSample, x: Floats) -> Floats:
     """One hidden layer, trained for as long as it does better on one fold."""
     check, mean = sample.folds == 0, sample.x.mean(axis=0)
     learned, checked = sample.x[~check] - mean, sample.x[check] - mean
@@ -70,7 +70,7 @@ def neural_network(sample: Sample, x: Floats) -> Floats:
     return np.asarray(network.predict_proba(x - mean)[:, 1])
 
 
-COMPARATORS: dict[str, Callable[[Sample, Floats], Floats]] = {
+COMPARATORS: dict[str, Callable[[CaseControlSample, Floats], Floats]] = {
     "LASSO": lasso,
     "Decision tree": decision_tree,
     "Neural network": neural_network,

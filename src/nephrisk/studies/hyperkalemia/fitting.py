@@ -12,7 +12,7 @@ from nephrisk.arrays import Bools, Floats
 from nephrisk.errors import InputError
 from nephrisk.stats.logistic.goodness import ChiSquare
 from nephrisk.stats.logistic.stepwise import Candidates, Regression
-from nephrisk.studies.hyperkalemia.coding import FEWEST_IN_LEVEL, Coded, code, design, positions
+from nephrisk.studies.hyperkalemia.coding import FEWEST_IN_LEVEL, CodedPredictor, code, design, positions
 from nephrisk.studies.hyperkalemia.predictors import (
     DEMOGRAPHICS,
     GROUPS,
@@ -37,10 +37,10 @@ class Halves:
     outcome: Bools
     held_out: Bools
     values: dict[str, Floats]
-    coded: dict[str, Coded]
+    coded: dict[str, CodedPredictor]
 
     @cached_property
-    def usable(self) -> list[Coded]:
+    def usable(self) -> list[CodedPredictor]:
         return [each for each in self.coded.values() if not each.unusable]
 
     @cached_property

@@ -10,7 +10,7 @@ from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.logistic.stepwise import Regression
 from nephrisk.stats.percentiles import rounded_range
 from nephrisk.stats.terms import Clip, Cut, Sum, Term, compute
-from nephrisk.studies.hyperkalemia.coding import Coded
+from nephrisk.studies.hyperkalemia.coding import CodedPredictor
 from nephrisk.studies.hyperkalemia.fitting import Halves
 from nephrisk.studies.hyperkalemia.predictors import NOT_TESTED, OUTCOME, PART_YEAR, POTASSIUM, PRIOR
 
@@ -81,7 +81,7 @@ def model_of(halves: Halves, chosen: Regression, origin: Origin, equation: Equat
     )
 
 
-def _terms(coded: Coded, coefficients: Floats) -> list[Term]:
+def _terms(coded: CodedPredictor, coefficients: Floats) -> list[Term]:
     """The last is the predictor's part of the log odds."""
     predictor, part = coded.predictor, f"part of {coded.predictor.name}"
     if coded.pools:

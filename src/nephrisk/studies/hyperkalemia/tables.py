@@ -7,21 +7,8 @@ import pandas as pd
 from scipy.special import ndtr
 
 from nephrisk.arrays import Bools, Floats
-from nephrisk.disclosure import (
-    COUNT,
-    PLAIN,
-    ROC,
-    UNPUBLISHED,
-    ByRow,
-    Decimals,
-    Derived,
-    Digits,
-    Disclosure,
-    Kinds,
-    PValue,
-    Share,
-    publish_baseline,
-)
+from nephrisk.disclosure import ROC, Disclosure, Kinds, publish_baseline
+from nephrisk.disclosure.kinds import COUNT, PLAIN, UNPUBLISHED, ByRow, Decimals, Derived, Digits, PValue, Share
 from nephrisk.evaluation.baseline import characteristics
 from nephrisk.evaluation.rows import Row
 from nephrisk.stats.intervals import Z_95
@@ -30,7 +17,7 @@ from nephrisk.stats.logistic.goodness import ChiSquare, criteria, hosmer_lemesho
 from nephrisk.stats.logistic.stepwise import Regression
 from nephrisk.stats.scoring.roc import delong, roc_curve
 from nephrisk.stats.survival.comparisons import LogRatios
-from nephrisk.studies.hyperkalemia.coding import SEPARATES, Coded
+from nephrisk.studies.hyperkalemia.coding import SEPARATES, CodedPredictor
 from nephrisk.studies.hyperkalemia.fitting import SCREEN, Halves
 from nephrisk.studies.hyperkalemia.predictors import GROUPS
 
@@ -78,7 +65,7 @@ def publish(exact: Mapping[str, pd.DataFrame], disclosure: Disclosure) -> dict[s
     return tables | {"baseline": publish_baseline(exact["baseline"], disclosure)}
 
 
-def _heading(coded: Coded) -> Row:
+def _heading(coded: CodedPredictor) -> Row:
     each = coded.predictor
     names = {"group": each.group, "predictor": each.name, "label": each.variable.label}
     return names | {"kind": "level" if coded.pools else "number", "smallest_cell": coded.smallest_cell, "note": ""}

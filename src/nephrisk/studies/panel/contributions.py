@@ -22,15 +22,15 @@ INTERCEPT, SCORE = "(intercept)", "(score)"
 
 def path_rows(derivation: Derivation, shares: Floats | None) -> Iterator[Row]:
     """The empty model, and then every candidate in the order of least angle regression."""
-    selection, problem = derivation.selection, derivation.problem
-    yield {"step": 0, "variable": "(none)", "smallest_cell": problem.rarer, **_goodness(problem, [])}
+    selection, sample = derivation.selection, derivation.sample
+    yield {"step": 0, "variable": "(none)", "smallest_cell": sample.rarer, **_goodness(sample, [])}
     full = False
     for step, at in enumerate(selection.order, 1):
         row: Row = {"step": step, "result": "not tried: the panel was full" if full else REJECTED}
         if at in selection.admitted:
             so_far = selection.admitted[: selection.admitted.index(at) + 1]
             result = CHOSEN if at in selection.chosen else SHRUNK if at in selection.kept else OUTDONE
-            row |= {"result": result, **_goodness(problem, so_far)}
+            row |= {"result": result, **_goodness(sample, so_far)}
             full = len(so_far) == derivation.rules.most_terms
         yield _candidate(derivation, at, shares) | row | {"bic_change": selection.changes.get(at, np.nan)}
     for at in sorted(set(range(len(derivation.candidates))) - set(selection.order)):
@@ -39,16 +39,16 @@ def path_rows(derivation: Derivation, shares: Floats | None) -> Iterator[Row]:
 
 def contribution_rows(derivation: Derivation, shares: Floats | None) -> list[Row]:
     """The chosen variables, from the most informative."""
-    problem, chosen = derivation.problem, derivation.selection.chosen
-    fit, empty = problem.fit(chosen), problem.fit([]).log_likelihood
+    sample, chosen = derivation.sample, derivation.selection.chosen
+    fit, empty = sample.fit(chosen), sample.fit([]).log_likelihood
     covariance = np.linalg.pinv(fit.information, hermitian=True).astype(float)
-    if np.ptp(problem.weights) > 0:  # the sandwich
-        influence = (problem.design(chosen) * (problem.weights * fit.slopes)[:, None]) @ covariance
+    if np.ptp(sample.weights) > 0:  # the sandwich
+        influence = (sample.design(chosen) * (sample.weights * fit.slopes)[:, None]) @ covariance
         covariance = influence.T @ influence
     ratios = LogRatios(fit.coefficients, covariance)
     rows = []
     for position, at in enumerate(chosen, 1):
-        without = problem.fit([other for other in chosen if other != at]).log_likelihood
+        without = sample.fit([other for other in chosen if other != at]).log_likelihood
         row = _candidate(derivation, at, shares) | {"per": derivation.candidates[at].per}
         row["new_information"] = (fit.log_likelihood - without) / (fit.log_likelihood - empty)
         if fit.converged:
@@ -80,15 +80,15 @@ def formula_rows(derivation: Derivation) -> Iterator[Row]:
 
 
 def _candidate(derivation: Derivation, at: int, shares: Floats | None) -> Row:
-    candidate, problem = derivation.candidates[at], derivation.problem
+    candidate, sample = derivation.candidates[at], derivation.sample
     kind = "number" if candidate.variable.kind == "number" else "level"
-    fewest = problem.rarer if kind == "number" else smallest_cell(problem.x[:, at], problem.event)
+    fewest = sample.rarer if kind == "number" else smallest_cell(sample.x[:, at], sample.event)
     share = np.nan if shares is None else shares[at]
     return {"variable": candidate.name, "kind": kind, "smallest_cell": fewest, "bootstrap_share": share}
 
 
-def _goodness(problem: WeightedSample, columns: list[int]) -> Row:
-    fit = problem.fit(columns)
-    risks = inverse_logit(problem.design(columns) @ fit.coefficients)
-    _, aic, bic = criteria(fit, problem.size)
-    return {"aic": aic, "bic": bic, "hosmer_lemeshow_p": hosmer_lemeshow(risks, problem.event, problem.weights).p_value}
+def _goodness(sample: WeightedSample, columns: list[int]) -> Row:
+    fit = sample.fit(columns)
+    risks = inverse_logit(sample.design(columns) @ fit.coefficients)
+    _, aic, bic = criteria(fit, sample.size)
+    return {"aic": aic, "bic": bic, "hosmer_lemeshow_p": hosmer_lemeshow(risks, sample.event, sample.weights).p_value}

@@ -19,7 +19,7 @@ from nephrisk.studies.panel.candidates import Candidate, matrix, prepare
 from nephrisk.studies.panel.cuts import Cuts, Targets, find_cuts
 from nephrisk.studies.panel.people import known_egfr, refuse_unreached, until
 from nephrisk.studies.panel.scored import Scored
-from nephrisk.studies.panel.selection import Rules, Selection, WeightedSample, select
+from nephrisk.studies.panel.selection import Selection, SelectionRules, WeightedSample, select
 from nephrisk.tables import Cohort
 from nephrisk.words import years
 
@@ -36,8 +36,8 @@ class Derivation:
     model: Model
     cuts: Cuts | None
     candidates: list[Candidate]
-    problem: WeightedSample
-    rules: Rules
+    sample: WeightedSample
+    rules: SelectionRules
     selection: Selection
     notices: list[str]
 
@@ -84,15 +84,15 @@ def derive(
             f"60%, and {FEWEST_EVENTS} without. Use a larger cohort, another --horizon or a composite outcome."
         )
     candidates, notices = prepare(training, biomarkers)
-    problem = WeightedSample.of(matrix(candidates, training.values), follow_up, horizon)
-    rules = Rules.of(problem)
+    sample = WeightedSample.of(matrix(candidates, training.values), follow_up, horizon)
+    rules = SelectionRules.of(sample)
     if rules.extended:
         notices.append(
             f"There are more candidates ({len(candidates):,}) than events, so each must lower the "
             "extended BIC, which is stricter. Weak markers may be missed."
         )
         log.warning("%s", notices[-1])
-    selection = select(problem, rules)
+    selection = select(sample, rules)
     if len(selection.admitted) == rules.most_terms < len(candidates):
         notices.append(
             f"Selection stopped at {rules.most_terms} variables: the limit is one for every {EVENTS_PER_TERM} events."
@@ -126,7 +126,7 @@ def derive(
         scale=cuts and PointScale(term=SCORE, cuts=cuts.tiers, tiers=cuts.names),
         origin=origin,
     )
-    return Derivation(model, cuts, candidates, problem, rules, selection, notices)
+    return Derivation(model, cuts, candidates, sample, rules, selection, notices)
 
 
 def _population(training: Cohort) -> Population:

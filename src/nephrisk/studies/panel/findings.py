@@ -11,7 +11,7 @@ from nephrisk.report import formats
 from nephrisk.report.findings import ENOUGH_EVENTS
 from nephrisk.report.targets import rows
 from nephrisk.studies.panel.comparators import ACR_ALONE, CLINICAL, PANEL
-from nephrisk.studies.panel.people import Division, known_egfr
+from nephrisk.studies.panel.people import Split, known_egfr
 from nephrisk.studies.panel.performance import HIGH, LOW
 from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING, Panel
 from nephrisk.tables import Cohort
@@ -70,10 +70,10 @@ def missed_targets(panel: Panel) -> Iterator[str]:
             )
 
 
-def left_out(division: Division, labels: Mapping[str, str], disclosure: Disclosure) -> str:
-    if not (counts := division.training.left_out):
+def left_out(split: Split, labels: Mapping[str, str], disclosure: Disclosure) -> str:
+    if not (counts := split.training.left_out):
         return ""
-    people, most = disclosure.text(int((~division.included).sum())), max(counts, key=counts.__getitem__)
+    people, most = disclosure.text(int((~split.included).sum())), max(counts, key=counts.__getitem__)
     return f"{capital(people)} people were left out, most often because {reason_words(most, labels)}."
 
 

@@ -63,7 +63,7 @@ class Arms:
 
 
 @dataclass(frozen=True, repr=False)
-class Division:
+class Split:
     """A cohort's people with every candidate and the outcome, in two parts."""
 
     training: Cohort
@@ -73,9 +73,9 @@ class Division:
     included: Bools
 
 
-def divide(
+def split_cohort(
     table: Table, outcome: str, clinical: Sequence[str], biomarkers: Sequence[str], seed: int, arms: Arms | None
-) -> Division:
+) -> Split:
     if not 0 < len(clinical) + len(biomarkers) <= MOST_CANDIDATES:
         raise InputError(f"Name 1 to {MOST_CANDIDATES:,} candidates, with --clinical a,b and --biomarkers c,d.")
     check_ids(table)
@@ -93,7 +93,7 @@ def divide(
     position = np.cumsum(keep) - 1
     training, held_out = (cohort.subset(position[rows[keep[rows]]]) for rows in (first, second))
     known = read_values(training.table, [EGFR], stated).egfr_equation if EGFR in variables else stated
-    return Division(
+    return Split(
         replace(training, simulated=is_simulated(learning), egfr_equation=known),
         replace(held_out, egfr_equation=known),
         names,

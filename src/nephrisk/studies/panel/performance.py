@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-import pandas as pd
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.stages import albuminuria_category
@@ -43,8 +42,9 @@ def roc_rows(people: Scored, markers: Mapping[str, Floats]) -> Iterator[Row]:
     for name, marker in {PANEL: people.risks, **markers}.items():
         known = ~np.isnan(marker)
         if not (some := people[known]).gap:
-            points = pd.DataFrame(roc_curve(some.event, marker[known], some.weights).points()).assign(model=name)
-            yield from map(Row, points.to_dict("records"))
+            points = roc_curve(some.event, marker[known], some.weights).points()
+            for values in zip(*points.values(), strict=True):
+                yield {"model": name, **dict(zip(points, values, strict=True))}
 
 
 def operating_rows(people: Scored, cuts: Cuts) -> Iterator[Row]:

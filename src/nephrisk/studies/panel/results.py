@@ -10,23 +10,8 @@ from functools import partial
 
 import pandas as pd
 
-from nephrisk.disclosure import (
-    COUNT,
-    PLAIN,
-    ROC,
-    UNPUBLISHED,
-    ByRow,
-    Decimals,
-    Derived,
-    Digits,
-    Disclosure,
-    Kind,
-    PublishedEvaluation,
-    PValue,
-    Rate,
-    Share,
-    publish_baseline,
-)
+from nephrisk.disclosure import ROC, Disclosure, Kind, PublishedEvaluation, publish_baseline
+from nephrisk.disclosure.kinds import COUNT, PLAIN, UNPUBLISHED, ByRow, Decimals, Derived, Digits, PValue, Rate, Share
 from nephrisk.evaluation.rows import Row
 from nephrisk.model import Model
 from nephrisk.stats.intervals import Z_95
@@ -54,6 +39,7 @@ _C_STATISTIC = Decimals(3, *_OUTCOMES)
 # A ratio per point is no ratio of counts, so it keeps a third digit.
 _PER_POINT, _BETWEEN_GROUPS = Digits(3, *_SIDES), Digits(2, *_SIDES)
 _RATIO_TEST = {"p_value": PValue(*_SIDES), **_unpublished(*_SIDES)}
+_FLAGGED = ("cases_flagged", "controls_flagged")
 _COMPARISONS = ("per tier", "medium against low", "high against low", "at or above Youden’s cut")
 _MEASURES = {"c_statistic": _C_STATISTIC, "hazard_ratio_per_point": _PER_POINT, "hazard_ratio_at_cut": _BETWEEN_GROUPS}
 _BY_GROUP = _text("sample", "group") | _COUNTS | _text("measure") | ByRow("measure", _MEASURES).interval() | _RATIO_TEST
@@ -214,7 +200,7 @@ class Panel:
             return publish_baseline(exact, self.disclosure)
         # Points of a curve that share their rounded counts would show the single people between them.
         if name == "roc":
-            counts = exact[["sample", "model"]].assign(**{n: rounded(exact[n]) for n in exact.filter(like="flagged")})
+            counts = exact[["sample", "model"]].assign(**{each: rounded(exact[each]) for each in _FLAGGED})
             exact = exact[~counts.duplicated()]
         elif name == "kaplan_meier" and not self.disclosure.exact:
             counts = exact[["sample", "tier"]].assign(events=rounded(exact["events"]))

@@ -84,7 +84,7 @@ class Scored:
 def hazard_ratio(follow_up: FollowUp, column: Floats | Bools, *adjusted_for: ArrayLike) -> Row:
     """Per unit of `column`, or of those for whom it is true against the rest, with the events on each side."""
     event = follow_up.status == 1
-    sides = [event[column], event[~column]] if column.dtype == bool else [event, event]
+    sides = [event[column == 1], event[column == 0]] if column.dtype == bool else [event, event]
     counts = {"group_events": sides[0].sum(), "reference_events": sides[1].sum()}
     if not all(counts.values()):
         return {"note": NO_EVENTS}

@@ -67,16 +67,16 @@ class WeightedSample:
 
 
 @dataclass(frozen=True)
-class Rules:
+class SelectionRules:
     most_terms: int
     extended: bool  # whether the BIC charges ln(candidates) more for each term (Chen and Chen 2008, with gamma 1/2)
 
     @classmethod
-    def of(cls, problem: WeightedSample) -> "Rules":
-        return cls(max(problem.rarer // EVENTS_PER_TERM, 1), problem.x.shape[1] > problem.rarer)
+    def of(cls, sample: WeightedSample) -> "SelectionRules":
+        return cls(max(sample.rarer // EVENTS_PER_TERM, 1), sample.x.shape[1] > sample.rarer)
 
-    def penalty(self, problem: WeightedSample) -> float:
-        return math.log(problem.size * (problem.x.shape[1] if self.extended else 1))
+    def penalty(self, sample: WeightedSample) -> float:
+        return math.log(sample.size * (sample.x.shape[1] if self.extended else 1))
 
 
 @dataclass(frozen=True)
@@ -94,51 +94,51 @@ class Selection:
         return self.lasso.predictor(x[:, self.chosen])
 
 
-def select(problem: WeightedSample, rules: Rules) -> Selection:
-    order = lars_order(problem.x, problem.event.astype(float), problem.weights)
-    admitted, changes = _admit(problem, order, rules)
-    kept = chosen = _prune(problem, admitted, rules)
-    while not (lasso := problem.lasso(chosen)).coefficients.all():
+def select(sample: WeightedSample, rules: SelectionRules) -> Selection:
+    order = lars_order(sample.x, sample.event.astype(float), sample.weights)
+    admitted, changes = _admit(sample, order, rules)
+    kept = chosen = _prune(sample, admitted, rules)
+    while not (lasso := sample.lasso(chosen)).coefficients.all():
         chosen = [column for column, coefficient in zip(chosen, lasso.coefficients, strict=True) if coefficient]
     return Selection(order, admitted, kept, chosen, lasso, changes)
 
 
-def _admit(problem: WeightedSample, order: list[int], rules: Rules) -> tuple[list[int], dict[int, float]]:
+def _admit(sample: WeightedSample, order: list[int], rules: SelectionRules) -> tuple[list[int], dict[int, float]]:
     admitted: list[int] = []
-    changes, penalty, fit = {}, rules.penalty(problem), problem.fit([])
-    scores = _score_tests(problem, admitted, fit)
+    changes, penalty, fit = {}, rules.penalty(sample), sample.fit([])
+    scores = _score_tests(sample, admitted, fit)
     for column in order:
         if len(admitted) == rules.most_terms:
             break
         if scores[column] < HOPELESS * penalty:
             continue
-        larger = problem.fit([*admitted, column])
+        larger = sample.fit([*admitted, column])
         changes[column] = penalty - 2 * (larger.log_likelihood - fit.log_likelihood)
         if changes[column] < 0:
             admitted.append(column)
             fit = larger
-            scores = _score_tests(problem, admitted, fit)
+            scores = _score_tests(sample, admitted, fit)
     return admitted, changes
 
 
-def _prune(problem: WeightedSample, admitted: list[int], rules: Rules) -> list[int]:
+def _prune(sample: WeightedSample, admitted: list[int], rules: SelectionRules) -> list[int]:
     """Without those that stood in for later ones, and so no longer lower the BIC."""
-    kept, likelihood = list(admitted), problem.fit(admitted).log_likelihood
+    kept, likelihood = list(admitted), sample.fit(admitted).log_likelihood
     while kept:
-        without = [problem.fit([other for other in kept if other != column]).log_likelihood for column in kept]
-        if 2 * (likelihood - max(without)) > rules.penalty(problem):
+        without = [sample.fit([other for other in kept if other != column]).log_likelihood for column in kept]
+        if 2 * (likelihood - max(without)) > rules.penalty(sample):
             break
         likelihood = max(without)
         del kept[without.index(likelihood)]
     return kept
 
 
-def _score_tests(problem: WeightedSample, admitted: list[int], fit: BinaryFit) -> Floats:
+def _score_tests(sample: WeightedSample, admitted: list[int], fit: BinaryFit) -> Floats:
     """Rao's statistic for adding each candidate."""
-    x, design = problem.x, problem.design(admitted)
+    x, design = sample.x, sample.design(admitted)
     risks = inverse_logit(design @ fit.coefficients)
-    curvatures = problem.weights * risks * (1 - risks)
+    curvatures = sample.weights * risks * (1 - risks)
     shared = (design.T * curvatures) @ x
     explained = (shared * (np.linalg.pinv(fit.information, hermitian=True) @ shared)).sum(axis=0)
     variances = np.einsum("i,ij,ij->j", curvatures, x, x) - explained
-    return np.asarray(np.square((problem.weights * fit.slopes) @ x) / np.maximum(variances, 1e-9))
+    return np.asarray(np.square((sample.weights * fit.slopes) @ x) / np.maximum(variances, 1e-9))

@@ -11,33 +11,33 @@ from nephrisk.studies.panel.derivation import Derivation
 from nephrisk.studies.panel.selection import WeightedSample, select
 
 
-def bootstrap(derivation: Derivation, samples: int, seed: int, progress: Progress) -> tuple[Floats, list[Row]]:
+def bootstrap(derivation: Derivation, bootstraps: int, seed: int, progress: Progress) -> tuple[Floats, list[Row]]:
     """The share of samples that chose each candidate, and the rows of the table `bootstrap`.
 
     Each sample's panel is scored on the people whom it did not draw. The low and the high hold 95% of those figures.
     """
-    problem, rng = derivation.problem, np.random.default_rng(seed)
-    times_chosen, figures = np.zeros(problem.x.shape[1]), []
-    for done in range(samples):
-        counts = _draw(problem.event, rng)
-        selection = select(problem.resampled(counts), derivation.rules)
+    sample, rng = derivation.sample, np.random.default_rng(seed)
+    times_chosen, figures = np.zeros(sample.x.shape[1]), []
+    for done in range(bootstraps):
+        counts = _draw(sample.event, rng)
+        selection = select(sample.resampled(counts), derivation.rules)
         times_chosen[selection.chosen] += 1
-        left = problem.resampled((counts == 0).astype(int))
+        left = sample.resampled((counts == 0).astype(int))
         figures.append(_performance(left, inverse_logit(selection.predictor(left.x))))
-        progress("Repeating the selection", done + 1, samples)
+        progress("Repeating the selection", done + 1, bootstraps)
 
-    risks = inverse_logit(derivation.selection.predictor(problem.x))
-    share = np.average(problem.event, weights=problem.weights)
-    chance = 0.5, np.average(share * (1 - risks) ** 2 + (1 - share) * risks**2, weights=problem.weights)
-    apparent, out_of_bag = _performance(problem, risks), np.mean(figures, axis=0)
+    risks = inverse_logit(derivation.selection.predictor(sample.x))
+    share = np.average(sample.event, weights=sample.weights)
+    chance = 0.5, np.average(share * (1 - risks) ** 2 + (1 - share) * risks**2, weights=sample.weights)
+    apparent, out_of_bag = _performance(sample, risks), np.mean(figures, axis=0)
     low, high = np.quantile(figures, [0.025, 0.975], axis=0)
     rows = [
         {"metric": metric, "apparent": apparent[at], "corrected": corrected(apparent[at], out_of_bag[at], chance[at])}
         | {"out_of_bag": out_of_bag[at], "out_of_bag_low": low[at], "out_of_bag_high": high[at]}
-        | {"smallest_cell": problem.rarer}
+        | {"smallest_cell": sample.rarer}
         for at, metric in enumerate(("auc", "brier"))
     ]
-    return times_chosen / samples, rows
+    return times_chosen / bootstraps, rows
 
 
 def corrected(apparent: float, out_of_bag: float, chance: float) -> float:
@@ -62,6 +62,6 @@ def _draw(event: Bools, rng: np.random.Generator) -> np.ndarray:
             return counts
 
 
-def _performance(problem: WeightedSample, risks: Floats) -> tuple[float, float]:
-    brier = np.average(np.square(problem.event - risks), weights=problem.weights)
-    return roc_curve(problem.event, risks, problem.weights).area, float(brier)
+def _performance(sample: WeightedSample, risks: Floats) -> tuple[float, float]:
+    brier = np.average(np.square(sample.event - risks), weights=sample.weights)
+    return roc_curve(sample.event, risks, sample.weights).area, float(brier)

@@ -23,7 +23,7 @@ from nephrisk.studies.panel import contributions, findings, performance, trial
 from nephrisk.studies.panel.comparators import ACR_ALONE, PANEL, Comparator, comparators
 from nephrisk.studies.panel.cuts import Targets
 from nephrisk.studies.panel.derivation import Derivation, derive
-from nephrisk.studies.panel.people import Arms, Division, read_external, refuse_unreached, until
+from nephrisk.studies.panel.people import Arms, Split, read_external, refuse_unreached, until
 from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING, Panel, frame
 from nephrisk.studies.panel.scored import quantile_groups
 from nephrisk.studies.panel.selection import effective_weights
@@ -50,9 +50,9 @@ class Plan:
     place: str
 
 
-def derive_and_test(division: Division, plan: Plan, disclosure: Disclosure, progress: Progress) -> Panel:
-    training = division.training
-    _check(division, plan)
+def derive_and_test(split: Split, plan: Plan, disclosure: Disclosure, progress: Progress) -> Panel:
+    training = split.training
+    _check(split, plan)
     origin = Origin(
         study="panel",
         source=plan.place,
@@ -62,18 +62,18 @@ def derive_and_test(division: Division, plan: Plan, disclosure: Disclosure, prog
         people=disclosure.for_model.count(len(training)),
         settings={"horizon": plan.horizon, **vars(plan.targets), "bootstraps": plan.bootstraps, "seed": plan.seed},
     )
-    derivation = derive(training, division.biomarkers, plan.horizon, plan.targets, origin)
-    samples = {TRAINING: training, HELD_OUT: division.held_out}
+    derivation = derive(training, split.biomarkers, plan.horizon, plan.targets, origin)
+    samples = {TRAINING: training, HELD_OUT: split.held_out}
     if plan.external:
         inputs = [each.variable for each in derivation.model.inputs]
         samples[EXTERNAL] = read_external(plan.external, inputs, derivation.outcome, training.egfr_equation)
 
     rows: dict[str, list[Row]] = defaultdict(list)
-    others = comparators(derivation, division)
+    others = comparators(derivation, split)
     for sample, cohort in samples.items():
         for table, found in _sample_tables(derivation, cohort, sample, others, plan.secondary).items():
             rows[table] += [{"sample": sample} | row for row in found]
-    gaps = _add_trial_tables(rows, derivation, [training, division.held_out], plan)
+    gaps = _add_trial_tables(rows, derivation, [training, split.held_out], plan)
     evaluations = {
         name: publish_evaluation(_calibration(derivation, cohort), disclosure)
         for name, cohort in samples.items()
@@ -87,7 +87,7 @@ def derive_and_test(division: Division, plan: Plan, disclosure: Disclosure, prog
     rows["selection"] += contributions.path_rows(derivation, shares)
     rows["contributions"] += contributions.contribution_rows(derivation, shares)
     rows["formula"] += contributions.formula_rows(derivation)
-    frames = {table: frame(table, found) for table, found in rows.items()} | _baselines(derivation, division, samples)
+    frames = {table: frame(table, found) for table, found in rows.items()} | _baselines(derivation, split, samples)
 
     labels = {name: training.table.label(name) for name in training.table.columns}
     labels |= {each.name: each.label for each in training.variables}
@@ -101,10 +101,10 @@ def derive_and_test(division: Division, plan: Plan, disclosure: Disclosure, prog
         frames=frames,
         evaluations=evaluations,
         disclosure=disclosure,
-        left_out=findings.left_out(division, labels, disclosure),
+        left_out=findings.left_out(split, labels, disclosure),
         gaps=(*gaps, *findings.gaps(frames), *findings.cohort_gaps(derivation.model, samples)),
         notices=tuple(derivation.notices),
-        censored=len(derivation.problem.x) < len(training),
+        censored=len(derivation.sample.x) < len(training),
         competing=any((each.outcomes[derivation.outcome].status == 2).any() for each in samples.values()),
         simulated=any(each.simulated for each in samples.values()),
         bootstraps=plan.bootstraps,
@@ -114,19 +114,19 @@ def derive_and_test(division: Division, plan: Plan, disclosure: Disclosure, prog
     return replace(panel, model=_tested_model(panel.for_model), failures=failures, missed_targets=missed)
 
 
-def _check(division: Division, plan: Plan) -> None:
-    table = division.training.table
+def _check(split: Split, plan: Plan) -> None:
+    table = split.training.table
     for name in plan.secondary:
         read_outcome(table.whole, name)
-    if plan.arms and table.find(plan.arms.column) in map(table.find, division.training.values):
+    if plan.arms and table.find(plan.arms.column) in map(table.find, split.training.values):
         raise InputError(f"{plan.arms.column} is the treatment, so it can't be a candidate too. Name it only once.")
     if plan.repeat and plan.horizon <= trial.LANDMARK:
         raise InputError("--repeat looks at events after one year, so it needs a --horizon of more than 1.")
-    if plan.repeat and not trial.repeated(table, division.training.variables, plan.repeat):
-        example = division.training.variables[-1].name + plan.repeat
+    if plan.repeat and not trial.repeated(table, split.training.variables, plan.repeat):
+        example = split.training.variables[-1].name + plan.repeat
         raise InputError(f"No candidate has a repeat column in {table.name}. Name those columns like {example}.")
     if plan.external:
-        (outcome,) = division.training.outcomes
+        (outcome,) = split.training.outcomes
         found = read_outcome(plan.external, outcome)
         if (known := ~np.isnan(found.time)).any():
             refuse_unreached(found.follow_up(known), plan.horizon, plan.external.name)
@@ -202,17 +202,17 @@ def _calibration(derivation: Derivation, cohort: Cohort) -> Evaluation:
     return compare(people, {PANEL: {Target(derivation.outcome, derivation.horizon): derivation.risks(cohort.values)}})
 
 
-def _baselines(derivation: Derivation, division: Division, samples: Mapping[str, Cohort]) -> dict[str, pd.DataFrame]:
+def _baselines(derivation: Derivation, split: Split, samples: Mapping[str, Cohort]) -> dict[str, pd.DataFrame]:
     """Each sample by outcome, and those included against those left out."""
-    ranked, tables = {*division.biomarkers, "acr_mg_g"}, {}
+    ranked, tables = {*split.biomarkers, "acr_mg_g"}, {}
     for name, cohort in samples.items():
         event = until(cohort.outcomes[derivation.outcome], derivation.horizon).status == 1
         values = {each: cohort.values[each.name] for each in cohort.variables}
         groups = {"With the event": event, "Without": ~event}
         tables[f"baseline_{name.replace(' ', '_')}"] = characteristics(values, groups, ranked)
-    if not division.included.all():
-        groups = {"Included": division.included, "Left out": ~division.included}
-        tables["baseline_left_out"] = characteristics(division.values, groups, ranked)
+    if not split.included.all():
+        groups = {"Included": split.included, "Left out": ~split.included}
+        tables["baseline_left_out"] = characteristics(split.values, groups, ranked)
     return tables
 
 

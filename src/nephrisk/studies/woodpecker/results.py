@@ -6,17 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nephrisk.disclosure import (
-    COUNT,
-    UNPUBLISHED,
-    Decimals,
-    Digits,
-    Disclosure,
-    Kinds,
-    PublishedEvaluation,
-    Share,
-    publish_evaluation,
-)
+from nephrisk.disclosure import Disclosure, Kinds, PublishedEvaluation, publish_evaluation
+from nephrisk.disclosure.kinds import COUNT, UNPUBLISHED, Decimals, Digits, Share
 from nephrisk.model import Failure, Model, Testing
 from nephrisk.model.woodpecker import EXPRESSIONS
 from nephrisk.studies.woodpecker.adapting import MATCHED, Adaptation
