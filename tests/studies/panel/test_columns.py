@@ -70,6 +70,6 @@ def test_the_report_shows_headers_as_typed(study, trial):
     headers = {"gdf15": "GDF-15 (ng/L)", "copy": "GDF-15 (twice)"}
     panel = study(trial.rename(columns=headers), biomarkers="GDF-15 (*),igfbp7", repeat="_1y")
     report = render(panel_report(panel))
-    for words in ("GDF-15 (ng/L) is missing", "it duplicates GDF-15 (ng/L)", "Targets missed."):
+    for words in ("GDF-15 (ng/L) is missing", "it duplicates GDF-15 (ng/L)", "short of the target"):
         assert words in report
     assert "gdf_15" not in report

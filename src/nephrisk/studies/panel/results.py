@@ -6,7 +6,7 @@ that is hidden or can't be estimated is missing, and its row's `note` says why. 
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import pandas as pd
 
@@ -195,6 +195,15 @@ class Panel:
 
     def table(self, name: str) -> pd.DataFrame:
         """One of `frames`, as it is published."""
+        if name not in self._published:
+            self._published[name] = self._publish(name)
+        return self._published[name].copy()
+
+    @cached_property
+    def _published(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    def _publish(self, name: str) -> pd.DataFrame:
         exact, rounded = self.frames[name], self.disclosure.rounded
         if name.startswith("baseline"):
             return publish_baseline(exact, self.disclosure)
@@ -213,6 +222,8 @@ class Panel:
     @property
     def for_model(self) -> "Panel":
         """Under the rule for what a Model stores."""
+        if not self.disclosure.exact:
+            return self
         evaluations = {sample: each.for_model for sample, each in self.evaluations.items()}
         return replace(self, disclosure=self.disclosure.for_model, evaluations=evaluations)
 
