@@ -63,6 +63,28 @@ def test_a_newer_version_is_refused_by_name(members, path):
         load_model(write(path, members | {"model.json": manifest}))
 
 
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (lambda model: model["parts"][0]["form"]["members"][0].update(frailty=2), "frailty: unknown key"),
+        (lambda model: model["terms"][0].update(op="root"), "'root'"),
+        (lambda model: model["population"].update(study="transplant"), "population study"),
+    ],
+)
+def test_what_a_later_release_adds_is_refused_and_never_passed_over(members, path, edit, words):
+    manifest = json.loads(members["model.json"])
+    edit(manifest["model"])
+    with pytest.raises(InputError, match=f"doesn't know .*{words}.*Upgrade nephrisk"):
+        load_model(write(path, members | {"model.json": json.dumps(manifest)}))
+
+
+@pytest.mark.parametrize("content", [None, [], {}, {"testing": 1}, {"origin": {"study": "recalibration"}}])
+def test_a_damaged_version_1_file_gets_a_message(path, content):
+    manifest = json.dumps({"format": "nephrisk-model", "version": 1, "model": content})
+    with pytest.raises(InputError, match="is damaged"):
+        load_model(write(path, {"model.json": manifest}))
+
+
 def test_sizes_are_checked_before_unpacking(members, path):
     with zipfile.ZipFile(write(path, members), "a") as archive:
         archive.writestr("more", b"")

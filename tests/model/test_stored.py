@@ -1,4 +1,4 @@
-"""Model files that earlier releases wrote, from simulated data, with the risks that they gave. Never rewrite these."""
+"""Model files of each version, from simulated data or made up, with the risks that they gave. Never rewrite these."""
 
 import json
 import math
@@ -13,6 +13,19 @@ import pytest
 import nephrisk
 
 STORED = sorted((Path(__file__).parents[1] / "data" / "models").glob("*.nephrisk"))
+IDS_AND_STUDIES = {
+    "v1-cox": ("93469f482751", None),
+    "v1-entry-recalibrated-twice": ("8b59b76ccdd7", "prognosis"),
+    "v1-entry": ("1c2496c2a5a2", "prognosis"),
+    "v1-forest": ("4abeeb3a02c1", None),
+    "v1-hyperkalemia": ("98b99af49d6f", "hyperkalemia"),
+    "v1-kfre-recalibrated": ("97898b506d82", None),
+    "v1-panel": ("0da922a3e120", None),
+    "v1-recalibrated-mix": ("badd4688ded2", None),
+    "v1-woodpecker": ("0996844e7223", None),
+    "v2-optional-periods": ("c09d4f1e96de", "dynamic"),
+    "v2-updated": ("54aa41f898b2", "prognosis"),
+}
 
 
 def stored_risks(path):
@@ -25,6 +38,8 @@ def test_every_form_and_part_is_among_the_stored_models():
     assert {part.form.kind for model in models for part in model.parts} == {"cox", "forest", "linear", "mix"}
     assert len({term.op for model in models for term in model.terms}) == 7
     assert any(each.recalibration for each in outcomes)
+    assert any(each.if_missing for model in models for each in model.inputs)
+    assert any(getattr(part.form, "later_periods", ()) for model in models for part in model.parts)
     assert any(each.variance for each in outcomes)
     assert any(model.scale and model.scale.tiers for model in models)
     assert any(model.ranking and model.flags for model in models)
@@ -35,6 +50,37 @@ def test_a_stored_model_gives_the_risks_that_it_gave(path):
     found = nephrisk.predict(path.with_suffix(".patients.csv"), path, keep_order=True)
     expected = stored_risks(path)
     pd.testing.assert_frame_equal(found[list(expected)], expected, check_dtype=False, rtol=1e-9, atol=1e-14)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_a_stored_model_keeps_its_id_and_study_when_saved_again(path, tmp_path):
+    model = nephrisk.load_model(path)
+    assert (model.id, model.population.study) == IDS_AND_STUDIES[path.stem]
+    model.save(tmp_path / "model.nephrisk")
+    again = nephrisk.load_model(tmp_path)
+    assert (again, again.id) == (model, model.id)
+
+
+def assert_holds(found, stored):
+    """All that was stored is there, and fields that came later are empty."""
+    if isinstance(stored, dict):
+        assert not any(found[name] for name in found.keys() - stored.keys())
+        for name, value in stored.items():
+            assert_holds(found[name], value)
+    elif isinstance(stored, list):
+        for own, value in zip(found, stored, strict=True):
+            assert_holds(own, value)
+    else:
+        assert np.array_equal(found, stored)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_a_stored_model_opens_whole(path):
+    stored = read(path)
+    if path.stem.startswith("v1"):
+        stored["failures"] = [{"text": text} for text in (stored["testing"] or {}).pop("failures", [])]
+        stored["population"]["study"] = IDS_AND_STUDIES[path.stem][1]
+    assert_holds(nephrisk.load_model(path).model_dump(), stored)
 
 
 # What follows scores a file as docs/model-file.md says to, with nothing from nephrisk.
@@ -74,9 +120,11 @@ def centered(holder, columns):
 
 
 def cox(form, columns):
-    relative = np.exp(form["coefficients"] @ centered(form, columns))
-    survival, gains = 1, []
-    for each in form["hazards"][:, int(columns.get(form["stratum"], 0))].T * relative:
+    starts = {each["start"]: each["coefficients"] for each in form.get("later_periods", [])}
+    survival, gains, coefficients = 1, [], form["coefficients"]
+    for step, baseline in enumerate(form["hazards"][:, int(columns.get(form["stratum"], 0))].T):
+        coefficients = starts.get(step, coefficients)
+        each = baseline * np.exp(coefficients @ centered(form, columns))
         gains.append(survival * each / (each.sum() or 1) * -math.expm1(-each.sum()))
         survival *= math.exp(-each.sum())
     return np.cumsum(gains, axis=0)[np.subtract(form["horizon_steps"], 1)].T
@@ -131,7 +179,12 @@ def score(model, patient):
     columns = {}
     for each in model["inputs"]:
         value = patient[each["name"]]
-        columns[each["name"]] = each["levels"].index(value) if each["levels"] else float(value)
+        if optional := each.get("if_missing"):
+            columns[optional["indicator"]] = float(value == "")
+        if value == "":
+            columns[each["name"]] = optional["value"]
+        else:
+            columns[each["name"]] = each["levels"].index(value) if each["levels"] else float(value)
     for term in model["terms"]:
         x = columns[term["of"]] if isinstance(term["of"], str) else [columns[name] for name in term["of"]]
         columns[term["name"]] = OPS[term["op"]](term, x)

@@ -7,6 +7,7 @@ from nephrisk import calculator, load_model
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import (
     Failure,
+    IfMissing,
     Input,
     Limit,
     Model,
@@ -19,7 +20,7 @@ from nephrisk.model import (
     Recalibration,
 )
 from nephrisk.model import Testing as Tested
-from nephrisk.stats.forms import CoxForm, ForestForm, LinearForm, MixForm
+from nephrisk.stats.forms import CoxForm, CoxPeriod, ForestForm, LinearForm, MixForm
 from nephrisk.stats.intervals import Variance
 from nephrisk.stats.terms import Clip, Cut, Log, Product, Scale, Spline, Sum, indicator
 
@@ -99,6 +100,21 @@ def prognosis(parts, outcomes=None, horizons=(1, 2, 3, 4, 5), testing=None, fail
     )
 
 
+def optional(random):
+    """ACR and diabetes may be missing, and the coefficients change after one year and within the third."""
+    model = prognosis({("kidney_failure",): cox(random, 2, "stage"), ("death",): cox(random, 1)})
+    *required, acr = model.inputs
+    acr = acr.replace(if_missing=IfMissing(value=30, indicator="no acr"))
+    diabetes = Input.of(CONCEPTS["diabetes"]).replace(if_missing=IfMissing(value=0, indicator="no diabetes entry"))
+    terms, parts = (*USED, "no acr", "diabetes", "no diabetes entry"), []
+    for part in model.parts:
+        first, *later = random.normal(0, 0.3, (3, part.form.shape[0], len(terms)))
+        periods = [CoxPeriod(start=start, coefficients=own) for start, own in zip((12, 30), later, strict=True)]
+        form = part.form.replace(terms=terms, centers=[0] * len(terms), coefficients=first, later_periods=periods)
+        parts.append(part.replace(form=form))
+    return model.replace(inputs=(*required, acr, diabetes), parts=parts)
+
+
 def claims(random):
     """Some 50 inputs of every kind, a point scale, and neither eGFR nor age."""
     flags = [Input(name=f"f{n}", label=f"Condition number {n}", kind="yes_no", possible=(0, 1)) for n in range(45)]
@@ -169,6 +185,7 @@ def models():
         **{form.link: prognosis({("stroke",): form}, horizons=(0.5, 10)) for form in single},
         "linear mix": prognosis({("death",): MixForm(weights=(0.5, 0.2, 0.3), members=single)}, horizons=(1, 2)),
         "claims": claims(random),
+        "optional": optional(random),
         "kfre8": load_model("kfre8-original"),
     }
 

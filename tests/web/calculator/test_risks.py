@@ -39,6 +39,7 @@ COLUMNS = {
 }
 FILL = """patients => patients.map(controls => {
   const form = document.forms[0];
+  document.getElementById("clear").click();
   for (const [name, value] of Object.entries(controls)) form.elements[name].value = value;
   form.requestSubmit();
   const figures = [...document.querySelectorAll("data")];
@@ -51,6 +52,9 @@ def draw(model, random):
     row, controls = {}, {}
     for number, field in enumerate(fields_of(model)):
         name, each = f"field-{number}", field.input
+        if each.if_missing and random.random() < 0.4:
+            row[each.name] = None
+            continue
         if each.kind != "number":
             levels = each.levels or ("no", "yes")
             controls[f"{name}-0"] = code = int(random.integers(len(levels)))
@@ -74,7 +78,19 @@ def draw(model, random):
 
 @pytest.mark.parametrize(
     "name",
-    ["cox", "forest", "mix", "recalibrated", "identity", "logit", "cloglog", "linear mix", "claims", "kfre8"],
+    [
+        "cox",
+        "forest",
+        "mix",
+        "recalibrated",
+        "identity",
+        "logit",
+        "cloglog",
+        "linear mix",
+        "claims",
+        "optional",
+        "kfre8",
+    ],
 )
 def test_the_page_gives_pythons_risks_and_refusals(visit, models, name):
     model, random = models[name], np.random.default_rng(1)
@@ -83,7 +99,7 @@ def test_the_page_gives_pythons_risks_and_refusals(visit, models, name):
     wanted = model.predict(patients).drop(columns=["note", "tier"], errors="ignore")
     scored = wanted.notna().all(axis=1)
     assert PATIENTS / 2 < scored.sum() < PATIENTS
-    if "kidney_failure" in model.outcomes and name != "kfre8":
+    if "kidney_failure" in model.outcomes and name not in ("optional", "kfre8"):
         kfre = load_model("kfre-original").predict(patients)[scored]
         wanted = wanted.assign(kfre_2y=kfre["kidney_failure_2y"], kfre_5y=kfre["kidney_failure_5y"])
 
@@ -91,6 +107,16 @@ def test_the_page_gives_pythons_risks_and_refusals(visit, models, name):
     for shown, (_, risks) in zip(found, wanted.iterrows(), strict=True):
         assert {key: value for key, (value, _) in shown.items()} == pytest.approx(dict(risks.dropna()), abs=TOLERANCE)
         assert all(text == percent(value) for key, (value, text) in shown.items() if key != "score")
+
+
+def test_an_optional_input_may_be_blank_but_not_wrong(visit, models):
+    page = visit(models["optional"]).patient()
+    page.type("ACR", "")
+    wanted = models["optional"].predict({"age": 80, "sex": "male", "egfr": 30})
+    assert page.figures["death_5y"] == pytest.approx(wanted.death_5y[0], abs=TOLERANCE)
+    assert "ACR was not given. Knowing it would sharpen the result." in page.result
+    page.type("ACR", "-5")
+    assert not page.figures
 
 
 def test_the_kfre_beside_gives_the_papers_figure_and_each_version(visit, models):
