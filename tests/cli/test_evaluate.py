@@ -14,7 +14,7 @@ def test_evaluate_writes_a_folder_in_which_users_text_stays_text(cli, tmp_path):
     arguments += ["--by", "unit", "--horizons", "5", "--column", "egfr=kidney", "--out", tmp_path / "out"]
     run = cli(*arguments)
     assert run.code == 0, run.err
-    assert "      5  risks_linear    0.042    22.2%    0.861" in run.out
+    assert "      5  risks_linear     0.042     22.2%     0.861" in run.out
     header = (tmp_path / "out" / "metrics.csv").read_text().splitlines()[0]
     assert header == "model,outcome,horizon,group,metric,estimate,lower,upper,se,note"
     cells = {

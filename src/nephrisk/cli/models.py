@@ -133,13 +133,13 @@ def _summary(evaluation: "PublishedEvaluation", failures: dict[str, tuple[str, .
     metrics = evaluation.metrics[evaluation.metrics.group == EVERYONE]
     width = max(map(len, evaluation.models))
     for outcome, figures in metrics.groupby("outcome", sort=False):
-        titles = "".join(f"{title:>9}" for title, _ in _FORMATS.values())
+        titles = "".join(f"{title:>10}" for title, _ in _FORMATS.values())
         lines += ["", f"Risk of {outcome_label(str(outcome))}", f"  Years  {'Model':{width}}{titles}"]
         for (horizon, name), own in figures.sort_values("horizon", kind="stable").groupby(
             ["horizon", "model"], sort=False
         ):
             found = own.set_index("metric").estimate.dropna()
-            cells = "".join(f" {found[metric]:>8{form}}" for metric, (_, form) in _FORMATS.items() if metric in found)
+            cells = "".join(f" {found[metric]:>9{form}}" for metric, (_, form) in _FORMATS.items() if metric in found)
             lines.append(f"  {horizon:5g}  {name:{width}}{cells or '   ' + own.note.iloc[0]}")
     for name, sentences in failures.items():
         lines += ["", f"Where {name} fails:", *(f"  {sentence}" for sentence in sentences)] if sentences else []
