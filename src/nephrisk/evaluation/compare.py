@@ -59,7 +59,7 @@ def compare(
     for reason, count in people.left_out.items():
         rows.add("left_out", {"reason": reason}, people=count)
     frames = rows.frames() | {"baseline": baseline_of(people)}
-    return Evaluation(tuple(predictions), people.count(), people.simulated, cautions=(), **frames)
+    return Evaluation(tuple(predictions), people.count(), people.simulated, cautions=(), fitted_here=(), **frames)
 
 
 def _add_observed(rows: Rows, target: Target, everyone: Group, outcomes: Outcomes) -> None:
