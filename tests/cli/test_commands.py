@@ -110,7 +110,8 @@ def test_the_repeat_command_holds_no_folder_address_or_password():
     )
     given = arguments_of(nephrisk.hyperkalemia, "postgres://me:secret@host/db", 2016, site_map={}, schema="ours")
     assert str(ResultFolder(nephrisk.hyperkalemia, given, []).run()) == (
-        "nephrisk hyperkalemia RECORDS --baseline-year 2016 --seed 0 --egfr 2009 --max-gap 0 --map SITE_MAP"
+        "nephrisk hyperkalemia RECORDS --baseline-year 2016 --seed 0 --min-count 5 --egfr 2009 --max-gap 0 "
+        "--map SITE_MAP"
     )
 
 
