@@ -86,7 +86,8 @@ class CoxForm(Plain):
         period = np.repeat(np.arange(len(relative)), np.diff(self._period_edges))  # of each step
         if len(baseline) == 1:
             within = [(baseline[0] * (period == at)).cumsum()[ends] for at in range(len(relative))]
-            return np.asarray(-np.expm1(-np.transpose(within) @ relative[:, 0]))[None]
+            risks = np.einsum("ph,pci->chi", np.negative(within), relative)
+            return np.asarray(np.negative(np.expm1(risks, out=risks), out=risks))  # in place, which is much quicker
         survival, risk, kept = np.ones(relative.shape[2]), np.zeros_like(relative[0]), []
         for step, hazard in enumerate(baseline.T):
             if hazard.any():
