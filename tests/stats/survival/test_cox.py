@@ -41,7 +41,7 @@ def test_five_tied_people_worked_by_hand():
 def test_a_warm_started_split_is_the_plain_fit_of_its_own_people(seed, causes, stratified, per_year):
     columns, time, status = plain.tied_people(seed, 150, causes, per_year)
     time[:2], status[:2], columns["group"][:2] = 3, 0, (0, 1)
-    learner = CoxLearner(name="cox", strata=("group",) * stratified)
+    learner = CoxLearner(name="cox", strata=("group",) if stratified else ())
     fitter = plain.training_data(columns, time, status, [learner], levels={"group": ("a", "b")}).fitter(0, 0)
     train = subsample(150, 95, streams(seed, (), 1)[0])
     x = np.column_stack(list(columns.values())[: 3 - stratified])

@@ -32,7 +32,7 @@ class CoxFit:
 
     def __init__(self, terms: Terms, names: Sequence[str], groups: Groups) -> None:
         self._terms, self._names, self._groups = terms, names, groups
-        self._ranges = np.array([np.ptp(terms.matrix[term]) for term in terms.used])
+        self._ranges = np.array([np.ptp(terms.matrix[term]) for term in terms.selected])
         everyone = np.ones(len(groups.slot), bool)
         self.coefficients, self.covariance = self._newton(everyone, np.zeros(len(names)), self._state(everyone))
 

@@ -1,7 +1,7 @@
-"""Compiled passes over the people of a Cox model with Efron's ties.
+"""Compiled passes over the rows of a Cox model with Efron's ties.
 
-People stay in any order. A *group* is one stratum's event time, or the stratum's start, and each person belongs to
-the last group at which they are at risk. Their *slot* is 2 × group, plus 1 if they have the event there. Sums over
+Rows stay in any order. A *group* is one stratum's event time, or the stratum's start, and each row belongs to
+the last group at which it is at risk. Its *slot* is 2 × group, plus 1 if it has the event there. Sums over
 risk sets are then sums into slots, and a running total from each stratum's end.
 """
 
@@ -13,30 +13,30 @@ from numpy.typing import NDArray
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.stats.compiled import exponentiate, kernel
 
-BLOCK = 1024  # people at a time, so that a block's columns stay in the nearest cache
+BLOCK = 1024  # rows at a time, so that a block's columns stay in the nearest cache
 QUASI_NEWTON_STEPS = 20  # a coefficient that runs away to infinity needs more than this to look settled
 CONVERGED = 1e-11  # the squared distance left to the optimum, in standard errors
 
 
 class Terms(NamedTuple):
     matrix: Floats  # term × row, centered, shared by all learners
-    used: Ints  # this model's terms in the matrix
+    selected: Ints  # this model's terms in the matrix
 
 
 class Groups(NamedTuple):
     slot: NDArray[np.uint32]
     starts: Ints  # each stratum's first group, then the number of groups
-    cases: Ints  # the people with the event
+    cases: Ints  # the rows with the event
 
 
 class State(NamedTuple):
     """What a pass leaves behind."""
 
     relative: Floats  # everyone's relative hazard, whether trained on or not
-    sums: Floats  # by slot: the training people's relative hazards
+    sums: Floats  # by slot: the training rows' relative hazards
     events: Floats  # by group
     jumps: Floats  # by group: the baseline hazard's step
-    cumulative: Floats  # by slot: the baseline hazard that its people lived through
+    cumulative: Floats  # by slot: the baseline hazard that its rows lived through
     gradient: Floats
 
 
@@ -48,7 +48,7 @@ def new_state(terms: Terms, groups: Groups, train: Bools) -> State:
         events[groups.slot[i] >> 1] += train[i]
     slots = 2 * count
     return State(
-        np.empty(len(train)), np.empty(slots), events, np.empty(count), np.empty(slots), np.empty(len(terms.used))
+        np.empty(len(train)), np.empty(slots), events, np.empty(count), np.empty(slots), np.empty(len(terms.selected))
     )
 
 
@@ -61,7 +61,7 @@ def _relative_hazards(terms: Terms, groups: Groups, train: Bools, beta: Floats, 
         relative, slot, used = state.relative[block], groups.slot[block], train[block]
         relative[:] = 0
         for j in range(len(beta)):
-            x, coefficient = terms.matrix[terms.used[j]][block], beta[j]
+            x, coefficient = terms.matrix[terms.selected[j]][block], beta[j]
             for i in range(len(x)):
                 relative[i] += coefficient * x[i]
         exponentiate(relative)
@@ -108,7 +108,7 @@ def evaluate(terms: Terms, groups: Groups, train: Bools, beta: Floats, state: St
         for i in range(len(slot)):
             residuals[i] = used[i] * (np.int32(slot[i] & 1) - relative[i] * residuals[i])
         for j in range(len(beta)):
-            gradient[j] += _dot(terms.matrix[terms.used[j]][block], residuals)
+            gradient[j] += _dot(terms.matrix[terms.selected[j]][block], residuals)
 
 
 @kernel
@@ -141,20 +141,20 @@ def moments(terms: Terms, groups: Groups, train: Bools, state: State) -> tuple[F
 
     The information matrix is the first minus the square of the second.
     """
-    p = len(terms.used)
+    p = len(terms.selected)
     second, weighted = np.zeros((p, p)), np.empty(BLOCK)
     expected = train * state.relative * state.cumulative[groups.slot]
     for start in range(0, len(train), BLOCK):
         block = slice(start, start + BLOCK)
         for j in range(p):
-            x, weights = terms.matrix[terms.used[j]][block], expected[block]
+            x, weights = terms.matrix[terms.selected[j]][block], expected[block]
             for i in range(len(x)):
                 weighted[i] = x[i] * weights[i]
             for k in range(j + 1):
-                second[j, k] = second[k, j] = second[j, k] + _dot(terms.matrix[terms.used[k]][block], weighted)
+                second[j, k] = second[k, j] = second[j, k] + _dot(terms.matrix[terms.selected[k]][block], weighted)
     means = np.empty((p, int(state.events.sum())))
     for j in range(p):
-        _means_at_events(terms.matrix[terms.used[j]], groups, train, state, means[j])
+        _means_at_events(terms.matrix[terms.selected[j]], groups, train, state, means[j])
     return second, means
 
 
@@ -211,16 +211,16 @@ def quasi_newton(terms: Terms, groups: Groups, train: Bools, beta: Floats, inver
 
 @kernel
 def _identified(terms: Terms, groups: Groups, train: Bools, state: State) -> bool:
-    """Whether the training people pin every coefficient down.
+    """Whether the training rows pin every coefficient down.
 
     A term that is constant among them has no gradient, so it would keep its starting value and look converged.
-    Differences between people who share a risk set must span every direction; the first few usually do.
+    Differences between rows who share a risk set must span every direction; the first few usually do.
     """
-    p = len(terms.used)
+    p = len(terms.selected)
     basis, found, difference = np.zeros((p, p)), 0, np.empty(p)
     scale = np.empty(p)
     for j in range(p):
-        x = terms.matrix[terms.used[j]][:BLOCK]
+        x = terms.matrix[terms.selected[j]][:BLOCK]
         scale[j] = 1 / (np.sqrt(_dot(x, x) / len(x)) or 1.0)
     first = np.full(len(groups.starts), -1)
     for i in range(len(train)):
@@ -232,7 +232,9 @@ def _identified(terms: Terms, groups: Groups, train: Bools, state: State) -> boo
         if first[stratum] < 0:
             first[stratum] = i
         for j in range(p):
-            difference[j] = (terms.matrix[terms.used[j], i] - terms.matrix[terms.used[j], first[stratum]]) * scale[j]
+            difference[j] = (
+                terms.matrix[terms.selected[j], i] - terms.matrix[terms.selected[j], first[stratum]]
+            ) * scale[j]
         found += _extend(basis, found, difference)
     return found == p
 

@@ -123,7 +123,7 @@ class Forest:
 
     def _trees(self, train: Bools, seed: int) -> Iterator[kernels.Tree]:
         training = self._outcomes.members(train)
-        if kernels.count_people(training, self._data.person) < self._learner.min_leaf:
+        if kernels.mark_people(training, self._data.person, np.empty(len(training), bool)) < self._learner.min_leaf:
             raise FitError("there are fewer people than one leaf needs")
         prior = kernels.root_hazards(training, self._data)
         for pair in streams(seed, (), 2 * self._learner.trees).reshape(-1, 2):

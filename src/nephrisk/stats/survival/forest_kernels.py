@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nephrisk.arrays import Floats, Ints
+from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.stats.compiled import kernel, subsample, uniform
 from nephrisk.stats.forms import MAX_TREE_DEPTH
 
@@ -140,62 +140,60 @@ def _histogram(members: Members, bins: NDArray[np.uint8], scores: Floats, sizes:
 
 
 @kernel
-def _ends_person(members: Members, person: Ints, i: int) -> bool:
-    shift = np.uint64(CELL_BITS)
-    return i + 1 == len(members) or bool(person[members[i] >> shift] != person[members[i + 1] >> shift])
-
-
-@kernel
-def count_people(members: Members, person: Ints) -> int:
+def mark_people(members: Members, person: Ints, last: Bools) -> int:
+    """Count the people. Unless each row is one, also mark in `last` the members that are their person's last."""
     if not len(person):
         return len(members)
-    people = 0
-    for i in range(len(members)):
-        people += _ends_person(members, person, i)
+    people, following = 0, -1
+    for i in range(len(members) - 1, -1, -1):
+        current = np.int64(person[members[i] >> np.uint64(CELL_BITS)])
+        last[i] = current != following
+        people += last[i]
+        following = int(current)
     return people
 
 
 @kernel
-def _allowed_cuts(members: Members, bins: NDArray[np.uint8], sizes: Ints, data: Data) -> tuple[int, int]:
-    """The range of bins after which a cut leaves `min_leaf` people on each side. Someone may be on both."""
+def _allowed_cuts(members: Members, bins: NDArray[np.uint8], sizes: Ints, last: Bools, least: int) -> tuple[int, int]:
+    """The range of bins after which a cut leaves `least` people on each side. Someone may be on both."""
     first = stop = 0
-    if not len(data.person):
+    if not len(last):
         for b in range(len(sizes)):
-            first += sizes[b] < data.min_leaf
-            stop += sizes[b] <= len(members) - data.min_leaf
+            first += sizes[b] < least
+            stop += sizes[b] <= len(members) - least
         return first, stop
-    ends, lowest, highest = np.zeros((2, len(sizes)), np.int64), 255, 0
+    # People by their lowest bin, and by their highest. No branch depends on the data.
+    by_lowest, by_highest = np.zeros(256, np.int64), np.zeros(256, np.int64)
+    lowest, highest = np.uint64(255), np.uint64(0)
     for i in range(len(members)):
-        where = int(np.int64(bins[members[i] >> np.uint64(CELL_BITS)]))
+        where, ends = np.uint64(bins[members[i] >> np.uint64(CELL_BITS)]), np.uint64(last[i])
         lowest, highest = min(lowest, where), max(highest, where)
-        if _ends_person(members, data.person, i):
-            ends[0, lowest] += 1
-            ends[1, highest] += 1
-            lowest, highest = 255, 0
-    left, right = 0, ends[1].sum()
+        by_lowest[lowest] += last[i]
+        by_highest[highest] += last[i]
+        lowest |= ends * np.uint64(255)
+        highest &= ends - np.uint64(1)
+    left, right = 0, by_highest.sum()
     for b in range(len(sizes)):
-        left, right = left + ends[0, b], right - ends[1, b]
-        first += left < data.min_leaf
-        stop += right >= data.min_leaf
+        left, right = left + by_lowest[b], right - by_highest[b]
+        first += left < least
+        stop += right >= least
     return first, stop
 
 
 @kernel
-def _design_effect(members: Members, bins: NDArray[np.uint8], cut: int, scores: Floats, person: Ints) -> float:
+def _design_effect(
+    members: Members, bins: NDArray[np.uint8], cut: int, share_left: float, scores: Floats, last: Bools
+) -> float:
     """The variance of a split's statistic with scores summed within people, over that with independent rows."""
-    left = 0
-    for member in members:
-        left += bins[member >> np.uint64(CELL_BITS)] < cut
     by_person = by_row = total = 0.0
     for score in scores:
         for i in range(len(members)):
-            side = (bins[members[i] >> np.uint64(CELL_BITS)] < cut) - left / len(members)
+            side = (bins[members[i] >> np.uint64(CELL_BITS)] < cut) - share_left
             term = side * score[members[i] & np.uint64(CELL_MASK)]
             by_row += term * term
             total += term
-            if _ends_person(members, person, i):
-                by_person += total * total
-                total = 0.0
+            by_person += total * total * last[i]
+            total *= 1 - last[i]
     return max(by_person / by_row, 1.0)
 
 
@@ -244,6 +242,7 @@ class _Scratch(NamedTuple):
     sizes: Ints
     sums: Floats
     features: Ints
+    last: Bools  # from `mark_people`; empty if each row is one person
 
 
 @kernel
@@ -254,36 +253,38 @@ def _best_split(
     live = 0
     for cause in range(1, data.targets + 1):
         live += _scores(counts, scratch.at_risk, data.uncensored, cause, scratch.jumps, scratch.scores[live])
-    features, best, chosen, tried = scratch.features, -1.0, (-1, -1), 0
+    features, best, chosen, left, tried = scratch.features, -1.0, (-1, -1), 0, 0
     for j in range(len(features) if live else 0):
         pick = j + int(uniform(stream, draw + 2 * j) * (len(features) - j))
         features[j], features[pick] = features[pick], features[j]
         feature = features[j]
         sizes = scratch.sizes[: data.bin_counts[feature]]
         _histogram(members, data.bins[feature], scratch.scores[:live], sizes, scratch.sums)
-        first, stop = _allowed_cuts(members, data.bins[feature], sizes, data)
+        first, stop = _allowed_cuts(members, data.bins[feature], sizes, scratch.last, data.min_leaf)
         statistic, cut = _best_cut(sizes, scratch.sums[:live], first, stop, uniform(stream, draw + 2 * j + 1))
         if statistic > best:
-            best, chosen = statistic, (feature, cut)
+            best, chosen, left = statistic, (feature, cut), sizes[cut - 1]
         tried += statistic >= 0
         if tried == data.features_per_split:
             break
     effective = float(len(members))
     if len(data.person) and best > 0:
-        effective /= _design_effect(members, data.bins[chosen[0]], chosen[1], scratch.scores[:live], data.person)
+        bins, scores = data.bins[chosen[0]], scratch.scores[:live]
+        effective /= _design_effect(members, bins, chosen[1], left / len(members), scores, scratch.last)
     return chosen[0], chosen[1], best * len(members) * (effective - 1) / max(live, 1)
 
 
 @kernel
 def _draw_members(training: Members, data: Data, stream: np.uint64) -> Members:
-    people = count_people(training, data.person)
+    last = np.ones(len(training), np.bool_)
+    people = mark_people(training, data.person, last)
     size = min(max(int(TREE_SHARE * people + 0.5), data.min_leaf), people)
     chosen, members = subsample(people, size, stream), np.empty(len(training) - people + size + 1, np.uint64)
     taken = person = np.uint64(0)
     for i in range(len(training)):
         members[taken] = training[i]
         taken += np.uint64(chosen[person])
-        person += np.uint64(people == len(training) or _ends_person(training, data.person, i))
+        person += np.uint64(last[i])
     return members[: np.int64(taken)]
 
 
@@ -297,7 +298,8 @@ def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint6
     leaves = np.empty((most, data.targets * len(data.horizon_intervals)), np.float32)
     scores, sums = np.zeros((data.targets, cells)), np.empty((data.targets, 256))
     at_risk, spare = np.empty(intervals), np.empty(len(members), np.uint64)
-    scratch = _Scratch(at_risk, np.empty(intervals), scores, np.empty(256, np.int64), sums, np.arange(features))
+    last = np.empty(len(members) if len(data.person) else 0, np.bool_)
+    scratch = _Scratch(at_risk, np.empty(intervals), scores, np.empty(256, np.int64), sums, np.arange(features), last)
 
     # A stack of (node, first member, end, depth, shrinkage toward its parent), with the nodes' counts beside it.
     waiting, counts = [(0, 0, len(members), 1, 0.0)], np.empty((MAX_TREE_DEPTH + 2, cells))
@@ -310,7 +312,7 @@ def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint6
     while waiting:
         node, start, stop, depth, shrinkage = waiting.pop()
         top, own = len(waiting), members[start:stop]
-        people = count_people(own, data.person)
+        people = mark_people(own, data.person, last)
         prior_rows = PRIOR_PEOPLE * (len(own) / people) + shrinkage * len(own)
         _hazards(counts[top], hazards[depth - 1], prior_rows, at_risk, hazards[depth])
         feature[node], chi_square = -1, 0.0

@@ -1,4 +1,4 @@
-"""Absolute risks from cause-specific hazards: `CoxForm.risks`, compiled and vectorized across people."""
+"""Absolute risks from cause-specific hazards: `CoxForm.risks`, compiled and vectorized across rows."""
 
 import math
 
@@ -14,20 +14,20 @@ _SERIES = tuple((-1) ** power / math.factorial(power + 1) for power in range(8, 
 
 @kernel
 def absolute_risks(relative: Floats, hazards: Floats, stratum: Ints, horizon_steps: Ints, targets: int) -> Floats:
-    """Risks of the first `targets` causes, by horizon and person.
+    """Risks of the first `targets` causes, by horizon and row.
 
-    `relative` is by cause and person, and `hazards` by cause, stratum and step.
+    `relative` is by cause and row, and `hazards` by cause, stratum and step.
     """
-    causes, people = relative.shape
-    risks = np.empty((targets, len(horizon_steps), people))
+    causes, rows = relative.shape
+    risks = np.empty((targets, len(horizon_steps), rows))
     if causes == 1:
         _one_cause(relative[0], hazards[0], stratum, horizon_steps, risks[0])
         return risks
-    # People wait in a queue for their stratum. Those at extreme risk have their own, which uses `expm1`.
+    # Rows wait in a queue for their stratum. Those at extreme risk have their own, which uses `expm1`.
     strata = hazards.shape[1]
     largest = np.array([[hazards[k, s].max() for k in range(causes)] for s in range(strata)])
     queues, waiting = np.empty((2 * strata, BLOCK), np.int64), np.zeros(2 * strata, np.int64)
-    for i in range(people):
+    for i in range(rows):
         bound = 0.0
         for k in range(causes):
             bound += largest[stratum[i], k] * relative[k, i]
