@@ -34,6 +34,10 @@ def procedure(day, code, system="cpt"):
     return ("procedures", day, code, system, "outpatient")
 
 
+def visit(day, end, setting="inpatient"):
+    return ("visits", day, end, setting)
+
+
 def registered(day, kind):
     return ("kidney_replacement", day, kind)
 
@@ -77,6 +81,8 @@ def plain(patients, registry=False):
         "diagnoses": table(rows("diagnoses"), **coded),
         "procedures": table(rows("procedures"), **coded),
     }
+    if rows("visits"):
+        tables["visits"] = table(rows("visits"), person_id=str, date=date, end_date=date, setting=str)
     if registry:
         tables["kidney_replacement"] = table(rows("kidney_replacement"), person_id=str, date=date, kind=str)
     return tables

@@ -79,7 +79,7 @@ def test_typed_files(tmp_path, suffix):
         fills = records.source.rows(
             records.dispensings().order_by("day").select("person_id", "day", "drug", "quantity")
         )
-        (span,) = records.source.rows(records.enrollment())
+        (span,) = records.source.rows(records.enrollment().drop("person_number"))
     assert [tuple(row.values()) for row in fills] == [
         ("7", as_day(date(2020, 1, 2)), "68180051703", 1.234),
         ("12345678901", as_day(date(2020, 1, 31)), "93736698", None),
@@ -91,7 +91,7 @@ def test_ids_that_excel_has_rounded_are_refused(tmp_path):
     people = {"person_id": [2.0**60], "birth_date": "1940-03-25", "sex": "F", "death_date": None}
     pd.DataFrame(people).to_excel(tmp_path / "persons.xlsx", index=False)
     with open_records(tmp_path) as records, pytest.raises(InputError, match="lost digits"):
-        records.departures()
+        records.absences()
 
 
 def test_ids_too_long_for_statas_default_type_are_refused(tmp_path):

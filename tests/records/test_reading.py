@@ -24,12 +24,16 @@ LABS = HEADER + "007,2020-01-02,creatinine,1.5,mg/dL,outpatient\n7,2020-01-31,21
 CLEAN = [("007", date(2020, 1, 2), 1.5), ("7", date(2020, 1, 31), 1.5)]
 
 
+def with_ids(records, tests):
+    return records.labs(tests).table.join(records.persons.table, "person_number")
+
+
 def results(folder, files, wanted=("creatinine",), **site_map):
     for name, content in ({"persons.csv": PERSONS} | files).items():
         (folder / name).parent.mkdir(exist_ok=True, parents=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     with open_records(folder, read_site_map(site_map)) as records:
-        rows = records.source.rows(records.labs(wanted).table)
+        rows = records.source.rows(with_ids(records, wanted))
     return sorted((row["person_id"], as_date(row["day"]), round(row["value"], 9)) for row in rows)
 
 
@@ -154,8 +158,8 @@ def test_one_unusable_row_in_twenty_is_left_out_and_two_stop_the_run(tmp_path, c
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
-        (["1,234", "2.5", " <3 ", "1e3", "1 2", "NaN", "inf", "1d"], [1.5, 2.5, 1000, 1234]),
-        (["1.234", "2,5", "≤0,5", "1.234,5"], [0.25, 2.5, 1234, 1234.5]),
+        (["1,234", "2.5", " <3 ", "1e3", "1 2", "NaN", "inf", "1d"], [2.5, 3, 1000, 1234]),
+        (["1.234", "2,5", "≤0,5", "1.234,5"], [0.5, 2.5, 1234, 1234.5]),
         (["1,234", "25"], [25]),
         (["5,6 H", "1.234", "\uff17", "'8", '="9"', "2 low", "3 hours"], [2, 5.6, 7, 8, 9, 1234]),
     ],
@@ -281,7 +285,7 @@ def test_ids_stored_as_floats_are_refused_once_they_have_lost_digits(tmp_path):
     tables = plain({"1": Patient([lab("acr", 0, 30)])})
     tables["labs"] = tables["labs"].set_column(0, "person_id", pa.array([1.0]))
     with open_records(write_folder(tables, tmp_path, "parquet")) as records:
-        assert [row["person_id"] for row in records.source.rows(records.labs(["acr"]).table)] == ["1"]
+        assert [row["person_id"] for row in records.source.rows(with_ids(records, ["acr"]))] == ["1"]
     tables["labs"] = tables["labs"].set_column(0, "person_id", pa.array([2.0**60]))
     with (
         open_records(write_folder(tables, tmp_path, "parquet")) as records,

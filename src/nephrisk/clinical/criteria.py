@@ -1,13 +1,25 @@
-"""What a patient's record must show. A cohort and a chart at the bedside are read by the same criteria."""
+"""The limits in the clinical rules of `features`."""
 
-CHRONIC_DAYS = 90  # a low eGFR, or dialysis, is chronic once it has lasted longer
-ALBUMINURIA_DAYS = 1095  # the greatest age of a result
-
-CKD_EGFR = 60
 SETTINGS = ("outpatient", "inpatient", "emergency")
 
+CHRONIC_DAYS = 90  # a low eGFR, or dialysis, is chronic once it has lasted longer
+CKD_EGFR, ENTRY_EGFR, STAGE_G5_EGFR, FAILURE_EGFR = 60, 45, 15, 10
+DIALYSIS_GAP_DAYS = 30
+DIABETES_DAYS = 730
+ALBUMINURIA_DAYS, BLOOD_TEST_DAYS = 1095, 365  # the greatest age of a result
+
+SUDDEN_FALL = 0.35
+ACUTE_DAYS = 7  # KDIGO's window for acute injury: a repeat within it may be of the same injury
+# Two urine tests clearly disagree if the ACRs that they stand for are this many times apart, by the newer test.
+# Anything under NORMAL_ACR counts as that, since ratios of small values are mostly noise.
+DISAGREEING_FACTORS = {"acr": 5, "pcr": 5, "dipstick": 10}
+NORMAL_ACR = 30
+
+REPLACEMENT_LISTS = ("kidney_transplant", "dialysis", "eskd_dialysis", "eskd", "acute_dialysis")
 # The code lists that show each condition.
 CONDITIONS = {
+    "diabetes": ("diabetes",),
+    "hypertension": ("hypertension",),
     "cvd": ("heart_failure", "myocardial_infarction", "stroke_or_tia", "peripheral_vascular_disease"),
     "lung_disease": ("lung_disease",),
     "cancer": ("cancer",),

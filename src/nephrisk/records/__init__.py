@@ -7,8 +7,8 @@ with open_records(folder_or_url, site_map) as records:
 Dates are whole days since 1970, in columns named `day` or `*_day`. Nothing is read until it is asked for.
 """
 
+from nephrisk.records.history import NEVER, as_date, as_day
 from nephrisk.records.labs import Labs
-from nephrisk.records.parsing import NEVER, as_date, as_day
 from nephrisk.records.reading import Records, open_records
 from nephrisk.records.site_map import SiteMap, read_site_map
 

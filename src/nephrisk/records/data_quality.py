@@ -9,9 +9,10 @@ from typing import Literal
 import pandas as pd
 
 from nephrisk.errors import InputError
-from nephrisk.stats.disclosure import SMALLEST, count_text
 
 log = logging.getLogger(__name__)
+
+FEWEST_TO_QUOTE = 5  # a text that so many rows share is no patient's own
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,10 @@ class DataQuality:
             log.warning("Some %s are unusable and left out: %s.", what, "; ".join(sorted(f.reason for f in faults)))
             return
         lines = [f"More than {self._max_unusable * 100:g}% of the {what} are unusable."]
+        judged = sum(rows for status, rows in counts.items() if status.use != "left out")
         for status, rows in faults.most_common():
-            lines.append(f"- {status.reason[0].upper()}{status.reason[1:]}: {count_text(rows)}. {status.advice}")
+            share = f"{rows / judged:.0%}" if rows >= judged / 100 else "under 1%"
+            lines.append(f"- {status.reason[0].upper()}{status.reason[1:]}: {share}. {status.advice}")
             lines.extend(f"    {line}" for line in (advice or {}).get(status, "").splitlines())
         lines.append("To go on without these rows, raise --max-unusable, a share from 0 to 1.")
         raise InputError("\n".join(lines))
@@ -87,7 +90,7 @@ def commonest(spellings: Mapping[str, int], most: int = 6) -> list[str]:
         for spelling, rows in Counter(spellings).most_common()
         if spelling.isprintable()
         and len(spelling) <= 60
-        and (rows >= SMALLEST or (len(spelling) <= 20 and not any(map(str.isdigit, spelling))))
+        and (rows >= FEWEST_TO_QUOTE or (len(spelling) <= 20 and not any(map(str.isdigit, spelling))))
     ][:most]
 
 

@@ -19,8 +19,10 @@ from nephrisk.records.workspace import Workspace, workspace
 
 # PostgreSQL has no statistics for the steps of a long query, and its guesses lead it to nested loops and compilation.
 _POSTGRES_SETTINGS = (
-    "SET default_transaction_read_only = on; SET enable_nestloop = off; SET jit = off; SET work_mem = '128MB'"
+    "SET default_transaction_read_only = on; SET enable_nestloop = off; SET jit = off; SET work_mem = '128MB'; "
+    "SET cursor_tuple_fraction = 1"
 )
+_ROWS_A_FETCH = 50_000
 _REFUSALS = {
     "password": "It refused the user name or the password. PGPASSWORD or ~/.pgpass can hold the password.",
     "does not exist": "It has no such database or user.",
@@ -65,8 +67,26 @@ class Database(Source):
         if self.engine != "Spark":
             return super()._arrow(table)
         # Ibis would go through pandas, where whole numbers with gaps become floats.
-        rows = self.backend.raw_sql(self.backend.compile(table)).collect()
-        return pa.Table.from_pylist([row.asDict() for row in rows], table.schema().to_pyarrow())
+        return self.backend.raw_sql(self.backend.compile(table)).toArrow()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.engine == "PostgreSQL":
+                with redact_errors(self.engine):
+                    stack.enter_context(self.backend.con.transaction())
+                    self.backend.con.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield
+
+    def by_person(self, table: Table, people: int) -> Iterator[pa.Table]:
+        if self.engine != "PostgreSQL":
+            yield from super().by_person(table, people)
+            return
+        row = pa.struct(table.schema().to_pyarrow())
+        with self.backend.con.cursor(name=f"nephrisk_{uuid4().hex}", binary=True) as cursor:
+            cursor.execute(self.backend.compile(table.order_by("person_number")))
+            while rows := cursor.fetchmany(_ROWS_A_FETCH):
+                yield pa.Table.from_struct_array(pa.array(rows, row))
 
     def keep(self, table: Table) -> Table:
         if self._work:

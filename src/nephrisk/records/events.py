@@ -1,4 +1,4 @@
-"""Diagnoses and procedures, as a yes or no for each code list.
+"""Diagnoses and procedures, with the code lists that each is in.
 
 As with labs, the distinct codes are matched here, and the engine is given the spellings that it is to look for.
 """
@@ -15,7 +15,8 @@ from nephrisk.clinical.codes import SYSTEMS, CodeList, bare, codes_in
 from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.records import parsing
 from nephrisk.records.data_quality import NO_DATE, NO_PERSON, DataQuality, RowStatus, commonest, map_lines
-from nephrisk.records.layouts import Layout, setting_of
+from nephrisk.records.history import UNKNOWN
+from nephrisk.records.layouts import Layout, setting_number, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Source, Table
@@ -43,20 +44,26 @@ def read_events(
     tables: Mapping[str, Table],
     lists: Mapping[str, CodeList],
 ) -> Table:
-    """The rows that are in any list: person_id, day, `inpatient`, and a column for each list.
+    """The rows that are in any list: person_id, person_number, day, `setting`, and `lists`, with a bit for each.
 
     A code counts in any setting, also one that the map ignores: who ignores a dialysis unit's tests wants its dialysis.
     """
     concepts = layout.concepts(lists)
     parts = [
         _listed(
-            source, layout, account, name, with_persons(source, source.settled(table), name, persons), lists, concepts
+            source,
+            layout,
+            account,
+            name,
+            with_persons(source, source.settled(table), name, persons, "person_number"),
+            lists,
+            concepts,
         )
         for name, table in tables.items()
     ]
     if not parts:
-        flags = dict.fromkeys(["inpatient", *lists], False)
-        return persons.select("person_id", day="birth_day").mutate(**flags).filter(ibis.literal(False))
+        nobody = persons.filter(ibis.literal(False)).select("person_id", "person_number", day="birth_day")
+        return nobody.mutate(setting=ibis.literal(UNKNOWN, "int8"), lists=ibis.literal(0, "int64"))
     return source.keep(ibis.union(*parts))
 
 
@@ -117,7 +124,9 @@ def _listed(
     placed = {_ODD_SETTING: odd_settings.total(), _LISTED: counts[_LISTED] + counts[_UNPLACED] - odd_settings.total()}
     if account.is_too_many(placed):
         account.check(
-            f"settings in {name}", placed, {_ODD_SETTING: map_lines("settings", +odd_settings, ", ".join(SETTINGS))}
+            f"settings in {name}",
+            placed,
+            {_ODD_SETTING: map_lines("settings", +odd_settings, ", ".join([*SETTINGS, "problem_list"]))},
         )
 
     present = {group["concept"] for group in groups}
@@ -134,6 +143,6 @@ def _listed(
         )
         for label in lists
     }
-    inpatient = parsing.one_of(t.setting, (text for text, setting in settings.items() if setting == "inpatient"))
-    t = t.select("person_id", "day", inpatient=inpatient, **flags)
-    return t.filter(ibis.or_(*(t[label] for label in lists)))
+    bits = [ibis.ifelse(flag, 1 << at, 0).cast("int64") for at, flag in enumerate(flags.values())]
+    t = t.select("person_id", "person_number", "day", setting=setting_number(t.setting, settings), lists=sum(bits))
+    return t.filter(t.lists > 0)

@@ -13,20 +13,28 @@ from nephrisk.errors import InputError
 from nephrisk.records import parsing
 from nephrisk.records.amounts import AMOUNTS, read_amounts
 from nephrisk.records.data_quality import DataQuality
+from nephrisk.records.history import NEVER, SETTING_NAMES, UNKNOWN
 from nephrisk.records.site_map import IGNORE, SiteMap, key, meaning_of
-from nephrisk.records.source import Source, Table
+from nephrisk.records.source import Column, Source, Table
 from nephrisk.tables.spellings import MISSING
 
 _SETTING_SPELLINGS = {
     **dict.fromkeys(["outpatient", "out-patient", "ambulatory", "amb", "op"], "outpatient"),
     **dict.fromkeys(["inpatient", "in-patient", "imp", "ip"], "inpatient"),
     **dict.fromkeys(["emergency", "emer", "er", "ed"], "emergency"),
+    **dict.fromkeys(["problem_list", "problem list", "problem-list"], "problem_list"),
 }
 
 
 def setting_of(spelling: str, site_map: SiteMap) -> str | None:
-    """One of SETTINGS, or "ignore"; None if unknown."""
+    """One of SETTINGS, "problem_list" or "ignore"; None if unknown."""
     return meaning_of(spelling, site_map.settings, _SETTING_SPELLINGS)
+
+
+def setting_number(column: Column, meanings: Mapping[str, str | None]) -> Column:
+    """The setting as a History has it, from each spelling's meaning."""
+    numbers = {text: SETTING_NAMES.index(name) for text, name in meanings.items() if name in SETTING_NAMES}
+    return parsing.lookup(column, numbers, "int8", UNKNOWN)
 
 
 class Layout(Protocol):
@@ -58,6 +66,9 @@ class Layout(Protocol):
     def dated(self, name: str) -> Table | None:
         """One of the other plain tables, with days for dates; None if the records lack it."""
 
+    def stays(self) -> Table | None:
+        """Those of the visits that may be in hospital."""
+
 
 class Plain:
     _COLUMNS: Mapping[str, list[str]] = {
@@ -85,7 +96,7 @@ class Plain:
         )
 
     def departures(self, persons: Table) -> Table:
-        return persons.filter(persons.end_day.notnull()).select("person_id", day="end_day", back_day=parsing.NEVER)
+        return persons.filter(persons.end_day.notnull()).select("person_number", day="end_day", back_day=NEVER)
 
     def labs(self, needs_setting: bool) -> Table:
         if "labs" not in self._source:
@@ -122,12 +133,17 @@ class Plain:
     def concepts(self, lists: Mapping[str, CodeList]) -> Mapping[str, set[int]]:
         return {name: set() for name in lists}
 
+    def stays(self) -> Table | None:
+        return self.dated("visits")
+
     def dated(self, name: str) -> Table | None:
         if name not in self._source:
             return None
-        required, optional = self._COLUMNS[name], list(AMOUNTS) if name == "dispensings" else []
+        required, optional = self._COLUMNS[name], {"dispensings": list(AMOUNTS), "visits": ["end_date"]}.get(name, [])
         t = self._source.table(name, ["person_id", *required], optional)
-        days = {column.replace("date", "day"): parsing.day(t[column]) for column in required if column.endswith("date")}
+        days = {
+            column.replace("date", "day"): parsing.day(t[column]) for column in t.columns if column.endswith("date")
+        }
         words = {column: parsing.text(t[column]) for column in required if not column.endswith("date")}
-        numbers = read_amounts(self._source, self._account, t) if optional else {}
+        numbers = read_amounts(self._source, self._account, t) if name == "dispensings" else {}
         return t.select("person_id", **days, **words, **numbers)

@@ -10,17 +10,19 @@ import ibis
 from ibis import _
 
 from nephrisk.clinical.codes import CodeList, bare, procedure_system, system_of
+from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.clinical.drugs import NOT_SYSTEMIC
 from nephrisk.clinical.lab_tests import TESTS, lab_test
+from nephrisk.clinical.numbers import COMPARATORS
 from nephrisk.errors import InputError
 from nephrisk.records import parsing
 from nephrisk.records.amounts import read_amounts
 from nephrisk.records.data_quality import NO_PERSON, USED, DataQuality
+from nephrisk.records.history import NEVER
 from nephrisk.records.persons import whole_ids, with_persons
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Column, Source, Table
 from nephrisk.records.vocabulary import Vocabulary
-from nephrisk.stats.disclosure import SMALLEST
 
 _KNOWN = tomllib.loads(files("nephrisk.clinical").joinpath("data/omop_concepts.toml").read_text(encoding="utf-8"))
 _CODED = {
@@ -46,7 +48,7 @@ _SHAPES = {
     },
     "observation": {"icd10": r"Z\d\d\.\w{1,4}"},
 }
-_MOST_DEATHS_UNOBSERVED = 0.1
+_MOST_DEATHS_UNOBSERVED, _FEWEST_DEATHS_UNOBSERVED = 0.1, 5
 
 
 def _ids(section: str) -> dict[int, str]:
@@ -110,9 +112,11 @@ class Omop:
     def departures(self, persons: Table) -> Table:
         choice = self._source.site_map.observation_periods
         if choice == IGNORE or "observation_period" not in self._source:
-            return persons.select("person_id", day="end_day", back_day="end_day").filter(ibis.literal(False))
-        periods = self._tied(self._periods("observation_period"), "observation_period", persons, "death_day")
-        periods = periods.mutate(end_day=ibis.ifelse(parsing.is_dated(_.end_day), _.end_day, parsing.NEVER))
+            return persons.select("person_number", day="end_day", back_day="end_day").filter(ibis.literal(False))
+        periods = self._tied(
+            self._periods("observation_period"), "observation_period", persons, "death_day", "person_number"
+        )
+        periods = periods.mutate(end_day=ibis.ifelse(parsing.is_dated(_.end_day), _.end_day, NEVER))
         order = {"group_by": "person_id", "order_by": ["start_day", "end_day"]}
         periods = periods.mutate(
             day=_.end_day.max().over(ibis.cumulative_window(**order)),
@@ -120,23 +124,27 @@ class Omop:
         )
         ends = self._source.keep(periods.filter(_.next_start.isnull() | (_.next_start > _.day + 1)))
         if choice is None:
-            last = ends.filter(ends.next_start.isnull() & (ends.death_day < parsing.NEVER))
+            last = ends.filter(ends.next_start.isnull() & (ends.death_day < NEVER))
             (deaths,) = self._source.rows(last.aggregate(all=last.count(), late=last.count(where=_.death_day > _.day)))
-            if deaths["all"] and deaths["late"] >= max(SMALLEST, _MOST_DEATHS_UNOBSERVED * deaths["all"]):
+            if deaths["all"] and deaths["late"] >= max(
+                _FEWEST_DEATHS_UNOBSERVED, _MOST_DEATHS_UNOBSERVED * deaths["all"]
+            ):
                 raise InputError(
                     f"More than {_MOST_DEATHS_UNOBSERVED:.0%} of deaths come after the person's last observation "
                     "period, and would not be counted. If periods end at the last visit, and deaths come from a "
                     'register, put observation_periods = "ignore" in a --map file. If periods end when people leave, '
                     'put observation_periods = "use".'
                 )
-        return ends.select("person_id", "day", back_day=_.next_start.fill_null(parsing.NEVER))
+        return ends.select("person_number", "day", back_day=_.next_start.fill_null(NEVER))
 
     @cached_property
     def _visits(self) -> Table | None:
         if "visit_occurrence" not in self._source:
             return None
         t = self._source.table(
-            "visit_occurrence", ["person_id", "visit_occurrence_id", "visit_concept_id", "visit_start_date"]
+            "visit_occurrence",
+            ["person_id", "visit_occurrence_id", "visit_concept_id", "visit_start_date"],
+            ["visit_end_date"],
         )
         known: dict[int, str] = {}
         below = self._vocabulary.descendants([each for ids in _KNOWN["settings"].values() for each in ids])
@@ -149,6 +157,7 @@ class Omop:
             "person_id",
             visit=_visit_id(t),
             day=parsing.day(t.visit_start_date),
+            end_day=parsing.day(parsing.optional(t, "visit_end_date", "date")),
             setting=parsing.lookup(concept, known, "string", parsing.text(concept)),
         )
 
@@ -198,7 +207,7 @@ class Omop:
 
     def _value(self, t: Table) -> Column:
         number, spelled = parsing.text(t.value_as_number), parsing.text(parsing.optional(t, "value_source_value"))
-        signs = [(spelled.startswith(sign), ours) for sign, ours in zip("<≤>≥", "<<>>", strict=True)]
+        signs = [(spelled.startswith(sign), ours) for sign, ours in COMPARATORS.items()]
         sign = parsing.lookup(
             self._integer(t, "operator_concept_id"), _ids("operators"), "string", parsing.first(signs, "string", "")
         )
@@ -210,12 +219,18 @@ class Omop:
         for name, (prefix, date) in _CODED.items():
             if name not in self._source:
                 continue
-            optional = [f"{prefix}_source_value", f"{prefix}_source_concept_id", "visit_occurrence_id"]
+            optional = [
+                f"{prefix}_source_value",
+                f"{prefix}_source_concept_id",
+                "visit_occurrence_id",
+                "condition_type_concept_id",
+            ]
             t = self._with_setting(self._source.table(name, ["person_id", f"{prefix}_concept_id", date], optional))
             t = self._vocabulary.described(t, self._integer(t, optional[1]), "vocabulary_id", "concept_code")
+            is_problem = parsing.one_of(self._integer(t, optional[3]), _KNOWN["problem_list_types"])
             tables[name] = t.select(
                 "person_id",
-                "setting",
+                setting=parsing.first([(is_problem, "problem_list")], "string", t.setting),
                 day=parsing.day(t[date]),
                 system=parsing.text(t.vocabulary_id),
                 code=ibis.coalesce(t.concept_code, parsing.text(parsing.optional(t, optional[0]))),
@@ -253,6 +268,13 @@ class Omop:
             found = [table for table in ("payer_plan_period", "observation_period") if table in self._source]
             return self._periods(found[0]) if found else None
         return self._dispensings() if name == "dispensings" and "drug_exposure" in self._source else None
+
+    def stays(self) -> Table | None:
+        """A visit of an unknown kind is passed over: OMOP has hundreds, and its own tests are judged by it anyway."""
+        if (visits := self.dated("visits")) is None:
+            return None
+        mapped = [text for text, setting in self._source.site_map.settings.items() if setting in SETTINGS[1:]]
+        return visits.filter(parsing.one_of(visits.setting, [*SETTINGS[1:], *mapped]))
 
     def _dispensings(self) -> Table:
         """One row for each ingredient, where the vocabulary gives them. Eye drops and creams keep their own names."""

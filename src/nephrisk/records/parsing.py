@@ -4,16 +4,15 @@ No cast here can fail on a bad value: an engine's error would end the run, and q
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import date, timedelta
+from datetime import date
 from typing import Any, TypeAlias
 
 import ibis
 
 from nephrisk.clinical.numbers import COMPARATOR, NUMBER, ODD_CHARACTERS, ORDINARY_CHARACTERS, THOUSANDS_SEPARATORS
+from nephrisk.records.history import EPOCH, NEVER, as_day
 from nephrisk.records.source import Column, Table
 
-EPOCH = date(1970, 1, 1)
-NEVER = 1_000_000  # a day after all others, which also stands for placeholders such as 9999-12-31
 UNREADABLE = -NEVER
 
 Tidy: TypeAlias = Callable[[Column], Column]  # takes off what may stand beside a number, from text in lower case
@@ -21,14 +20,6 @@ Tidy: TypeAlias = Callable[[Column], Column]  # takes off what may stand beside 
 _WRAPPER = '^\'|^="|"$'
 _POINT, _COMMA = NUMBER["."], NUMBER[","]
 _PLAIN = r"^[+-]?[0-9]{1,20}(\.[0-9]{0,30})?$"
-
-
-def as_day(when: date) -> int:
-    return (when - EPOCH).days
-
-
-def as_date(day: int) -> date:
-    return EPOCH + timedelta(days=int(day))
 
 
 def day(column: Column) -> Column:

@@ -6,22 +6,34 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+import ibis
 from ibis import _
 
 from nephrisk.errors import InputError
 from nephrisk.records import parsing
 from nephrisk.records.coverage import feed_days, year_of
 from nephrisk.records.data_quality import DATE_ADVICE, USED, DataQuality, RowStatus, map_lines
+from nephrisk.records.history import NEVER, as_day
 from nephrisk.records.layouts import Layout
 from nephrisk.records.site_map import meaning_of
 from nephrisk.records.source import Source, Table
-from nephrisk.stats.disclosure import count_text
 from nephrisk.tables import column_key
 from nephrisk.tables.spellings import SEX
 
 # Day zero of Excel and SQL Server, which stands for a missing date. It would pass for an age of 110 or so.
-_NO_DAYS = (parsing.as_day(date(1899, 12, 30)), parsing.as_day(date(1900, 1, 1)))
-_RESERVED = ("person_id", "sex", "male", "usable", "simulated", "born", "bad_death", "bad_end", "has_id")
+_NO_DAYS = (as_day(date(1899, 12, 30)), as_day(date(1900, 1, 1)))
+_RESERVED = (
+    "person_id",
+    "person_number",
+    "sex",
+    "male",
+    "usable",
+    "simulated",
+    "born",
+    "bad_death",
+    "bad_end",
+    "has_id",
+)
 _NO_ID = RowStatus("unusable", "no id", "Give every row its person_id.")
 _NO_BIRTH = RowStatus(
     "unusable", "no readable birth date", f"Write birth_date {DATE_ADVICE} For a year alone, use 1 July."
@@ -39,25 +51,27 @@ _BAD_END = RowStatus(
 
 @dataclass(frozen=True)
 class Persons:
-    """`table` has person_id, birth_day, male, death_day and end_day (NEVER and null if none), and `usable`."""
+    """`table` has person_id, person_number, birth_day, male, death_day (NEVER if none), end_day, and `usable`."""
 
     table: Table
+    count: int
     simulated: bool
     last_death_day: int | None
 
 
 def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Sequence[str]) -> Persons:
     name = layout.names["persons"]
-    t = source.keep(whole_ids(source, layout.persons(extra), name).distinct())
-    born = t.birth_day.between(parsing.UNREADABLE // 2, parsing.NEVER // 2) & ~t.birth_day.between(*_NO_DAYS)
+    t = whole_ids(source, layout.persons(extra), name).distinct()
+    t = source.keep(t.mutate(person_number=ibis.row_number().over(order_by="person_id").cast("int32")))
+    born = t.birth_day.between(parsing.UNREADABLE // 2, NEVER // 2) & ~t.birth_day.between(*_NO_DAYS)
     born = born.fill_null(False)
 
     def is_bad(day: str) -> Table:
-        readable = (parsing.is_dated(t[day]) | (t[day] == parsing.NEVER)) & (~born | (t[day] >= t.birth_day - 183))
+        readable = (parsing.is_dated(t[day]) | (t[day] == NEVER)) & (~born | (t[day] >= t.birth_day - 183))
         return t[day].notnull() & ~readable
 
     t = t.mutate(born=born, bad_death=is_bad("death_day"), bad_end=is_bad("end_day"), has_id=t.person_id.notnull())
-    dead, left = t.death_day.notnull() & (t.death_day < parsing.NEVER), t.end_day.notnull()
+    dead, left = t.death_day.notnull() & (t.death_day < NEVER), t.end_day.notnull()
     kinds = t.group_by(
         "sex", "born", "bad_death", "bad_end", "has_id", "simulated", dead=dead, left=left, year=year_of(t.death_day)
     )
@@ -92,23 +106,24 @@ def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Se
     )
     table = t.select(
         "person_id",
+        "person_number",
         *extra,
         "end_day",
         birth_day=t.birth_day.cast("int32"),
         male=male,
-        death_day=t.death_day.fill_null(parsing.NEVER),
+        death_day=t.death_day.fill_null(NEVER),
         usable=t.has_id & t.born & male.notnull() & ~t.bad_death & ~t.bad_end,
     )
     days = feed_days([group for group in groups if group["dead"] and not group["bad_death"]])
-    return Persons(table, any(group["simulated"] for group in groups), days[1] if days else None)
+    return Persons(table, people.total(), any(group["simulated"] for group in groups), days[1] if days else None)
 
 
 def _refuse_repeats(source: Source, persons: Table, name: str) -> None:
     (ids,) = source.rows(persons.aggregate(extra=persons.person_id.count() - persons.person_id.nunique()))
     if ids["extra"]:
         raise InputError(
-            f"The table {name} gives different details for the same person_id ({count_text(ids['extra'])} extra rows). "
-            "Keep one row a person. A spreadsheet does this to long ids by rounding them: export those as text."
+            f"The table {name} gives different details for the same person_id. Keep one row a person. "
+            "A spreadsheet does this to long ids by rounding them: export those as text."
         )
 
 

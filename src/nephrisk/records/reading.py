@@ -6,11 +6,14 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
+import ibis
 from ibis import _
 
+from nephrisk.clinical.codes import CodeList
 from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.errors import InputError
 from nephrisk.records import parsing
+from nephrisk.records.batches import histories
 from nephrisk.records.data_quality import (
     DATE_ADVICE,
     IGNORED,
@@ -23,8 +26,9 @@ from nephrisk.records.data_quality import (
 )
 from nephrisk.records.database import open_source
 from nephrisk.records.events import read_events
+from nephrisk.records.history import NEVER, REGISTERED_DIALYSIS, UNKNOWN, History
 from nephrisk.records.labs import Labs, read_labs
-from nephrisk.records.layouts import Layout, Plain, setting_of
+from nephrisk.records.layouts import Layout, Plain, setting_number, setting_of
 from nephrisk.records.omop import Omop
 from nephrisk.records.persons import Persons, read_persons, with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, meaning_of
@@ -36,10 +40,11 @@ _KINDS = {
     **dict.fromkeys(["dialysis", "hemodialysis", "haemodialysis", "peritoneal dialysis", "hd", "pd"], "dialysis"),
     **dict.fromkeys(["transplant", "transplantation", "kidney transplant"], "transplant"),
 }
+_REGISTRY_LISTS = {"dialysis": REGISTERED_DIALYSIS, "transplant": "kidney_transplant"}
 _UNKNOWN_WORD = RowStatus("unusable", "unknown word", "Say what each means, in a --map file:")
 _NO_START = RowStatus("unusable", "no readable start_date", f"Write it {DATE_ADVICE}")
 _NO_END = RowStatus(
-    "unusable", "no readable end_date", f"Leave it blank for an open span. Otherwise write it {DATE_ADVICE}"
+    "unusable", "no readable end_date", f"Leave it blank if there is none. Otherwise write it {DATE_ADVICE}"
 )
 _BACKWARD = RowStatus("unusable", "end_date before start_date", "Mend those spans, or drop them.")
 
@@ -65,9 +70,10 @@ class Records:
     def persons(self) -> Persons:
         return read_persons(self.source, self.layout, self.account, self._person_columns)
 
-    def departures(self) -> Table:
-        """person_id; `day`, a last day of observation; and `back_day`, on which they came back, or NEVER."""
-        return self.layout.departures(self.persons.table)
+    def absences(self) -> Table:
+        """person_number, and the first `day` and the `end_day` of each time away from the region."""
+        t = self.layout.departures(self.persons.table)
+        return t.filter(t.day < NEVER).select("person_number", day=t.day + 1, end_day=t.back_day - 1)
 
     def labs(self, tests: Sequence[str], settings: Sequence[str] | None = SETTINGS) -> Labs:
         """With `settings` of None, a result needs no setting."""
@@ -79,32 +85,61 @@ class Records:
         return self.layout.coded()
 
     def events(self, lists: Sequence[str]) -> Table:
-        """Diagnoses and procedures in these code lists: person_id, day, `inpatient`, and a yes or no for each."""
-        known = self.source.site_map.code_lists()
+        """A History's `codes`: diagnoses and procedures in these lists. With REGISTERED_DIALYSIS, the registry too."""
+        known = self.source.site_map.code_lists() | {REGISTERED_DIALYSIS: CodeList("", {}, {})}
         chosen = {name: known[name] for name in lists}
-        return read_events(self.source, self.layout, self.account, self.persons.table, self.coded, chosen)
+        t = read_events(self.source, self.layout, self.account, self.persons.table, self.coded, chosen)
+        if REGISTERED_DIALYSIS in lists and (registry := self.kidney_replacement) is not None:
+            bits = {kind: 1 << lists.index(name) for kind, name in _REGISTRY_LISTS.items()}
+            rows = registry.mutate(setting=UNKNOWN, lists=parsing.lookup(registry.kind, bits, "int64"))
+            t = ibis.union(t, rows.select(*t.columns).cast(t.schema()))
+        return t.mutate(end_day=t.day, confirmed=True)
 
+    @cached_property
     def kidney_replacement(self) -> Table | None:
-        """person_id, day and kind. Like the tables below, None if the records lack it or it has no rows."""
-        return self._dated("kidney_replacement", "day", "kind")
+        """day and kind. Like the tables below, it has person_number, and is None if absent or without rows."""
+        return self._checked(self.layout.dated("kidney_replacement"), "kidney_replacement", "day", "kind")
 
-    def visits(self) -> Table | None:
-        """person_id, day and setting."""
-        return self._dated("visits", "day", "setting")
+    def visits(self, *, only_stays: bool = False) -> Table | None:
+        """A History's `visits`. One with no end lasts a day."""
+        t = self._checked(
+            self.layout.stays() if only_stays else self.layout.dated("visits"), "visits", "day", "setting"
+        )
+        if t is None:
+            return None
+        end_day = t.end_day.nullif(NEVER).fill_null(t.day) if "end_day" in t.columns else t.day
+        return t.mutate(end_day=end_day, setting=setting_number(t.setting, {name: name for name in SETTINGS}))
 
     def dispensings(self) -> Table | None:
         """person_id, day, drug (as recorded), daily_dose_mg, days_supply and quantity."""
-        return self._dated("dispensings", "day")
+        return self._checked(self.layout.dated("dispensings"), "dispensings", "day")
 
     def enrollment(self) -> Table | None:
         """person_id, start_day and end_day, which is NEVER for an open span. Spans may overlap."""
-        t = self._dated("enrollment", "start_day")
-        return None if t is None else t.mutate(end_day=t.end_day.fill_null(parsing.NEVER))
+        t = self._checked(self.layout.dated("enrollment"), "enrollment", "start_day")
+        return None if t is None else t.mutate(end_day=t.end_day.fill_null(NEVER))
 
-    def _dated(self, name: str, day: str, word: str = "") -> Table | None:
-        if (raw := self.layout.dated(name)) is None:
+    def histories(self, lists: Sequence[str], details: Sequence[str], **tables: Table | None) -> Iterator[History]:
+        """Everyone's, in batches. `tables` are by History's fields, and `lists` are those behind its `codes`.
+
+        Each History's `details` are `id`, `usable`, and these other columns of `persons`.
+        """
+        t = self.persons.table
+        persons = t.select(
+            "person_number",
+            "death_day",
+            "usable",
+            birth_day=t.birth_day.cast("float64"),
+            male=t.male.cast("int32").cast("float64"),
+            **{name: t[name] if name == "end_day" else t[name].cast("string") for name in details},
+            id=t.person_id.cast("string"),
+        )
+        return histories(self.source, persons, self.persons.count, tables, lists)
+
+    def _checked(self, raw: Table | None, name: str, day: str, word: str = "") -> Table | None:
+        if raw is None:
             return None
-        t = with_persons(self.source, raw, name, self.persons.table)
+        t = with_persons(self.source, raw, name, self.persons.table, "person_number")
         faults = {NO_PERSON: t.person_id.isnull(), NO_DATE if day == "day" else _NO_START: ~parsing.is_dated(t[day])}
         if "end_day" in t.columns:
             faults |= {_NO_END: t.end_day == parsing.UNREADABLE, _BACKWARD: t.end_day < t[day]}

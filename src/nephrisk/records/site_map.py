@@ -44,7 +44,7 @@ class SiteMap(BaseModel):
     tests: dict[str, str] = {}
     units: dict[str, dict[str, str]] = {}
     values: dict[str, dict[str, str]] = {}
-    settings: dict[str, Literal["outpatient", "inpatient", "emergency", "ignore"]] = {}
+    settings: dict[str, Literal["outpatient", "inpatient", "emergency", "problem_list", "ignore"]] = {}
     sexes: dict[str, Literal["female", "male", "ignore"]] = {}
     kinds: dict[str, Literal["dialysis", "transplant", "ignore"]] = {}
     systems: dict[str, str] = {}

@@ -1,9 +1,10 @@
 """Where the tables are, and the engine that runs queries on them. The only way by which anything comes back."""
 
 import logging
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 Table: TypeAlias = Any
 Column: TypeAlias = Any
 
+ROWS_AT_A_TIME = 2_000_000
 _CAUSES = {
     (
         "permission denied",
@@ -121,6 +123,23 @@ class Source(ABC):
 
     def _arrow(self, table: Table) -> pa.Table:
         return self.backend.to_pyarrow(table)
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        """While it lasts, every query sees the same rows, and so gives each person the same number."""
+        return nullcontext()
+
+    def by_person(self, table: Table, people: int) -> Iterator[pa.Table]:
+        """All the rows, in order of person_number, in parts that fit in memory."""
+        ordered = table.order_by("person_number", *(name for name in table.columns if name == "day"))
+        kept = self.keep(ordered)
+        parts = 1 if kept is ordered else math.ceil(self.count(kept) / ROWS_AT_A_TIME)
+        step = math.ceil(people / max(parts, 1))
+        for first in range(0, people if parts else 0, step):
+            part = self._arrow(kept.filter(kept.person_number.between(first, first + step - 1)))
+            yield part.take(part["person_number"].to_numpy().argsort(kind="stable"))
+
+    def count(self, table: Table) -> int:
+        return int(self.rows(table.aggregate(n=table.count()))[0]["n"])
 
     def fetch(self, table: Table) -> pd.DataFrame:
         with redact_errors(self.engine):

@@ -3,9 +3,10 @@
 import runpy
 import sys
 from datetime import date
+from itertools import product
 from pathlib import Path
 
-import ibis
+import numpy as np
 import pandas as pd
 import pytest
 from claims import Member, build, day, dx, egfr, fill, lab, plain, potassium, procedure, visits
@@ -13,8 +14,8 @@ from patients import table
 
 import nephrisk
 from nephrisk import InputError
-from nephrisk.records import as_day, open_records, read_site_map
-from nephrisk.studies.hyperkalemia.cohort import coverage, medicines, read_products, rules
+from nephrisk.records import NEVER, as_day, open_records, read_site_map
+from nephrisk.studies.hyperkalemia.cohort import coverage, medicines, read_products
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 SCORING = {"features_only": True}
@@ -142,7 +143,7 @@ def test_refusals(duck, tables, options, message):
     [(0, 640, "almost no dispensings in October 2019 and 2 later months"), (365, 730, "no dispensings in 2018")],
 )
 def test_a_feed_that_stops_short(first, last, message):
-    period = rules.Period.of(2018, 2)
+    period = coverage.Period.of(2018, 2)
     whole = dict.fromkeys(range(period.first, period.last + 1), 5)
     coverage.check_coverage({"diagnoses": whole, "dispensings": {period.first: 3}}, period)
     with pytest.raises(InputError, match=message):
@@ -196,7 +197,8 @@ def test_drugs_that_would_be_lost(duck, records, message):
 @pytest.mark.parametrize(("ingredient", "thiazide"), [("hydrochlorothiazide", True), ("other", False)])
 def test_the_drug_map_settles_a_near_miss(duck, ingredient, thiazide):
     fills, _ = fills_of(duck, fill("03-01", "LISINOPRIL-HYDROCHLOROT 20-25"), [("hydrochlorot", ingredient)])
-    assert fills[["ingredient", "thiazide"]].to_numpy().tolist() == [["lisinopril", thiazide]]
+    ((number, classes),) = fills[["ingredient", "classes"]].to_numpy()
+    assert (list(drugs.MAXIMUM_MG)[number], classes >> drugs.CLASSES.index("thiazide") & 1) == ("lisinopril", thiazide)
 
 
 def test_cautions_about_fills(duck):
@@ -331,19 +333,13 @@ def test_the_outcome_in_mimic_agrees_with_a_plain_count(shared, tmp_path, monkey
     orders.rename(columns={"subject_id": "person_id", "starttime": "date"}).to_csv(folder / "dispensings.csv")
     with open_records(folder, read_site_map(EXAMPLES / "mimic" / "map.toml")) as records:
         fills, _ = medicines.read_fills(records, records.dispensings(), None)
-        tables = [
-            records.labs(["potassium"]).table,
-            records.events(["hyperkalemia"]),
-            fills.filter(fills.potassium_binder),
-        ]
-        starts = ibis.memtable([{"year": year, **rules.Period.of(year)._asdict()} for year in range(2100, 2220)])
-        moved = [
-            (dated := t.join(starts, t.day.between(starts["first"], starts["last"]))).mutate(
-                person_id=dated.person_id.cast("int64") * 10_000 + dated["year"], day=dated.day - dated["first"]
-            )
-            for t in tables
-        ]
-        onsets = records.source.rows(rules.onsets(*moved, rules.Period(0, 365)))
-    found = {divmod(row["person_id"], 10_000): row["day"] for row in onsets}
-    assert {key: rules.Period.of(key[1]).first + days for key, days in found.items()} == expected
+        results, codes = records.labs(["potassium"], None).recorded, records.events(["hyperkalemia"])
+        (history,) = records.histories(["hyperkalemia"], [], results=results, codes=codes, fills=fills)
+    asked = list(product(range(len(history)), range(2100, 2220)))
+    windows = np.array([(person, *coverage.Period.of(year)) for person, year in asked])
+    days = claims.hyperkalemia_day(history.window(*windows.T))
+    ids = history.details["id"].astype(int)
+    assert {
+        (ids[person], year): day for (person, year), day in zip(asked, days, strict=True) if day < NEVER
+    } == expected
     assert (len(expected), len({person for person, _ in expected})) == (51, 37)

@@ -1,9 +1,9 @@
 """A Model's inputs from a patient's FHIR R4 resources, and its risks as a RiskAssessment."""
 
+from nephrisk.records.fhir.chart import Chart, IncompleteError, read_chart
+from nephrisk.records.fhir.resources import Bundle
 from nephrisk.web.fhir.assessment import ChartAssessment, assess, unreadable_inputs
-from nephrisk.web.fhir.chart import Chart, IncompleteError, read_chart
 from nephrisk.web.fhir.output import operation_outcome, risk_assessment
-from nephrisk.web.fhir.resources import Bundle
 
 __all__ = [
     "Bundle",

@@ -1,27 +1,57 @@
-"""What a chart shows for one input, and the day on which it is judged."""
+"""What the clinical rules find in a chart, in words, and with the resources that it rests on."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
+from statistics import fmean
 
+import numpy as np
 
-@dataclass(frozen=True)
-class Moment:
-    """Today, or an earlier `day`, as the chart stood then."""
+from nephrisk.clinical import criteria
+from nephrisk.clinical.criteria import CHRONIC_DAYS, CONDITIONS, SUDDEN_FALL
+from nephrisk.clinical.diagnosis_words import is_worded
+from nephrisk.clinical.egfr import USUAL_EQUATION, Equation
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, TESTS
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.features.eligibility import REPLACEMENT_SIGNS, Doubt, doubts, past_prediction
+from nephrisk.features.kidney_failure import runs_below
+from nephrisk.features.predictors import TESTS_OF, diagnosis_day, measurement, predictor
+from nephrisk.features.results import DailyResults, as_acr, settings
+from nephrisk.records.fhir.chart import Chart
+from nephrisk.records.fhir.codes import has_icd, is_opaque, known_codes, lists_of, wording
+from nephrisk.records.fhir.history import UNDATED, chart_history
+from nephrisk.records.fhir.results import Result
+from nephrisk.records.history import OUTPATIENT, UNKNOWN, as_date
+from nephrisk.words import listed
 
-    day: date
-    past: bool = False
-
-    @property
-    def last_result_day(self) -> date:
-        # It may already be tomorrow in the time zone in which a result is dated.
-        return self.day if self.past else self.day + timedelta(days=1)
-
-    def knows(self, day: date | None) -> bool:
-        """Whether a diagnosis, procedure or death counts. Today, they all do, whatever their dates."""
-        return day is None or not self.past or day <= self.day
-
-    def days_since(self, day: date) -> int:
-        return (self.day - day).days
+_PAST_PREDICTION = {
+    "death": "the patient has died",
+    "transplant": "the record shows a kidney transplant",
+    "end_stage": "the record shows dialysis or end-stage kidney disease",
+    "dialysis": "the record shows dialysis",
+    "low_egfr": f"the record shows kidney failure: eGFR under {criteria.FAILURE_EGFR} for over {CHRONIC_DAYS} days",
+}
+# For each measured predictor, what its results are called, and the test to ask for.
+_TESTS = {
+    **{concept: (name, f"an outpatient serum {name}") for concept, (name, *_) in TESTS_OF.items()},
+    "egfr": ("creatinine or eGFR", "an outpatient serum creatinine"),
+    "acr_mg_g": ("ACR, PCR or dipstick", "an outpatient urine albumin-to-creatinine ratio"),
+}
+_ACUTE = {Doubt.NOT_CHRONIC, Doubt.SUDDEN_FALL, Doubt.WORSE_SINCE}
+_INJURY = "so this could be acute kidney injury."
+_WHY = {
+    Doubt.UNREADABLE: "The latest {name}, of {day}, {fault}.",
+    Doubt.MISSING: "There is no usable outpatient {name}.",
+    Doubt.TOO_OLD: "The latest outpatient {name}, of {day}, is over {age} old.",
+    Doubt.BOUND: "The result of {day} is a limit, not a value.",
+    Doubt.NOT_CHRONIC: "Outpatient eGFR is not shown to have stayed under {limit:g} for more than "
+    f"{CHRONIC_DAYS} days, {_INJURY} The low results date from {{day}}.",
+    Doubt.SUDDEN_FALL: f"eGFR has fallen by {SUDDEN_FALL:.0%} or more since {{day}}, {_INJURY}",
+    Doubt.WORSE_SINCE: f"A later result, of {{day}}, shows a fall in eGFR of {SUDDEN_FALL:.0%} or more, {_INJURY}",
+    Doubt.DISAGREES: "A later urine test, of {day}, clearly disagrees with that of {used}: its ACR is {acr}.",
+}
+_TEST_NAMES = list(TESTS)
 
 
 @dataclass(frozen=True)
@@ -37,6 +67,194 @@ class Finding:
     notes: tuple[str, ...] = ()
 
 
-def figure(value: float) -> str:
+class Findings:
+    """For a Model that takes eGFR by `equation`, if it names one, and is for those under `egfr_ceiling`."""
+
+    def __init__(
+        self, chart: Chart, tests: Sequence[str], as_of: date | None, equation: Equation | None, egfr_ceiling: float
+    ) -> None:
+        self._chart, self._read = chart, chart_history(chart, tests, as_of)
+        self._history, self._at = self._read.history, self._read.history.on(self._read.day)
+        self._named_equation, self._equation = equation, equation or USUAL_EQUATION
+        self._ceiling, self._limit = egfr_ceiling, min(egfr_ceiling, criteria.CKD_EGFR)
+        self._results = list(zip(self._read.results, settings(self._history).tolist(), strict=True))
+
+    def exclusion(self) -> tuple[str, list[str]]:
+        """Why no Model is for this patient, if so, and a sentence that cites the records."""
+        for name, holds in past_prediction(self._history, self._at, self._equation).items():
+            if holds[0]:
+                rows = self._history.is_coded(*REPLACEMENT_SIGNS.get(name, ())).nonzero()[0]
+                references = list(dict.fromkeys(self._read.code_references[row] for row in rows))
+                return _PAST_PREDICTION[name], [f"See {_cited(references)}."] if references else []
+        return "", []
+
+    def notes(self) -> list[str]:
+        """What was left out, and what could not be ruled out."""
+        left_out = self._read.left_out + Counter(
+            "unreadable" if setting == OUTPATIENT else _why_not_outpatient(result, setting)
+            for result, setting in self._results
+            if setting != OUTPATIENT or result.reading.fault
+        )
+        notes = [f"Left out: {n} {'result' if n == 1 else 'results'} {reason}." for reason, n in left_out.items()]
+        if "Condition" not in self._chart.listed:
+            notes.append("No Condition was sent, so dialysis and a transplant are not ruled out.")
+        if opaque := _cited([each.reference for each in self._read.conditions if is_opaque(each.code)]):
+            notes.append(f"Without wording or a known code, so not ruled out as dialysis or a transplant: {opaque}.")
+        if "Encounter" not in self._chart.listed:
+            notes.append("No Encounter was sent, so results that name none are taken for an outpatient's.")
+        return notes
+
+    def of(self, concept: str) -> Finding:
+        patient = self._chart.patient.resource
+        if concept in ("sex", "egfr") and patient.gender not in CONCEPTS["sex"].levels:
+            return Finding(need="the patient's sex", why="The patient's gender is not recorded as female or male.")
+        if concept in ("age", "egfr") and patient.birth_date is None:
+            return Finding(need="the patient's birth date", why="No birth date is recorded.")
+        if concept == "sex":
+            return Finding(patient.gender, patient.gender)
+        value = float(predictor(self._history, self._at, concept, self._equation)[0])
+        if concept == "age":
+            has_day = len(patient.birth_date or "") >= len("2000-01-01")
+            notes = () if has_day else ("Age is from a birth date that has no day.",)
+            return Finding(value, f"{value:.1f} years", notes=notes)
+        return self._diagnosis(concept, bool(value)) if concept in CONDITIONS else self._measured(concept, value)
+
+    def _measured(self, concept: str, value: float) -> Finding:
+        daily, (row,) = measurement(self._history, self._at, concept, self._equation)
+        (code,), (cause,) = doubts(self._history, self._at, concept, self._equation, self._limit)
+        need = why = ""
+        if doubt := Doubt(code):
+            need = "a repeat outpatient serum creatinine" if doubt in _ACUTE else _TESTS[concept][1]
+            why = self._why(concept, doubt, daily, cause, row)
+        if doubt == Doubt.BOUND and daily.low[row] >= self._ceiling:
+            # ">60" is enough to show that the Model is not for this patient, but is never scored.
+            return Finding(float(daily.low[row]), need=need, why=why)
+        if np.isnan(value) or doubt == Doubt.UNREADABLE:
+            return Finding(need=need, why=why)
+        used = self._behind(daily, row)
+        shown, notes = f"{_figure(value)} {CONCEPTS[concept].unit}", []
+        if concept == "acr_mg_g":
+            shown, notes = _acr_words(daily, row), sorted({_bound_note(each) for each in used} - {""})
+        elif concept == "egfr":
+            source, notes = self._egfr_source(used)
+            since, proof = self._chronicity(daily, row)
+            shown, used = shown + source + since, used + proof
+        basis = tuple(each.reference for each in used)
+        return Finding(value, shown, as_date(daily.day[row]), basis, need, why, tuple(notes))
+
+    def _behind(self, daily: DailyResults, row: int) -> list[Result]:
+        """The results from which a row of daily ones was made."""
+        day, test, outpatient = int(daily.day[row]), _TEST_NAMES[daily.test[row]], bool(daily.outpatient[row])
+        own = [
+            result
+            for result, setting in self._results
+            if result.day == day and result.test == test and (setting == OUTPATIENT) == outpatient
+        ]
+        read = [each for each in own if not each.reading.fault]
+        exact = [each for each in read if test in ALBUMINURIA_TESTS or not each.reading.comparator]
+        return exact or read or own
+
+    def _why(self, concept: str, doubt: Doubt, daily: DailyResults, cause: int, row: int) -> str:
+        words = {"name": _TESTS[concept][0], "age": "3 years" if concept == "acr_mg_g" else "a year"}
+        if cause >= 0:
+            result = self._behind(daily, cause)[0]
+            words |= {"day": str(as_date(result.day)), "fault": result.reading.fault or "is a limit, not a value"}
+            if not daily.outpatient[cause]:
+                words["day"] += f" and {_why_not_outpatient(result, dict(self._results)[result])}"
+        if doubt == Doubt.DISAGREES:
+            words |= {"used": str(as_date(daily.day[row])), "acr": _acr_words(daily, cause)}
+        return _WHY[doubt].format(**words, limit=self._limit)
+
+    def _egfr_source(self, used: list[Result]) -> tuple[str, list[str]]:
+        if used[0].test == "creatinine":
+            creatinine = _figure(fmean(each.reading.value for each in used))
+            return f", by CKD-EPI {self._equation} from creatinine {creatinine} mg/dL", []
+        note = f"The eGFR is the laboratory's, and may not be by CKD-EPI {self._equation}, as the model expects."
+        return ", as reported", [note] if self._named_equation else []
+
+    def _chronicity(self, daily: DailyResults, row: int) -> tuple[str, list[Result]]:
+        """Since when the eGFR has been low, and the latest results that show it to be chronic."""
+        runs = runs_below(self._history, self._limit, self._equation)
+        if not len(runs) or runs.row[-1] != row or not runs.chronic[-1]:
+            return "", []
+        proof = runs.row[runs.day < runs.day[-1] - CHRONIC_DAYS][-1]
+        return f"; under {self._limit:g} since {as_date(runs.start[-1])}", self._behind(daily, proof)
+
+    def _diagnosis(self, concept: str, has_it: bool) -> Finding:
+        """Yes, by codes. No, only from a list of diagnoses that can be read."""
+        codes, is_coded = self._history.codes, self._history.is_coded(*CONDITIONS[concept])
+        if has_it:
+            day = int(diagnosis_day(self._history, concept)[0])
+            rows = (is_coded & codes.confirmed & (codes.day <= day)).nonzero()[0][-2:]
+            basis = tuple(self._read.code_references[row] for row in rows)
+            return Finding("yes", "yes", None if day == UNDATED else as_date(day), basis)
+        label, conditions = CONCEPTS[concept].label.lower(), self._read.conditions
+        if why := self._why_unreadable(concept, label):
+            return Finding(need="a coded list of diagnoses", why=why)
+        notes = []
+        if (is_coded & codes.confirmed).any():
+            notes.append(
+                f"An encounter's diagnosis of {label} is not counted without a second within two years, one in "
+                "hospital, or an entry in the problem list."
+            )
+        elif is_coded.any():
+            notes.append(f"An unconfirmed diagnosis of {label} is not counted.")
+        if uncoded := sum(not any(known_codes(each.code)) for each in conditions):
+            notes.append(f"Diagnoses without an ICD or SNOMED CT code are not counted ({uncoded}).")
+        return Finding("no", "none recorded", notes=tuple(notes))
+
+    def _why_unreadable(self, concept: str, label: str) -> str:
+        conditions = self._read.conditions
+        if "Condition" not in self._chart.listed:
+            return "No Condition was sent, which does not show that the patient has none."
+        # An ICD code settles the matter, as those lists are whole.
+        unsettled = [
+            each
+            for each in conditions
+            if each.confirmed and not has_icd(each.code) and lists_of(each.code).isdisjoint(CONDITIONS[concept])
+        ]
+        if worded := _cited([each.reference for each in unsettled if is_worded(concept, wording(each.code))]):
+            return (
+                f"Worded like {label}, but without a code that is known for it: {worded}. "
+                "An ICD coding in the same Condition settles it."
+            )
+        if opaque := _cited([each.reference for each in unsettled if is_opaque(each.code)]):
+            return (
+                f"Without wording or a code that is known, so it could be any diagnosis: {opaque}. "
+                "Send the code's display, or an ICD coding in the same Condition."
+            )
+        if conditions and not any(any(known_codes(each.code)) for each in conditions):
+            return "No diagnosis has an ICD or SNOMED CT code."
+        return ""
+
+
+def _why_not_outpatient(result: Result, setting: int) -> str:
+    by_setting = "from an encounter of unknown class" if setting == UNKNOWN else "from inpatient or emergency care"
+    return result.why_unknown or by_setting
+
+
+def _acr_words(daily: DailyResults, row: int) -> str:
+    test, value = _TEST_NAMES[daily.test[row]], float(daily.low[row])
+    words = f"{_figure(float(as_acr(daily.test[row], np.array(value))))} mg/g"
+    if test == "dipstick":
+        return f"{words}, estimated from dipstick {list(DIPSTICK_MG_DL)[int(value)]}"
+    return f"{words}, estimated from PCR {_figure(value)} mg/g" if test == "pcr" else words
+
+
+def _bound_note(result: Result) -> str:
+    value, comparator, _ = result.reading
+    if not comparator or result.test == "dipstick":
+        return ""
+    counts_as = "half of that" if "<" in comparator else "that, which may understate the risk"
+    return f"Albuminuria was reported as {comparator}{_figure(value)} mg/g, and counts as {counts_as}."
+
+
+def _figure(value: float) -> str:
     """Three significant figures, or a whole number."""
     return f"{value:,.0f}" if value >= 999.5 else f"{float(f'{value:.3g}'):g}"
+
+
+def _cited(references: Sequence[str]) -> str:
+    """Such as "Condition/7, Condition/9 and 2 more". Blank if there are none."""
+    names = [reference or "a resource without an id" for reference in references[:3]]
+    return listed([*names, f"{len(references) - 3} more"] if len(references) > 3 else names)

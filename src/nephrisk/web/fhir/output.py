@@ -28,14 +28,15 @@ def input_rows(assessment: ChartAssessment) -> list[tuple[str, str, str]]:
 def identity(model: Model) -> str:
     """What tells one Model from another of the same name."""
     origin = model.origin
-    made = "made" + f" {origin.made}" * bool(origin.made) + f" with {origin.software}" * bool(origin.software)
-    facts = [origin.source.rstrip("."), origin.period, made * bool(origin.made or origin.software)]
-    facts += ["recalibrated"] * any(each.recalibration for each in model.outcomes.values())
+    made = " ".join(filter(None, [origin.made, origin.software and f"with {origin.software}"]))
+    facts = [origin.source.rstrip("."), origin.period, made and f"made {made}"]
+    if any(each.recalibration for each in model.outcomes.values()):
+        facts.append("recalibrated")
     return f"{model.name} ({'; '.join(filter(None, [*facts, f'run by nephrisk {__version__}']))})"
 
 
 def small_print(model: Model) -> list[str]:
-    simulated = ["The model was trained on SIMULATED data. Not for real patients."] * model.origin.simulated
+    simulated = ["The model was trained on SIMULATED data. Not for real patients."] if model.origin.simulated else []
     failures = [f"Where it failed in testing: {each}" for each in model.failures]
     who = f"Who the model is for: {model.population.description}"
     texts = [*simulated, who, *failures, f"Model: {identity(model)}", "Research software, not a cleared medical device"]
@@ -43,7 +44,9 @@ def small_print(model: Model) -> list[str]:
 
 
 def risk_assessment(assessment: ChartAssessment) -> dict[str, Any]:
-    inputs = [label + f" ({day})" * bool(day) + f": {value}." for label, value, day in input_rows(assessment)]
+    inputs = [
+        f"{label} ({day}): {value}." if day else f"{label}: {value}." for label, value, day in input_rows(assessment)
+    ]
     notes = [*inputs, assessment.score, *assessment.notes, *small_print(assessment.model)]
     cited = dict.fromkeys(reference for each in assessment.findings.values() for reference in each.basis if reference)
     return {

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Body, Query, Request
 
 from nephrisk.errors import InputError
 from nephrisk.model import Model
+from nephrisk.records.fhir.resources import first_day
 from nephrisk.web.fhir import Bundle, assess, operation_outcome, read_chart, risk_assessment
-from nephrisk.web.fhir.resources import first_day
 from nephrisk.web.service.bodies import JsonRoute
 from nephrisk.web.service.failures import FhirResponse, documented
 

@@ -10,10 +10,10 @@ from fastapi.responses import JSONResponse
 from nephrisk.errors import InputError
 from nephrisk.model import Model, outcome_label
 from nephrisk.model.description import percent
+from nephrisk.records.fhir.resources import AnyResource, Element, Patient, Resource
 from nephrisk.web.fhir import Bundle, Chart, ChartAssessment, IncompleteError, assess, read_chart
 from nephrisk.web.fhir.assessment import loinc_codes
 from nephrisk.web.fhir.output import input_rows, risk_words, small_print
-from nephrisk.web.fhir.resources import AnyResource, Element, Patient, Resource
 from nephrisk.web.service.bodies import JsonRoute
 from nephrisk.web.service.failures import Failure, documented
 from nephrisk.words import years
@@ -128,7 +128,8 @@ def card(assessment: ChartAssessment) -> dict[str, Any]:
         blocks.append(_table(["Input", "Value", "Date"], inputs))
     blocks.append("\n".join(f"- {_text(note)}" for note in assessment.notes))
     blocks.append(_text(" ".join(small_print(model))))
-    summary = "SIMULATED model, not for real patients. " * model.origin.simulated + summary
+    if model.origin.simulated:
+        summary = f"SIMULATED model, not for real patients. {summary}"
     if len(summary) > LONGEST_SUMMARY:  # cut between words, never within a figure
         summary = summary[: LONGEST_SUMMARY - 1].rpartition(" ")[0] + "…"
     return {

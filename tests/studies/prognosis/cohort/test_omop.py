@@ -157,7 +157,7 @@ def test_no_entry_while_away_whether_or_not_they_come_back(rows):
 def test_drugs_visits_and_enrollment(place):
     with open_records(place["records"], schemas=[place["schema"]] if "schema" in place else []) as records:
         rows = records.source.rows
-        assert rows(records.dispensings().drop("person_id", "day")) == [
+        assert rows(records.dispensings().drop("person_id", "person_number", "day")) == [
             {"drug": "lisinopril", "daily_dose_mg": 40, "days_supply": 30, "quantity": 60}
         ]
         assert sorted(row["setting"] for row in rows(records.visits())) == ["inpatient", "outpatient"]
@@ -173,7 +173,7 @@ def test_deaths_and_periods_are_not_lost_by_their_ids(tmp_path):
     with open_records(write_folder(tables, tmp_path, "parquet")) as records:
         assert as_date(records.persons.last_death_day) == on(1500)
         with pytest.raises(nephrisk.InputError, match="rows of observation_period are unusable"):
-            records.departures()
+            records.absences()
     tables["death"] = table([("004", 1500)], person_id=str, death_date=date)
     with pytest.raises(nephrisk.InputError, match="rows of death are unusable"):
         nephrisk.cohort(write_folder(tables, tmp_path, "parquet"))

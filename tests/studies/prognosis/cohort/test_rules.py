@@ -6,7 +6,7 @@ Days count from the start of entry. The study ends on day 3000.
 from collections import Counter
 
 import pytest
-from patients import PERIOD, Patient, by_id, diagnosis, egfr, lab, matches, plain, procedure, registered
+from patients import PERIOD, Patient, by_id, diagnosis, egfr, lab, matches, plain, procedure, registered, visit
 
 import nephrisk
 
@@ -50,6 +50,15 @@ ENTRY = {
     "hospital tests start no run": (tested(lab("egfr", 0, 20, setting="inpatient"), *egfr({100: 40})), NO_INDEX),
     "nor do tests that the map ignores": (tested(lab("egfr", 0, 20, setting="hospice"), *egfr({100: 40})), NO_INDEX),
     "emergency tests break no run": (entering(lab("egfr", 950, 80, setting="emergency")), {"index": 1000}),
+    "a test on a stay's last day": (entering(visit(990, 1000)), NO_INDEX),
+    "a test on its first": (entering(visit(1000, 1010)), NO_INDEX),
+    "a test between two stays": (entering(visit(990, 999), visit(1001, 1010)), {"index": 1000}),
+    "a short stay within a long one": (entering(visit(950, 1000), visit(960, 961)), NO_INDEX),
+    "an emergency visit with no end lasts a day": (entering(visit(1000, None, "emergency")), NO_INDEX),
+    "and no longer": (entering(visit(999, None, "emergency")), {"index": 1000}),
+    "a clinic visit is no stay": (entering(visit(990, 1010, "outpatient")), {"index": 1000}),
+    "a reported <60 says nothing of a run below 45": (entering(*egfr({950: "<60"})), {"index": 1000}),
+    "a bound is no index": (tested(*egfr({0: 40}), lab("creatinine", 100, ">2")), NO_INDEX),
     "one day's values are averaged": (tested(*egfr({0: 40, 100: 38}), lab("egfr", 100, 50)), {"egfr": 44}),
     "a mean of 45 is not low": (tested(*egfr({0: 40, 100: 40}), lab("egfr", 100, 50)), NO_INDEX),
     "a reported >60 breaks a run": (tested(*egfr({0: 40, 50: ">60", 100: 40})), NO_INDEX),
@@ -91,6 +100,7 @@ ALBUMINURIA = {
     "on the index day": (with_urine(lab("acr", 1000, 30)), {"acr_mg_g": 30}),
     "the day after": (with_urine(lab("acr", 1001, 30)), NO_ALBUMINURIA),
     "in hospital": (with_urine(lab("acr", 990, 30, setting="inpatient")), NO_ALBUMINURIA),
+    "on the day of an emergency visit": (with_urine(lab("acr", 990, 30), visit(990, 990, "emergency")), NO_ALBUMINURIA),
     "the latest": (with_urine(lab("acr", 10, 30), lab("acr", 20, 70)), {"acr_mg_g": 70}),
     "an old ACR before a new PCR": (with_urine(lab("acr", 10, 30), lab("pcr", 990, 900)), {"acr_mg_g": 30}),
     # Sumida's constant: exp(5.3920) at a PCR of 500 mg/g.
@@ -119,6 +129,7 @@ DISEASES = {
     "no codes": (entering(), {"diabetes": 0, "cvd": 0, "lung_disease": 0, "cancer": 0}),
     "diabetes once in hospital": (entering(diagnosis(1000, "E11.9", setting="inpatient")), {"diabetes": 1}),
     "diabetes once elsewhere": (entering(diagnosis(10, "E11.9", setting="emergency")), {"diabetes": 0}),
+    "diabetes in the problem list": (entering(diagnosis(10, "E11.9", setting="problem_list")), {"diabetes": 1}),
     "twice on one day": (entering(diagnosis(10, "E11.9"), diagnosis(10, "E11.2")), {"diabetes": 0}),
     "twice, 730 days apart": (entering(diagnosis(0, "25000", "icd9"), diagnosis(730, "e119")), {"diabetes": 1}),
     "twice, 731 days apart": (entering(diagnosis(0, "E11.9"), diagnosis(731, "E11.9")), {"diabetes": 0}),
@@ -174,7 +185,9 @@ CASES = ENTRY | EXCLUSIONS | ALBUMINURIA | DISEASES | OUTCOMES
 REGISTRY = {
     "registered dialysis": (entering(registered(1100, "dialysis")), {"status": KIDNEY_FAILURE, "days": 100}),
     "registered on the index day": (entering(registered(1000, "Transplant")), FAILED_ALREADY),
-    "dialysis codes give way to a registry": (entering(procedure(1100, "90960")), {"status": CENSORED}),
+    "their own row gives the date": (entering(procedure(1100, "90960"), registered(1150, "dialysis")), {"days": 150}),
+    "codes count without one": (entering(procedure(1100, "90960")), {"status": KIDNEY_FAILURE, "days": 100}),
+    "a later row undoes no exclusion": (entering(procedure(900, "90960"), registered(1150, "hd")), FAILED_ALREADY),
     "a transplant from elsewhere still counts": (entering(diagnosis(10, "Z94.0")), FAILED_ALREADY),
 }
 

@@ -1,30 +1,33 @@
-"""Run the rules where the claims are, and bring back the members and the counts."""
+"""The members with chronic kidney disease, what their claims show in one year, and who has hyperkalemia in the next."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 import ibis
+import numpy as np
 import pandas as pd
-from ibis import _
 
+from nephrisk.arrays import Bools
 from nephrisk.clinical.criteria import CKD_EGFR
-from nephrisk.clinical.drugs import CLASSES
 from nephrisk.clinical.egfr import Equation
-from nephrisk.clinical.lab_tests import EGFR_TESTS
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.errors import InputError
+from nephrisk.features import claims
 from nephrisk.progress import Progress
-from nephrisk.records import NEVER, Labs, Records, as_day
-from nephrisk.records.data_quality import map_lines
-from nephrisk.records.flow import SOME_ARE_ILL, apply_exclusions, gather
+from nephrisk.records.data_quality import RowStatus, map_lines
+from nephrisk.records.flow import SOME_ARE_ILL, Candidates, apply_exclusions
+from nephrisk.records.history import NEVER, History, as_day
+from nephrisk.records.labs import Labs
 from nephrisk.records.persons import own_columns
-from nephrisk.records.reading import DIAGNOSES, PROCEDURES
-from nephrisk.records.source import Column, Table
-from nephrisk.studies.hyperkalemia.cohort import coverage, medicines, rules
+from nephrisk.records.reading import DIAGNOSES, PROCEDURES, Records
+from nephrisk.records.source import Table
+from nephrisk.studies.hyperkalemia.cohort import coverage, medicines
+from nephrisk.studies.hyperkalemia.cohort.coverage import Period
 from nephrisk.studies.hyperkalemia.cohort.products import Product
-from nephrisk.studies.hyperkalemia.cohort.rules import Period
 from nephrisk.studies.hyperkalemia.cohort.table import RESERVED, member_table
 
 log = logging.getLogger(__name__)
@@ -67,12 +70,12 @@ class Study:
 
     @property
     def years(self) -> str:
-        return str(self.baseline_year) + f" and {self.baseline_year + 1}" * (not self.features_only)
+        return str(self.baseline_year) if self.features_only else f"{self.baseline_year} and {self.baseline_year + 1}"
 
 
 @dataclass(frozen=True, repr=False)
 class Members:
-    """`flow` and `account` hold exact counts. In the files that are written, small ones are hidden."""
+    """`flow` and `account` hold exact counts. Those in the files that are written are published ones."""
 
     table: pd.DataFrame
     flow: pd.DataFrame
@@ -87,13 +90,22 @@ def build_members(opened: Records, study: Study, progress: Progress) -> Members:
     progress(_STAGE, 0, _STEPS)
     extra = _person_columns(opened, study)
     records = Records(opened.source, extra)
-    people, cautions = _people(records, study, progress)
-    columns = {name: people[name] for name in people.columns if name not in ("person_id", "usable")}
-    columns |= {name: people[name].cast("string") for name in extra}
-    found, flow = apply_exclusions(records.source, people, _exclusions(people, study), columns)
-    progress(_STAGE, _STEPS, _STEPS)
+    tables, lacking, cautions = _tables(records, study, progress)
+
+    def batches() -> Iterator[Candidates]:
+        done, spans = 0, Counter[RowStatus]()
+        for history in records.histories(claims.CODE_LISTS, ["end_day", *extra], **tables):
+            both_years = _during(history, study.period)
+            yield _candidates(history, both_years, study, lacking)
+            spans.update(coverage.count_spans(both_years.enrollment))
+            done += len(history)
+            progress(_STAGE, _STEPS - 2 + 2 * done / records.persons.count, _STEPS)
+        records.account.enter("enrollment in the study's years", "all", spans)
+
+    found, flow = apply_exclusions(batches())
     table = member_table(found, study.baseline_year, extra, study.equation)
-    cautions += ["Nobody entered the cohort. The flow chart shows why."] * table.empty
+    if table.empty:
+        cautions.append("Nobody entered the cohort. The flow chart shows why.")
     if len(table) >= SOME_ARE_ILL and not table[["charlson", "hypertension"]].any(axis=None):
         cautions.append(
             "No member has a code for kidney disease, hypertension or diabetes, so your codes may be written unlike "
@@ -112,57 +124,62 @@ def _person_columns(records: Records, study: Study) -> tuple[str, ...]:
     return own_columns(study.person_columns, RESERVED)
 
 
-def _people(records: Records, study: Study, progress: Progress) -> tuple[Table, list[str]]:
-    """Everyone in the records, with all that the rules find out about them; and what a reader should know."""
-    keep, period, baseline = records.source.keep, study.period, study.baseline
+def _tables(records: Records, study: Study, progress: Progress) -> tuple[dict[str, Table], list[str], list[str]]:
+    """The tables of a History, the feeds that the baseline year lacks, and what a reader should know."""
+    period = study.period
     if (enrollment := records.enrollment()) is None:
         raise InputError("The records have no enrollment. Add that table, with person_id, start_date and end_date.")
-    spans = keep(rules.new_days(enrollment, period))
-    coverage.check_enrollment(records, spans, period)
+    coverage.check_enrollment(records, enrollment, period)
     progress(_STAGE, 1, _STEPS)
     results = _results(records, study)
     progress(_STAGE, 2, _STEPS)
-    dispensings, visits = records.dispensings(), records.visits()
-    dispensings = None if dispensings is None else period.rows(dispensings)
-    events = period.rows(records.events(rules.CODE_LISTS))
+    dispensings, visits = (None if t is None else period.rows(t) for t in (records.dispensings(), records.visits()))
+    codes = period.rows(records.events(claims.CODE_LISTS))
     progress(_STAGE, 3, _STEPS)
     lacking = _lacking(records, study, results, dispensings, visits)
-    progress(_STAGE, 4, _STEPS)
-
-    parts = [
-        rules.enrollment(spans),
-        events.filter(events.hospice).select("person_id", hospice=True).distinct(),
-        rules.conditions(baseline.rows(events)),
-        rules.highest_results(baseline.rows(results)),
-        rules.kidney_function(baseline.rows(results), study.equation),
-        *([] if visits is None or "visits" in lacking else [rules.use_of_care(baseline.rows(visits))]),
-    ]
-    binders = events.filter(ibis.literal(False))
     cautions = [f"The records have no {name} in {study.baseline_year}, so {_WITHOUT[name]}." for name in lacking]
+    progress(_STAGE, 4, _STEPS)
+    fills = None
     if dispensings is not None:
         fills, of_fills = medicines.read_fills(records, dispensings, study.products)
         cautions += of_fills
-        binders = fills.filter(fills.potassium_binder)
-        if "dispensings" not in lacking:
-            parts += [
-                medicines.classes_and_doses(baseline.rows(fills)),
-                medicines.days_covered(baseline.rows(fills), baseline),
-                medicines.pharmacy_days(baseline.rows(dispensings)),
-            ]
-    parts.append(rules.onsets(results, events, binders, baseline).select("person_id", prior_hyperkalemia=True))
+        pharmacy = medicines.pharmacy_visits(study.baseline.rows(dispensings))
+        visits = pharmacy if visits is None else ibis.union(visits.select(*pharmacy.columns), pharmacy)
+    tables = {
+        "results": results,
+        "codes": codes,
+        "visits": None if visits is None else study.baseline.rows(visits),
+        "enrollment": enrollment.rename(day="start_day"),
+        "fills": fills,
+    }
+    return tables, lacking, cautions
+
+
+def _during(history: History, period: Period) -> History:
+    return history.window(*history.on(period.first), history.on(period.last).day)
+
+
+def _candidates(history: History, both_years: History, study: Study, lacking: Sequence[str]) -> Candidates:
+    baseline, period = _during(history, study.baseline), study.period
+    columns = {
+        **history.details,
+        "birth_day": history.birth_day,
+        "male": history.male,
+        **claims.conditions(baseline),
+        **claims.laboratory(baseline, study.equation),
+        **({} if "visits" in lacking else claims.use_of_care(baseline)),
+        **({} if "dispensings" in lacking else claims.medicines(baseline, history.on(study.baseline.last).day)),
+        "prior_hyperkalemia": claims.hyperkalemia_day(baseline) < NEVER,
+        "part_year": claims.days_covered(both_years, both_years.enrollment) < period.days - study.max_gap,
+    }
     if not study.features_only:
-        parts.append(rules.onsets(results, events, binders, Period.of(study.baseline_year + 1)).rename(onset="day"))
-    progress(_STAGE, 5, _STEPS)
-    people = gather(records.persons.table, map(keep, parts))
-    flags = [*rules.CONDITIONS, *CLASSES, "hospice", "prior_hyperkalemia"]
-    people = people.mutate(**{name: _[name].fill_null(False) for name in flags if name in people.columns})
-    people = people.mutate(part_year=_.enrolled_days.fill_null(0) < period.days - study.max_gap)
-    progress(_STAGE, 6, _STEPS)
-    return people, cautions
+        onset = claims.hyperkalemia_day(_during(history, Period.of(study.baseline_year + 1)))
+        columns["onset"] = np.where(onset < NEVER, onset, np.nan)
+    return Candidates(columns, _exclusions(columns, both_years, study))
 
 
 def _lacking(
-    records: Records, study: Study, results: Table, dispensings: Table | None, visits: Table | None
+    records: Records, study: Study, results: Table | None, dispensings: Table | None, visits: Table | None
 ) -> list[str]:
     """The feeds with nothing in the baseline year. A table that is empty, or is of other years, is as good as none."""
     coded = {
@@ -175,13 +192,16 @@ def _lacking(
     def days(table: Table | None) -> Mapping[int, int]:
         return {} if table is None else coverage.count_days(records, table)
 
+    def tested(period: Period, *tests: str) -> Mapping[int, int]:
+        return days(None if results is None else period.rows(results).filter(Labs.is_test(*tests)))
+
     for_outcome = {
-        "potassium results": days(results.filter(Labs.is_test("potassium"))),
+        "potassium results": tested(study.period, "potassium"),
         "diagnoses": used(DIAGNOSES),
         "dispensings": days(dispensings),
     }
     for_predictors = {
-        "eGFR or creatinine results": days(study.baseline.rows(results).filter(Labs.is_test(*EGFR_TESTS))),
+        "eGFR or creatinine results": tested(study.baseline, *EGFR_TESTS),
         "visits": days(None if visits is None else study.baseline.rows(visits)),
     }
     daily = for_outcome | for_predictors | {"procedures": used(PROCEDURES)}
@@ -202,7 +222,7 @@ def _lacking(
     return lacking
 
 
-def _results(records: Records, study: Study) -> Table:
+def _results(records: Records, study: Study) -> Table | None:
     name = records.layout.names["labs"]
     if name not in records.source:
         if not study.features_only:
@@ -210,9 +230,8 @@ def _results(records: Records, study: Study) -> Table:
                 f"The records have no table {name}, and so no potassium results, by which most hyperkalemia is found. "
                 "Add it" + (", with person_id, date, test, value and unit." if name == "labs" else ".")
             )
-        nobody = records.persons.table.filter(ibis.literal(False))
-        return nobody.select("person_id", "birth_day", "male", day="birth_day", test=0, value=0.0, above=False)
-    labs = records.labs(rules.TESTS, settings=None)
+        return None
+    labs = records.labs(["potassium", *EGFR_TESTS, *ALBUMINURIA_TESTS], settings=None)
     if "potassium" not in labs.found and (labs.unknown_tests or not study.features_only):
         raise InputError(
             f"The table {name} has no potassium results, by which most hyperkalemia is found. If they are there under "
@@ -221,23 +240,25 @@ def _results(records: Records, study: Study) -> Table:
     return study.period.rows(labs.table)
 
 
-def _exclusions(t: Table, study: Study) -> dict[str, Column]:
+def _exclusions(columns: claims.Columns, both_years: History, study: Study) -> dict[str, Bools]:
     """In order: each person is counted under the first that applies."""
-    year, period = study.baseline_year, study.period
+    year, period, born = study.baseline_year, study.period, both_years.birth_day
     youngest, oldest = (as_day(date(year - int(age), 1, 1)) for age in (ADULT_AGE, CONCEPTS["age"].possible[1] + 1))
-    gone = ibis.least(t.death_day, t.end_day.fill_null(NEVER)) < period.last
+    gone = np.fmin(both_years.death_day, columns["end_day"]) < period.last
     if study.features_only:  # those who are still members must not vanish from the list
-        gaps = f", nor for all but {study.max_gap} days" * bool(study.max_gap)
-        cover, uncovered = f"at the end of {year}{gaps}", t.part_year & (t.enrolled_to != period.last).fill_null(True)
+        spans = both_years.enrollment
+        still_enrolled = spans.first_day(len(both_years), spans.end_day == period.last) < NEVER
+        cover, uncovered = f"at the end of {year}", columns["part_year"] & ~still_enrolled
+        gaps = f", nor for all but {study.max_gap} days"
     else:
-        gaps = f", with at most {study.max_gap} days uncovered" * bool(study.max_gap)
-        cover, uncovered = f"throughout {study.years}{gaps}", t.part_year
+        cover, uncovered = f"throughout {study.years}", columns["part_year"]
+        gaps = f", with at most {study.max_gap} days uncovered"
     return {
-        "No usable birth date, sex or dates of follow-up": ~t.usable,
-        f"Not aged 18 to 120 on 1 January {year}": (t.birth_day > youngest) | (t.birth_day <= oldest),
-        f"Not alive and enrolled {cover}": gone | uncovered,
-        f"No claim for CKD, and no eGFR under 60, in {year}": ~t.ckd & ~(t.lowest_egfr < CKD_EGFR).fill_null(False),
-        **({} if study.features_only else {f"Hyperkalemia in {year}": t.prior_hyperkalemia}),
-        f"Dialysis in {year}": t.dialysis,
-        f"Hospice or palliative care in {study.years.replace('and', 'or')}": t.hospice,
+        "No usable birth date, sex or dates of follow-up": ~columns["usable"],
+        f"Not aged 18 to 120 on 1 January {year}": (born > youngest) | (born <= oldest),
+        f"Not alive and enrolled {cover}{gaps if study.max_gap else ''}": gone | uncovered,
+        f"No claim for CKD, and no eGFR under 60, in {year}": ~columns["ckd"] & ~(columns["lowest_egfr"] < CKD_EGFR),
+        **({} if study.features_only else {f"Hyperkalemia in {year}": columns["prior_hyperkalemia"]}),
+        f"Dialysis in {year}": columns["dialysis"],
+        f"Hospice or palliative care in {study.years.replace('and', 'or')}": claims.has_code(both_years, "hospice"),
     }

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,37 +11,50 @@ from ibis import _
 
 from nephrisk.clinical.codes import system_of
 from nephrisk.errors import InputError
-from nephrisk.records import Records, as_date
+from nephrisk.features.claims import covered_before
 from nephrisk.records.data_quality import RowStatus
+from nephrisk.records.history import Spans, as_date, as_day
+from nephrisk.records.reading import Records
 from nephrisk.records.source import Table
-from nephrisk.studies.hyperkalemia.cohort.rules import Period
 
 # With fewer rows than this in a usual month or in a year, a gap may be chance.
 _LEAST_IN_MONTH, _LEAST_IN_YEAR = 50, 200
 _REPEAT = RowStatus("left out", "repeats another line")
 
 
-def check_enrollment(records: Records, spans: Table, period: Period) -> None:
-    """`spans` are from `rules.new_days`."""
-    overlaps, abuts = spans.start_day <= spans.reach, spans.start_day == spans.reach + 1
-    (found,) = records.source.rows(
-        spans.aggregate(
-            first=_.start_day.min(),
-            last=_.end_day.max(),
-            n=_.count(),
-            overlaps=spans.count(where=overlaps),
-            abuts=spans.count(where=abuts),
-        )
-    )
-    if (found["first"], found["last"]) != period:
-        day = period.first if found["first"] != period.first else period.last
-        raise InputError(f"Nobody is enrolled on {as_date(day)}. {_advice(period)}")
-    counts = {
-        RowStatus("used", "overlaps an earlier span: its days count once"): found["overlaps"],
-        RowStatus("used", "starts the day after an earlier span: joined to it"): found["abuts"],
-        RowStatus("used", "a member's first span, or one after a gap"): found["n"] - found["overlaps"] - found["abuts"],
+class Period(NamedTuple):
+    """Calendar years, by their first and last days."""
+
+    first: int
+    last: int
+
+    @classmethod
+    def of(cls, year: int, years: int = 1) -> "Period":
+        return cls(as_day(date(year, 1, 1)), as_day(date(year + years, 1, 1)) - 1)
+
+    @property
+    def days(self) -> int:
+        return self.last - self.first + 1
+
+    def rows(self, table: Table) -> Table:
+        return table.filter(table.day.between(self.first, self.last))
+
+
+def check_enrollment(records: Records, enrollment: Table, period: Period) -> None:
+    enrolled = {f"on_{day}": enrollment.count(where=(_.start_day <= day) & (_.end_day >= day)) for day in period}
+    (found,) = records.source.rows(enrollment.aggregate(**enrolled))
+    for day in period:
+        if not found[f"on_{day}"]:
+            raise InputError(f"Nobody is enrolled on {as_date(day)}. {_advice(period)}")
+
+
+def count_spans(spans: Spans) -> dict[RowStatus, int]:
+    gaps = spans.day - covered_before(spans)
+    return {
+        RowStatus("used", "overlaps an earlier span: its days count once"): int(np.sum(gaps < 1)),
+        RowStatus("used", "starts the day after an earlier span: joined to it"): int(np.sum(gaps == 1)),
+        RowStatus("used", "a member's first span, or one after a gap"): int(np.sum(gaps > 1)),
     }
-    records.account.enter("enrollment in the study's years", "all", counts)
 
 
 def count_codes(records: Records, name: str, coded: Table) -> dict[int, int]:
@@ -73,7 +88,9 @@ def check_coverage(feeds: Mapping[str, Mapping[int, int]], period: Period) -> No
             raise InputError(f"The records have no {name} in {yearly[name].idxmin():%Y}. {_advice(period)}")
         usual = np.quantile(monthly[name], 0.75)
         if usual >= _LEAST_IN_MONTH and len(thin := monthly.index[monthly[name] < usual / 10]):
-            when = f"{thin[0]:%B %Y}" + f" and {len(thin) - 1} later month{'s' * (len(thin) > 2)}" * (len(thin) > 1)
+            when = f"{thin[0]:%B %Y}"
+            if len(thin) > 1:
+                when += f" and {len(thin) - 1} later {'months' if len(thin) > 2 else 'month'}"
             raise InputError(f"The records have almost no {name} in {when}. {_advice(period)}")
 
 

@@ -1,4 +1,4 @@
-"""Dispensings as fills of the drugs that move potassium: their classes, doses, and the proportion of days covered."""
+"""Dispensings as fills of the drugs that move potassium."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -9,20 +9,18 @@ from ibis import _
 
 from nephrisk.clinical import drugs
 from nephrisk.errors import InputError
-from nephrisk.records import Records, parsing
+from nephrisk.records import parsing
 from nephrisk.records.amounts import AMOUNTS
 from nephrisk.records.data_quality import RowStatus, commonest
-from nephrisk.records.flow import gather
+from nephrisk.records.history import PHARMACY
+from nephrisk.records.reading import Records
 from nephrisk.records.site_map import key
 from nephrisk.records.source import Column, Table
 from nephrisk.studies.hyperkalemia.cohort.products import OTHER, Product
-from nephrisk.studies.hyperkalemia.cohort.rules import Period, new_days
 from nephrisk.tables.spellings import MISSING
 
-LEAST_TREATED_DAYS = 91
 LONGEST_SUPPLY = 366
 _LARGE_FEED = 200  # so many fills of members with kidney disease can't all be of other drugs
-_ROUNDING = 0.995  # 62 tablets for 31 days is two a day, whatever the last digit says
 
 _LISTED = RowStatus("used", "a drug that moves potassium")
 _OTHER = RowStatus("used", "another drug")
@@ -52,10 +50,7 @@ _FILL_STATUSES = {
 
 
 def read_fills(records: Records, dispensings: Table, products: Mapping[str, Product] | None) -> tuple[Table, list[str]]:
-    """The fills of listed drugs, and what a reader should know.
-
-    A fill has person_id, day, a yes or no for each class, `supply`, and for a RAAS inhibitor `ingredient` and `dose`.
-    """
+    """A History's `fills`, and what a reader should know."""
     found, cautions = _identified(records, dispensings, products)
     listed = {text: product for text, product in found.items() if product.drug.classes}
     t = _netted(dispensings.filter(parsing.one_of(dispensings.drug, listed)))
@@ -63,20 +58,19 @@ def read_fills(records: Records, dispensings: Table, products: Mapping[str, Prod
     def lookup(meaning: Callable[[Product], Any], kind: str) -> Column:
         return parsing.lookup(t.drug, {text: meaning(product) for text, product in listed.items()}, kind)
 
+    named = dict.fromkeys([*drugs.MAXIMUM_MG, *(product.drug.ingredient for product in listed.values())])
+    ingredients = {name: number for number, name in enumerate(named) if name}
     supply = ibis.ifelse(t.days_supply.between(1, LONGEST_SUPPLY), t.days_supply, ibis.null("float64"))
     strength = lookup(lambda product: product.strength_mg, "float64")
     t = t.select(
-        "person_id",
+        "person_number",
         "day",
         "lines",
         "paid",
-        supply=supply.floor().cast("int32"),
-        ingredient=lookup(lambda product: product.drug.ingredient or None, "string"),
+        supply=supply.floor().cast("float64"),
+        ingredient=lookup(lambda product: ingredients.get(product.drug.ingredient), "int16").fill_null(-1),
         dose=ibis.coalesce(t.daily_dose_mg, strength * t.quantity / supply),
-        **{
-            name: parsing.one_of(t.drug, (text for text, product in listed.items() if name in product.drug.classes))
-            for name in drugs.CLASSES
-        },
+        classes=lookup(lambda product: sum(1 << drugs.CLASSES.index(name) for name in product.drug.classes), "int64"),
     )
     t = records.source.keep(t)
     return t.filter(t.paid > 0), cautions + _count_fills(records, t)
@@ -89,18 +83,18 @@ def _is_reversal(t: Table) -> Column:
 
 def _netted(t: Table) -> Table:
     """Each distinct fill, with its `lines`, and how many of them stay `paid`."""
-    t = t.select("person_id", "day", "drug", reversal=_is_reversal(t), **{n: t[n].abs().nullif(0) for n in AMOUNTS})
-    t = t.group_by("person_id", "day", "drug", *AMOUNTS).agg(lines=_.count(), reversals=_.count(where=_.reversal))
+    t = t.select("person_number", "day", "drug", reversal=_is_reversal(t), **{n: t[n].abs().nullif(0) for n in AMOUNTS})
+    t = t.group_by("person_number", "day", "drug", *AMOUNTS).agg(lines=_.count(), reversals=_.count(where=_.reversal))
     return t.mutate(paid=ibis.greatest(t.lines - 2 * t.reversals, 0))
 
 
-def pharmacy_days(dispensings: Table) -> Table:
-    """Days with a fill of any drug. Only the few days that have a reversal are looked at line by line."""
-    keys = ["person_id", "day"]
+def pharmacy_visits(dispensings: Table) -> Table:
+    """Days with a fill of any drug, as a History's `visits`. Only the few with a reversal are read line by line."""
+    keys = ["person_number", "day"]
     doubtful = _netted(dispensings.semi_join(dispensings.filter(_is_reversal(dispensings)).select(keys).view(), keys))
-    void = doubtful.group_by(keys).agg(paid=_.paid.max()).filter(_.paid == 0).group_by("person_id").agg(void=_.count())
-    t = gather(dispensings.group_by("person_id").agg(days=_.day.nunique()), [void])
-    return t.select("person_id", pharmacy_days=t.days - t.void.fill_null(0))
+    void = doubtful.group_by(keys).agg(paid=_.paid.max()).filter(_.paid == 0)
+    days = dispensings.select(keys).distinct().anti_join(void, keys)
+    return days.mutate(end_day=days.day, setting=ibis.literal(PHARMACY, "int8"))
 
 
 def _identified(
@@ -139,12 +133,15 @@ def _identified(
             "No dispensing is of a RAAS inhibitor, a diuretic or any other drug that moves potassium. The column drug "
             "must hold ingredients' names or ATC codes, or else codes or brand names that are in a --drug-map file."
         )
-    shown = ", ".join(commonest(unmapped))
+    if share < 0.005:
+        return found, []
     caution = (
         f"About {share:.0%} of dispensings have a product code that the drug map lacks, and count as other drugs. "
         "Check that the map has every RAAS inhibitor, diuretic and potassium binder."
-    ) + f" The commonest are {shown}." * bool(shown)
-    return found, [caution] * (share >= 0.005)
+    )
+    if shown := ", ".join(commonest(unmapped)):
+        caution += f" The commonest are {shown}."
+    return found, [caution]
 
 
 def _check_near_misses(
@@ -165,7 +162,7 @@ def _check_near_misses(
 
 def _count_fills(records: Records, t: Table) -> list[str]:
     """Enter the fills in the account, and give cautions about what most of them lack."""
-    raas = (t.paid > 0) & t.ingredient.notnull()
+    raas = (t.paid > 0) & (t.ingredient >= 0)
     no_supply = (t.paid > 0) & t.supply.isnull()
     no_dose = raas & ~no_supply & t.dose.isnull()
     (sums,) = records.source.rows(
@@ -191,34 +188,3 @@ def _count_fills(records: Records, t: Table) -> list[str]:
         for name, lack in lacks.items()
         if 2 * sums[name] < sums["raas"]
     ]
-
-
-def classes_and_doses(fills: Table) -> Table:
-    """`dose_share` is the highest daily dose of any RAAS inhibitor, as a share of its labelled maximum."""
-    t = fills.mutate(with_sacubitril=fills.arni.any().over(group_by=["person_id", "day"]))  # OMOP has two rows
-    maximum = ibis.ifelse(
-        t.with_sacubitril & (t.ingredient == "valsartan"),
-        float(drugs.VALSARTAN_WITH_SACUBITRIL_MG),
-        parsing.lookup(t.ingredient, {name: float(mg) for name, mg in drugs.MAXIMUM_MG.items()}, "float64"),
-    )
-    t = t.group_by("person_id").agg(dose_share=(t.dose / maximum).max(), **{n: t[n].any() for n in drugs.CLASSES})
-    return t.mutate(full_dose=t.dose_share >= _ROUNDING).drop("dose_share")
-
-
-def days_covered(fills: Table, year: Period) -> Table:
-    """The Pharmacy Quality Alliance's proportion of days covered by RAS antagonists, for those it can be measured in.
-
-    A fill of the same ingredient starts when the earlier supply ends. So it ends at the supply so far, plus the
-    latest that any fill so far began after the supply before it: a running maximum, which needs no loop.
-    """
-    t = fills.filter(ibis.or_(*(fills[name] for name in drugs.RAS_ANTAGONISTS)), fills.ingredient.notnull())
-    treated = t.group_by("person_id").agg(first=_.day.min(), last=_.day.max(), unknown=_.supply.isnull().any())
-    treated = treated.filter(_.last > _.first, _.first <= year.last - LEAST_TREATED_DAYS, ~_.unknown)
-
-    t = t.group_by("person_id", "ingredient", "day").agg(supply=_.supply.fill_null(0).sum().cast("int32"))
-    so_far = ibis.cumulative_window(group_by=["person_id", "ingredient"], order_by="day")
-    t = t.mutate(total=t.supply.sum().over(so_far).cast("int32"))
-    t = t.mutate(after=t.total + (t.day - t.total + t.supply).max().over(so_far))
-    spans = new_days(t.select("person_id", start_day=t.after - t.supply, end_day=t.after - 1), year)
-    covered = spans.group_by("person_id").agg(days=_.days.sum().cast("float64"))
-    return treated.join(covered, "person_id").select("person_id", days_covered=_.days / (year.last + 1 - _.first))

@@ -1,4 +1,4 @@
-"""What the queries found about each member, as the cohort table."""
+"""What the rules found about each member, as the cohort table."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -8,16 +8,15 @@ import pandas as pd
 
 from nephrisk.arrays import Floats, Ints
 from nephrisk.clinical import drugs
-from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 from nephrisk.clinical.criteria import CKD_EGFR
 from nephrisk.clinical.egfr import Equation
-from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS
 from nephrisk.clinical.stages import albuminuria_category
 from nephrisk.clinical.variables import CONCEPTS, Variable
+from nephrisk.features import claims
 from nephrisk.records.flow import DECIMALS
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 from nephrisk.studies.hyperkalemia import predictors
-from nephrisk.studies.hyperkalemia.cohort import rules
+from nephrisk.studies.hyperkalemia.cohort.coverage import Period
 from nephrisk.studies.hyperkalemia.predictors import NOT_GIVEN, OUTCOME, PART_YEAR, PREDICTORS, PRIOR, TESTED
 from nephrisk.tables import read_table
 
@@ -26,30 +25,29 @@ _MEASURES = ("highest_potassium", "last_egfr", "days_covered")
 _FIRST = ("id", "age", "sex")
 _FLAGS = (PRIOR.name, PART_YEAR.name)
 _LAST = (*_FLAGS, TESTED.name, *_MEASURES, OUTCOME, f"{OUTCOME}_time_years", "index_date", "egfr_equation")
-# The names that a column of `persons` may not have: the table's, and those that the queries use.
+# The names that a column of `persons` may not have: the table's, and those that the rules use.
 RESERVED = frozenset(
     [
-        *(*_FIRST, *_LAST, *(each.name for each in PREDICTORS), *rules.CONDITIONS, *rules.TESTS, *drugs.CLASSES),
-        *("step", "n", "onset", "enrolled_days", "enrolled_to", "hospice", "coded_stage", "lowest_egfr", "full_dose"),
+        *(*_FIRST, *_LAST, *(each.name for each in PREDICTORS), *claims.CONDITIONS, *drugs.CLASSES),
+        *("onset", "acr_mg_g", "coded_stage", "lowest_egfr", "full_dose"),
     ]
 )
 
 
-def member_table(found: pd.DataFrame, year: int, person_columns: Sequence[str], equation: Equation) -> pd.DataFrame:
+def member_table(t: pd.DataFrame, year: int, person_columns: Sequence[str], equation: Equation) -> pd.DataFrame:
     """A predictor is blank if the records lack its table."""
-    t = found.sort_values("id", ignore_index=True)
     born = pd.DatetimeIndex(t["birth_day"].to_numpy(int).astype("datetime64[D]"))
     potassium, egfr = (_numbers(t, name) for name in ("highest_potassium", "last_egfr"))
     by_egfr = np.where(np.isnan(egfr), -1, 3 - np.searchsorted([15, 30, CKD_EGFR], egfr, side="right"))
-    stage = np.maximum(t["coded_stage"].fillna(-1).to_numpy(int), by_egfr)
-    acr = _acr(t)
+    stage = np.maximum(t["coded_stage"].to_numpy(int), by_egfr)
+    acr = _numbers(t, "acr_mg_g")
     counted = [each.name for each in PREDICTORS if each.variable.kind != "category" and each.name in t]
     columns = {
         "id": t["id"].astype(str),
         "age": year - born.year - (born.day_of_year > 1),
         "sex": _levels(CONCEPTS["sex"], t["male"].to_numpy(int)),
         **{name: _texts(t, name) for name in person_columns},
-        **{name: t[name].fillna(0).astype("int16") for name in [*counted, *_FLAGS]},
+        **{name: t[name].astype("int16") for name in [*counted, *_FLAGS]},
         "ckd_stage": _levels(predictors.STAGE, stage),
         "potassium_band": _band(predictors.POTASSIUM, potassium, np.searchsorted([4, 4.5, 5], potassium)),
         "egfr_band": _band(predictors.EGFR, egfr, np.searchsorted([30, 45, 60], egfr, side="right")),
@@ -62,7 +60,7 @@ def member_table(found: pd.DataFrame, year: int, person_columns: Sequence[str], 
         "egfr_equation": equation,
     }
     if "onset" in t:
-        days = _numbers(t, "onset") - rules.Period.of(year + 1).first
+        days = _numbers(t, "onset") - Period.of(year + 1).first
         columns[OUTCOME] = (~np.isnan(days)).astype("int16")
         columns[f"{OUTCOME}_time_years"] = np.nan_to_num(days / DAYS_PER_YEAR, nan=1)
     order = [*_FIRST, *person_columns, *(each.name for each in PREDICTORS)]
@@ -79,13 +77,6 @@ def _raas_inhibitors(t: pd.DataFrame) -> dict[str, object]:
         "raas_adherence": _band(predictors.ADHERENCE, covered, (covered >= ADHERENT).astype(int)),
         "days_covered": covered,
     }
-
-
-def _acr(t: pd.DataFrame) -> Floats:
-    """The year's highest ACR, else that of its highest PCR, else that of its highest dipstick."""
-    acr, pcr, grade = (_numbers(t, name) for name in ALBUMINURIA_TESTS)
-    by_dipstick = np.array([*DIPSTICK_ACR_MG_G.values(), np.nan])[np.nan_to_num(grade, nan=-1).astype(int)]
-    return np.select([~np.isnan(acr), ~np.isnan(pcr)], [acr, acr_from_pcr(pcr)], by_dipstick)
 
 
 def _numbers(t: pd.DataFrame, name: str) -> Floats:

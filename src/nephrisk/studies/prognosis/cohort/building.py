@@ -1,36 +1,38 @@
-"""Run the rules where the records are, and bring back the cohort and the counts."""
+"""Who enters the cohort, on which day, with which predictors, and what became of them (Liu et al., BMJ 2024)."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 
-import ibis
 import numpy as np
 import pandas as pd
-from ibis import _
 
-from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
-from nephrisk.clinical.criteria import CONDITIONS
+from nephrisk.clinical.criteria import CONDITIONS, STAGE_G5_EGFR
 from nephrisk.clinical.egfr import EQUATIONS, Equation
-from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS, TESTS
 from nephrisk.errors import InputError
+from nephrisk.features import kidney_failure
+from nephrisk.features.eligibility import index_day
+from nephrisk.features.predictors import measurement, predictor
+from nephrisk.features.results import daily_egfr, settings
 from nephrisk.progress import Progress
-from nephrisk.records import NEVER, Labs, Records, as_date, as_day
-from nephrisk.records.data_quality import map_lines
-from nephrisk.records.egfr import daily_egfr
-from nephrisk.records.flow import DECIMALS, SOME_ARE_ILL, apply_exclusions, gather
+from nephrisk.records.data_quality import RowStatus, map_lines
+from nephrisk.records.flow import DECIMALS, SOME_ARE_ILL, Candidates, apply_exclusions
+from nephrisk.records.history import NEVER, History, as_date, as_day, take
+from nephrisk.records.labs import Labs
 from nephrisk.records.persons import own_columns
-from nephrisk.records.reading import DIAGNOSES, PROCEDURES
-from nephrisk.records.source import Table
+from nephrisk.records.reading import DIAGNOSES, PROCEDURES, Records
 from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
-from nephrisk.studies.prognosis.cohort import rules
 
 log = logging.getLogger(__name__)
 
 _STAGE = "Building the cohort"
 _FEED_LAG_DAYS = 30
 _SOME_ARE_TREATED = 20  # among this many with kidney failure
+_DISEASES = ("diabetes", "cvd", "lung_disease", "cancer")
+_CODE_LISTS = (*(each for name in _DISEASES for each in CONDITIONS[name]), *kidney_failure.CODE_LISTS)
+_WITHIN_STAY = RowStatus("left out", "dated within an inpatient or emergency visit, though counted above")
 _COLUMNS = (
     *("id", "age", "sex", "egfr", "acr_mg_g", "diabetes", "cvd", "time_years", "status", "death_time_years", "death"),
     *("index_date", "egfr_equation", *(f"egfr_{name}" for name in EQUATIONS), "acr_source", "lung_disease", "cancer"),
@@ -39,7 +41,7 @@ _COLUMNS = (
 
 @dataclass(frozen=True)
 class BuiltCohort:
-    """`flow` and `account` hold exact counts. In the files that `cohort` writes, small ones are hidden."""
+    """`flow` and `account` hold exact counts. Those in the files that `cohort` writes are published ones."""
 
     table: pd.DataFrame
     flow: pd.DataFrame
@@ -61,36 +63,40 @@ def build_cohort(
     person_columns: Sequence[str],
     progress: Progress,
 ) -> BuiltCohort:
-    # The queries know them by number, so that any name will do that the cohort table lacks.
-    own = {f"own_{at}": name for at, name in enumerate(own_columns(person_columns, _COLUMNS))}
-    records = Records(opened.source, list(own.values()))
+    own = own_columns(person_columns, _COLUMNS)
+    records = Records(opened.source, own)
     progress(_STAGE, 0, 10)
     persons = records.persons
     progress(_STAGE, 1, 10)
     labs = records.labs([*EGFR_TESTS, *ALBUMINURIA_TESTS], ["outpatient"])
     entry_start, study_end = _study_period(records, labs, entry_start, study_end)
     progress(_STAGE, 5, 10)
-    events, registry = records.events(rules.CODE_LISTS), records.kidney_replacement()
-    registers_dialysis = registry is not None and _count(records, registry.filter(_.kind == "dialysis")) > 0
-    progress(_STAGE, 6, 10)
-    departures = records.departures()
-    people = _people(records, labs, events, registry, registers_dialysis, departures, equation, own)
-    progress(_STAGE, 9, 10)
-    kept = ["index_day", "male", "albuminuria", "source", *(f"egfr_{name}" for name in EQUATIONS)]
-    columns = {**{name: people[name] for name in kept}, **rules.baseline_and_outcomes(people, as_day(study_end))}
-    columns |= {name: people[name].cast("string") for name in own}
-    columns["treated"] = ibis.least(people.replacement_day, people.transplant_day) < NEVER
-    exclusions = rules.exclusions(people, as_day(entry_start), as_day(study_end))
-    found, flow = apply_exclusions(records.source, people, exclusions, columns)
-    progress(_STAGE, 10, 10)
+    codes, absences = records.events(_CODE_LISTS), records.absences()
+    histories = records.histories(
+        _CODE_LISTS, own, results=labs.recorded, codes=codes, visits=records.visits(only_stays=True), absences=absences
+    )
 
-    found = found.sort_values("id", ignore_index=True)
-    table = _table(found, equation).assign(**{name: found[number].astype("string") for number, name in own.items()})
+    def batches() -> Iterator[Candidates]:
+        done = within_stays = 0
+        for history in histories:
+            yield _candidates(history, equation, as_day(entry_start), as_day(study_end))
+            done += len(history)
+            within_stays += int(np.count_nonzero(settings(history) != history.results.setting))
+            progress(_STAGE, 7 + 3 * done / persons.count, 10)
+        records.account.enter(records.layout.names["labs"], "outpatient results", {_WITHIN_STAY: within_stays})
+
+    found, flow = apply_exclusions(batches())
+    table = _table(found, equation).assign(**{name: found[name].astype("string") for name in own})
     if not records.account.has_used(DIAGNOSES):
-        table[["diabetes", *CONDITIONS]] = np.nan
-    cautions = _cautions(records, labs, registers_dialysis, study_end, table, bool(found["treated"].any()))
+        table[list(_DISEASES)] = np.nan
+    registry = records.kidney_replacement
+    registers_dialysis = registry is not None and records.source.count(registry.filter(registry.kind == "dialysis")) > 0
+    cautions = _cautions(
+        records, labs, registers_dialysis, study_end, table, bool(found["treated_day"].lt(NEVER).any())
+    )
     for caution in cautions:
         log.warning(caution)
+    codes_used = "diagnosis and procedure codes"
     return BuiltCohort(
         table.assign(simulated=1) if persons.simulated else table,
         flow,
@@ -99,10 +105,46 @@ def build_cohort(
         entry_start,
         study_end,
         persons.simulated,
-        "the kidney_replacement table" if registers_dialysis else "diagnosis and procedure codes",
-        _count(records, departures) > 0,
+        f"the kidney_replacement table, or else {codes_used}" if registers_dialysis else codes_used,
+        records.source.count(absences) > 0,
         cautions,
     )
+
+
+def _candidates(history: History, equation: Equation, entry_start: int, study_end: int) -> Candidates:
+    at = history.on(index := index_day(history, equation))
+    values = {name: predictor(history, at, name, equation) for name in ("age", "sex", "egfr", "acr_mg_g", *_DISEASES)}
+    (other,) = set(EQUATIONS) - {equation}
+    on_index_day = replace(history, results=history.results[history.results.day == index[history.results.person]])
+    urine, urine_rows = measurement(history, at, "acr_mg_g", equation)
+    outcomes = kidney_failure.outcomes_after(history, at, study_end, equation)
+    replacement, daily = kidney_failure.kidney_replacement(history), daily_egfr(history, equation)
+    stage_g5_day = kidney_failure.first_chronic_day(history, STAGE_G5_EGFR, equation)
+    columns = {
+        **history.details,
+        **values,
+        f"egfr_{other}": predictor(on_index_day, at, "egfr", other),
+        "acr_source": take(urine.test, urine_rows, 0),
+        "index_day": index,
+        "treated_day": replacement.began,
+        "time_years": outcomes.days / DAYS_PER_YEAR,
+        "status": outcomes.status,
+        "death_time_years": outcomes.death_days / DAYS_PER_YEAR,
+        "death": outcomes.death,
+    }
+    exclusions = {
+        "No usable birth date, sex or dates of follow-up": ~history.details["usable"],
+        "No outpatient creatinine or eGFR as an adult": daily.first_day(len(history), daily.counts) == NEVER,
+        "No eGFR of 15 to 44 after more than 90 days below 45": index == NEVER,
+        "Index before the start of entry: not newly documented": index < entry_start,
+        "Index after the study's end": index > study_end,
+        "Died or left before the index": outcomes.death_days < 0,
+        "Kidney replacement, or eGFR below 15 for more than 90 days, by the index": (
+            np.minimum(replacement.known, stage_g5_day) <= index
+        ),
+        "No albuminuria result in the three years to the index": urine_rows < 0,
+    }
+    return Candidates(columns, exclusions)
 
 
 def _study_period(records: Records, labs: Labs, entry_start: date | None, study_end: date | None) -> tuple[date, date]:
@@ -129,73 +171,16 @@ def _study_period(records: Records, labs: Labs, entry_start: date | None, study_
     return entry_start, study_end
 
 
-def _count(records: Records, table: Table) -> int:
-    return int(records.source.rows(table.aggregate(n=_.count()))[0]["n"])
-
-
-def _people(
-    records: Records,
-    labs: Labs,
-    events: Table,
-    registry: Table | None,
-    registers_dialysis: bool,
-    departures: Table,
-    equation: Equation,
-    own: Mapping[str, str],
-) -> Table:
-    """Everyone in the records, with all that the rules find out about them."""
-    keep = records.source.keep
-    tested = keep(rules.low_spans(labs.table, equation))
-    candidates = labs.table.semi_join(tested.filter(tested.may_enter), "person_id")
-    indexed = keep(rules.runs(daily_egfr(candidates, equation)))
-
-    def with_index(table: Table) -> Table:
-        return table.join(indexed.select("person_id", "index_day"), "person_id").select(*table.columns, "index_day")
-
-    needed = (_.day == _.index_day) | Labs.is_test(*ALBUMINURIA_TESTS)
-    results, events = keep(with_index(labs.table).filter(needed)), with_index(events)
-    on_index_day = results.filter(results.day == results.index_day)
-    parts = [
-        tested.select("person_id", tested=True),
-        indexed,
-        *(daily_egfr(on_index_day, name).select("person_id", **{f"egfr_{name}": "egfr"}) for name in EQUATIONS),
-        rules.albuminuria(results),
-        rules.diabetes(events),
-        rules.first_codes(events),
-        rules.replacement(events, registry, registers_dialysis),
-        rules.departure(with_index(departures)),
-    ]
-    people = gather(records.persons.table.drop("end_day").rename(own), parts)
-    days = [name for name in people.columns if name.endswith("_day")]
-    return people.mutate(**{name: _[name].fill_null(NEVER) for name in days})
-
-
 def _table(t: pd.DataFrame, equation: Equation) -> pd.DataFrame:
-    source, value = t["source"].to_numpy(int), t["albuminuria"].to_numpy(float)
-    acr = value.copy()
-    pcr, dipstick = (source == ALBUMINURIA_TESTS.index(name) for name in ("pcr", "dipstick"))
-    acr[pcr] = acr_from_pcr(value[pcr])
-    acr[dipstick] = np.array(list(DIPSTICK_ACR_MG_G.values()))[value[dipstick].astype(int)]
     (other,) = set(EQUATIONS) - {equation}
-    return pd.DataFrame(
-        {
-            "id": t["id"].astype(str),
-            "age": t["age_days"] / DAYS_PER_YEAR,
-            "sex": np.where(t["male"].to_numpy(bool), "male", "female"),
-            "egfr": t[f"egfr_{equation}"].round(DECIMALS),
-            "acr_mg_g": acr.round(DECIMALS),
-            **{name: t[name].astype(int) for name in ("diabetes", "cvd")},
-            "time_years": t["days"] / DAYS_PER_YEAR,
-            "status": t["status"].astype(int),
-            "death_time_years": t["death_days"] / DAYS_PER_YEAR,
-            "death": t["death"].astype(int),
-            "index_date": pd.array(t["index_day"].to_numpy(int).astype("datetime64[D]").tolist(), "date32[pyarrow]"),
-            "egfr_equation": equation,
-            f"egfr_{other}": t[f"egfr_{other}"].round(DECIMALS),
-            "acr_source": np.array(ALBUMINURIA_TESTS)[source],
-            **{name: t[name].astype(int) for name in ("lung_disease", "cancer")},
-        }
+    table = t.astype(dict.fromkeys([*_DISEASES, "death"], int)).assign(
+        sex=np.where(t["sex"] == 1, "male", "female"),
+        index_date=pd.array(t["index_day"].to_numpy(int).astype("datetime64[D]").tolist(), "date32[pyarrow]"),
+        egfr_equation=equation,
+        acr_source=np.array(list(TESTS))[t["acr_source"]],
     )
+    table = table.round(dict.fromkeys(["egfr", f"egfr_{other}", "acr_mg_g"], DECIMALS))
+    return table[[name for name in _COLUMNS if name != f"egfr_{equation}"]]
 
 
 def _cautions(
@@ -204,7 +189,7 @@ def _cautions(
     end, last_death = as_day(study_end), records.persons.last_death_day
     has_used = records.account.has_used
     late = f"end more than {_FEED_LAG_DAYS} days before the study does"
-    nobody_ill = len(table) >= SOME_ARE_ILL and (table[["diabetes", *CONDITIONS]] == 0).all(axis=None)
+    nobody_ill = len(table) >= SOME_ARE_ILL and (table[list(_DISEASES)] == 0).all(axis=None)
     cautions = {
         f"The lab results {late}, so the risk of kidney failure may be understated. Check --study-end.": (
             labs.days is not None and end > labs.days[1] + _FEED_LAG_DAYS

@@ -141,6 +141,8 @@ class Observation(Clinical, Component):
 class Condition(Clinical):
     resource_type: Literal["Condition"]
     code: CodeableConcept | None = None
+    category: Many[CodeableConcept]
+    encounter: Reference | None = None
     clinical_status: CodeableConcept | None = None
     verification_status: CodeableConcept | None = None
     onset_date_time: DateTime | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from nephrisk.errors import InputError
-from nephrisk.web.fhir.resources import (
+from nephrisk.records.fhir.resources import (
     Bundle,
     Clinical,
     Condition,

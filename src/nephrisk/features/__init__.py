@@ -1,0 +1,29 @@
+"""The clinical rules, each as one function of a History and the days on which it is asked.
+
+A rule that takes days reads nothing dated after each of them, unless it is of outcomes. Cohorts and the service call
+the same functions, on thousands of people at a time or on one.
+"""
+
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar, cast
+
+from nephrisk.records.history import History
+
+Settings = ParamSpec("Settings")
+Found = TypeVar("Found")
+
+
+def once_a_history(
+    rule: Callable[Concatenate[History, Settings], Found],
+) -> Callable[Concatenate[History, Settings], Found]:
+    """For what several rules start from, such as the daily eGFR."""
+
+    @wraps(rule)
+    def remembered(history: History, /, *settings: Settings.args, **named: Settings.kwargs) -> Found:
+        key: Hashable = (rule, settings, *named.items())
+        if key not in history.derived:
+            history.derived[key] = rule(history, *settings, **named)
+        return cast(Found, history.derived[key])
+
+    return remembered
