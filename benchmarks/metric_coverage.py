@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 import nephrisk
 from nephrisk.evaluation.scores import FEWEST_EVENTS_FOR_INTERVAL
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.scoring import Timeline, score
-from nephrisk.stats.survival.follow_up import FollowUp
 
 OUTCOMES = {"kidney_failure": ("time_years", "status"), "death": ("death_time_years", "death")}
 HORIZONS = (2, 5)

@@ -19,9 +19,9 @@ import nephrisk
 from benchmarks.measuring import run
 from nephrisk.model import Origin
 from nephrisk.simulate.trial import CLINICAL, MARKERS, PLANTED
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.scoring.metrics import auc
 from nephrisk.stats.scoring.timeline import Timeline
-from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.cuts import Targets
 from nephrisk.studies.panel.derivation import derive
 from nephrisk.studies.panel.people import split_cohort

@@ -18,8 +18,8 @@ import pandas as pd
 
 import nephrisk
 from benchmarks import measuring
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.scoring import Timeline, score
-from nephrisk.stats.survival.follow_up import FollowUp
 
 SIZES = (100_000, 1_000_000)
 HORIZONS = (1, 2, 3, 4, 5)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nephrisk.stats.design import Design, Predictor
-from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 

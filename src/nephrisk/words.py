@@ -16,3 +16,9 @@ def listed(words: Iterable[str], conjunction: str = "and") -> str:
 def years(*horizons: float) -> str:
     """Such as "1 year", or "1, 2 and 5 years"."""
     return f"{listed(f'{horizon:g}' for horizon in horizons)} year{'s' * (horizons != (1,))}"
+
+
+def rough_share(part: float, whole: float) -> str:
+    """For a message, which no rule of disclosure sees: too coarse to give a count back."""
+    share = part / whole
+    return "under 10%" if share < 0.1 else "over 90%" if share > 0.9 else f"about {round(share, 1):.0%}"

@@ -26,7 +26,7 @@ def test_train_then_predict(cli, tmp_path):
     trained = cli(*train)
     assert trained.code == 0
     assert "Winner for kidney failure" in trained.out
-    assert "Left out under 1% of the rows, for a missing value: egfr under 1%" in trained.err
+    assert "Left out under 10% of the rows, for a missing value: egfr under 10%" in trained.err
     board = pd.read_csv(out / "leaderboard.csv")
     assert list(board)[:5] == ["outcome", "learner", "splits", "mean_brier", "selected"]
     assert "<html" in (out / "report.html").read_text()

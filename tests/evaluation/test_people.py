@@ -11,7 +11,7 @@ from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.recalibration import _folds
 from nephrisk.evaluation.rows import Target
 from nephrisk.evaluation.subgroups import describe_people
-from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.tables import read_table
 
 COHORT = pd.read_csv(TIED / "cohort.csv")[:600].assign(unit=np.repeat(["a", "b", "few", "Smith"], [300, 287, 11, 2]))

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from nephrisk.errors import InputError
-from nephrisk.records import NEVER, as_day, open_records, read_site_map
+from nephrisk.records.history import NEVER, as_day
+from nephrisk.records.reading import open_records
+from nephrisk.records.site_map import read_site_map
 from nephrisk.tables import read_table
 
 PERSONS = "person_id,birth_date,sex,death_date\n7,1940-03-25,F,\n12345678901,1950-01-13,M,\n"

@@ -16,7 +16,9 @@ from engines import write_folder
 from patients import Patient, diagnosis, lab, plain, table
 
 from nephrisk.errors import InputError
-from nephrisk.records import NEVER, Records, as_date, open_records, read_site_map
+from nephrisk.records.history import NEVER, as_date
+from nephrisk.records.reading import Records, open_records
+from nephrisk.records.site_map import read_site_map
 
 PERSONS = "person_id,birth_date,sex,death_date\n007,1940-03-25,F,\n7,1950-01-13,male,NA\n"
 HEADER = "person_id,date,test,value,unit,setting\n"

@@ -75,7 +75,7 @@ def test_a_subset_without_censoring_is_not_taken_as_coded_from_1():
         ({"id": ["secret", "b", "secret ", "d"]}, "duplicates in rows 1 and 3"),
         ({"age": [70, 17.9, 80, 18]}, "age is under 18 in row 2"),
         ({"egfr": [30, 0, "secret", 16]}, r"not a number in row 3; egfr is impossible .* in row 2"),
-        ({"egfr": None}, r"Every row .* \(egfr 100%\)"),
+        ({"egfr": None}, r"Every row .* \(egfr over 90%\)"),
     ],
 )
 def test_impossible_data_is_refused(changes, message):
@@ -95,7 +95,7 @@ def test_rows_with_a_missing_value_are_left_out_and_counted(caplog):
     cohort = read_cohort(frame, FOUR)
     assert (len(cohort), cohort.simulated) == (2, True)
     assert cohort.left_out == {"age": 2, "death": 1}
-    assert "Left out 50% of the rows" in caplog.text
+    assert "Left out about 50% of the rows" in caplog.text
     assert list(cohort.values) == ["age", "sex", "egfr", "acr_mg_g"]
     last = cohort.subset(np.array([False, True]))
     assert (last.table.ids()[0], last.values["age"][0], last.outcomes["death"].time[0]) == ("c", 80, 2.5)

@@ -45,7 +45,8 @@ def cohort(
     """
     from nephrisk.clinical.egfr import EQUATIONS
     from nephrisk.disclosure import Disclosure
-    from nephrisk.records import open_records, read_site_map
+    from nephrisk.records.reading import open_records
+    from nephrisk.records.site_map import read_site_map
     from nephrisk.studies.hyperkalemia.cohort import Study, build_members, read_products
     from nephrisk.studies.prognosis.cohort import build_cohort
     from nephrisk.tables import check_output

@@ -66,7 +66,7 @@ def evaluate(
     from nephrisk.model.catalog import model_path
     from nephrisk.model.file import model_bytes
     from nephrisk.report import evaluation_report
-    from nephrisk.stats.survival.follow_up import check_horizons
+    from nephrisk.stats.follow_up import check_horizons
     from nephrisk.tables import read_table
 
     sources = list(models) if isinstance(models, Sequence) and not isinstance(models, str) else [models]

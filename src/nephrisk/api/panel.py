@@ -49,7 +49,7 @@ def panel(
     """
     from nephrisk.api.results import ResultFolder, file_name
     from nephrisk.disclosure import Disclosure
-    from nephrisk.stats.survival.follow_up import check_horizons
+    from nephrisk.stats.follow_up import check_horizons
     from nephrisk.studies.panel.columns import expand, renamed
     from nephrisk.studies.panel.cuts import Targets
     from nephrisk.studies.panel.people import Arms, split_cohort

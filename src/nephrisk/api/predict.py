@@ -43,6 +43,7 @@ def predict(
     if out is not None:
         check_output(out, force=force, inputs=inputs, table=True)
     prediction = load_model(model).score(patients, columns=columns)
+    _say_failures(prediction)
     for note in prediction.refusals + prediction.cautions:
         log.warning("%s of %s patients: %s.", f"{note.rows.sum():,}", f"{len(note.rows):,}", note.text)
     risks = prediction.frame()
@@ -65,8 +66,14 @@ def predict_one(model: "ModelSource", /, **patient: object) -> dict[str, object]
     """
     import pandas as pd
 
-    row = score_one(model, patient).frame().iloc[0]
+    _say_failures(prediction := score_one(model, patient))
+    row = prediction.frame().iloc[0]
     return {str(key): None if pd.isna(value) else value for key, value in row.to_dict().items()}
+
+
+def _say_failures(prediction: "Prediction") -> None:
+    for failure in prediction.model.failures:
+        log.warning("The model failed a test. %s", failure)
 
 
 def score_one(model: "ModelSource", patient: Mapping[str, object]) -> "Prediction":
@@ -74,7 +81,7 @@ def score_one(model: "ModelSource", patient: Mapping[str, object]) -> "Predictio
     from nephrisk.tables import has_variable, read_table
 
     loaded, table = load_model(model), read_table(patient)
-    if absent := [each.name for each in loaded.inputs if not has_variable(table, each.variable)]:
+    if absent := [each.name for each in loaded.inputs if not (each.if_missing or has_variable(table, each.variable))]:
         options = {"egfr": "egfr (or creatinine)", "acr_mg_g": "acr (or pcr or dipstick)"}
         raise InputError(
             f"This model also needs {', '.join(options.get(name, name) for name in absent)}. Give each by its own "

@@ -103,9 +103,9 @@ def train(
     from nephrisk.clinical.predictors import predictor_columns
     from nephrisk.disclosure import Disclosure
     from nephrisk.model.file import MAX_HORIZONS
+    from nephrisk.stats.follow_up import check_horizons
     from nephrisk.stats.superlearner.checkpoints import checkpoints_in
     from nephrisk.stats.superlearner.selection import Protocol
-    from nephrisk.stats.survival.follow_up import check_horizons
     from nephrisk.studies.prognosis.learning import Plan
     from nephrisk.studies.prognosis.testing import assess, check_groups
     from nephrisk.studies.prognosis.training import fit

@@ -7,9 +7,9 @@ import numpy as np
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.thresholds import THRESHOLDS
 from nephrisk.evaluation.rows import Row, Rows, Target
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.scoring import LEAST_UNCENSORED, Outcomes, Timeline
 from nephrisk.stats.scoring.calibration import Share, smooth_calibration
-from nephrisk.stats.survival.follow_up import FollowUp
 
 OTHER_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4)
 DECISION_THRESHOLDS = np.arange(1, 61) / 100

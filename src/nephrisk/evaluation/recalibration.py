@@ -18,11 +18,11 @@ from nephrisk.evaluation.sample import by_target, common_sample, model_risks, re
 from nephrisk.evaluation.subgroups import People
 from nephrisk.model import Model, Outcome, Recalibration, outcome_label
 from nephrisk.progress import Progress
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.links import cloglog, inverse_cloglog
 from nephrisk.stats.logistic.fit import fit_binary
 from nephrisk.stats.scoring import Timeline
 from nephrisk.stats.scoring.calibration import BINS_PER_UNIT, Pooled
-from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.tables import Table, read_outcome
 from nephrisk.words import years
 

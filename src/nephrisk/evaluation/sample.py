@@ -18,7 +18,7 @@ from nephrisk.model import Model, outcome_label
 from nephrisk.stats.scoring import Timeline
 from nephrisk.tables import Table, check_ids, read_outcome, refuse_problems
 from nephrisk.tables.outcomes import has_outcome, outcome_columns
-from nephrisk.words import years
+from nephrisk.words import rough_share, years
 
 log = logging.getLogger(__name__)
 
@@ -133,9 +133,7 @@ def common_sample(
     if not keep.any():
         raise InputError(f"No one in {cohort.name} can be tested: {why}. Use a model that is for these people.")
     if left_out:
-        share = 1 - keep.mean()
-        size = "under 10%" if share < 0.1 else "over 90%" if share > 0.9 else f"about {round(share, 1):.0%}"
-        log.warning("Left out %s of the rows, for every model: %s.", size, why)
+        log.warning("Left out %s of the rows, for every model: %s.", rough_share((~keep).sum(), len(keep)), why)
         predictions = {model: {t: each[keep] for t, each in risks.items()} for model, risks in predictions.items()}
 
     inputs = {variable: column[keep] for each in candidates.values() for variable, column in each.inputs.items()}

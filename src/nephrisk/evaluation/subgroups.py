@@ -12,7 +12,7 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.stages import ALBUMINURIA_CATEGORIES, STAGES, albuminuria_category, stage
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
-from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.tables import Table, column_key, has_variable, is_simulated, read_values
 from nephrisk.tables.cohort import stated_equation
 from nephrisk.tables.outcomes import outcome_columns

@@ -29,7 +29,7 @@ class Runs(Events):
 
 def _series_starts(events: Events, begins: Bools) -> Ints:
     """The day on which each row's series began. A person's first row must begin one."""
-    return events.day[begins][begins.cumsum() - 1]
+    return np.asarray(events.day[begins][begins.cumsum() - 1])
 
 
 @once_a_history

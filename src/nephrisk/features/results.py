@@ -27,7 +27,7 @@ from nephrisk.records.history import (
     starts_of,
     take,
 )
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 
 _BELOW = np.array([test.below for test in TESTS.values()])
 _UNREADABLE = 7  # the last of ranks

@@ -31,7 +31,7 @@ def _heading(model: ModelContent) -> list[str]:
         lines.append(f"eGFR equation: CKD-EPI {population.egfr_equation}")
     if population.study:
         lines.append(f"Inputs from records: by the rules of {_RULES[population.study]}")
-    people = f"{origin.people:,} people" if origin.people else ""
+    people = f"about {origin.people:,} people" if origin.people else ""
     facts = [origin.study, origin.source, people, origin.period, origin.software, origin.made]
     lines.append(f"Origin: {'; '.join(filter(None, facts))}")
     if origin.data_end:

@@ -9,6 +9,7 @@ from typing import Literal
 import pandas as pd
 
 from nephrisk.errors import InputError
+from nephrisk.words import capital, rough_share
 
 log = logging.getLogger(__name__)
 
@@ -66,8 +67,7 @@ class DataQuality:
         lines = [f"More than {self._max_unusable * 100:g}% of the {what} are unusable."]
         judged = sum(rows for status, rows in counts.items() if status.use != "left out")
         for status, rows in faults.most_common():
-            share = f"{rows / judged:.0%}" if rows >= judged / 100 else "under 1%"
-            lines.append(f"- {status.reason[0].upper()}{status.reason[1:]}: {share}. {status.advice}")
+            lines.append(f"- {capital(status.reason)}: {rough_share(rows, judged)}. {status.advice}")
             lines.extend(f"    {line}" for line in (advice or {}).get(status, "").splitlines())
         lines.append("To go on without these rows, raise --max-unusable, a share from 0 to 1.")
         raise InputError("\n".join(lines))

@@ -44,7 +44,7 @@ from nephrisk.records.layouts import Layout, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, key
 from nephrisk.records.source import Column, Source, Table
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 from nephrisk.tables.spellings import MISSING
 
 log = logging.getLogger(__name__)

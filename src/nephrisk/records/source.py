@@ -27,7 +27,7 @@ _CAUSES = {
         "permission denied",
         "insufficient_permissions",
     ): "The account may not read one of the tables. Ask for SELECT on it.",
-    ("no space left", "max_temp_directory_size", "disk quota", "temp_file_limit"): (
+    ("no space left", "max_temp_directory_size", "disk quota", "file too large", "temp_file_limit"): (
         "There is no room for its working files. Free some space; for files, TMPDIR names the place."
     ),
     ("out of memory", "outofmemory"): "It ran out of memory. For files, raise --memory.",

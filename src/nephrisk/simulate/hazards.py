@@ -10,7 +10,7 @@ import numpy as np
 
 from nephrisk.arrays import Floats, Ints
 from nephrisk.simulate.people import People
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 
 SHAPE = 1.15
 NEVER = 1_000_000  # days

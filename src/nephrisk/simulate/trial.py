@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.arrays import Floats
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 
 
 class Marker(NamedTuple):

@@ -11,7 +11,7 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import EQUATIONS, Equation
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS, Variable
 from nephrisk.errors import InputError
-from nephrisk.stats.survival.follow_up import FollowUp
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.tables.columns import has_variable, stated_equations
 from nephrisk.tables.outcomes import PER_YEAR, outcome_columns, read_outcome
 from nephrisk.tables.reading import Source, read_table
@@ -19,6 +19,7 @@ from nephrisk.tables.spellings import YES_NO
 from nephrisk.tables.table import Table
 from nephrisk.tables.values import Values, read_coded, read_values
 from nephrisk.tables.variables import describe_concentration, describe_variable
+from nephrisk.words import rough_share
 
 log = logging.getLogger(__name__)
 
@@ -170,13 +171,11 @@ def stated_equation(table: Table) -> Equation | None:
 def complete_rows(table: Table, missing: Mapping[str, Bools]) -> tuple[Bools, dict[str, int]]:
     keep = ~np.logical_or.reduce([np.zeros(len(table), dtype=bool), *missing.values()])
     left_out = {column: int(rows.sum()) for column, rows in missing.items() if rows.any()}
-    shares = ", ".join(f"{column} {_share(count, len(keep))}" for column, count in left_out.items())
+    shares = ", ".join(f"{column} {rough_share(count, len(keep))}" for column, count in left_out.items())
     if not keep.any():
         raise InputError(f"Every row of {table.name} has a missing value ({shares}). Fill them, or use other columns.")
     if left_out:
-        log.warning("Left out %s of the rows, for a missing value: %s.", _share(int((~keep).sum()), len(keep)), shares)
+        log.warning(
+            "Left out %s of the rows, for a missing value: %s.", rough_share(int((~keep).sum()), len(keep)), shares
+        )
     return keep, left_out
-
-
-def _share(count: int, total: int) -> str:
-    return "under 1%" if 100 * count < total else f"{count / total:.0%}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR, FollowUp
+from nephrisk.stats.follow_up import DAYS_PER_YEAR, FollowUp
 from nephrisk.tables.spellings import CENSORING_FLAGS, STATUS, YES_NO, column_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.values import read_coded

@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import binomtest
 
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.scoring import Timeline
 from nephrisk.stats.scoring.calibration import Share, smooth_calibration
-from nephrisk.stats.survival.follow_up import FollowUp
 
 
 @pytest.mark.parametrize("events", [0, 3, 40])

@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose
 from support import TIED
 
 from nephrisk import InputError, aalen_johansen, brier_score
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.scoring import Timeline, score
 from nephrisk.stats.survival.curves import RiskSets
-from nephrisk.stats.survival.follow_up import FollowUp
 
 # At 2 years, G(1) = 4/5, so the weights are 5/4, 1, 5/4, 1, 5/4, 5/4 and 0. The cases are the fourth and sixth.
 TIME, STATUS = [2, 1, 4, 0, 3, 2, 1], [0, 2, 0, 1, 1, 1, 0]

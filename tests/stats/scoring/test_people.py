@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.scoring import Timeline, score
 from nephrisk.stats.scoring.calibration import Share, smooth_calibration
-from nephrisk.stats.survival.follow_up import FollowUp
 
 
 def at_one_year(follow_up, risks):

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from support import TIED
 
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.survival.comparisons import cox_regression, log_rank
-from nephrisk.stats.survival.follow_up import FollowUp
 
 COHORT = pd.read_csv(TIED / "cohort.csv")
 FOLLOW_UP = FollowUp.checked(COHORT.time_years, COHORT.status)

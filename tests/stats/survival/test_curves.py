@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose
 from support import TIED
 
 from nephrisk import aalen_johansen, kaplan_meier
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.scoring.timeline import censoring_weights
 from nephrisk.stats.survival.curves import RiskSets
-from nephrisk.stats.survival.follow_up import FollowUp
 
 # time  at risk  cause 1  cause 2  censored  survival  incidence 1           G
 #    0        7        1        0         0       6/7  1/7                   1

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nephrisk import InputError, aalen_johansen
-from nephrisk.stats.survival.follow_up import FollowUp, check_horizons
+from nephrisk.stats.follow_up import FollowUp, check_horizons
 
 
 def test_floating_point_noise_breaks_no_tie():

@@ -14,7 +14,10 @@ from patients import table
 
 import nephrisk
 from nephrisk import InputError
-from nephrisk.records import NEVER, as_day, open_records, read_site_map
+from nephrisk.clinical import drugs
+from nephrisk.records.history import NEVER, as_day
+from nephrisk.records.reading import open_records
+from nephrisk.records.site_map import read_site_map
 from nephrisk.studies.hyperkalemia.cohort import coverage, medicines, read_products
 
 EXAMPLES = Path(__file__).parents[3] / "examples"

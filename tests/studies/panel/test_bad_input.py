@@ -59,7 +59,7 @@ def test_people_with_a_missing_value_are_counted_and_compared(study, trial, capl
         f"About {5 * round(lacking / 5)} people were left out, most often because IGFBP7 is missing."
         in summary_lines(panel)[0]
     )
-    assert "igfbp7 16%" in caplog.text
+    assert "igfbp7 about 20%" in caplog.text
     assert tables["left_out"][["reason", "people"]].to_numpy().tolist() == [["igfbp7 is missing", lacking]]
     assert tables["samples"].people.sum() == len(trial) - lacking
     assert tables["baseline_left_out"].query("characteristic == 'Age, years'").p_value.max() < 0.001

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.logistic.fit import fit_binary
 from nephrisk.stats.logistic.goodness import criteria
-from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.cuts import Cuts, Targets, find_cuts
 from nephrisk.studies.panel.scored import Scored
 from nephrisk.studies.panel.selection import SelectionRules, WeightedSample, select

@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 import nephrisk
 from nephrisk.model.file import model_bytes
 from nephrisk.simulate.trial import MARKERS, PLANTED
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.survival.comparisons import cox_regression
-from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.people import shuffled, until
 from nephrisk.studies.panel.scored import Scored
 from nephrisk.studies.panel.trial import interaction_rows

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 from nephrisk.stats.links import inverse_logit
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
 
 FIRST_YEAR = 2016
 NEVER = 100_000

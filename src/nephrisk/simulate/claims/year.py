@@ -9,7 +9,7 @@ import pandas as pd
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import ckd_epi
 from nephrisk.simulate.claims.members import CONDITIONS, DRUGS, Members, day_of
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 
 _STAGES = np.array(["not stated", "G1-G2", "G3", "G4", "G5"])
 _STAGE_CODES = (("N18.9", "585.9"), ("N18.2", "585.2"), ("N18.3", "585.3"), ("N18.4", "585.4"), ("N18.5", "585.5"))

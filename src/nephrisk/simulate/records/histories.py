@@ -11,7 +11,7 @@ from nephrisk.clinical.variables import ADULT_AGE
 from nephrisk.simulate.cohort import STUDY_END_DAY, draw_stay
 from nephrisk.simulate.hazards import NEVER, Hazards
 from nephrisk.simulate.people import People, draw_people
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 
 FIRST_DAY = -731  # two years of look-back
 LAST_DAY = STUDY_END_DAY + 91  # the death feed lags behind the others

@@ -20,7 +20,7 @@ from nephrisk.simulate.records.histories import (
     repeated,
     scattered,
 )
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 
 
 class Assay(NamedTuple):

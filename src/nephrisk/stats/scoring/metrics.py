@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
+from nephrisk.stats.follow_up import FollowUp, check_horizons
 from nephrisk.stats.scoring.estimate import Estimate
 from nephrisk.stats.scoring.timeline import Outcomes, Timeline
-from nephrisk.stats.survival.follow_up import FollowUp, check_horizons
 
 METRICS = ("brier", "ipa", "auc", "oe_ratio")
 

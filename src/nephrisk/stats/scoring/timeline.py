@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from nephrisk.arrays import Floats, Ints
+from nephrisk.stats.follow_up import FollowUp, snap
 from nephrisk.stats.scoring.estimate import Estimate
-from nephrisk.stats.survival.follow_up import FollowUp, snap
 
 # Where the chance of being uncensored is lower, a few people's weights would decide every score.
 LEAST_UNCENSORED = 0.05

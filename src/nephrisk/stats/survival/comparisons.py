@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nephrisk.arrays import Floats, Ints
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.logistic.goodness import ChiSquare
 from nephrisk.stats.scoring import Interval
 from nephrisk.stats.survival.cox_fit import CoxFit, event_groups
 from nephrisk.stats.survival.cox_kernels import Terms
-from nephrisk.stats.survival.follow_up import FollowUp
 
 
 @dataclass(frozen=True)

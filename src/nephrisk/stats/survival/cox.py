@@ -9,11 +9,11 @@ from pydantic import Field, model_validator
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.stats.design import Design, FitError
+from nephrisk.stats.follow_up import snap
 from nephrisk.stats.forms import CoxForm
 from nephrisk.stats.plain import require
 from nephrisk.stats.survival.cox_fit import CoxFit, event_groups
 from nephrisk.stats.survival.cox_kernels import Groups, Terms
-from nephrisk.stats.survival.follow_up import snap
 from nephrisk.stats.survival.learners import Cache, Learner
 from nephrisk.stats.survival.risk_kernels import absolute_risks
 from nephrisk.stats.survival.task import PredictionTask

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nephrisk.arrays import Floats
-from nephrisk.stats.survival.follow_up import FollowUp, snap
+from nephrisk.stats.follow_up import FollowUp, snap
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ from nephrisk.arguments import whole_number
 from nephrisk.arrays import Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.stats.design import Design, Predictor
+from nephrisk.stats.follow_up import FollowUp, check_horizons
 from nephrisk.stats.forms import CoxForm
 from nephrisk.stats.person_index import canonical_order
 from nephrisk.stats.plain import first_problem
 from nephrisk.stats.scoring import brier_score
 from nephrisk.stats.survival.cox import CoxLearner
-from nephrisk.stats.survival.follow_up import FollowUp, check_horizons
 from nephrisk.stats.survival.forest import ForestLearner
 from nephrisk.stats.survival.learners import Learner
 from nephrisk.stats.survival.task import PredictionTask

@@ -11,11 +11,11 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.stats.compiled import streams
 from nephrisk.stats.design import Design, FitError
+from nephrisk.stats.follow_up import snap
 from nephrisk.stats.forms import ForestForm
 from nephrisk.stats.percentiles import rounded_percentiles
 from nephrisk.stats.survival import forest_kernels as kernels
 from nephrisk.stats.survival.curves import RiskSets
-from nephrisk.stats.survival.follow_up import snap
 from nephrisk.stats.survival.learners import Cache, Learner
 from nephrisk.stats.survival.task import PredictionTask
 

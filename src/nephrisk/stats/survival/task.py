@@ -10,10 +10,10 @@ import numpy as np
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.stats.compiled import kernel
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.scoring import Timeline
 from nephrisk.stats.scoring.timeline import censoring_weights
 from nephrisk.stats.survival.curves import RiskSets
-from nephrisk.stats.survival.follow_up import FollowUp
 
 
 @dataclass(frozen=True, eq=False)

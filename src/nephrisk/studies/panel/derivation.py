@@ -10,10 +10,10 @@ from nephrisk.errors import InputError
 from nephrisk.model import Input, Model, Origin, Outcome, Part, PointScale, Population, outcome_label
 from nephrisk.model.population import adult_limits, covered_stages, stage_names
 from nephrisk.stats.design import EVENTS_PER_TERM
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.percentiles import round_to_spread, rounded_range
-from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.stats.terms import Clip, Columns, Scale, Sum, Term, compute
 from nephrisk.studies.panel.candidates import Candidate, matrix, prepare
 from nephrisk.studies.panel.cuts import Cuts, Targets, find_cuts
@@ -54,10 +54,10 @@ class Derivation:
         return [self.candidates[at] for at in self.selection.chosen]
 
     def risks(self, inputs: Columns) -> Floats:
-        return self.model.risks(compute(self.model.terms, inputs))[self.outcome].ravel()
+        return self.model.risks(self.model.columns(inputs))[self.outcome].ravel()
 
     def scores(self, inputs: Columns) -> Floats:
-        return compute(self.model.terms, inputs)[SCORE]
+        return self.model.columns(inputs)[SCORE]
 
     def scored(self, *cohorts: Cohort) -> Scored:
         """The people of one or more cohorts together."""

@@ -12,8 +12,8 @@ from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
 from nephrisk.model.population import egfr_of
+from nephrisk.stats.follow_up import FollowUp, snap
 from nephrisk.stats.scoring import Timeline
-from nephrisk.stats.survival.follow_up import FollowUp, snap
 from nephrisk.tables import Cohort, Table, Values, check_ids, has_variable, is_simulated
 from nephrisk.tables.cohort import complete_cohort, describe_predictors, refuse_copies, stated_equation
 from nephrisk.tables.spellings import MISSING, YES_NO, column_key, value_key

@@ -7,11 +7,11 @@ import numpy as np
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.stages import albuminuria_category
 from nephrisk.evaluation.rows import Row
+from nephrisk.stats.follow_up import FollowUp, snap
 from nephrisk.stats.scoring.calibration import Share
 from nephrisk.stats.scoring.roc import roc_curve
 from nephrisk.stats.survival.comparisons import log_rank
 from nephrisk.stats.survival.curves import RiskSets
-from nephrisk.stats.survival.follow_up import FollowUp, snap
 from nephrisk.studies.panel.comparators import PANEL
 from nephrisk.studies.panel.cuts import Cuts
 from nephrisk.studies.panel.people import until

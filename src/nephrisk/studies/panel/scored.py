@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.evaluation.rows import Row
 from nephrisk.stats.design import FitError
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.percentiles import rounded_percentiles
 from nephrisk.stats.scoring import Estimate, Outcomes, Timeline
 from nephrisk.stats.scoring.calibration import Share
 from nephrisk.stats.scoring.metrics import auc
 from nephrisk.stats.survival.comparisons import cox_regression
-from nephrisk.stats.survival.follow_up import FollowUp
 
 UNREACHED = "too few people are followed to the horizon"
 NO_EVENTS = "in some group, no one has the event or no one is known to be without it"

@@ -7,12 +7,12 @@ import numpy as np
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.stats.design import EVENTS_PER_TERM
+from nephrisk.stats.follow_up import FollowUp, snap
 from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.logistic.fit import BinaryFit, fit_binary
 from nephrisk.stats.logistic.lars import lars_order
 from nephrisk.stats.logistic.lasso import Lasso, cross_validated_lasso
 from nephrisk.stats.scoring.timeline import censoring_weights
-from nephrisk.stats.survival.follow_up import FollowUp, snap
 
 FOLDS = 10
 # A candidate is not fitted if its score test, which approximates its gain, is under this share of the BIC's penalty.

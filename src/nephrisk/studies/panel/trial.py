@@ -11,10 +11,10 @@ from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.variables import Variable
 from nephrisk.evaluation.rows import Row
 from nephrisk.stats.design import FitError
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.logistic.goodness import ChiSquare
 from nephrisk.stats.survival.comparisons import cox_regression
-from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.studies.panel.columns import repeats
 from nephrisk.studies.panel.derivation import Derivation
 from nephrisk.studies.panel.scored import NO_EVENTS, NO_FIT, Scored, hazard_ratio, quantile_groups

@@ -14,13 +14,13 @@ from nephrisk.errors import InputError
 from nephrisk.model import Model, Origin, Outcome, Part, outcome_label
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.design import EVENTS_PER_TERM
+from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.intervals import Variance
 from nephrisk.stats.superlearner.checkpoints import Checkpoints
 from nephrisk.stats.superlearner.refits import fit_variances
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.stats.superlearner.selection import Choice, Protocol, choose
-from nephrisk.stats.survival.follow_up import FollowUp
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.stats.terms import needed

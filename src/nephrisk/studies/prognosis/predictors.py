@@ -80,9 +80,11 @@ def population_of(cohort: Cohort) -> Population:
                 words = f"people whose {variable.name} is {levels[code]}"
                 limits.append(Limit(input=variable.name, ranges=((code, code + 1),), words=words))
     # Only `nephrisk cohort` is known to enter people when their stage is first documented.
-    entry = "when that stage is first documented" if "acr_source" in cohort.table else "at the point of cohort entry"
+    from_records = "acr_source" in cohort.table
+    entry = "when that stage is first documented" if from_records else "at the point of cohort entry"
     return Population(
         description=f"{who}, {entry}, who are not on dialysis and have no kidney transplant.",
         limits=tuple(limits),
         egfr_equation=cohort.egfr_equation,
+        study="prognosis" if from_records else None,
     )

@@ -13,7 +13,6 @@ from nephrisk.stats.person_index import PersonIndex
 from nephrisk.stats.superlearner.refits import LearnerFailedError, Weights, mixed_risks
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
-from nephrisk.stats.terms import compute
 from nephrisk.studies.prognosis.learning import Plan, Winner, learn, model_of
 from nephrisk.studies.prognosis.predictors import person_of
 from nephrisk.studies.prognosis.results import LaterEntrants, Risks, SiteRisks
@@ -38,7 +37,7 @@ def site_members(cohort: Cohort, column: str) -> dict[str, Bools]:
 
 def _note_untested(missing: Bools, column: str) -> None:
     if missing.any():
-        log.warning("Rows with no %s: %s. The model learns from them, but that test can't.", column, missing.sum())
+        log.warning("Some rows have no %s. The model learns from them, but that test can't.", column)
 
 
 def _from_the_others(
@@ -98,4 +97,4 @@ def predict_later(cohort: Cohort, start: datetime.date, plan: Plan) -> LaterEntr
     except InputError as error:
         raise InputError(f"Among those who entered before {start}: {error} Or give a later --test-from.") from None
     names = {outcome: part.learner for part in model.parts for outcome in part.outcomes}
-    return LaterEntrants(str(start), names, tested, model.risks(compute(model.terms, tested.values)))
+    return LaterEntrants(str(start), names, tested, model.risks(model.columns(tested.values)))

@@ -19,10 +19,10 @@ from nephrisk.model.woodpecker import SCORE, Score
 from nephrisk.model.woodpecker.kinds import Continuous, Count
 from nephrisk.progress import Progress
 from nephrisk.report.targets import rows as rows_of
+from nephrisk.stats.follow_up import FollowUp, snap
 from nephrisk.stats.scoring import LEAST_UNCENSORED, Timeline
 from nephrisk.stats.scoring.calibration import Share
 from nephrisk.stats.scoring.metrics import auc
-from nephrisk.stats.survival.follow_up import FollowUp, snap
 from nephrisk.stats.terms import Columns, compute
 from nephrisk.studies.woodpecker.adapting import Adaptation
 from nephrisk.tables import Table, read_outcome

@@ -9,7 +9,7 @@ from nephrisk import __version__
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Model, outcome_label
 from nephrisk.model.description import percent
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 from nephrisk.web.fhir.assessment import ChartAssessment, Risk
 from nephrisk.words import years
 

@@ -8,7 +8,9 @@ from engines import write_folder
 from patients import PERIOD, by_id, matches, on, table
 
 import nephrisk
-from nephrisk.records import as_date, open_records, read_site_map
+from nephrisk.records.history import INPATIENT, OUTPATIENT, as_date
+from nephrisk.records.reading import open_records
+from nephrisk.records.site_map import read_site_map
 
 EGFR, ACR, DIPSTICK, URINE_CREATININE = 40764999, 3034485, 3014051, 3017250
 ML_MIN, MG_G, MG_MMOL, LESS_THAN = 720870, 8723, 44777612, 4171756
@@ -160,7 +162,7 @@ def test_drugs_visits_and_enrollment(place):
         assert rows(records.dispensings().drop("person_id", "person_number", "day")) == [
             {"drug": "lisinopril", "daily_dose_mg": 40, "days_supply": 30, "quantity": 60}
         ]
-        assert sorted(row["setting"] for row in rows(records.visits())) == ["inpatient", "outpatient"]
+        assert sorted(row["setting"] for row in rows(records.visits())) == [OUTPATIENT, INPATIENT]
         assert sum(row["end_day"] - row["start_day"] for row in rows(records.enrollment())) == 6198 + 4498
 
 

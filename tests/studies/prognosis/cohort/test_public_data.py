@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import nephrisk
-from nephrisk.records import open_records, read_site_map
+from nephrisk.records.history import EMERGENCY, INPATIENT, OUTPATIENT
+from nephrisk.records.reading import open_records
+from nephrisk.records.site_map import read_site_map
 
 EXAMPLE = Path(__file__).parents[4] / "examples" / "mimic"
 
@@ -37,9 +39,9 @@ def test_other_omop_tables(shared):
     with open_records(shared / "data" / "synthea27nj_omop") as records:
         fetch = records.source.fetch
         assert dict(fetch(records.visits())["setting"].value_counts()) == {
-            "outpatient": 1722,
-            "emergency": 56,
-            "inpatient": 13,
+            OUTPATIENT: 1722,
+            EMERGENCY: 56,
+            INPATIENT: 13,
         }
         assert len(fetch(records.labs(["potassium"]).table)) == 229 + 12
         assert [len(fetch(records.dispensings())), len(fetch(records.enrollment()))] == [883, 28]

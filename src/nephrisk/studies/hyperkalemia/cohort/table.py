@@ -14,7 +14,7 @@ from nephrisk.clinical.stages import albuminuria_category
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.features import claims
 from nephrisk.records.flow import DECIMALS
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 from nephrisk.studies.hyperkalemia import predictors
 from nephrisk.studies.hyperkalemia.cohort.coverage import Period
 from nephrisk.studies.hyperkalemia.predictors import NOT_GIVEN, OUTCOME, PART_YEAR, PREDICTORS, PRIOR, TESTED

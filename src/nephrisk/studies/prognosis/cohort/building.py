@@ -23,7 +23,7 @@ from nephrisk.records.history import NEVER, History, as_date, as_day, take
 from nephrisk.records.labs import Labs
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES, Records
-from nephrisk.stats.survival.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 
 log = logging.getLogger(__name__)
 
