@@ -181,7 +181,7 @@ def fills_of(duck, records, drug_map=None):
     )
     with open_records(duck.load(plain({"a": Member(records)}))["records"]) as opened:
         fills, cautions = medicines.read_fills(opened, opened.dispensings(), products)
-        return opened.source.fetch(fills), cautions
+        return fills.to_pyarrow().to_pandas(), cautions
 
 
 @pytest.mark.parametrize(

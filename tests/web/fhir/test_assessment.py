@@ -518,3 +518,32 @@ def test_muddled_charts(extra, words):
 
 def test_a_resource_sent_twice_counts_once():
     assert used(judge(*ckd(), LATEST, lab(EGFR, 32, 10)), "egfr") == 31
+
+
+def diagnosed_at_a_visit(days, visit=None):
+    return condition(
+        "E11.9",
+        ICD10,
+        recordedDate=ago(days),
+        category=[coded("encounter-diagnosis", "http://terminology.hl7.org/CodeSystem/condition-category")],
+        encounter=visit and {"reference": f"Encounter/{visit['id']}"},
+    )
+
+
+@pytest.mark.parametrize(
+    ("days", "expected"), [([400], 0), ([400, 400], 0), ([400, 401], 1), ([400, 1130], 1), ([400, 1131], 0)]
+)
+def test_diabetes_takes_two_encounter_diagnoses_within_two_years(days, expected):
+    assert used(judge(*ckd(), *map(diagnosed_at_a_visit, days), model=KFRE6), "diabetes") == expected
+
+
+def test_one_diagnosis_of_diabetes_is_enough_in_hospital_or_on_the_problem_list():
+    stay = encounter("IMP", 402, 399)
+    assert used(judge(*ckd(), stay, diagnosed_at_a_visit(400, stay), model=KFRE6), "diabetes") == 1
+    assert used(judge(*ckd(), condition("E11.9", ICD10), model=KFRE6), "diabetes") == 1
+
+
+def test_over_90_days_below_10_is_kidney_failure_already():
+    before = [lab(EGFR, 12, 300), URINE, lab(EGFR, 9, 10)]
+    assert used(judge(*before, lab(EGFR, 9.5, 100)), "egfr") == 9
+    assert "kidney failure" in refused(judge(*before, lab(EGFR, 9.5, 101)))

@@ -46,9 +46,9 @@ def test_other_omop_tables(shared):
         assert len(fetch(records.labs(["potassium"]).table)) == 229 + 12
         assert [len(fetch(records.dispensings())), len(fetch(records.enrollment()))] == [883, 28]
     with open_records(shared / "data" / "mimic4_demo_omop_nolabs") as records:
-        assert 3589912774911670296 in set(map(int, records.source.fetch(records.persons.table)["person_id"]))
-        assert len(records.source.fetch(records.visits())) == 852
-        assert len(records.source.fetch(records.events(["eskd"]))) == 14
+        assert 3589912774911670296 in {int(row["person_id"]) for row in records.source.rows(records.persons.table)}
+        assert records.source.count(records.visits()) == 852
+        assert records.source.count(records.events(["eskd"])) == 14
 
 
 def test_omop_without_labs_says_so(shared, cli, tmp_path):
@@ -78,4 +78,4 @@ def test_mimic_example(shared, tmp_path):
     }
     assert set(zip(built.table["id"], built.table["index_date"], strict=True)) <= taken
     with open_records(records, read_site_map(EXAMPLE / "map.toml")) as opened:
-        assert len(opened.source.fetch(opened.labs(["potassium"]).table)) == 3022 - 3 + 302
+        assert opened.source.count(opened.labs(["potassium"]).table) == 3022 - 3 + 302
