@@ -215,3 +215,10 @@ def test_the_model_is_published_even_from_an_exact_run_and_python_gets_exact_res
     assert (model.origin.people, tested.people) == (900, PEOPLE)
     assert "about 900 people" in model.testing.method
     assert tested.observed.events.tolist() == [57, 93]
+
+
+def test_a_fitted_models_quartiles_are_hidden_with_the_events(cohort):
+    few = cohort.assign(status=cohort.status.mask((cohort.status == 1) & ((cohort.status == 1).cumsum() > 4), 0))
+    cells = nephrisk.train(few, library="quick", splits=20, horizons=[2], jobs=1).tables()["risks_by_stage"]
+    own = cells[~cells.model.str.startswith("kfre")].groupby("outcome")["median"].count()
+    assert own["kidney_failure"] == 0 < own["death_before_kidney_failure"]

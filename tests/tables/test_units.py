@@ -7,7 +7,8 @@ from fastapi.testclient import TestClient
 
 from nephrisk import InputError, load_model, predict_one
 from nephrisk.clinical.lab_tests import BLOOD_TESTS, TESTS
-from nephrisk.tables import read_table
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.tables import read_table, read_values
 from nephrisk.tables.units import TAKE_A_UNIT, unit_columns
 from nephrisk.web.service import Access, create_app
 
@@ -21,7 +22,7 @@ RESULTS = {
     "egfr": ("egfr", 24),
     "creatinine": ("egfr", 2.5),
     **dict.fromkeys(("acr", "pcr", "dipstick"), ("acr_mg_g", 100)),
-    **{name: (TESTS[name].concept, PATIENT[TESTS[name].concept] - 1) for name in BLOOD_TESTS},
+    **{name: (TESTS[name].concept, PATIENT[TESTS[name].concept] - 1) for name in BLOOD_TESTS if name != "hemoglobin"},
 }
 RISK = "kidney_failure_5y"
 
@@ -40,7 +41,12 @@ def client():
 
 
 def test_only_potassium_is_no_models_input():
-    assert TESTS.keys() - {"potassium"} == RESULTS.keys() == set(TAKE_A_UNIT)
+    assert TESTS.keys() - {"potassium"} == {*RESULTS, "hemoglobin"} == set(TAKE_A_UNIT)
+
+
+def test_hemoglobin_in_grams_a_liter():
+    values = read_values(read_table(pd.DataFrame({"hemoglobin_g_l": [112]})), [CONCEPTS["hemoglobin_g_dl"]], "2009")
+    assert values.columns["hemoglobin_g_dl"] == pytest.approx([11.2])
 
 
 @pytest.mark.parametrize(("test", "unit"), [(test, unit) for test in RESULTS for unit in TESTS[test].units])

@@ -143,11 +143,18 @@ TESTS = {
         LabTest(
             "phosphate", {"mg/dL": 1.0, "mmol/L": 1 / 0.3229}, r"\bphosph(ate|orus)\b", _NOT_BLOOD, "phosphate_mg_dl"
         ),
+        LabTest(
+            "hemoglobin",
+            {"g/dL": 1.0, "g/L": 0.1},
+            r"^((blood|total|poc) )?(ha?emoglobin|hgb|hb)( (blood|total|level|poc|mass|volume|in))*$",
+            _NOT_BLOOD,
+            "hemoglobin_g_dl",
+        ),
     )
 }
 EGFR_TESTS = ("creatinine", "egfr")  # each with the best first
 ALBUMINURIA_TESTS = ("acr", "pcr", "dipstick")
-BLOOD_TESTS = ("albumin", "bicarbonate", "calcium", "phosphate")
+BLOOD_TESTS = ("albumin", "bicarbonate", "calcium", "phosphate", "hemoglobin")
 _TESTS_BY_CODE = {code: test for test in TESTS.values() for code in (test.name, *test.loinc)}
 
 # The least protein, in mg/dL, that each dipstick grade stands for.

@@ -42,5 +42,10 @@ CONCEPTS = {
         Variable("phosphate_mg_dl", "Phosphate", unit="mg/dL", possible=(0.3, 25)),
         Variable("bicarbonate_mmol_l", "Bicarbonate", unit="mmol/L", possible=(2, 60)),
         Variable("calcium_mg_dl", "Calcium", unit="mg/dL", possible=(3.5, 22)),
+        Variable("hemoglobin_g_dl", "Hemoglobin", unit="g/dL", possible=(2, 25)),
+        Variable("egfr_mean", "Recent mean eGFR", unit="mL/min/1.73 m²", possible=(1, 250)),
+        Variable("egfr_slope", "eGFR slope", unit="mL/min/1.73 m² a year", possible=(-250, 250)),
+        Variable("log_acr_mean", "Recent mean of log ACR", unit="ln mg/g", possible=(-2.31, 11.52)),
+        Variable("admissions", "Hospital admissions in the last year", possible=(0, 366), whole=True),
     )
 }

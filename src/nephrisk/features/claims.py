@@ -127,7 +127,9 @@ def laboratory(window: History, equation: Equation) -> Columns:
     daily = results.daily_egfr(window, equation)
     normal = np.isinf(daily.high) & (daily.low >= CKD_EGFR - 1)
     known = normal | (daily.low == daily.high) | (daily.high <= TESTS["egfr"].highest_below)
-    egfr = np.where(known, np.where(normal, np.maximum(daily.low, CKD_EGFR), daily.high), np.nan)
+    known |= (daily.test == TEST_NUMBERS["creatinine"]) & ~np.isnan(daily.low)  # its bound counts as its value
+    egfr = np.where(np.isinf(daily.high), daily.low, daily.high)
+    egfr = np.where(known, np.where(normal, np.maximum(egfr, CKD_EGFR), egfr), np.nan)
     return {
         "highest_potassium": _highest(window, tests, potassium),
         "potassium_tests": _count(window, tests, starts_of(tests.key)),

@@ -1,6 +1,7 @@
 """What an evaluation's tables show beyond its own failures, in sentences for a first page."""
 
 from nephrisk.disclosure import HIDDEN, PublishedEvaluation
+from nephrisk.evaluation.checks import NOT_JUDGED
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.model import outcome_label
 from nephrisk.report.targets import rows
@@ -32,7 +33,7 @@ def weak_checks(evaluation: PublishedEvaluation) -> list[str]:
             )
     checks = evaluation.checks[evaluation.checks["group"] != EVERYONE]
     for outcome, some in checks.groupby("outcome", sort=False):
-        unjudged = (some["result"] == "not judged").groupby(some["group"], sort=False).all()
+        unjudged = (some["result"] == NOT_JUDGED).groupby(some["group"], sort=False).all()
         if groups := [group.replace(": ", " ", 1) for group in unjudged.index[unjudged]]:
             named = listed(groups, "or") if len(groups) <= _GROUPS_NAMED else f"{len(groups)} subgroups"
             found.append(

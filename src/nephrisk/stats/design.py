@@ -23,10 +23,16 @@ class FitError(InputError):
 
 @dataclass(frozen=True)
 class Predictor:
-    """A column of numbers or, with `levels`, of category codes from 0."""
+    """A column of numbers or, with `levels`, of category codes from 0.
+
+    One that is `extra` must earn its place: a default library has learners with and without all of those. One with
+    `marks_missing` is 1 where that other predictor was missing, and holds a constant in its place.
+    """
 
     name: str
     levels: tuple[str, ...] = ()
+    extra: bool = False
+    marks_missing: str | None = None
 
 
 class Design:

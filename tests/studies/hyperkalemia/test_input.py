@@ -15,6 +15,7 @@ from patients import table
 import nephrisk
 from nephrisk import InputError
 from nephrisk.clinical import drugs
+from nephrisk.features import claims
 from nephrisk.records.history import NEVER, as_day
 from nephrisk.records.reading import open_records
 from nephrisk.records.site_map import read_site_map
@@ -315,13 +316,13 @@ def test_the_outcome_in_mimic_agrees_with_a_plain_count(shared, tmp_path, monkey
         for name in ("labevents", "diagnoses_icd", "admissions", "prescriptions")
     )
     high = labs[labs.itemid.isin([50971, 50822]) & (labs.valuenum > 5) & (labs.valuenum <= 12)]
-    claims = codes[codes.icd_code.isin(["E875", "2767"])].merge(stays)
+    coded = codes[codes.icd_code.isin(["E875", "2767"])].merge(stays)
     binders = orders[orders.drug.str.contains("polystyrene|patiromer|zirconium", case=False)]
     evidence = [
         (person, when[:10], kind)
         for kind, rows, column in (
             ("high", high, "charttime"),
-            ("claim", claims, "dischtime"),
+            ("claim", coded, "dischtime"),
             ("binder", binders, "starttime"),
         )
         for person, when in zip(rows.subject_id, rows[column], strict=True)

@@ -64,6 +64,10 @@ ENTRY = {
     "a region in capitals": (Member(region="SOUTH"), {"region": "South"}),
     "CKD implied": (Member(dx("03-01", "E1122"), ckd=False), {"ckd_stage": "not stated", "diabetes": 1}),
     "CKD in ICD-9": (Member(dx("03-01", "585.3", system="icd9"), ckd=False), {"ckd_stage": "G3", "charlson": 2}),
+    "CKD by a creatinine over a limit": (
+        Member(lab("06-15", "2160-0", ">176.8", "umol/L"), ckd=False),
+        {"ckd_stage": "G4", "egfr_band": "under 30"},
+    ),
     "CKD by one eGFR": (
         Member(egfr("03-01", 59.9) + egfr("09-01", 70), ckd=False),
         {"ckd_stage": "G1-G2", "egfr_band": "at least 60", "charlson": 0},

@@ -238,7 +238,7 @@ def local(text, value, unit="mg/dL", days=2):
         ([lab(EGFR, 12, 2, status="entered-in-error")], None),
         ([encounter("IMP", 50, 40), lab(EGFR, 12, 45)], None),  # an outpatient result has followed it
         ([local("Creatinine, urine", 30)], None),
-        ([local("", 5.5) | {"code": coded("21232-4", "http://loinc.org") | {"text": "Creatinine"}}], "without a LOINC"),
+        ([local("", 5.5) | {"code": coded("11041-1", "http://loinc.org") | {"text": "Creatinine"}}], "without a LOINC"),
         ([local("Creatinine", 18) | {"code": coded("2161-8", "http://loinc.org") | {"text": "Creatinine"}}], None),
     ],
 )
@@ -531,7 +531,8 @@ def diagnosed_at_a_visit(days, visit=None):
 
 
 @pytest.mark.parametrize(
-    ("days", "expected"), [([400], 0), ([400, 400], 0), ([400, 401], 1), ([400, 1130], 1), ([400, 1131], 0)]
+    ("days", "expected"),
+    [([400], "no"), ([400, 400], "no"), ([400, 401], "yes"), ([400, 1130], "yes"), ([400, 1131], "no")],
 )
 def test_diabetes_takes_two_encounter_diagnoses_within_two_years(days, expected):
     assert used(judge(*ckd(), *map(diagnosed_at_a_visit, days), model=KFRE6), "diabetes") == expected
@@ -539,8 +540,8 @@ def test_diabetes_takes_two_encounter_diagnoses_within_two_years(days, expected)
 
 def test_one_diagnosis_of_diabetes_is_enough_in_hospital_or_on_the_problem_list():
     stay = encounter("IMP", 402, 399)
-    assert used(judge(*ckd(), stay, diagnosed_at_a_visit(400, stay), model=KFRE6), "diabetes") == 1
-    assert used(judge(*ckd(), condition("E11.9", ICD10), model=KFRE6), "diabetes") == 1
+    assert used(judge(*ckd(), stay, diagnosed_at_a_visit(400, stay), model=KFRE6), "diabetes") == "yes"
+    assert used(judge(*ckd(), condition("E11.9", ICD10), model=KFRE6), "diabetes") == "yes"
 
 
 def test_over_90_days_below_10_is_kidney_failure_already():

@@ -59,6 +59,9 @@ class Learner(Plain):
         """Build every column that the fitter reads. This is called first, before any thread starts."""
         return design.linear_terms()
 
+    def predictors_used(self, design: Design) -> list[str]:
+        return list(design.predictors)
+
     def coefficient_count(self, design: Design) -> int | None:
         """For each cause, to compare with the events. None where that says nothing of overfitting."""
         return None

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from nephrisk.clinical.thresholds import REFERRAL
 from nephrisk.disclosure import PublishedEvaluation
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.report import Block, Bullets, Paragraph, Section, accuracy, calibration, formats
@@ -17,7 +18,7 @@ from nephrisk.studies.prognosis.testing import Assessment
 from nephrisk.words import listed, years
 
 _VERDICTS = {1: "more accurate than", -1: "less accurate than", 0: "not distinguishable from"}
-_REFERRAL = Target("kidney_failure", 5.0), 0.05
+_REFERRAL = Target("kidney_failure", 5.0), REFERRAL[5.0][0]
 
 
 def summary(fit: Fit, assessment: Assessment) -> tuple[list[Block], Section]:
