@@ -37,7 +37,7 @@ def test_someone_who_gets_no_risk_keeps_their_row_and_is_told_why(model, change,
     assert "atlantis" not in result.note[1]
 
 
-@pytest.mark.parametrize("change", [{"age": 120}, {"acr_mg_g": 100_000}, {"age": 18, "egfr": 15, "acr_mg_g": 0}])
+@pytest.mark.parametrize("change", [{"age": 120}, {"acr_mg_g": 100_000}, {"age": 18, "egfr": 15, "acr_mg_g": 0.01}])
 def test_a_value_far_outside_the_training_range_gets_a_risk_and_a_note(model, change):
     row = model.predict(MAN | change).iloc[0]
     assert f"{next(iter(change))} is beyond the training range" in row.note

@@ -314,7 +314,7 @@ def test_the_column_settles_the_order_of_day_and_month():
         dates("13/01/2020", "01/13/2020")
 
 
-@pytest.mark.parametrize("cell", ["25/03/20", "2020-02-30", "43915", "today", "2020111", "31DEC9999"])
+@pytest.mark.parametrize("cell", ["25/03/20", "2020-02-30", "43915", "today", "2020111"])
 def test_what_is_not_a_date(cell):
     with pytest.raises(InputError, match="not a date"):
         dates(cell)

@@ -18,6 +18,7 @@ from nephrisk.api.options import (
     Option,
     OutFolder,
     Place,
+    Recode,
     parse_numbers,
 )
 from nephrisk.arguments import names_in
@@ -46,6 +47,7 @@ def evaluate(
     ] = None,
     out: OutFolder = None,
     columns: Columns = None,
+    recode: Recode = None,
     exact: Exact = False,
     min_count: MinCount = 5,
     force: Force = False,
@@ -80,7 +82,7 @@ def evaluate(
     originals = [load_model(source) for source in sources]
     names = _distinct([*_model_names(sources, originals), *(name for name, _ in files)])
     loaded = [model.replace(name=name) for model, name in zip(originals, names, strict=False)]
-    table, tables = read_table(cohort, columns), [_read_risks(source, columns or {}) for _, source in files]
+    table, tables = read_table(cohort, columns, recode), [_read_risks(source, columns or {}) for _, source in files]
     candidates = [*(model_risks(model, table) for model in loaded), *(file_risks(each, table) for each in tables)]
     sample = common_sample(table, dict(zip(names, candidates, strict=True)), groups, wanted)
     del candidates  # their risks may be copies of the sample's
@@ -111,6 +113,7 @@ def recalibrate(
     by: By = (),
     place: Place = "",
     columns: Columns = None,
+    recode: Recode = None,
     exact: Exact = False,
     min_count: MinCount = 5,
     force: Force = False,
@@ -132,7 +135,7 @@ def recalibrate(
 
     by, disclosure = names_in(by), Disclosure(min_count, exact)
     folder = ResultFolder(recalibrate, locals(), [cohort, model_path(model)])
-    original, table = load_model(model), read_table(cohort, columns)
+    original, table = load_model(model), read_table(cohort, columns, recode)
     result = study.recalibrate(original, table, by, place, disclosure, progress)
     if out is not None:
         checksums = [

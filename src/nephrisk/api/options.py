@@ -7,6 +7,7 @@ gives for repeating its run:
 """
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import wraps
@@ -83,6 +84,15 @@ def parse_pairs(texts: list[str], flag: str) -> dict[str, str]:
     return found
 
 
+def _parse_recoding(texts: list[str], flag: str) -> dict[str, dict[str, str]]:
+    pairs: dict[str, list[str]] = {}
+    for text in texts:
+        if not (parts := re.fullmatch(r"([^:=]+):([^=]+=[^=,]+(?:,[^=]+=[^=,]+)*)", text)):
+            raise InputError(f"{flag} takes a column and what its codes mean, such as {flag} status:blank=0,RRT=1.")
+        pairs.setdefault(parts[1].strip(), []).extend(re.findall(r",?([^=]+=[^=,]+)", parts[2]))
+    return {column: parse_pairs(each, flag) for column, each in pairs.items()}
+
+
 def parse_numbers(text: str, flag: str) -> list[float]:
     try:
         return [float(part) for part in text.split(",")]
@@ -111,6 +121,10 @@ By = Annotated[Names, Option("a,b", "Also check each group of these columns.", m
 Columns = Annotated[
     Mapping[str, str] | None,
     Option("OURS=THEIRS", "Read our column from yours.", flag="--column", many=True, parse=parse_pairs),
+]
+Recode = Annotated[
+    Mapping[str, Mapping[Any, Any]] | None,
+    Option("COLUMN:OLD=NEW", "Say what your codes mean: status:blank=0,RRT=1.", many=True, parse=_parse_recoding),
 ]
 Records = Annotated[
     Any, Option("RECORDS", "A folder of plain or OMOP tables, or a database URL.", positional=True, reported=False)

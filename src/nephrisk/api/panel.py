@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import CohortTable, Columns, Exact, Force, MinCount, Option, OutFolder, Place, Seed
+from nephrisk.api.options import CohortTable, Columns, Exact, Force, MinCount, Option, OutFolder, Place, Recode, Seed
 from nephrisk.arguments import Names, names_in, whole_number
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
 
 if TYPE_CHECKING:
     from nephrisk.studies.panel.results import Panel
-    from nephrisk.tables import Source, Table
+    from nephrisk.tables import Recoding, Source, Table
 
 FEWEST_BOOTSTRAPS, MOST_BOOTSTRAPS = 20, 10_000
 
@@ -35,6 +35,7 @@ def panel(
     bootstraps: Annotated[int, Option("N", "Times to repeat the selection; 0 for none.")] = 200,
     place: Place = "",
     columns: Columns = None,
+    recode: Recode = None,
     seed: Seed = 0,
     exact: Exact = False,
     min_count: MinCount = 5,
@@ -68,7 +69,7 @@ def panel(
     folder = ResultFolder(panel, locals(), [cohort, external])
 
     suffix = f"_{column_key(repeat)}" if repeat else ""
-    table = renamed(read_table(cohort), columns or {}, suffix)
+    table = renamed(read_table(cohort), columns or {}, recode or {}, suffix)
     clinical, biomarkers, arm = names_in(clinical), names_in(biomarkers), [treatment] if treatment else []
     measured = expand(table, clinical, [*biomarkers, *arm], suffix)
     markers = expand(table, biomarkers, [*measured, *arm], suffix)
@@ -77,7 +78,7 @@ def panel(
         Targets(npv, ppv),
         bootstraps,
         whole_number(seed, "--seed"),
-        None if external is None else _external(external, columns or {}),
+        None if external is None else _external(external, columns or {}, recode or {}),
         list(dict.fromkeys(map(column_key, names_in(secondary)))),
         Arms.of(table, treatment, control) if treatment else None,
         suffix,
@@ -93,12 +94,15 @@ def panel(
     return found
 
 
-def _external(source: "Source", columns: Mapping[str, str]) -> "Table":
-    """It may use the first cohort's column names, or ours."""
-    from nephrisk.tables import read_table
+def _external(source: "Source", columns: Mapping[str, str], recode: "Recoding") -> "Table":
+    """It may use the first cohort's column names and codes, or ours."""
+    from nephrisk.tables import column_key, read_table
 
     table = read_table(source)
-    return read_table(table, {ours: theirs for ours, theirs in columns.items() if theirs in table})
+    already_ours = {column_key(ours) for ours, theirs in columns.items() if theirs not in table}
+    table = read_table(table, {ours: theirs for ours, theirs in columns.items() if theirs in table})
+    alike = {name: codes for name, codes in recode.items() if name in table and column_key(name) not in already_ours}
+    return read_table(table, recode=alike)
 
 
 def _check_numbers(npv: float, ppv: float, bootstraps: int) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import Columns, Force, ModelOption, Option
+from nephrisk.api.options import Columns, Force, ModelOption, Option, Recode
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.words import listed
@@ -27,6 +27,7 @@ def predict(
     out: Annotated[Location | None, Option("FILE", "The table to write: CSV, TSV or Parquet.")] = None,
     *,
     columns: Columns = None,
+    recode: Recode = None,
     keep_order: Annotated[bool, Option(help="Don't sort, even if the model ranks.")] = False,
     force: Force = False,
 ) -> "pd.DataFrame":
@@ -42,7 +43,7 @@ def predict(
     inputs = [patients, model_path(model)]
     if out is not None:
         check_output(out, force=force, inputs=inputs, table=True)
-    prediction = load_model(model).score(patients, columns=columns)
+    prediction = load_model(model).score(patients, columns=columns, recode=recode)
     _say_failures(prediction)
     for note in prediction.refusals + prediction.cautions:
         log.warning("%s of %s patients: %s.", f"{note.rows.sum():,}", f"{len(note.rows):,}", note.text)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import CohortTable, Columns, Force, Option, OutFolder, Seed
+from nephrisk.api.options import CohortTable, Columns, Force, Option, OutFolder, Recode, Seed
 from nephrisk.arguments import Location, one_of, whole_number
 from nephrisk.errors import InputError
 
@@ -117,6 +117,7 @@ def synthetic_copy(
     n: Annotated[int | None, Option("N", "How many people; by default, the cohort's.")] = None,
     seed: Seed = 0,
     columns: Columns = None,
+    recode: Recode = None,
     force: Force = False,
 ) -> "pd.DataFrame":
     """New people with the joint distribution of a cohort's predictors, and outcomes drawn at random.
@@ -132,7 +133,7 @@ def synthetic_copy(
     if out is not None:
         check_output(out, force=force, inputs=[cohort], table=True)
     rng = _generator(seed)
-    real = read_cohort(cohort, predictor_columns(predictors), outcomes=[], columns=columns)
+    real = read_cohort(cohort, predictor_columns(predictors), outcomes=[], columns=columns, recode=recode)
     return _written(draw_copy(real, n or len(real), rng), out, force)
 
 

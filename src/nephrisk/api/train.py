@@ -19,6 +19,7 @@ from nephrisk.api.options import (
     Option,
     OutFolder,
     Place,
+    Recode,
     Seed,
     parse_numbers,
 )
@@ -85,6 +86,7 @@ def train(
     by: By = (),
     place: Place = "",
     columns: Columns = None,
+    recode: Recode = None,
     seed: Seed = 0,
     jobs: Annotated[int | None, Option("N", "Cores to use. [default: all]", reported=False)] = None,
     scheduler: Annotated[str | None, Option("ADDRESS", "Run on this Dask cluster.", reported=False)] = None,
@@ -122,7 +124,7 @@ def train(
     start = option_date(test_from, "--test-from")
     site, by = site and column_key(site), [column_key(name) for name in names_in(by)]
     folder = ResultFolder(train, locals(), [cohort, library])
-    people = read_cohort(cohort, predictor_columns(predictors), columns=columns)
+    people = read_cohort(cohort, predictor_columns(predictors), columns=columns, recode=recode)
     if "id" not in people.table:
         refuse_copies(people)
     check_groups(people, [*filter(None, [site]), *by])

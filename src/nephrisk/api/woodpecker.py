@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import Columns, Exact, Force, MinCount, Option, OutFolder
+from nephrisk.api.options import Columns, Exact, Force, MinCount, Option, OutFolder, Recode
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
@@ -35,6 +35,7 @@ def woodpecker(
     ] = None,
     out: OutFolder = None,
     columns: Columns = None,
+    recode: Recode = None,
     exact: Exact = False,
     min_count: MinCount = 5,
     force: Force = False,
@@ -64,8 +65,8 @@ def woodpecker(
             "Give either --population, a file of patients, or --mean-score, their mean in points. "
             "The paper's own score needs neither: use --model woodpecker with any other command."
         )
-    if columns and population is None:
-        raise InputError("--column renames the columns of --population, which is not given. Leave it out.")
+    if (columns or recode) and population is None:
+        raise InputError("--column and --recode are for --population, which is not given. Leave them out.")
     chosen = adapting.choose_expression(expression, patients=population is not None)
     path = PAPER if specification is None else Path(specification).expanduser()
     folder = ResultFolder(woodpecker, locals(), [path, population])
@@ -76,7 +77,7 @@ def woodpecker(
         adaptation = adapting.to_mean_score(score, share, years, mean_score or 0)
         model = adaptation.model(chosen, None)
     else:
-        table = read_table(population, columns)
+        table = read_table(population, columns, recode)
         patients = score_patients(score, table)
         adaptation = adapting.to_patients(score, share, years, patients.points)
         model = adaptation.model(chosen, table)

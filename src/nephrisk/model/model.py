@@ -9,7 +9,7 @@ from nephrisk.model.content import ModelContent
 from nephrisk.model.description import describe
 from nephrisk.model.file import model_bytes
 from nephrisk.model.prediction import Prediction, score
-from nephrisk.tables import Source, output_file
+from nephrisk.tables import Recoding, Source, output_file
 
 
 class Model(ModelContent):
@@ -19,16 +19,21 @@ class Model(ModelContent):
     known reasons to distrust it.
     """
 
-    def score(self, patients: Source, *, columns: Mapping[str, str] | None = None) -> Prediction:
+    def score(
+        self, patients: Source, *, columns: Mapping[str, str] | None = None, recode: Recoding | None = None
+    ) -> Prediction:
         """Every patient's risks as arrays, or the reasons why they have none."""
-        return score(self, patients, columns)
+        return score(self, patients, columns, recode)
 
-    def predict(self, patients: Source, *, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
+    def predict(
+        self, patients: Source, *, columns: Mapping[str, str] | None = None, recode: Recoding | None = None
+    ) -> pd.DataFrame:
         """A row of risks for each patient, in order. `patients` is a file, a frame, or a mapping for one patient.
 
-        `columns` maps our column names to yours. Someone who gets no risk keeps their row, and `note` says why.
+        `columns` maps our column names to yours, and `recode` your codes to ours, as in {"cvd": {"blank": "no"}}.
+        Someone who gets no risk keeps their row, and `note` says why.
         """
-        return self.score(patients, columns=columns).frame()
+        return self.score(patients, columns=columns, recode=recode).frame()
 
     def save(self, path: Location, *, force: bool = False) -> None:
         """Write the file that `load_model` opens. An existing one is replaced only with `force`."""

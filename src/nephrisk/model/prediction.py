@@ -13,8 +13,9 @@ from nephrisk.errors import InputError
 from nephrisk.model.content import ModelContent
 from nephrisk.model.parts import risk_column
 from nephrisk.model.ranking import CONTRIBUTORS
-from nephrisk.tables import Source, Table, Values, has_variable, read_table, read_values
+from nephrisk.tables import Recoding, Source, Table, Values, has_variable, read_table, read_values
 from nephrisk.tables.columns import stated_equations
+from nephrisk.tables.values import ZERO_RATIO
 
 BATCH = 16_384  # people at a time: memory stays flat, and the arrays stay in the processor's cache
 NOT_SCORED = "not scored: "  # "no risk" could be read as a risk of 0
@@ -88,8 +89,10 @@ class Prediction:
         return pd.Series(texts).take(codes).array
 
 
-def score(model: ModelContent, patients: Source, columns: Mapping[str, str] | None) -> Prediction:
-    table = read_table(patients, columns)
+def score(
+    model: ModelContent, patients: Source, columns: Mapping[str, str] | None, recode: Recoding | None
+) -> Prediction:
+    table = read_table(patients, columns, recode)
     _refuse_other_equation(model, table)
     people = len(table)
     values = _read_inputs(model, table)
@@ -179,9 +182,11 @@ def _anyone(notes: list[Note], people: int) -> Bools:
 def _refusals(model: ModelContent, table: Table, values: Values) -> Iterator[tuple[str, Bools]]:
     for each in model.inputs:
         if not each.if_missing:
-            yield f"{each.name} is missing", values.missing[each.name]
+            missing, zero = values.missing[each.name], values.zeros.get(each.name, np.False_)
+            yield f"{each.name} is missing", missing & ~zero
+            yield ZERO_RATIO, missing & zero
     for problem in values.problems:
-        yield problem.reason, problem.rows
+        yield f"{problem.reason} ({problem.fix})" if problem.fix else problem.reason, problem.rows
     for limit in model.population.limits:
         column = values.columns.get(limit.input)
         # A child gets no risk even from a Model that doesn't use age, where the table shows it.
@@ -207,6 +212,8 @@ def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tupl
                 f"{each.name} is beyond the studied range ({low:g} to under {high:g})",
                 (column < low) | (column >= high),
             )
+    if values.zeros:
+        yield ZERO_RATIO, np.logical_or.reduce(list(values.zeros.values()))
     for name, rows in values.above_limit.items():
         yield f"{name} is given as over a limit, and counts as that limit, which may misstate the risk", rows
     everyone = np.ones(people, bool)

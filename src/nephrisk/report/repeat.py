@@ -22,12 +22,19 @@ class Run:
     def _words(self) -> Iterator[str]:
         for name, value in self.options.items():
             if isinstance(value, Mapping):
-                value = [f"{ours}={theirs}" for ours, theirs in value.items()]
+                value = [_pair(key, each) for key, each in value.items()]
             for each in value if isinstance(value, list) else [value]:
                 if each is True:
                     yield f"--{name}"
                 elif each is not False and each is not None and each != "":
                     yield from (f"--{name}", str(each))
+
+
+def _pair(key: object, value: object) -> str:
+    """As --column takes it, or with a mapping as --recode does."""
+    if isinstance(value, Mapping):
+        return f"{key}:{','.join(_pair(old, new) for old, new in value.items())}"
+    return "=".join("blank" if each is None or each == "" else str(each) for each in (key, value))
 
 
 def repeat_section(run: Run) -> Section:

@@ -1,5 +1,6 @@
 """Right-censored outcomes, and the one place that decides when two times are tied."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +10,29 @@ from nephrisk.arguments import whole_number
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 
+log = logging.getLogger(__name__)
+
 DAYS_PER_YEAR = 365.25
+MOST_CODES_FOR_FEW_TIMES = 4
+_IN_ONE_UNIT = "Give a duration as a number of days or years, as with (end - start).dt.days."
 
 
 def snap(times: ArrayLike) -> Floats:
     """Round away floating-point noise, so that 0.1 + 0.2 years is tied with 0.3."""
     return np.round(np.asarray(times, dtype=float), 9)
+
+
+def as_numbers(given: ArrayLike, what: str, fix: str = _IN_ONE_UNIT) -> Floats:
+    """A caller's array, with NaN where it is masked. NumPy alone would turn a duration into its count of ticks."""
+    try:
+        values = np.asarray(given)
+        kinds = set(map(type, values.flat)) if values.dtype == object else {values.dtype.type}
+        if kinds.isdisjoint((np.timedelta64, np.datetime64, np.complex64, np.complex128)):
+            numbers = values.astype(float)
+            return np.where(given.mask, np.nan, numbers) if isinstance(given, np.ma.MaskedArray) else numbers
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{what} must be numbers, with none missing. {fix}")
 
 
 @dataclass(frozen=True)
@@ -30,10 +48,10 @@ class FollowUp:
 
     @classmethod
     def checked(cls, time: ArrayLike, status: ArrayLike) -> "FollowUp":
-        try:
-            times, codes = snap(time), np.asarray(status, dtype=float)
-        except (TypeError, ValueError):
-            raise InputError("Times and statuses must be numbers, with none missing. Code censoring 0.") from None
+        times, codes = (
+            snap(as_numbers(time, "Times")),
+            as_numbers(status, "Statuses", "Code censoring 0, and causes 1, 2..."),
+        )
         if times.ndim != 1 or times.shape != codes.shape or not times.size:
             raise InputError(f"Give one time and one status a person; got shapes {times.shape} and {codes.shape}.")
         if not np.all(np.isfinite(times) & (times >= 0)):
@@ -60,12 +78,28 @@ class FollowUp:
         return FollowUp(self.time, status.astype(np.int8), self.person)
 
 
+def check_follow_up(time: ArrayLike, status: ArrayLike) -> FollowUp:
+    """The guard of every public function on arrays. Unlike a table's columns, they have no names to tell them by."""
+    follow_up = FollowUp.checked(time, status)
+    codes = np.unique(follow_up.status)
+    if len(codes) > MOST_CODES_FOR_FEW_TIMES and np.isin(follow_up.time, (0, 1, 2)).all():
+        raise InputError("The times look like statuses, and the statuses like times. Give the time first.")
+    if codes[0]:  # not refused, since simulated data often has no censoring
+        log.warning("No status is 0, so no one is censored. If statuses are coded from 1, subtract 1.")
+    return follow_up
+
+
+def check_times(times: ArrayLike) -> Floats:
+    """Times at which to read a curve, in any order and shape."""
+    values = as_numbers(times, "The times in `at`")
+    if np.isnan(values).any():
+        raise InputError("Some times in `at` are missing. Give each as a number.")
+    return values
+
+
 def check_horizons(horizons: ArrayLike) -> Floats:
     """Horizons as an array. They are never reordered, since results are read by position."""
-    try:
-        values = np.atleast_1d(snap(horizons))
-    except (TypeError, ValueError):
-        raise InputError("Horizons must be numbers, such as [1, 2, 5].") from None
+    values = np.atleast_1d(snap(as_numbers(horizons, "Horizons")))
     if values.ndim != 1 or not values.size or not np.all(np.isfinite(values) & (values > 0)):
         raise InputError("Horizons must be one or more times above 0, such as 1,2,3,4,5.")
     if np.any(np.diff(values) <= 0):

@@ -5,6 +5,7 @@ from nephrisk.tables.columns import has_variable
 from nephrisk.tables.outcomes import Outcome, read_outcome
 from nephrisk.tables.output import check_output, output_file, output_files, output_folder
 from nephrisk.tables.reading import Source, read_table
+from nephrisk.tables.recoding import Recoding
 from nephrisk.tables.spellings import column_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import quantity
@@ -15,6 +16,7 @@ from nephrisk.tables.writing import write_table
 __all__ = [
     "Cohort",
     "Outcome",
+    "Recoding",
     "Source",
     "Table",
     "Values",

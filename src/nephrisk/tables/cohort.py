@@ -15,9 +15,10 @@ from nephrisk.stats.follow_up import FollowUp
 from nephrisk.tables.columns import has_variable, stated_equations
 from nephrisk.tables.outcomes import PER_YEAR, outcome_columns, read_outcome
 from nephrisk.tables.reading import Source, read_table
+from nephrisk.tables.recoding import Recoding
 from nephrisk.tables.spellings import YES_NO
 from nephrisk.tables.table import Table
-from nephrisk.tables.values import Values, read_coded, read_values
+from nephrisk.tables.values import ZERO_RATIO, Values, read_coded, read_values
 from nephrisk.tables.variables import describe_concentration, describe_variable
 from nephrisk.words import rough_share
 
@@ -57,10 +58,11 @@ def read_cohort(
     outcomes: Sequence[str] | None = None,
     *,
     columns: Mapping[str, str] | None = None,
+    recode: Recoding | None = None,
     egfr_equation: Equation | None = None,
 ) -> Cohort:
     """Refuse impossible data, and leave out rows that lack a predictor or an outcome."""
-    table = read_table(source, columns)
+    table = read_table(source, columns, recode)
     check_ids(table)
     variables = describe_predictors(table, predictors)
     equation = egfr_equation or stated_equation(table)
@@ -93,10 +95,16 @@ def complete_cohort(
 
 
 def refuse_problems(table: Table, values: Values) -> None:
-    """Raise if any cell holds something unusable, naming each column and its rows."""
+    """Raise if any cell holds something unusable, naming each column and its rows. Warn of an ACR of 0."""
     if values.problems:
         found = "; ".join(f"{problem.reason} in {table.rows(problem.rows)}" for problem in values.problems)
-        raise InputError(f"In {table.name}, {found}. Correct those cells, or blank them to leave the rows out.")
+        fixes = (
+            problem.fix or "correct those cells, or blank them to leave the rows out" for problem in values.problems
+        )
+        fix = "; ".join(dict.fromkeys(fixes))
+        raise InputError(f"In {table.name}, {found}. {fix[0].upper()}{fix[1:]}.")
+    for rows in values.zeros.values():
+        log.warning("In %s of %s, %s.", table.rows(rows), table.name, ZERO_RATIO)
 
 
 def refuse_children(table: Table, values: Values) -> None:

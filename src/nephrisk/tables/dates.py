@@ -15,6 +15,9 @@ from nephrisk.errors import InputError
 Dates: TypeAlias = NDArray[np.datetime64]
 
 EARLIEST, LATEST, NO_END = np.datetime64("1850-01-01"), np.datetime64("2200-01-01"), np.datetime64("9999-12-31")
+# Systems mark a missing date by their first or last day: 1899-12-30 to 1904-01-01, or 2079-06-06 to 9999-12-31.
+_FIRST_REAL, _LAST_REAL = np.datetime64("1905-01-01"), np.datetime64("2078-12-31")
+_DAYS_ZERO = (np.datetime64("1960-01-01"), np.datetime64("1970-01-01"))  # of SAS and Stata, and of Unix
 TIME_OF_DAY = r"(?i)[ t:]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?$"
 _FAR_YEAR = r"(?<!\d)(29|[3-9]\d)\d\d(?=\D|$|\d{4}$)"
 _YEAR_FIRST = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")
@@ -77,6 +80,15 @@ def _fill(dates: Dates, texts: NDArray[np.object_], formats: Sequence[str]) -> D
         found = pd.to_datetime(texts[unread], format=spelling, errors="coerce").to_numpy().astype("datetime64[D]")
         dates[unread] = np.where((found >= EARLIEST) & (found < LATEST), found, np.datetime64("NaT", "D"))
     return dates
+
+
+def without_placeholders(dates: Dates) -> Dates:
+    """A column's dates of care, with NaT for those that stand for none. A day 0 is real if others are near it."""
+    placeholder = (dates < _FIRST_REAL) | (dates > _LAST_REAL)
+    for zero in _DAYS_ZERO:
+        if not np.any((dates != zero) & (np.abs(dates - zero) <= np.timedelta64(365, "D"))):
+            placeholder |= dates == zero
+    return np.where(placeholder, np.datetime64("NaT", "D"), dates)
 
 
 def option_date(given: date | str | None, option: str) -> date | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -37,10 +38,13 @@ def from_series(series: "pd.Series[Any]") -> pa.Array:
         return from_cells(series)
 
 
+def largest_exact(column: pa.Array) -> int:
+    """Past this, the column's floating-point numbers can't hold every whole number."""
+    return 2**24 if pa.types.is_float32(column.type) else 2**53
+
+
 def has_lost_digits(column: pa.Array) -> bool:
-    """Whether floating-point numbers reach where they can't hold every whole number."""
-    exact: int = 2 ** (24 if pa.types.is_float32(column.type) else 53)
-    return bool((pc.max(pc.abs(column)).as_py() or 0) >= exact)
+    return bool((pc.max(pc.abs(column)).as_py() or 0) >= largest_exact(column))
 
 
 def simplify(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -54,6 +58,9 @@ def simplify(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         # Numbers too long for their width keep it, so that an id which has lost digits can be refused.
         too_long = pa.types.is_float32(kind) and has_lost_digits(column)
         return column if too_long and pc.all(pc.equal(wide, pc.floor(wide))).as_py() else wide
+    if pa.types.is_decimal(kind):
+        with suppress(pa.ArrowInvalid):  # unless some have a fraction; databases give ids as 59.0000000000
+            column = column.cast(pa.decimal256(76, 0))
     if pa.types.is_timestamp(kind):
         local = pc.local_timestamp(column) if kind.tz else column
         at_midnight = pc.all(pc.equal(pc.floor_temporal(local, unit="day"), local)).as_py() is not False

@@ -12,7 +12,7 @@ from nephrisk.errors import InputError
 from nephrisk.stats.follow_up import DAYS_PER_YEAR, FollowUp
 from nephrisk.tables.spellings import CENSORING_FLAGS, STATUS, YES_NO, column_key
 from nephrisk.tables.table import Table
-from nephrisk.tables.values import read_coded
+from nephrisk.tables.values import is_never_zero, read_coded
 
 PER_YEAR = {"years": 1.0, "months": 12.0, "days": DAYS_PER_YEAR}
 LONGEST_YEARS = 50
@@ -65,7 +65,8 @@ def read_outcome(table: Table, name: str) -> Outcome:
     _require(table, name)
     times, status = _read_times(table, name), _read_status(table, name)
     if name in (*FIRST_EVENTS, "death") and {"kidney_failure", "death"} <= outcome_columns(table).keys():
-        _refuse_contradictions(table)
+        first_events = _first_events(table)
+        status = status if name == "death" else first_events
     if name == "death_before_kidney_failure":
         status = np.where(status > 0, 3 - status, status)
     if name not in (*FIRST_EVENTS, "death"):
@@ -197,10 +198,17 @@ def _read_status(table: Table, name: str) -> Floats:
     column = _status_column(name)
     if name in FIRST_EVENTS:
         meanings = {"0": 0.0, "1": 1.0, "2": 2.0} | STATUS | {w.replace(" ", "_"): s for w, s in STATUS.items()}
-        fix = "Code it 0 for censored, 1 for kidney failure and 2 for death before it."
+        fix = "Code it 0 for censored, 1 for kidney failure and 2 for death before it"
     else:
         meanings = _DEATH_CODES if name == "death" else _EVENT_CODES
-        fix = "Code it 0 for censored and 1 for the event."
+        fix = "Code it 0 for censored and 1 for the event"
+    fix += f", or say what your codes mean: --recode {column}:YOURS=0,YOURS=1."
+    if is_never_zero(table, column, meanings):
+        table.refuse(
+            table.missing(column),
+            f"{column} is never 0 (censored), and is missing",
+            f"Only those with an event would be left. If a blank means no event, add --recode {column}:blank=0.",
+        )
     codes = table.whole.try_numbers(column)[0]
     status, unknown = read_coded(table, column, meanings)
     # A whole cohort with nobody censored is far less likely than one coded as R and Stata code factors.
@@ -226,10 +234,13 @@ def _step(times: _Times) -> float:
     return 10.0**-places / times.per_year
 
 
-def _refuse_contradictions(table: Table) -> None:
+def _first_events(table: Table) -> Floats:
+    """The statuses, held against the deaths."""
     first, status = _read_times(table, "kidney_failure"), _read_status(table, "kidney_failure")
     last, died = _read_times(table, "death"), _read_status(table, "death")
     later, rounding = last.years - first.years, _rounding(first, last)
+    if not (_read_status(table.whole, "kidney_failure") == 2).any():  # so it is a yes/no for kidney failure
+        status = np.where((status == 0) & (died == 1) & (np.abs(later) <= rounding), 2, status)
     contradictions = {
         f"death comes before the first event ({last.column} is less than {first.column})": (
             (died == 1) & (later < -rounding)
@@ -244,3 +255,4 @@ def _refuse_contradictions(table: Table) -> None:
             f"The outcome columns contradict each other: {reason}",
             "Correct them: status is the first event, and death is from any cause, also after kidney failure.",
         )
+    return status

@@ -16,6 +16,7 @@ from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.tables.formats import RawTable, from_arrow, from_pandas, read_file
 from nephrisk.tables.frames import cell_text, from_cells
+from nephrisk.tables.recoding import Recoding, recoded
 from nephrisk.tables.spellings import CENSORING_FLAGS, column_key
 from nephrisk.tables.table import Table
 from nephrisk.tables.units import NEED_A_UNIT, TAKE_A_UNIT, check_same_unit, quantity
@@ -30,11 +31,17 @@ class ArrowFrame(Protocol):
 Source: TypeAlias = Location | pd.DataFrame | ArrowFrame | Mapping[str, Any] | Table
 
 
-def read_table(source: Source, columns: Mapping[str, str] | None = None) -> Table:
-    """Read a table. `columns` maps our column names to the table's own."""
+def read_table(source: Source, columns: Mapping[str, str] | None = None, recode: Recoding | None = None) -> Table:
+    """Read a table. `columns` maps our column names to the table's own.
+
+    `recode` then says what the codes in some columns mean, as in {"status": {"blank": 0}}.
+    """
     table = source if isinstance(source, Table) else _read(source)
-    if not columns:
-        return table
+    table = _renamed(table, columns) if columns else table
+    return recoded(table, recode) if recode else table
+
+
+def _renamed(table: Table, columns: Mapping[str, str]) -> Table:
     theirs = {column_key(ours): table.find(name) for ours, name in columns.items()}
     for ours, name in columns.items():
         if name not in table:

@@ -11,6 +11,7 @@ MISSING_TEXT = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "\\n", "--", *".-–—?"]
 )
 MISSING = MISSING_TEXT | {"none", "missing", "unknown", "not recorded", "not available", "not done"}
+BLANK = MISSING_TEXT - {"?", "#n/a", "#na"}  # how programs write a cell that was left empty
 
 YES_NO = {
     **dict.fromkeys(("1", "yes", "y", "true", "t"), 1.0),
@@ -40,8 +41,11 @@ COMORBIDITIES = (
     ("hyperphosphatemia", "hyperphosphataemia"),
 )
 
-# Headers that are read in place of an absent one of ours.
-OTHER_IDS = ("patient_id", "person_id", "participant_id", "subject_id", "member_id", "usubjid")
+# Headers that are read in place of an absent one of ours. The first id is best: the last two may number the rows.
+OTHER_IDS = (
+    *("patient_id", "person_id", "participant_id", "subject_id", "member_id", "usubjid", "subj_id", "pat_id", "pt_id"),
+    *("mrn", "medical_record_number", "nhs_number", "seqn", "study_id", "record_id"),
+)
 SPECIMENS = {
     **dict.fromkeys(ALBUMINURIA_TESTS, ("u", "urine_", "urinary_")),
     **dict.fromkeys(("creatinine", *BLOOD_TESTS), ("serum_",)),
@@ -64,6 +68,13 @@ def column_key(text: str) -> str:
     if (parts := _TEST_AND_UNIT.fullmatch(key)) and (unit := TESTS[parts[2]].known_unit(f"{parts[3]}/{parts[4]}")):
         return parts[1] + column_key(unit)
     return re.sub(r"^age_(?:in_)?(?:years|yrs|yr|y)$", "age", key)
+
+
+def code_key(text: str) -> str:
+    """As `value_key`, and a number without the zeros that end its decimals: 1.0 is 1."""
+    key = value_key(text)
+    number = re.fullmatch(r"(-?\d+)[.,]0+|(-?\d+\.\d*[1-9])0+", key)
+    return number[1] or number[2] if number else key
 
 
 def value_key(text: str) -> str:

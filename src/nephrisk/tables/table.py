@@ -6,15 +6,14 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
-from nephrisk.tables.dates import LATEST, DateOrderError, Dates, resolve_dates
-from nephrisk.tables.frames import has_lost_digits
+from nephrisk.tables.dates import DateOrderError, Dates, resolve_dates, without_placeholders
+from nephrisk.tables.ids import id_column, id_texts, trimmed
 from nephrisk.tables.numbers import IN_DOUBT, Marks, Numbers, matches, parse_numbers
-from nephrisk.tables.spellings import MISSING, MISSING_TEXT, OTHER_IDS, SPECIMENS, column_key, value_key
+from nephrisk.tables.spellings import MISSING, MISSING_TEXT, SPECIMENS, column_key, value_key
 from nephrisk.tables.units import NEED_A_UNIT, usual_columns
 from nephrisk.words import listed
 
@@ -76,13 +75,13 @@ class Table:
         if key in self.cells:
             return key
         alike = [column for column in self.cells if column.replace("_", "") == key.replace("_", "")]
+        if key == "id" and not alike:
+            return id_column(self.cells)
         alike = alike or [column for column in self._other_names(key) if column in self.cells]
         return alike[0] if len(alike) == 1 else None
 
     def _other_names(self, key: str) -> Sequence[str]:
         """A test under our own name, in a usual unit, wins over one under another: --column may have chosen it."""
-        if key == "id":
-            return OTHER_IDS
         test = key.partition("_")[0]
         if test in NEED_A_UNIT and (key == test or not self.cells.keys().isdisjoint(usual_columns(test))):
             return ()
@@ -109,20 +108,15 @@ class Table:
             raise InputError(f"{reason}{place}. {fix}")
 
     def ids(self) -> Texts | None:
-        """Each row's id as typed (None if blank), or None without an id column."""
+        """Each row's id as text (None if blank), or None without an id column."""
         if "id" not in self:
             return None
-        column = self._column("id")
-        if pa.types.is_floating(column.type):
-            if has_lost_digits(column):
-                raise InputError(
-                    f"In {self.name}, id is stored as a number too long to be exact. Export the ids again as text."
-                )
-            values = parse_numbers(column).values
-            if np.all(np.isnan(values) | (values == np.round(values))):
-                column = pa.array(values, from_pandas=True).cast(pa.int64())
-        text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
-        ids: Texts = pc.if_else(pc.equal(text, ""), None, text).to_numpy(zero_copy_only=False)
+        if self.separate_patients:  # each is handed back as it was sent
+            return self._pick(trimmed(self.column("id")).to_numpy(zero_copy_only=False))
+        text, inexact = id_texts(self.column("id"))
+        reason = f"{self.find('id')} is stored as a number too long to be exact"
+        self.whole.refuse(inexact, reason, "Export the ids again from their source, as text.")
+        ids: Texts = text.to_numpy(zero_copy_only=False)
         return self._pick(ids)
 
     def words(self, name: str) -> tuple[list[str], Ints]:
@@ -144,7 +138,7 @@ class Table:
 
     def begins(self, name: str, pattern: str) -> Bools:
         """Which cells are text that starts so."""
-        column = self._column(name)
+        column = self.column(name)
         return (
             self._pick(matches(column, rf"^\s*{pattern}"))
             if pa.types.is_large_string(column.type)
@@ -155,7 +149,7 @@ class Table:
         """With `limits`, "<x" is x/2 and ">x" is x. `may_be_thousands` puts a lone patient's 1.200 in doubt."""
         lone = self.one_patient or self.separate_patients
         marks = IN_DOUBT if lone and may_be_thousands else self.marks
-        parsed = parse_numbers(self._column(name), marks, limits=limits, lone=lone)
+        parsed = parse_numbers(self.column(name), marks, limits=limits, lone=lone)
         if not self.separate_patients:
             self.whole.refuse(
                 parsed.ambiguous,
@@ -178,7 +172,7 @@ class Table:
         return values
 
     def dates(self, name: str) -> Dates:
-        """The dates, with NaT where missing. Anything else is refused."""
+        """The dates, with NaT where missing or a placeholder. Anything else is refused."""
         words, codes = self.whole.words(name)
         fix = "Write the dates as YYYY-MM-DD."
         try:
@@ -186,11 +180,12 @@ class Table:
         except DateOrderError as error:
             self.whole.refuse(error.texts[codes], str(error), fix)
             raise
-        unreadable = ~(dates < LATEST) & np.array([word not in MISSING for word in words], dtype=bool)
+        unreadable = np.isnat(dates) & np.array([word not in MISSING for word in words], dtype=bool)
         self.refuse(self._pick(unreadable[codes]), f"{name} is not a date with a 4-digit year", fix)
-        return self._pick(dates[codes])
+        return self._pick(without_placeholders(dates)[codes])
 
-    def _column(self, name: str) -> pa.Array:
+    def column(self, name: str) -> pa.Array:
+        """The cells of the whole table, as they were given."""
         key = self.find(name)
         if key is None and column_key(name) in self.headers:
             raise InputError(f"--column has given {name} another name. Use that name for it.")
@@ -201,7 +196,7 @@ class Table:
         return self.cells[key]
 
     def _distinct(self, name: str) -> tuple[list[str], Ints]:
-        encoded = self._column(name).cast(pa.large_string()).fill_null("").dictionary_encode()
+        encoded = self.column(name).cast(pa.large_string()).fill_null("").dictionary_encode()
         return encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
 
     def _pick(self, values: NDArray[Cell]) -> NDArray[Cell]:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from nephrisk.tables.columns import (
     spellings,
     stated_equations,
 )
-from nephrisk.tables.spellings import COMORBIDITIES, MISSING, SEX, YES_NO, value_key
+from nephrisk.tables.spellings import COMORBIDITIES, MISSING, SEX, YES_NO, code_key, value_key
 from nephrisk.tables.table import AMBIGUOUS, Table
 from nephrisk.tables.units import NEED_A_UNIT, TEST_OF, unit_columns, usual_columns, usual_units
 from nephrisk.words import listed
@@ -32,15 +32,21 @@ from nephrisk.words import listed
 log = logging.getLogger(__name__)
 
 _URINE_COLUMNS = {column for test in ALBUMINURIA_TESTS for column in unit_columns(test)}
+_RATIO_COLUMNS = {*unit_columns("acr"), *unit_columns("pcr")}
+ZERO_RATIO = 'an ACR or PCR of 0 counts as missing (if it was undetectable, give the laboratory’s limit, such as "<3")'
 
 
 @dataclass(frozen=True)
 class InvalidCells:
-    """Cells that hold something unusable. `reason` is a phrase with no patient's value in it."""
+    """Cells that hold something unusable. `reason` is a phrase with no patient's value in it.
+
+    `fix` is a phrase too, for where the cells need not be corrected one by one.
+    """
 
     column: str
     rows: Bools
     reason: str
+    fix: str = ""
 
 
 @dataclass
@@ -52,6 +58,7 @@ class Values:
     problems: list[InvalidCells] = field(default_factory=list)
     used: set[str] = field(default_factory=set)  # the table's columns that gave some value
     above_limit: dict[str, Bools] = field(default_factory=dict)  # by column, the rows given as ">x"
+    zeros: dict[str, Bools] = field(default_factory=dict)  # by variable, the rows whose ACR or PCR of 0 was passed over
     other_equation: bool = False  # some eGFR is known to be by another equation than the one asked for
     egfr_equation: Equation | None = None  # the one asked for, if every eGFR is known to be by it
 
@@ -68,6 +75,8 @@ def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equa
         values.columns[variable.name], values.missing[variable.name] = reader.values, reader.unfilled
         values.used |= reader.used
         values.above_limit |= reader.above_limit
+        if reader.zeros.any():
+            values.zeros[variable.name] = reader.zeros
         for problem in reader.problems:
             _add(values.problems, problem)
     return values
@@ -76,11 +85,17 @@ def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equa
 def read_coded(table: Table, column: str, meanings: Mapping[str, float]) -> tuple[Floats, Bools]:
     """Each word's meaning, and the rows that hold neither a known word nor a missing value."""
     words, codes = table.words(column)
-    words = [word if word in meanings else re.sub(r"^(\d+)[.,]0+$", r"\1", word) for word in words]
+    words = [word if word in meanings else code_key(word) for word in words]
     if labels := table.value_labels.get(table.find(column) or column):
         meanings = {**_label_meanings(labels, meanings), **meanings}
     known = np.array([meanings.get(word, np.nan) for word in words], dtype=float)
     return known[codes], (np.isnan(known) & np.array([word not in MISSING for word in words], dtype=bool))[codes]
+
+
+def is_never_zero(table: Table, column: str, meanings: Mapping[str, float]) -> bool:
+    """Whether a column has events or yeses, and no 0. To leave out its blanks would leave only the cases."""
+    codes = read_coded(table.whole, column, meanings)[0]
+    return bool((codes > 0).any() and not (codes == 0).any())
 
 
 def _label_meanings(labels: Mapping[str, str], meanings: Mapping[str, float]) -> dict[str, float]:
@@ -97,7 +112,7 @@ def _add(problems: list[InvalidCells], new: InvalidCells) -> None:
     """Age and sex may be read twice, for themselves and for eGFR; each problem is told once."""
     for position, old in enumerate(problems):
         if old.reason == new.reason:
-            problems[position] = InvalidCells(old.column, old.rows | new.rows, old.reason)
+            problems[position] = replace(old, rows=old.rows | new.rows)
             return
     problems.append(new)
 
@@ -112,6 +127,7 @@ class _VariableReader:
         self.problems: list[InvalidCells] = []
         self.used: set[str] = set()
         self.above_limit: dict[str, Bools] = {}
+        self.zeros = np.zeros(len(table), dtype=bool)
         self.detection_limits = self.whole = False
 
     def read(self, variable: Variable) -> "_VariableReader":
@@ -125,7 +141,7 @@ class _VariableReader:
         elif variable.name in TEST_OF:
             self.lab_test(TEST_OF[variable.name], variable.possible)
         elif variable.name in self.table and variable.kind == "yes_no":
-            self.coded(variable.name, YES_NO, "is not yes or no")
+            self.yes_no(variable.name)
         elif variable.name in self.table and variable.kind == "category":
             self.category(variable)
         else:
@@ -143,9 +159,9 @@ class _VariableReader:
             f"There is no column for {name} in {self.table.name}. Add {choices}, or name yours: --column {name}=YOURS."
         )
 
-    def reject(self, column: str, rows: Bools, reason: str) -> None:
+    def reject(self, column: str, rows: Bools, reason: str, fix: str = "") -> None:
         if (rows := rows & self.unfilled).any():
-            self.problems.append(InvalidCells(column, rows, f"{column} {reason}"))
+            self.problems.append(InvalidCells(column, rows, f"{column} {reason}", fix))
             self.unfilled &= ~rows
 
     def take(self, values: Floats, column: str = "") -> None:
@@ -160,6 +176,20 @@ class _VariableReader:
             values, unknown = read_coded(self.table, column, meanings)
             self.reject(column, unknown, reason)
             self.take(values, column)
+
+    def yes_no(self, column: str) -> None:
+        self.coded(column, YES_NO, "is not yes or no")
+        table = self.table
+        if (
+            self.unfilled.any()
+            and column in table
+            and not table.separate_patients
+            and is_never_zero(table, column, YES_NO)
+        ):
+            words, codes = table.words(column)
+            blank = np.array([word != "unknown" for word in words])[codes]  # of those that are still unfilled
+            fix = f"say what a blank means, with --recode {column}:blank=no or --recode {column}:blank=unknown"
+            self.reject(column, blank, "is never no, but is blank", fix)
 
     def category(self, variable: Variable) -> None:
         levels = {value_key(level): float(position) for position, level in enumerate(variable.levels)}
@@ -181,6 +211,9 @@ class _VariableReader:
             self.reject(column, unreadable, "is not a number")
         if limits and (above := self.unfilled & table.begins(column, "[>≥]")).any():
             self.above_limit[column] = above
+        if column in _RATIO_COLUMNS:  # no assay gives 0, but some systems store a missing result so
+            self.zeros |= self.unfilled & (values == 0)
+            values = np.where(values == 0, np.nan, values)
         low, high = (bound / factor for bound in possible)
         self.reject(column, (values < low) | (values > high), _impossible(low, high, unit))
         if self.whole:
@@ -223,6 +256,7 @@ class _VariableReader:
         """Take over the problems of something that this variable is worked out from."""
         self.used |= other.used
         self.above_limit |= other.above_limit
+        self.zeros |= other.zeros
         for problem in other.problems:
             self.problems.append(problem)
             self.unfilled &= ~problem.rows
@@ -241,7 +275,8 @@ class _VariableReader:
             if numeric.any() and (numeric | self.table.missing("sex")).all():
                 raise InputError(
                     f"sex is given as a number in {self.table.name}, which could mean either sex. Write female or "
-                    "male; or, for 0 and 1, say which sex is 1: --column male=sex or --column female=sex."
+                    "male, or say what the numbers mean, as in --recode sex:1=male,2=female. For 0 and 1, "
+                    "--column male=sex or --column female=sex also does."
                 )
         code = [float(variable.levels.index(sex)) if variable.levels else n for n, sex in enumerate(("female", "male"))]
         self.coded("sex", {word: code[int(male)] for word, male in SEX.items()}, "is not female or male")
@@ -262,6 +297,15 @@ class _VariableReader:
             if on_scale and not self.table.separate_patients:
                 grades["-"] = "negative"
             acr = {word: DIPSTICK_ACR_MG_G[grade] for word, grade in grades.items() if grade}
+            if not (self.table.one_patient or self.table.separate_patients):
+                words, codes = self.table.words("dipstick")
+                self.reject(
+                    "dipstick",
+                    np.array([code_key(word).isdecimal() for word in words])[codes],
+                    "is a bare number",
+                    "say which grade each number is, as in --recode dipstick:0=negative,1=trace,2=1+,3=2+,4=3+, or "
+                    "name their unit, as in --column dipstick_mg_dl=dipstick",
+                )
             self.coded("dipstick", acr, "is not negative, trace, 1+, 2+, 3+ or 4+")
         protein = self.stand_in("dipstick")
         # Rounding keeps a result that is at a grade's lower end from falling under it when its unit is converted.
@@ -282,7 +326,7 @@ class _VariableReader:
         for columns in COMORBIDITIES:
             condition = _VariableReader(self.table, rows)
             for column in columns:
-                condition.coded(column, YES_NO, "is not yes or no")
+                condition.yes_no(column)
             self.merge(condition)
             total += condition.values
         self.derived(name, total, variable, "the conditions")

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 import nephrisk
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "ratios.toml"
-LOWEST = {"age": 30, "acr_mg_g": 0, "sex": "female", "egfr": 45, "frailty": "None", "admissions": 0}
+LOWEST = {"age": 30, "acr_mg_g": 0.1, "sex": "female", "egfr": 45, "frailty": "None", "admissions": 0}
 LOWEST |= {"hemoglobin_g_dl": 14}
 HIGHEST = {"age": 99, "acr_mg_g": 9000, "sex": "male", "egfr": 14, "frailty": "severe", "admissions": 9}
 HIGHEST |= {"hemoglobin_g_dl": 7}

@@ -41,6 +41,11 @@ def test_one_patient(client, man):
     assert answer.headers["cache-control"] == "no-store"
 
 
+def test_an_acr_of_zero_is_missing(client):
+    answer = client.post("/predict", json=MAN | {"acr_mg_g": 0}).json()
+    assert (answer["kidney_failure_5y"], '"<3"' in answer["note"]) == (None, True)
+
+
 def test_many_patients_get_what_predict_gives(connect, rich_model):
     man = MAN | {"diabetes": True, "hypertension": "no"}
     others = [

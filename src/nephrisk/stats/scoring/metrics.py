@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
-from nephrisk.stats.follow_up import FollowUp, check_horizons
+from nephrisk.stats.follow_up import as_numbers, check_follow_up, check_horizons
 from nephrisk.stats.scoring.estimate import Estimate
 from nephrisk.stats.scoring.timeline import Outcomes, Timeline
 
@@ -30,8 +30,8 @@ def brier_score(time: ArrayLike, status: ArrayLike, risks: ArrayLike, horizons: 
         horizons: Rising times. One at which G is under 0.05 is refused, naming the longest that can be used.
         cause: The status that was predicted.
     """
-    follow_up, times = FollowUp.checked(time, status), check_horizons(horizons)
-    values = np.asarray(risks, dtype=float)
+    follow_up, times = check_follow_up(time, status), check_horizons(horizons)
+    values = as_numbers(risks, "Risks", "Give probabilities.")
     if values.ndim == 1:
         values = values[:, None]
     if values.shape != (shape := (len(follow_up), len(times))):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nephrisk.arrays import Floats
-from nephrisk.stats.follow_up import FollowUp, snap
+from nephrisk.stats.follow_up import FollowUp, check_follow_up, check_times, snap
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def kaplan_meier(time: ArrayLike, event: ArrayLike, at: ArrayLike) -> Floats:
         event: 0 or False for censoring. Any other whole number is an event.
         at: Times in the same unit, in any order. The result has their shape.
     """
-    return RiskSets(FollowUp.checked(time, event)).survival().at(at)
+    return RiskSets(check_follow_up(time, event)).survival().at(check_times(at))
 
 
 def aalen_johansen(time: ArrayLike, status: ArrayLike, at: ArrayLike, cause: int = 1) -> Floats:
@@ -75,4 +75,4 @@ def aalen_johansen(time: ArrayLike, status: ArrayLike, at: ArrayLike, cause: int
         at: Times in the same unit, in any order. The result has their shape.
         cause: The status whose incidence is wanted. All others compete with it.
     """
-    return RiskSets(FollowUp.checked(time, status).for_cause(cause)).incidence().at(at)
+    return RiskSets(check_follow_up(time, status).for_cause(cause)).incidence().at(check_times(at))

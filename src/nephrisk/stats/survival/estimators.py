@@ -1,6 +1,5 @@
 """The learners as scikit-learn estimators, for any competing-risks or survival data."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
@@ -15,7 +14,7 @@ from nephrisk.arguments import whole_number
 from nephrisk.arrays import Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.stats.design import Design, Predictor
-from nephrisk.stats.follow_up import FollowUp, check_horizons
+from nephrisk.stats.follow_up import FollowUp, check_follow_up, check_horizons
 from nephrisk.stats.forms import CoxForm
 from nephrisk.stats.person_index import canonical_order
 from nephrisk.stats.plain import first_problem
@@ -26,8 +25,6 @@ from nephrisk.stats.survival.learners import Learner
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.stats.terms import Columns, compute, needed
-
-log = logging.getLogger(__name__)
 
 HORIZONS = (1, 2, 3, 4, 5)
 MAX_LEVELS = 50
@@ -89,8 +86,6 @@ class RiskEstimator(BaseEstimator):  # type: ignore[misc]
 
         # The cause of interest becomes cause 1, and the others follow it.
         whole_number(self.cause, "The cause", 1, 99)
-        if outcomes.status.all():
-            log.warning("No status is 0, so no one is censored. If statuses are coded from 1, subtract 1.")
         causes = [self.cause, *(int(each) for each in np.unique(outcomes.status) if each not in (0, self.cause))]
         status = np.select([outcomes.status == each for each in causes], np.arange(1, len(causes) + 1))
         follow_up = FollowUp(outcomes.time, status.astype(np.int8), person)
@@ -269,10 +264,12 @@ def _follow_up(y: Any) -> FollowUp:
     array = np.asarray(y)
     if array.dtype.names and len(array.dtype.names) == 2:
         first, second = (array[name] for name in array.dtype.names)
-        return FollowUp.checked(*((second, first) if first.dtype == bool else (first, second)))
+        return check_follow_up(*((second, first) if first.dtype == bool else (first, second)))
     if array.ndim != 2 or array.shape[1] != 2:
         raise InputError(f"y must have two columns, time and then status; its shape is {array.shape}.")
-    return FollowUp.checked(array[:, 0], array[:, 1])
+    if hasattr(y, "columns") and len(set(y.columns)) == 2:  # as one array, Polars gives durations as integers
+        return check_follow_up(*(y[name] for name in y.columns))
+    return check_follow_up(*(y if np.ma.isMaskedArray(y) else array).T)
 
 
 def _person(groups: Any, rows: int) -> Ints:

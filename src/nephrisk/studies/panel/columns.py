@@ -6,7 +6,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from nephrisk.errors import InputError
-from nephrisk.tables import Table, column_key, read_table
+from nephrisk.tables import Recoding, Table, column_key, read_table
 from nephrisk.tables.cohort import NEVER_PREDICTORS
 from nephrisk.tables.outcomes import outcome_columns
 from nephrisk.tables.variables import variable_name
@@ -61,9 +61,11 @@ def repeats(table: Table, suffix: str) -> Table:
     return replace(table, name=f"the {suffix} columns of {table.name}", cells=cells)
 
 
-def renamed(table: Table, columns: Mapping[str, str], suffix: str) -> Table:
-    """With `columns` applied to their repeats as well."""
+def renamed(table: Table, columns: Mapping[str, str], recode: Recoding, suffix: str) -> Table:
+    """With `columns` and `recode` applied to their repeats as well."""
     later = {column_key(name.removesuffix(suffix)): name for name in table.columns if suffix and name.endswith(suffix)}
     own = {ours: table.find(theirs) or "" for ours, theirs in columns.items()}
     also = {column_key(ours) + suffix: later[theirs] for ours, theirs in own.items() if theirs in later}
-    return read_table(table, also | dict(columns))
+    table = read_table(table, also | dict(columns), recode)
+    repeated = {name + suffix: codes for name, codes in recode.items() if suffix and name + suffix not in recode}
+    return read_table(table, recode={name: codes for name, codes in repeated.items() if name in table})
