@@ -115,6 +115,42 @@ def optional(random):
     return model.replace(inputs=(*required, acr, diabetes), parts=parts)
 
 
+def history(random):
+    """For any day, with trends and optional tests. Only kidney failure has intervals."""
+    model = prognosis(
+        {("kidney_failure",): cox(random, 2), ("death",): cox(random, 1)},
+        {"kidney_failure": Outcome(variance=variance(random)), "death": Outcome()},
+    )
+    stand_ins = {"acr_mg_g": 30, "log_acr_mean": 3.4, "albumin_g_dl": 4, "hemoglobin_g_dl": 12}
+    centers = {
+        "egfr_mean": 35,
+        "egfr_slope": 0,
+        "albumin_g_dl": 4,
+        "hemoglobin_g_dl": 12,
+        "log_acr_mean": 4,
+        "admissions": 0,
+    }
+    inputs = [
+        each.replace(if_missing=IfMissing(value=stand_ins[each.name], indicator=f"no {each.name}"))
+        if each.name in stand_ins
+        else each
+        for each in (*model.inputs, *(Input.of(CONCEPTS[name]) for name in centers))
+    ]
+    centers |= {f"no {name}": 0 for name in stand_ins}
+    parts = []
+    for part in model.parts:
+        more = random.normal(0, 0.03, (part.form.shape[0], len(centers)))
+        form = part.form.replace(
+            terms=(*USED, *centers),
+            centers=[*part.form.centers, *centers.values()],
+            coefficients=np.hstack([part.form.coefficients, more]),
+        )
+        parts.append(part.replace(form=form))
+    limits = (ADULTS, Limit(input="egfr", ranges=((None, 60),)))
+    population = model.population.replace(description="Adults with G3b to G5.", limits=limits, study="dynamic")
+    return model.replace(inputs=inputs, parts=parts, population=population)
+
+
 def claims(random):
     """Some 50 inputs of every kind, a point scale, and neither eGFR nor age."""
     flags = [Input(name=f"f{n}", label=f"Condition number {n}", kind="yes_no", possible=(0, 1)) for n in range(45)]
@@ -186,6 +222,7 @@ def models():
         "linear mix": prognosis({("death",): MixForm(weights=(0.5, 0.2, 0.3), members=single)}, horizons=(1, 2)),
         "claims": claims(random),
         "optional": optional(random),
+        "history": history(random),
         "kfre8": load_model("kfre8-original"),
     }
 
@@ -217,6 +254,18 @@ class Visit:
         self.choose("Sex", "Male")
         self.type("eGFR", "30")
         self.type("ACR", "100", "mg/g")
+        return self
+
+    def current_patient(self):
+        self.patient().type("Hospital admissions in the last year", "0")
+        return self
+
+    def dated(self, test, latest, *earlier):
+        for number, (text, day) in enumerate(earlier, 1):
+            self.press(f"Add an earlier {test}")
+            self.type(f"Earlier {test} {number}", text)
+            self.type(f"Date of earlier {test} {number}", day)
+        self.type(f"Date of the latest {test}", latest)
         return self
 
     def member(self):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from datetime import date, timedelta
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
@@ -49,6 +50,7 @@ def test_a_bad_value_clears_the_result_at_once_and_says_why(visit, models):
         ("ACR", "11 mg/mmol", "Type just a number"),
         ("ACR", "0x10", "Type just a number"),
         ("ACR", "-1", "impossible. It must be from 0 to 100000 mg/g."),
+        ("ACR", "0,0", "Type the laboratory’s limit, such as <3."),
         ("ACR", " ", "Still needed: ACR."),
         ("Age", "121", "impossible. It must be from 0 to 120 years."),
         ("Age", "17", "only for age 18 years or over."),
@@ -180,7 +182,7 @@ def test_a_models_words_stay_text(visit, models):
 
 
 @pytest.mark.parametrize("width", [320, 1280])
-@pytest.mark.parametrize("name", ["cox", "claims"])
+@pytest.mark.parametrize("name", ["cox", "claims", "history"])
 def test_axe_finds_nothing_and_nothing_overflows(visit, models, name, width):
     axe = Path(os.environ.get("NEPHRISK_AXE", ""))
     need(axe.is_file(), "NEPHRISK_AXE, the path of axe.min.js from the npm package axe-core")
@@ -200,6 +202,9 @@ def test_axe_finds_nothing_and_nothing_overflows(visit, models, name, width):
     if name == "cox":
         page.patient().type("Age", "99")
         page.page.get_by_text("Test results").click()
+    elif name == "history":
+        page.current_patient().dated("eGFR", f"{date.today()}", ("34", f"{date.today() - timedelta(200)}"))
+        page.page.get_by_text("Other blood tests").click()
     else:
         page.member()
     assert page.figures

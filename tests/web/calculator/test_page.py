@@ -5,7 +5,9 @@ import pytest
 from nephrisk import load_model
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Input
+from nephrisk.stats.forms import LinearForm
 from nephrisk.web.calculator import calculator_page
+from nephrisk.web.calculator.fields import fields_of
 
 
 def test_the_page_says_who_the_model_is_for_where_it_is_from_and_how_it_tested(models):
@@ -31,6 +33,30 @@ def test_the_page_says_who_the_model_is_for_where_it_is_from_and_how_it_tested(m
 def test_the_picture_needs_both_risks_and_the_kfre_is_not_set_beside_itself(models, name, picture, kfre):
     page = calculator_page(models[name])
     assert ('id="picture"' in page, 'id="kfre"' in page) == (picture, kfre)
+
+
+@pytest.mark.parametrize(
+    ("study", "words"), [("prognosis", "only within a year"), ("dynamic", "on any day"), (None, "")]
+)
+def test_the_page_says_when_to_use_the_model_on_screen_and_on_paper(models, study, words):
+    page = calculator_page(models["cox"].replace(population=models["cox"].population.replace(study=study)))
+    assert page.count(f"Use it {words}") == (2 if study else 0)
+
+
+def test_intervals_are_spoken_of_only_where_there_are_some(models):
+    both, one, none = (calculator_page(models[name]).partition("<script")[0] for name in ("forest", "history", "mix"))
+    assert ("Its diamond" in both, "no interval" in both, "95%" in none.partition("<body>")[2]) == (True, False, False)
+    assert ("Its diamond" in one, "no interval for death from any cause" in one) == (False, True)
+
+
+def test_the_result_behind_a_trend_is_asked_for_even_if_the_model_has_only_the_trend(models):
+    inputs = [each for each in models["history"].inputs if each.name in ("egfr_slope", "log_acr_mean")]
+    form = LinearForm(score="egfr_slope", link="logit", intercepts=(0, 0))
+    population = models["logit"].population.replace(limits=())
+    parts = [models["logit"].parts[0].replace(form=form)]
+    fields = fields_of(models["logit"].replace(inputs=inputs, terms=(), parts=parts, population=population))
+    needed = {field.input.name: not field.optional for field in fields}
+    assert needed == {"egfr": True, "acr_mg_g": False, "age": False, "sex": False}
 
 
 def test_diagnoses_are_defined_and_a_description_ends(models):

@@ -99,7 +99,7 @@ def test_the_page_gives_pythons_risks_and_refusals(visit, models, name):
     wanted = model.predict(patients).drop(columns=["note", "tier"], errors="ignore")
     scored = wanted.notna().all(axis=1)
     assert PATIENTS / 2 < scored.sum() < PATIENTS
-    if "kidney_failure" in model.outcomes and name not in ("optional", "kfre8"):
+    if "kidney_failure" in model.outcomes and name != "kfre8":
         kfre = load_model("kfre-original").predict(patients)[scored]
         wanted = wanted.assign(kfre_2y=kfre["kidney_failure_2y"], kfre_5y=kfre["kidney_failure_5y"])
 
@@ -114,7 +114,9 @@ def test_an_optional_input_may_be_blank_but_not_wrong(visit, models):
     page.type("ACR", "")
     wanted = models["optional"].predict({"age": 80, "sex": "male", "egfr": 30})
     assert page.figures["death_5y"] == pytest.approx(wanted.death_5y[0], abs=TOLERANCE)
-    assert "ACR was not given. Knowing it would sharpen the result." in page.result
+    assert "No urine test was given. A urine test would sharpen the risk." in page.result
+    assert "The KFRE is not shown. It needs a urine test." in page.result
+    assert "Why the KFRE differs" not in page.result
     page.type("ACR", "-5")
     assert not page.figures
 

@@ -7,10 +7,14 @@ from typing import Any
 from numpy.typing import NDArray
 from pydantic_core import to_jsonable_python
 
-from nephrisk.clinical import albuminuria, egfr
+from nephrisk.clinical import albuminuria, criteria, egfr
+from nephrisk.clinical.predictors import TRENDS
 from nephrisk.clinical.thresholds import REFERRAL
+from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.model import Model, outcome_label
 from nephrisk.model.kfre import KFRES
+from nephrisk.stats import trends
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.links import LOG_LIMIT
 from nephrisk.web.calculator.fields import Field, worded
@@ -32,10 +36,10 @@ def death_outcome(model: Model) -> str | None:
 
 
 def kfres_beside(model: Model) -> dict[str, Model]:
-    """By their titles; none unless the Model gives kidney failure and needs at least their inputs."""
+    """By their titles; none unless the Model gives kidney failure and takes at least their inputs."""
     if KIDNEY_FAILURE not in model.outcomes or model.name in KFRES:
         return {}
-    inputs = {each.name for each in model.inputs if not each.if_missing}
+    inputs = {each.name for each in model.inputs}
     kfres = {title: KFRES[f"kfre-{name}"]() for name, title in KFRE_VERSIONS.items()}
     return {title: kfre for title, kfre in kfres.items() if inputs >= {each.name for each in kfre.inputs}}
 
@@ -72,8 +76,27 @@ def page_data(model: Model, fields: list[Field]) -> dict[str, Any]:
             "slopes": albuminuria.PCR_SLOPES,
             "knots": albuminuria.PCR_KNOTS_MG_G,
         },
+        "history": _history_rules(model),
         "z95": Z_95,
         "logLimit": LOG_LIMIT,
+    }
+
+
+def _history_rules(model: Model) -> dict[str, Any]:
+    return {
+        "parts": {name: part for name, (_, part) in TRENDS.items()},
+        "halfLifeYears": trends.HALF_LIFE_YEARS,
+        "windowYears": trends.WINDOW_YEARS,
+        "slopePenalty": trends.SLOPE_PENALTY,
+        "acrFloor": albuminuria.ACR_FLOOR_MG_G,
+        "daysPerYear": DAYS_PER_YEAR,
+        "adultAge": ADULT_AGE,
+        "oldestAge": CONCEPTS["age"].possible[1],
+        "mostDays": {"egfr": criteria.BLOOD_TEST_DAYS, "acr_mg_g": criteria.ALBUMINURIA_DAYS},
+        "fall": criteria.SUDDEN_FALL,
+        "acuteDays": criteria.ACUTE_DAYS,
+        "chronicDays": criteria.CHRONIC_DAYS,
+        "failureEgfr": criteria.FAILURE_EGFR if KIDNEY_FAILURE in model.outcomes else None,
     }
 
 

@@ -1,10 +1,13 @@
 """The form's questions, from a Model's inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G
-from nephrisk.clinical.lab_tests import TESTS
+from nephrisk.clinical.lab_tests import BLOOD_TESTS, TESTS
+from nephrisk.clinical.predictors import TRENDS
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Flag, Input, Limit, Model
 from nephrisk.tables.units import TEST_OF, usual_units
@@ -19,6 +22,14 @@ _DIAGNOSES = {
     "cancer": "any cancer but non-melanoma skin cancer",
 }
 _HINTS = {name: f"Unless the model’s makers say otherwise: {words}." for name, words in _DIAGNOSES.items()}
+_TITLES = {"egfr": "Kidney function", "acr_mg_g": "Protein in the urine"}
+# The page shows a mean of logarithms as an ACR, and the slope is flatter than a line drawn through a few results.
+_TREND_LABELS = {"log_acr_mean": "Recent mean ACR", "egfr_slope": "Smoothed eGFR slope"}
+
+_NEEDED = ""
+_MAY_BE_MISSING = "Optional: leave it blank if it is not known."
+_FOR_A_LIMIT = "Optional: checks that the model applies."
+_BY_NEED = (_NEEDED, _MAY_BE_MISSING, _FOR_A_LIMIT)
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Entry:
     choices: Pairs = ()  # each with its value
     via: Literal["creatinine", "pcr", "dipstick"] | None = None
     detection_limits: bool = False  # whether "<3" may be typed
+    never_zero: bool = False  # a laboratory reports "<3", so 0 is someone's way of writing "unknown" or "too low"
     hint: str = ""
 
 
@@ -39,37 +51,57 @@ class Field:
     input: Input
     title: str
     entries: tuple[Entry, ...]
-    optional: str  # why it is asked, if the Model doesn't use it
+    optional: str  # why it need not be answered
     limits: tuple[Limit, ...]
     flags: tuple[Flag, ...]
+    may_be_missing: bool  # whether the Model uses it, but can do without
+    folded: bool  # whether it is out of sight until asked for
+    trends: tuple["Field", ...]  # the inputs that are worked out from its earlier results, and never asked
 
 
 def fields_of(model: Model) -> list[Field]:
-    asked = {each.name: (each, "") for each in model.inputs}
+    """In the form's order, with the folded ones last."""
+    asked = {each.name: (each, _MAY_BE_MISSING if each.if_missing else _NEEDED) for each in model.inputs}
     for limit in model.population.limits:
         if limit.input not in asked:
-            asked[limit.input] = Input.of(CONCEPTS[limit.input]), "Optional: checks that the model applies."
+            asked[limit.input] = Input.of(CONCEPTS[limit.input]), _FOR_A_LIMIT
+    trends: dict[str, list[Field]] = {}
+    for name, (source, _) in TRENDS.items():
+        if name in asked:
+            trend, optional = asked.pop(name)
+            trend = trend.replace(label=_TREND_LABELS.get(name, trend.label))
+            trends.setdefault(source, []).append(_field(trend, optional, model))
+            each, own = asked.get(source, (Input.of(CONCEPTS[source]), optional))
+            asked[source] = each, min(own, optional, key=_BY_NEED.index)
     if "egfr" in asked:
         for name in ("age", "sex"):
             asked.setdefault(name, (Input.of(CONCEPTS[name]), "Needed only with creatinine."))
-    titles = {"egfr": "Kidney function", "acr_mg_g": "Protein in the urine"}
-    return [
-        Field(
-            each,
-            titles.get(name, each.label),
-            _entries(each, model),
-            optional,
-            tuple(worded(limit, each) for limit in model.population.limits if limit.input == name),
-            tuple(flag.replace(text=f"{capital(flag.text)}.") for flag in model.flags if flag.input == name),
-        )
-        for name, (each, optional) in asked.items()
-    ]
+    fields = (_field(each, optional, model, trends.get(name, ())) for name, (each, optional) in asked.items())
+    return sorted(fields, key=lambda field: field.folded)
+
+
+def _field(each: Input, optional: str, model: Model, trends: Sequence[Field] = ()) -> Field:
+    may_be_missing = optional == _MAY_BE_MISSING
+    return Field(
+        each,
+        _TITLES.get(each.name, each.label),
+        _entries(each, model),
+        optional,
+        tuple(worded(limit, each) for limit in model.population.limits if limit.input == each.name),
+        tuple(flag.replace(text=f"{capital(flag.text)}.") for flag in model.flags if flag.input == each.name),
+        may_be_missing,
+        may_be_missing and TEST_OF.get(each.name) in BLOOD_TESTS,
+        tuple(trends),
+    )
+
+
+def in_sentence(label: str) -> str:
+    return label.lower() if label[1:].islower() else label  # an abbreviation keeps its case
 
 
 def worded(limit: Limit, each: Input) -> Limit:
     """With words that use the input's label and unit."""
-    label = each.label.lower() if each.label[1:].islower() else each.label  # an abbreviation keeps its case
-    words = str(limit.replace(input=label))
+    words = str(limit.replace(input=in_sentence(each.label)))
     start = words.removesuffix(" or over")
     return limit.replace(words=limit.words or f"{start} {each.unit}".strip() + words[len(start) :])
 
@@ -89,9 +121,10 @@ def _entries(each: Input, model: Model) -> tuple[Entry, ...]:
     if each.name == "acr_mg_g":
         grades = tuple((capital(grade), acr) for grade, acr in DIPSTICK_ACR_MG_G.items())
         albumin, protein = (f"Urine {what}-to-creatinine ratio." for what in ("albumin", "protein"))
+        ratio = partial(Entry, detection_limits=True, never_zero=True)
         return (
-            Entry(each.label, _units("acr"), each.possible, detection_limits=True, hint=albumin),
-            Entry("PCR", _units("pcr"), TESTS["pcr"].possible, via="pcr", detection_limits=True, hint=protein),
+            ratio(each.label, _units("acr"), each.possible, hint=albumin),
+            ratio("PCR", _units("pcr"), TESTS["pcr"].possible, via="pcr", hint=protein),
             Entry("Dipstick", choices=grades, via="dipstick", hint="A dipstick gives only a rough ACR."),
         )
     if each.name == "egfr":

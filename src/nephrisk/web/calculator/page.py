@@ -2,7 +2,6 @@
 
 import hashlib
 from base64 import b64encode
-from dataclasses import replace
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,14 +9,19 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from nephrisk import __version__
 from nephrisk.errors import InputError
 from nephrisk.model import Model, Performance, outcome_label
+from nephrisk.stats.trends import WINDOW_YEARS
 from nephrisk.web.calculator.data import KFRE_VERSIONS, death_outcome, kfres_beside, page_data, thresholds_of
-from nephrisk.web.calculator.fields import fields_of
+from nephrisk.web.calculator.fields import fields_of, in_sentence
 from nephrisk.words import capital, listed, years
 
 # They are joined into one script, in this order, because a page on a shared drive can import nothing.
-SCRIPTS = ("data.js", "risks.js", "display.js", "patient.js", "picture.js", "results.js", "form.js")
+SCRIPTS = ("data.js", "risks.js", "display.js", "patient.js", "history.js", "picture.js", "results.js", "form.js")
 METRICS = {"auc": "AUC", "oe_ratio": "Observed ÷ expected", "brier": "Brier score", "ipa": "IPA"}
-MAY_BE_MISSING = "Optional: leave it blank if it is not known."
+# By the study whose rules chose the people that the Model learned from.
+WHEN = {
+    "prognosis": "Use it only within a year of the patient’s stage first being documented.",
+    "dynamic": "Use it on any day, however long ago the patient’s kidney disease was first documented.",
+}
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__, "assets"),
@@ -28,6 +32,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "capital": capital,
+    "in_sentence": in_sentence,
     "outcome": outcome_label,
     "plain": "{:g}".format,
     "years": years,
@@ -47,11 +52,13 @@ def calculator_page(model: Model, kfre: str | None = None) -> str:
         raise InputError(
             f"No KFRE is shown beside {model.name}, so leave out --kfre. For a KFRE alone, give --model kfre-{kfre}."
         )
-    fields = [replace(each, optional=MAY_BE_MISSING) if each.input.if_missing else each for each in fields_of(model)]
+    fields = fields_of(model)
     performance = _performance(model)
     return _TEMPLATES.get_template("page.html").render(
         model=model,
         fields=fields,
+        when=WHEN.get(str(model.population.study), ""),
+        window_years=WINDOW_YEARS,
         death=death_outcome(model),
         thresholds=thresholds_of(model),
         kfres=kfres,

@@ -14,6 +14,8 @@ const svg = (tag, attributes, ...children) =>
 /** Four significant figures or the whole number, with no separator to be misread. */
 const plain = (x) => String(Math.abs(x) >= 1000 ? Math.round(x) : Number(x.toPrecision(4)));
 const years = (horizon) => `${plain(horizon)} year${horizon === 1 ? "" : "s"}`;
+const listed = (words) => new Intl.ListFormat("en-GB").format(words);
+const inSentence = (label) => (/\p{Lu}/u.test(label.slice(1)) ? label : label.toLowerCase()); // an abbreviation keeps its case
 const withUnit = (text, unit) => `${text} ${unit}`.trim();
 
 /** A patient's risk is never shown as 0% or 100%. */

@@ -34,6 +34,7 @@ function readEntry({ field, entry, text, unit }) {
   const value = /[<≤]/.test(side) ? parsed.value / 2 : parsed.value;
   const range = impossible(value, entry.possible.map((bound) => bound / factor), name);
   if (range) return { problem: `That value is impossible. ${range}` };
+  if (entry.never_zero && value === 0) return { problem: "0 is not a measurement. Type the laboratory’s limit, such as <3." };
   if (field.input.whole && !Number.isInteger(value)) return { problem: "That is a count. Type a whole number." };
   return { value: value * factor, given: withUnit(text, name) + (side ? `, taken as ${plain(value)}` : "") };
 }
@@ -53,34 +54,40 @@ function acrFromPcr(pcr) {
 
 const excludes = ({ ranges }, x) => ranges.every(([low, high]) => x < (low ?? -Infinity) || x >= (high ?? Infinity));
 const readingOf = (readings, name) => readings.find(({ field }) => field.input.name === name);
+const stops = ({ problem, missing, needed }) => problem || (missing && needed);
 const isMale = (readings) => readingOf(readings, "sex").given.toLowerCase() === "male";
+
+function inputInWords({ field, value }) {
+  const { label, unit, possible } = field.input;
+  const edges = [possible[0], ...field.limits.flatMap(({ ranges }) => ranges.flat())].filter((edge) => edge !== null);
+  return `${label} ${withUnit(onItsSide(value, edges), unit)}`;
+}
 
 /** Replace a creatinine, PCR or dipstick by the input that it stands for. */
 function derive(reading, readings, equation) {
   const { entry, field } = reading;
+  reading.measured = reading.value;
   if (entry.via === "pcr") reading.value = acrFromPcr(reading.value);
   if (entry.via === "creatinine") {
     const [age, sex] = ["age", "sex"].map((name) => Object.assign(readingOf(readings, name), { needed: true }));
     const known = age.value !== undefined && sex.value !== undefined;
-    reading.value = known ? ckdEpi(reading.value, age.value, isMale(readings), equation) : undefined;
+    reading.value = known ? ckdEpi(reading.value, ageAt(age.value, reading.date?.day), isMale(readings), equation) : undefined;
     if (!known) return;
   }
-  const { label, unit, possible } = field.input;
-  const edges = [possible[0], ...field.limits.flatMap(({ ranges }) => ranges.flat())].filter((edge) => edge !== null);
-  const by = entry.via === "creatinine" ? ` by CKD-EPI ${equation}` : "";
-  reading.derived = `${label} ${withUnit(onItsSide(reading.value, edges), unit)}${by}`;
-  const range = impossible(reading.value, possible, unit);
+  const isLatest = readings.includes(reading); // the equation is named once
+  reading.derived = inputInWords(reading) + (entry.via === "creatinine" && isLatest ? ` by CKD-EPI ${equation}` : "");
+  const range = impossible(reading.value, field.input.possible, field.input.unit);
   if (range) reading.problem = `This gives ${reading.derived}, which is impossible. ${range}`;
 }
 
 function checkScope(reading) {
-  const { field, entry, unit, value, derived } = reading;
+  const { field, entry, unit, value, derived, logarithm } = reading;
   const limit = field.limits.find((each) => excludes(each, value));
   if (limit) reading.problem = `${derived ? `This gives ${derived}. ` : ""}The model is only for ${limit.words}.`;
   const { label, trained, studied } = field.input;
   const beyond = (what, bounds, to) => {
     const [name, factor] = entry.via || !unit ? [field.input.unit, 1] : unit;
-    const range = withUnit(bounds.map((bound) => plain(bound / factor)).join(to), name);
+    const range = withUnit(bounds.map((bound) => plain((logarithm ? Math.exp(bound) : bound) / factor)).join(to), name);
     reading.caution = `${label} is beyond the range that ${what} (${range}), so the result is less certain.`;
   };
   if (trained && (value < trained[0] || value > trained[1])) beyond("the model was trained on", trained, " to ");
@@ -91,31 +98,39 @@ function checkScope(reading) {
   }
 }
 
-/** Each answer with its `value`, or with why it has none. eGFR from creatinine is by `equation`. */
+/** Each answer with its `value`, or with why it has none. `needed` may be words. eGFR from creatinine is by `equation`. */
 function readPatient(answers, equation) {
   const readings = answers.map((answer) => ({ ...answer, needed: !answer.field.optional, ...readEntry(answer) }));
-  const usable = () => readings.filter(({ value, problem }) => value !== undefined && !problem);
-  for (const reading of usable()) if (reading.entry.via) derive(reading, readings, equation);
-  usable().forEach(checkScope);
+  const age = readingOf(readings, "age")?.value;
+  const usable = ({ value, problem }) => value !== undefined && !problem;
+  for (const reading of readings) {
+    if (reading.date) readDated(reading, age);
+    for (const result of [reading, ...reading.earlier].filter(usable)) if (result.entry.via) derive(result, readings, equation);
+    if (reading.field.trends.length) summarize(reading, age);
+  }
+  readings.filter(usable).forEach(checkScope);
   return readings;
 }
 
-const inputsOf = (readings) =>
-  new Map(readings.filter(({ value }) => value !== undefined).map(({ field, value }) => [field.input.name, value]));
+const withTrends = (readings) => readings.flatMap((reading) => [reading, ...(reading.trends ?? [])]);
+
+function inputsOf(readings) {
+  const known = withTrends(readings).filter(({ value }) => value !== undefined);
+  return new Map(known.map(({ field, value }) => [field.input.name, value]));
+}
 
 /** A KFRE's {horizons, risks, note} for a patient whom the Model accepts. It has its own scope and eGFR equation. */
 function kfreFor(kfre, answers) {
   const readings = readPatient(answers, kfre.equation);
   const inputs = inputsOf(readings).set("sex", Number(isMale(readings)));
-  const { derived } = readingOf(readings, "egfr");
+  if (!inputs.has("acr_mg_g")) return { ...NO_KFRE, note: "It needs a urine test." };
+  const { entry, derived } = readingOf(readings, "egfr");
   const notes = [];
   if (kfre.equation !== data.model.equation) {
-    notes.push(derived ? `It uses ${derived}.` : `It expects CKD-EPI ${kfre.equation}, but has the eGFR as typed.`);
+    notes.push(entry.via ? `It uses ${derived}.` : `It expects CKD-EPI ${kfre.equation}, but has the eGFR as typed.`);
   }
   const limit = kfre.limits.find((each) => excludes(each, inputs.get(each.input)));
-  if (limit) {
-    return { horizons: [], risks: [], note: [...notes, `It is only for ${limit.words}, so is not shown.`].join(" ") };
-  }
+  if (limit) return { ...NO_KFRE, note: [...notes, `It is only for ${limit.words}.`].join(" ") };
   const [{ risks }] = predict(kfre, inputs).outcomes.values();
   return { horizons: kfre.horizons, risks, note: notes.join(" ") };
 }

@@ -115,7 +115,8 @@ function picture(outcomes, kfre, width) {
     const [bottom, top] = [up.lower[at], up.upper[at]].map(y.at);
     // A label may lie on a large diamond, but would hide a small one.
     const small = right - left < 140 || bottom - top < 60;
-    taken.push(box(point.x, point.y, 5, 5), ...(small ? [{ left, right, top, bottom }] : []));
+    const area = { left: left - 1, right: right + 1, top: top - 1, bottom: bottom + 1 }; // with one interval, it is a bar
+    taken.push(box(point.x, point.y, 5, 5), ...(small ? [area] : []));
     const corners = [left, point.y, point.x, top, right, point.y, point.x, bottom];
     return svg("polygon", { points: corners.join(" "), class: `diamond ${tone(point.horizon)}` });
   });

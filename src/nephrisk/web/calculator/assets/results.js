@@ -80,6 +80,32 @@ function givenValues(readings) {
   ]);
 }
 
+/** The dated results behind a question's trends, and what the Model takes from them. */
+function resultsUsed({ entry, unit, used, earlier, trends }) {
+  const dated = ({ text, given, date }) => [html("strong", {}, unit ? text : given), ` on ${dayInWords(date.day)}`];
+  const taken = trends.map(({ field: { input }, value, logarithm, unit: [name, factor] = [input.unit, 1] }) => {
+    const shown = ((logarithm ? Math.exp(value) : value) / factor).toFixed(1).replace(/^-(0\.0)$/, "$1").replace("-", "−");
+    return html("span", {}, `${input.label} `, html("data", { value, "data-name": input.name }, shown), ` ${name}`);
+  });
+  return html("p", {},
+    `${entry.label} results used${unit ? ` (${unit[0]})` : ""}: `,
+    [...used.map((result) => html("span", { class: "result" }, dated(result))), ...taken].flatMap((each) => [each, " "]),
+    earlier.filter(({ unused }) => unused).flatMap((row) => [html("span", {}, "Not used: ", dated(row), `, ${row.unused}`), " "]));
+}
+
+/** What was not given, and would sharpen the risk. */
+function lacking(readings) {
+  const blank = readings.filter(({ field, missing }) => missing && field.may_be_missing);
+  const urine = readingOf(blank, "acr_mg_g");
+  const others = blank.filter((each) => each !== urine).map(({ field }) => inSentence(field.input.label));
+  const alone = readings.filter(({ used }) => used?.every(({ date }) => date?.day === used[0].date?.day));
+  return [
+    urine && "No urine test was given. A urine test would sharpen the risk.",
+    alone.length && `The risk rests on one day’s ${listed(alone.map(({ field }) => inSentence(field.input.label)))}. Earlier results would sharpen it.`,
+    others.length && `Not given: ${listed(others)}. Knowing ${others.length > 1 ? "them" : "it"} would sharpen the risk.`,
+  ].filter(Boolean);
+}
+
 /** The last patient's figures are removed, not just hidden. */
 function clearResult() {
   for (const part of [...document.querySelectorAll("[data-filled]"), byId("no-result")]) part.replaceChildren();
@@ -109,11 +135,10 @@ function showUrgent(flags) {
 function showResult(readings, { outcomes, points }, kfre, width) {
   byId("risks").hidden = byId("print").hidden = false;
   byId("given").append(...givenValues(readings));
-  const lacking = readings.filter(({ field, missing }) => missing && field.input.if_missing);
-  const cautions = [
-    ...lacking.map(({ field }) => `${field.input.label} was not given. Knowing it would sharpen the result.`),
-    ...readings.flatMap(({ caution }) => caution ?? []),
-  ];
+  byId("history").append(...readings.filter(({ date }) => date?.needed).map(resultsUsed));
+  // A lone result is its own mean, and one caution serves for both.
+  const cautioned = readings.flatMap((reading) => (reading.caution && !reading.date?.needed ? reading : withTrends([reading])));
+  const cautions = [...lacking(readings), ...cautioned.flatMap(({ caution }) => caution ?? [])];
   byId("cautions").append(...cautions.map((caution) => html("li", {}, caution)));
   if (data.model.scale) byId("score").append(...scoreLines(points));
 
@@ -123,7 +148,11 @@ function showResult(readings, { outcomes, points }, kfre, width) {
   byId("people").append(...data.outcomes.map((outcome) => peopleCard(outcome, risk(outcome), horizon)));
   byId("table").append(riskTable(outcomes, kfre));
   if (data.picture) byId("picture").append(picture(outcomes, kfre, width));
-  byId("kfre-note")?.append(`Version: ${byId("kfre").value}. ${kfre.note}`);
+  if (data.kfres.length) {
+    const shown = kfre.risks.length > 0;
+    for (const part of document.querySelectorAll(".with-kfre")) part.hidden = !shown;
+    byId("kfre-note").append(shown ? `Version: ${byId("kfre").value}.` : html("strong", {}, "The KFRE is not shown."), ` ${kfre.note}`);
+  }
   const heard = data.outcomes.map((outcome) => `${outOf100(risk(outcome)).words} in 100 ${expected(outcome, horizon)}`);
   return [...heard, ...cautions].join(" ");
 }
