@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 import socket
 from datetime import date
 
@@ -13,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nephrisk import __version__, load_model
-from nephrisk.model import Input, Model, Origin, PointScale
+from nephrisk.model import IfMissing, Input, Model, Origin, PointScale
 
 MAN = {"age": 80, "sex": "male", "egfr": 30, "acr_mg_g": 100}
 FHIR, HOOK = "/fhir/risk-assessment", "/cds-services/nephrisk"
@@ -88,6 +89,25 @@ def test_another_patients_dipstick_does_not_make_a_dash_negative(client):
     patients = [MAN | {"acr_mg_g": None, "dipstick": grade} for grade in ("-", "++")]
     answers = client.post("/predict/batch", json={"patients": patients}).json()["predictions"]
     assert answers == [client.post("/predict", json=each).json() for each in patients]
+
+
+def test_an_optional_input_may_be_left_out_but_not_misnamed(connect):
+    kfre = load_model("kfre8-original")
+    stand_ins = {"acr_mg_g": 100, "albumin_g_dl": 4}
+    inputs = [
+        each.replace(if_missing=IfMissing(value=stand_ins[each.name], indicator=f"no {each.name}"))
+        if each.name in stand_ins
+        else each
+        for each in kfre.inputs
+    ]
+    client = connect(kfre.replace(inputs=inputs))
+    man = {"age": 80, "sex": "male", "egfr": 30, "phosphate_mg_dl": 4, "bicarbonate_mmol_l": 24, "calcium_mg_dl": 9}
+    answer = client.post("/predict", json=man).json()
+    assert answer["kidney_failure_5y"] == pytest.approx(kfre.predict(man | stand_ins).kidney_failure_5y[0])
+    assert re.search("acr_mg_g is missing, and [a-z ]+ would sharpen the risk", answer["note"])
+    for name, test in [("last_uacr", "acr"), ("last_upcr", "pcr"), ("albumin_level", "albumin")]:
+        assert f"looks like {test}" in client.post("/predict", json=man | {name: 35}).text
+    assert client.post("/predict", json=man | {"acr_mg_g": 35, "last_upcr": 35}).status_code == 200
 
 
 def test_an_absent_input_is_a_note(client):

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchem
 
 from nephrisk.clinical.egfr import EQUATIONS
 from nephrisk.clinical.lab_tests import resembled_test
+from nephrisk.clinical.predictors import TRENDS
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.model import Model, risk_column
 from nephrisk.model.ranking import CONTRIBUTORS
@@ -20,7 +21,7 @@ from nephrisk.tables import column_key, quantity, read_table
 from nephrisk.tables.columns import spellings
 from nephrisk.tables.frames import cell_text
 from nephrisk.tables.spellings import A_RESULT, COMORBIDITIES, SPECIMENS
-from nephrisk.tables.units import NEED_A_UNIT, TAKE_A_UNIT, unit_columns, usual_columns
+from nephrisk.tables.units import NEED_A_UNIT, TAKE_A_UNIT, TEST_OF, unit_columns, usual_columns
 from nephrisk.web.service.bodies import JsonRoute
 from nephrisk.web.service.failures import documented
 from nephrisk.words import listed
@@ -36,7 +37,7 @@ _UNIT_COLUMNS = {column: (test, unit) for test in TAKE_A_UNIT for column, unit i
 def router(model: Model) -> APIRouter:
     routes = APIRouter(route_class=JsonRoute, responses=documented(), tags=["JSON"])
     variables = _variables(model)
-    patient, risks = _patient_type(variables), _risks_type(model)
+    patient, risks = _patient_type(variables, _optional_tests(model)), _risks_type(model)
     batch: Any = create_model(
         "Patients",
         patients=(list[patient], Field(max_length=MOST_PATIENTS, fail_fast=True)),  # type: ignore[valid-type]
@@ -77,6 +78,11 @@ def _variables(model: Model) -> list[Variable]:
     return list((inputs | {name: CONCEPTS[name] for name in others if name not in inputs}).values())
 
 
+def _optional_tests(model: Model) -> list[str]:
+    tests = [TEST_OF[each.name] for each in model.inputs if each.if_missing and each.name in TEST_OF]
+    return [*tests, *_STAND_INS["acr"]] if "acr" in tests else tests
+
+
 def _cell(*types: type) -> Any:
     names = [_JSON_TYPES[each] for each in types]
 
@@ -115,7 +121,7 @@ def _fields(variables: Sequence[Variable]) -> dict[str, tuple[Any, str]]:
     return fields
 
 
-def _patient_type(variables: Sequence[Variable]) -> type[BaseModel]:
+def _patient_type(variables: Sequence[Variable], optional_tests: Sequence[str]) -> type[BaseModel]:
     fields = _fields(variables)
     by_key = {column_key(name): name for name in fields}
     with_units = {name for column, (name, _) in _UNIT_COLUMNS.items() if column in fields}
@@ -147,7 +153,7 @@ def _patient_type(variables: Sequence[Variable]) -> type[BaseModel]:
                     raise ValueError(f"{key} is given twice; give it once")
                 else:
                     row[by_key[key]] = value
-            _refuse_lookalikes(others, row)
+            _refuse_lookalikes(others, row, optional_tests)
             return row
 
     # Inputs may have any name, even one that pydantic keeps for itself.
@@ -166,13 +172,13 @@ def _with_unit(test: str, value: Any) -> tuple[str, Any]:
     return quantity(test, text) if re.search(r"\d", text) else (usual_columns(test)[0], text)
 
 
-def _refuse_lookalikes(others: Sequence[str], given: Collection[str]) -> None:
-    """A lesser test must not stand in for one that was sent under another name."""
-    tests = {name.partition("_")[0] for name in given if name != "egfr_equation"}
-    if "acr" in tests:
-        tests.add("pcr")
-    for test, lesser in _STAND_INS.items():
-        if test in tests or not tests.intersection(lesser):
+def _refuse_lookalikes(others: Sequence[str], given: Collection[str], optional_tests: Sequence[str]) -> None:
+    """Neither a lesser test nor "not measured" may stand in for a result that was sent under another name."""
+    tests = {name.partition("_")[0] for name in given if name not in ("egfr_equation", *TRENDS)}
+    outranked = {lesser for test in tests for lesser in _STAND_INS.get(test, ())}
+    replaced = [test for test, lesser in _STAND_INS.items() if tests.intersection(lesser)]
+    for test in [*replaced, *optional_tests]:
+        if test in tests | outranked:
             continue
         if found := next((key for key in others if resembled_test(key, is_column=True) == test), None):
             own = listed(usual_columns(test), "or") if test in NEED_A_UNIT else test

@@ -98,9 +98,20 @@ function checkScope(reading) {
   }
 }
 
+/** Optional inputs that share an indicator were always missing together, so the Model knows no one with only some. */
+function needTogether(readings) {
+  const indicator = ({ field }) => field.input.if_missing?.indicator;
+  for (const given of readings.filter((each) => indicator(each) && !each.missing)) {
+    const group = readings.filter((each) => indicator(each) === indicator(given));
+    const names = listed(group.map(({ field }) => inSentence(field.input.label)));
+    for (const each of group) each.needed ||= `The model takes ${names} together, or none of them.`;
+  }
+}
+
 /** Each answer with its `value`, or with why it has none. `needed` may be words. eGFR from creatinine is by `equation`. */
 function readPatient(answers, equation) {
   const readings = answers.map((answer) => ({ ...answer, needed: !answer.field.optional, ...readEntry(answer) }));
+  needTogether(readings);
   const age = readingOf(readings, "age")?.value;
   const usable = ({ value, problem }) => value !== undefined && !problem;
   for (const reading of readings) {
