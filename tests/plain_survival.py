@@ -44,11 +44,11 @@ def efron(x, time, event, stratum, beta):
     return gradient, information, steps
 
 
-def cox(x, time, event, stratum):
+def cox(x, time, event, stratum, penalty=0):
     beta = np.zeros(x.shape[1])
     for _ in range(12):
         gradient, information, steps = efron(x, time, event, stratum, beta)
-        beta = beta + np.linalg.solve(information, gradient)
+        beta = beta + np.linalg.solve(information + penalty * np.eye(len(beta)), gradient - penalty * beta)
     return beta, steps
 
 

@@ -1,7 +1,7 @@
-"""The terms of a cohort's predictors, each built once and shared by all learners."""
+"""The terms of a cohort's predictors, each defined once and shared by all learners."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,16 @@ class Predictor:
     marks_missing: str | None = None
 
 
+class _Columns(dict[str, Floats]):
+    """Holds the predictors. A term is worked out when it is asked for, since learners keep their own form of it."""
+
+    terms: dict[str, Term]
+
+    def __missing__(self, name: str) -> Floats:
+        term = self.terms[name]
+        return term.apply(*(self[source] for source in term.sources))
+
+
 class Design:
     """`groupings` are further ways to stratify: each cuts a predictor into codes from 0. `person` is as in FollowUp."""
 
@@ -47,17 +57,15 @@ class Design:
     ) -> None:
         self.predictors = {predictor.name: predictor for predictor in predictors}
         self.groupings = {cut.name: cut for cut in groupings}
-        self.columns = {name: columns[name] for name in self.predictors}
         self.terms: dict[str, Term] = {}
+        self.columns = _Columns({name: columns[name] for name in self.predictors})
+        self.columns.terms = self.terms
         self.rows = len(next(iter(columns.values())))
         self.people = PersonIndex(self.rows, person)
         self._knots: dict[tuple[str, int], list[float]] = {}
 
     def _add(self, term: Term) -> str:
-        if term.name not in self.columns:
-            self.columns[term.name] = term.apply(*(self.columns[source] for source in term.sources))
-            self.terms[term.name] = term
-        elif self.terms.get(term.name) != term:
+        if term.name in self.predictors or self.terms.setdefault(term.name, term) != term:
             raise InputError(f"The name {term.name!r} stands for two different terms. Rename that column.")
         return term.name
 
@@ -75,16 +83,32 @@ class Design:
         coded = list(enumerate(levels))[0 if every_level else 1 :]
         return [self._add(indicator(f"{name}={level}", name, code)) for code, level in coded]
 
-    def linear_terms(self, *, every_level: bool = False) -> list[str]:
-        return [term for name in self.predictors for term in self.linear(name, every_level=every_level)]
+    def linear_terms(self, names: Iterable[str] | None = None, *, every_level: bool = False) -> list[str]:
+        """Of these predictors, or of all."""
+        names = self.predictors if names is None else names
+        return [term for name in names for term in self.linear(name, every_level=every_level)]
+
+    def without(self, names: Iterable[str]) -> list[str]:
+        """The other predictors. One that is left out takes its missing-value indicator with it."""
+        gone = {self._predictor(name).name for name in names}
+        return [name for name, each in self.predictors.items() if not gone & {name, each.marks_missing}]
+
+    def measured(self, name: str) -> tuple[Floats, Ints | None]:
+        """A predictor's values where it was not missing, and the person of each."""
+        values, person = self.columns[name], self.people.index
+        for each in self.predictors.values():
+            if each.marks_missing == name and (known := self.columns[each.name] == 0).any():
+                return values[known], None if person is None else person[known]
+        return values, person
 
     def default_knots(self, name: str, count: int) -> list[float]:
         """At Harrell's quantiles. Where a heap, as of zeros, leaves under three, at those of the distinct values."""
         if (name, count) not in self._knots:
-            values, shares = self.columns[name], np.linspace(_OUTER_KNOT[count], 1 - _OUTER_KNOT[count], count)
-            knots = np.unique(rounded_percentiles(values, shares, self.people.index))
+            values, person = self.measured(name)
+            shares = np.linspace(_OUTER_KNOT[count], 1 - _OUTER_KNOT[count], count)
+            knots = np.unique(rounded_percentiles(values, shares, person))
             if len(knots) < 3:
-                knots = np.unique(rounded_percentiles(values, shares, self.people.index, distinct=True))
+                knots = np.unique(rounded_percentiles(values, shares, person, distinct=True))
             self._knots[name, count] = knots.tolist()
         return self._knots[name, count]
 
@@ -92,7 +116,7 @@ class Design:
         """The non-linear columns of a restricted cubic spline."""
         if self._predictor(name).levels:
             raise InputError(f"{name!r} is a category, so it can't have a spline. Take it out of `splines`.")
-        values = self.columns[name]
+        values, _ = self.measured(name)
         if isinstance(knots, int):
             knots = self.default_knots(name, knots)
             if len(knots) < 3:

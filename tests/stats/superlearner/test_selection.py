@@ -140,7 +140,7 @@ def test_the_default_library_has_20_to_80_different_learners(numbers, categories
     columns = {f"x{j}": random.normal(size=200) for j in range(numbers)}
     levels = {f"c{j}": ("no", "yes") for j in range(categories)}
     columns |= {name: random.integers(2, size=200) for name in levels}
-    library = default_library(plain.training_data(columns, np.ones(200), np.ones(200), [], levels=levels).design)
+    library = default_library(plain.training_data(columns, np.ones(200), np.ones(200), [], levels=levels).design, 5)
     assert 20 <= len(library) <= 80
     assert (
         len({each.name for each in library})

@@ -76,7 +76,8 @@ def test_both_risk_rules_are_the_plain_one_and_stay_probabilities(seed, causes, 
         horizon_steps=(12, 24),
     )
     stored = form.risks({**dict(zip(names, x, strict=True)), "s": stratum})
-    compiled = absolute_risks(np.exp(x), hazards, stratum.astype(np.uint32), np.array([12, 24]), causes)
+    steps = np.zeros(24, np.int64), np.array([12, 24])
+    compiled = absolute_risks(np.exp(x)[None], hazards, stratum.astype(np.uint32), *steps, causes)
     assert np.abs(stored[..., :40] - expected).max() < 1e-12
     assert np.abs(stored - compiled).max() < 1e-12
     assert stored.min() >= 0
@@ -110,10 +111,24 @@ def without(people):
     return ~np.isin(np.arange(400), people)
 
 
-def test_a_column_that_is_constant_in_one_split_is_named(rare):
+def test_a_column_that_is_constant_in_one_split_is_set_aside_there(rare):
     fitter, marked = rare
-    with pytest.raises(FitError, match="marker is constant"):
-        fitter.form(without(marked), 0)
+    unmarked = plain.training_data(*plain.tied_people(1, 400), [LINEAR]).fitter(0, 0)
+    split = without(marked), np.arange(400), 0
+    assert fitter.risks(*split) == pytest.approx(unmarked.risks(*split), abs=1e-6)
+    assert fitter.form(without([]), 0).coefficients.all()
+
+
+@pytest.mark.parametrize(
+    "extra", [lambda a: 2 * a + 1, lambda a: np.full(len(a), 7.123)], ids=["redundant", "constant"]
+)
+def test_a_term_that_adds_nothing_is_set_aside(extra):
+    columns, time, status = plain.tied_people(1, 400)
+    wider = {"a": columns["a"], "extra": extra(columns["a"]), **columns}
+    fitter, expected = (plain.training_data(each, time, status, [LINEAR]).fitter(0, 0) for each in (wider, columns))
+    split = without(range(100)), np.arange(100), 0
+    assert fitter.risks(*split) == pytest.approx(expected.risks(*split), abs=1e-9)
+    assert not fitter.form(without([]), 0).coefficients[:, 1].any()
 
 
 def test_separation_in_one_split_is_named(rare):
@@ -128,8 +143,6 @@ def test_separation_in_one_split_is_named(rare):
     [
         (lambda columns, time, status: status == 1, "separation: the coefficient of extra"),
         (lambda columns, time, status: -time, "separation: the coefficient of extra"),
-        (lambda columns, time, status: 2 * columns["a"] + 1, "extra is constant, or follows from"),
-        (lambda columns, time, status: np.full(len(time), 7.123), "extra is constant"),
     ],
 )
 def test_a_term_that_cannot_be_estimated_is_named(extra, message):

@@ -62,10 +62,9 @@ def test_without_all_cause_death_both_risks_come_from_one_learner(cohort, train)
     ("spoil", "cause"),
     [
         (lambda table: table.status == 1, "separation: the coefficient of marker"),
-        (lambda table: np.zeros(len(table), int), "marker is constant"),
         (lambda table: table.index.isin(table.groupby("status").head(1).index), "on split"),
     ],
-    ids=["separation", "constant", "constant in a split"],
+    ids=["separation", "separation in a split"],
 )
 def test_a_learner_that_fails_is_reported_and_the_run_goes_on(cohort, train, caplog, spoil, cause):
     library = LINEAR + '[[forest]]\nname = "forest"\ntrees = 3'

@@ -19,7 +19,7 @@ from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 
 FEWEST_GROUPS = 10
-_BUILT: dict[str, Callable[[Design], list[Learner]]] = {"default": default_library, "quick": quick_library}
+_BUILT: dict[str, Callable[[Design, float], list[Learner]]] = {"default": default_library, "quick": quick_library}
 
 
 class SuperLearner(RiskEstimator):
@@ -97,7 +97,7 @@ class SuperLearner(RiskEstimator):
             if _is_native(estimator) and design.predictors
             else ExternalLearner(name=name, estimator=estimator, given=given, cause=self.cause)
             for name, estimator in self._pairs()
-        ] or _BUILT[str(self.library)](design)
+        ] or _BUILT[str(self.library)](design, float(task.horizons[-1]))
         protocol = Protocol(self.splits, self.race, self.ensemble)
         jobs = 1 if self.n_jobs is None and self._takes_any_values() else self.n_jobs
         with open_runner(TrainingData(design, [task], learners), jobs) as runner:

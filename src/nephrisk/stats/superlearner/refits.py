@@ -14,7 +14,7 @@ from nephrisk.stats.superlearner.race import BLOCK, on_split
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.splits import split, times_left_out, training_size
 from nephrisk.stats.survival.training_data import TrainingData
-from nephrisk.stats.terms import Columns
+from nephrisk.stats.terms import Columns, compute
 
 PROBE = 2_000  # people whose risks are kept from every refit; they are in random order, so the first will do
 Weights = dict[int, float]  # by learner
@@ -95,9 +95,12 @@ def refit(run: SelectionRun, weights: Weights) -> Refits:
 def fit_variances(data: TrainingData, weights: Weights, form: Form, refits: Refits) -> list[Variance]:
     """Each target's variance function, for `form` as fitted to everyone."""
     design = data.design
-    own = [term for learner in weights for term in data.learners[learner].variance_terms(design)]
-    centers = {name: design.center(name) for name in [*design.linear_terms(), *own]}
-    columns = {name: column[probe_rows(data)] for name, column in design.columns.items()}
+    members = [data.learners[learner] for learner in weights]
+    terms = [term for each in members for term in design.linear_terms(each.predictors_used(design))]
+    terms += [term for each in members for term in each.variance_terms(design)]
+    centers = {name: design.center(name) for name in dict.fromkeys(terms)}
+    predictors = {name: design.columns[name][probe_rows(data)] for name in design.predictors}
+    columns = compute(design.terms.values(), predictors)
     risks, targets = form.risks(columns), range(refits.probe.shape[1])
     return [_variance(columns, centers, data.people.count, risks[k], refits.probe[:, k]) for k in targets]
 

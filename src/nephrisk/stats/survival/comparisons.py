@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nephrisk.arrays import Floats, Ints
+from nephrisk.stats.design import FitError
 from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.logistic.goodness import ChiSquare
@@ -41,6 +42,8 @@ def cox_regression(follow_up: FollowUp, *columns: ArrayLike) -> LogRatios:
     groups, _ = event_groups(follow_up.time, follow_up.status == 1, np.zeros(len(follow_up), np.int64), 1)
     terms = Terms(matrix - matrix.mean(axis=1, keepdims=True), np.arange(len(matrix)))
     fit = CoxFit(terms, ["a term"] * len(matrix), groups)
+    if not fit.kept.all():
+        raise FitError("a term is constant, or follows from the other terms")
     return LogRatios(fit.coefficients, fit.covariance)
 
 

@@ -1,6 +1,7 @@
 """Cause-specific Cox models, ready to be refitted on any subsample. With one cause, this is the ordinary Cox model."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -8,12 +9,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.errors import InputError
 from nephrisk.stats.design import Design, FitError
-from nephrisk.stats.follow_up import snap
-from nephrisk.stats.forms import CoxForm
+from nephrisk.stats.forms import CoxForm, CoxPeriod
 from nephrisk.stats.plain import require
-from nephrisk.stats.survival.cox_fit import CoxFit, event_groups
-from nephrisk.stats.survival.cox_kernels import Groups, Terms
+from nephrisk.stats.survival.cox_fit import CoxFit
+from nephrisk.stats.survival.cox_kernels import Terms
+from nephrisk.stats.survival.event_steps import EventSteps
 from nephrisk.stats.survival.learners import Cache, Learner
 from nephrisk.stats.survival.risk_kernels import absolute_risks
 from nephrisk.stats.survival.task import PredictionTask
@@ -21,22 +23,30 @@ from nephrisk.stats.terms import rising
 
 SMALLEST_STRATUM = 10
 MAX_TERMS = 500
-MAX_STEPS = 360
+PERIOD_EVENTS_PER_TERM = 5  # a period with fewer is merged
 
 
 class Formula(NamedTuple):
     terms: tuple[str, ...]
+    penalties: tuple[float, ...]  # by term, for a coefficient per unit of the term's scale
     stratum: str | None  # the column that numbers the strata
     strata: int
 
 
 class CoxLearner(Learner):
-    """Cause-specific Cox models on every predictor that they don't stratify by."""
+    """Cause-specific Cox models on the predictors that they neither leave out nor stratify by.
+
+    `periods` are the times at which the coefficients may change. With `ridge`, the log-likelihood loses
+    ridge × b² / 2 for each term, where b is the log hazard ratio for one SD, or for yes against no. Each of a
+    category's k levels then has a term, with k times the penalty, so that many levels can't follow chance.
+    """
 
     kind: Literal["cox"] = "cox"
     splines: dict[str, tuple[float, ...] | Annotated[int, Field(strict=True)]] = Field(default_factory=dict)
     interactions: tuple[tuple[str, ...], ...] = Field((), max_length=200)
     strata: tuple[str, ...] = Field((), max_length=6)
+    periods: tuple[float, ...] = Field((), max_length=20)
+    ridge: float = Field(0, ge=0, le=1e6)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -48,26 +58,44 @@ class CoxLearner(Learner):
         for names in self.interactions:
             require(2 <= len(set(names)) == len(names) <= 3, "each interaction to name 2 or 3 different predictors")
         require(len(set(self.strata)) == len(self.strata), "each of the strata once")
+        require(rising((0, *self.periods)), "periods to be rising times above 0, at which follow-up is cut")
         return self
 
     def formula(self, design: Design) -> Formula:
         stratum, strata = design.stratum(self.strata)
         if strata * SMALLEST_STRATUM > design.people.count and stratum:
             raise FitError(f"a stratum has fewer than {SMALLEST_STRATUM} people")
-        terms = [term for name in design.predictors if name not in self.strata for term in design.linear(name)]
-        terms += [term for name, knots in self.splines.items() for term in design.spline(name, knots)]
+        used = self.predictors_used(design)
+        named = [*self.splines, *(name for names in self.interactions for name in names), *self.strata]
+        sources = [design.groupings[name].of if name in design.groupings else name for name in named]
+        if unused := [name for name in sources if name in design.predictors and name not in used]:
+            raise InputError(f"It both uses and leaves out {unused[0]!r}. Take that out of `without`.")
+
+        weights: dict[str, int] = {}
+        for name in used:
+            levels = [] if name in self.strata else design.linear(name, every_level=self.ridge > 0)
+            weights |= dict.fromkeys(levels, len(levels))
+        for name, knots in self.splines.items():
+            weights |= dict.fromkeys(design.spline(name, knots), 1)
         for names in self.interactions:
-            if len(terms) + np.prod([len(design.linear(name)) for name in names]) > MAX_TERMS:
+            count = math.prod(len(design.linear(name)) for name in names)
+            if len(weights) + count > MAX_TERMS:
                 raise FitError(f"it has more than {MAX_TERMS} terms")
-            terms += design.interaction(names)
-        if len(terms) > MAX_TERMS:
+            weights |= dict.fromkeys(design.interaction(names), count)
+        if len(weights) > MAX_TERMS:
             raise FitError(f"it has more than {MAX_TERMS} terms")
-        return Formula(tuple(dict.fromkeys(terms)), stratum, strata)
+        ridge = self.ridge * design.rows / design.people.count  # repeating people's rows must not weaken it
+        return Formula(tuple(weights), tuple(ridge * each for each in weights.values()), stratum, strata)
 
     def fitter(self, design: Design, task: PredictionTask, cache: Cache) -> "Cox":
         formula = self.formula(design)
-        steps = cache.once((EventSteps, task, formula.stratum), lambda: EventSteps(task, design, formula))
-        return Cox(formula, cache.once(CenteredTerms, lambda: CenteredTerms(design)), task, steps)
+        stratum = design.columns[formula.stratum] if formula.stratum else np.zeros(design.rows)
+        steps = cache.once((EventSteps, task, formula.stratum), lambda: EventSteps(task, stratum, formula.strata))
+        return Cox(formula, self.periods, cache.once(CenteredTerms, lambda: CenteredTerms(design)), task, steps)
+
+    @property
+    def cost(self) -> float:
+        return 1 + len(self.periods)
 
     def terms(self, design: Design) -> list[str]:
         return list(self.formula(design).terms)
@@ -76,7 +104,7 @@ class CoxLearner(Learner):
         return len(self.terms(design))
 
     def variance_terms(self, design: Design) -> list[str]:
-        terms, stratum, strata = self.formula(design)
+        terms, _, stratum, strata = self.formula(design)
         return [*terms, *(design.indicators(stratum, strata) if stratum else ())]
 
     def renamed(self, rename: Callable[[str], tuple[str, float]]) -> Self:
@@ -86,66 +114,47 @@ class CoxLearner(Learner):
             splines[name] = knots if isinstance(knots, int) else tuple(knot * factor for knot in knots)
         interactions = tuple(tuple(rename(name)[0] for name in names) for names in self.interactions)
         strata = tuple(dict.fromkeys(rename(name)[0] for name in self.strata))
-        return self.model_copy(update={"splines": splines, "interactions": interactions, "strata": strata})
+        changes = {"splines": splines, "interactions": interactions, "strata": strata}
+        return super().renamed(rename).model_copy(update=changes)
 
 
 class CenteredTerms:
     """One matrix for all Cox learners. A term takes memory only once it is asked for."""
 
     def __init__(self, design: Design) -> None:
-        self._design, self._names, self._centers = design, list(design.columns), Cache()
+        self._design, self._names, self._made = design, [*design.predictors, *design.terms], Cache()
         self._matrix = np.empty((len(self._names), design.rows))
 
-    def select(self, names: tuple[str, ...]) -> tuple[Terms, tuple[float, ...]]:
-        """These terms, and their centers."""
-        centers = tuple(self._centers.once(name, partial(self._fill, name)) for name in names)
-        return Terms(self._matrix, np.array([self._names.index(name) for name in names], np.int64)), centers
+    def select(self, names: tuple[str, ...]) -> tuple[Terms, Floats, Floats]:
+        """These terms, their centers, and their scales: the SD, or for a term of two values, the gap between them."""
+        centers, scales = np.reshape([self._made.once(name, partial(self._fill, name)) for name in names], (-1, 2)).T
+        return Terms(self._matrix, np.array([self._names.index(name) for name in names], np.int64)), centers, scales
 
-    def _fill(self, name: str) -> float:
-        center = self._design.center(name)
-        self._matrix[self._names.index(name)] = self._design.columns[name] - center
-        return center
-
-
-def step_ends(horizons: Floats) -> Floats:
-    """Twelfths of the time unit and the horizons. Past 30 units, as with days, the steps are longer."""
-    per_unit = min(12, MAX_STEPS / horizons[-1])
-    return np.union1d(
-        snap(np.arange(1, int(horizons[-1] * per_unit + 1e-6) + 1) / per_unit).clip(max=horizons[-1]), horizons
-    )
-
-
-class EventSteps:
-    """A task's event times within one set of strata, which its Cox learners share."""
-
-    def __init__(self, task: PredictionTask, design: Design, formula: Formula) -> None:
-        stratum = (design.columns[formula.stratum] if formula.stratum else np.zeros(design.rows)).astype(np.uint32)
-        strata = formula.strata
-        time, status = task.follow_up.time, task.follow_up.status
-        ends = step_ends(task.horizons)
-        self.stratum, self.strata, self.count = stratum, strata, len(ends)
-        self.horizon_steps = np.searchsorted(ends, task.horizons) + 1
-        self.groups: list[Groups] = []
-        self._cells: list[Ints] = []
-        for cause in range(1, task.causes + 1):
-            groups, times = event_groups(time, status == cause, stratum, strata)
-            self.groups.append(groups)
-            of_group = np.repeat(np.arange(strata), np.diff(groups.starts))
-            self._cells.append(of_group * (self.count + 1) + np.searchsorted(ends, times))
-
-    def hazards(self, cause: int, jumps: Floats) -> Floats:
-        """A cause's baseline hazard by stratum and step."""
-        summed = np.bincount(self._cells[cause], jumps, self.strata * (self.count + 1))
-        return summed.reshape(self.strata, -1)[:, :-1].astype(float)
+    def _fill(self, name: str) -> tuple[float, float]:
+        center, values = self._design.center(name), self._design.columns[name]
+        self._matrix[self._names.index(name)] = values - center
+        low, high = values.min(), values.max()
+        return center, float(values.std() if ((values > low) & (values < high)).any() else high - low) or 1.0
 
 
 class Cox:
-    def __init__(self, formula: Formula, centered: CenteredTerms, task: PredictionTask, steps: EventSteps) -> None:
+    def __init__(
+        self, formula: Formula, cuts: Sequence[float], centered: CenteredTerms, task: PredictionTask, steps: EventSteps
+    ) -> None:
         self._formula, self._task, self._steps = formula, task, steps
         if formula.stratum:
             self._check_strata()
-        terms, self._centers = centered.select(formula.terms)
-        self._fits = [CoxFit(terms, formula.terms, groups) for groups in steps.groups]
+        terms, self._centers, scales = centered.select(formula.terms)
+        penalty = np.array(formula.penalties) * np.square(scales)
+        fewest = PERIOD_EVENTS_PER_TERM * max(len(formula.terms), 2)
+        self._fits = [
+            (cause, period, CoxFit(terms, formula.terms, period.groups, penalty))
+            for cause in range(task.causes)
+            for period in steps.periods(cause + 1, cuts, fewest)
+        ]
+        # The form's periods. A cause with fewer has the same coefficients in several.
+        self._starts = np.unique([period.start for _, period, _ in self._fits])
+        self._period_of_step = np.searchsorted(self._starts, np.arange(steps.count), side="right") - 1
 
     def _check_strata(self) -> None:
         steps, follow_up = self._steps, self._task.follow_up
@@ -159,30 +168,33 @@ class Cox:
                 raise FitError("a stratum has no event by the first horizon")
 
     def _refit(self, train: Bools, rows: Ints) -> tuple[Floats, Floats, Floats]:
-        """Coefficients, baseline hazards, and the relative hazards of `rows`, each by cause."""
-        steps = self._steps
-        coefficients, hazards, relative = [], [], []
-        for cause, fit in enumerate(self._fits):
+        """Coefficients by period and cause, baseline hazards by cause, and relative hazards by period and cause."""
+        steps, shape = self._steps, (len(self._starts), self._task.causes)
+        coefficients, relative = np.empty((*shape, len(self._formula.terms))), np.empty((*shape, len(rows)))
+        hazards = np.zeros((self._task.causes, steps.strata, steps.count))
+        for cause, period, fit in self._fits:
             beta, state = fit.refit(train)
-            if not np.add.reduceat(state.sums, 2 * steps.groups[cause].starts[:-1]).all():
+            if not np.add.reduceat(state.sums, 2 * period.groups.starts[:-1]).all():
                 raise FitError("a stratum is empty")
-            coefficients.append(beta)
-            hazards.append(steps.hazards(cause, state.jumps))
-            relative.append(state.relative[rows])
-        return np.array(coefficients), np.array(hazards), np.array(relative)
+            onward = slice(np.searchsorted(self._starts, period.start), None)  # until a later period writes over it
+            coefficients[onward, cause], relative[onward, cause] = beta, state.relative[rows]
+            hazards[cause] += steps.hazards(period, state.jumps)
+        return coefficients, hazards, relative
 
     def risks(self, train: Bools, rows: Ints, seed: int) -> Floats:
         _, hazards, relative = self._refit(train, rows)
-        steps = self._steps
-        return absolute_risks(relative, hazards, steps.stratum[rows], steps.horizon_steps, self._task.targets)
+        stratum, horizon_steps = self._steps.stratum[rows], self._steps.horizon_steps
+        return absolute_risks(relative, hazards, stratum, self._period_of_step, horizon_steps, self._task.targets)
 
     def form(self, train: Bools, seed: int) -> CoxForm:
         coefficients, hazards, _ = self._refit(train, np.arange(0))
+        later = zip(self._starts[1:].tolist(), coefficients[1:], strict=True)
         return CoxForm(
             terms=self._formula.terms,
             stratum=self._formula.stratum,
-            coefficients=coefficients,
-            centers=self._centers,
+            coefficients=coefficients[0],
+            centers=tuple(self._centers.tolist()),
             hazards=hazards,
             horizon_steps=tuple(self._steps.horizon_steps.tolist()),
+            later_periods=tuple(CoxPeriod(start=start, coefficients=each) for start, each in later),
         )

@@ -28,20 +28,33 @@ def event_groups(time: Floats, event: Bools, stratum: Ints, strata: int) -> tupl
 
 
 class CoxFit:
-    """Fitted to everyone when made; `refit` then finds a subsample's own optimum."""
+    """Fitted to everyone when made; `refit` then finds a subsample's own optimum.
 
-    def __init__(self, terms: Terms, names: Sequence[str], groups: Groups) -> None:
-        self._terms, self._names, self._groups = terms, names, groups
+    With a `penalty` for each term, the log-likelihood loses penalty × coefficient² / 2. A term that is constant, or
+    follows from those before it, is set aside: its coefficient is 0. `kept` marks the others, among everyone.
+    """
+
+    def __init__(self, terms: Terms, names: Sequence[str], groups: Groups, penalty: Floats | None = None) -> None:
+        self._terms, self._names, self._groups = terms, np.array(names, object), groups
+        self._penalty = np.zeros(len(names)) if penalty is None else penalty
         self._ranges = np.array([np.ptp(terms.matrix[term]) for term in terms.selected])
         everyone = np.ones(len(groups.slot), bool)
-        self.coefficients, self.covariance = self._newton(everyone, np.zeros(len(names)), self._state(everyone))
+        self.coefficients, self.covariance, information = self._newton(everyone, np.zeros(len(names)))
+        # What everyone can't determine, no subsample can.
+        self.kept = kept = self.covariance.diagonal() > 0
+        self._terms, self._information = Terms(terms.matrix, terms.selected[kept]), information[np.ix_(kept, kept)]
+        self._names, self._penalty, self._ranges = self._names[kept], self._penalty[kept], self._ranges[kept]
 
     def refit(self, train: Bools) -> tuple[Floats, State]:
-        state = self._state(train)
-        beta, inverse = self.coefficients.copy(), self.covariance * (len(self._groups.cases) / state.events.sum())
-        if not kernels.quasi_newton(self._terms, self._groups, train, beta, inverse, state):
-            beta, _ = self._newton(train, self.coefficients, state)
-        return beta, state
+        state, beta = self._state(train), self.coefficients[self.kept]
+        share = state.events.sum() / len(self._groups.cases)
+        inverse = np.linalg.inv(share * self._information + np.diag(self._penalty))
+        if not kernels.quasi_newton(self._terms, self._groups, train, self._penalty, beta, inverse, state):
+            beta, *_ = self._newton(train, self.coefficients[self.kept])
+            kernels.evaluate(self._terms, self._groups, train, self._penalty, beta, state)
+        coefficients = np.zeros(len(self.kept))
+        coefficients[self.kept] = beta
+        return coefficients, state
 
     def _state(self, train: Bools) -> State:
         state = kernels.new_state(self._terms, self._groups, train)
@@ -50,25 +63,29 @@ class CoxFit:
         return state
 
     def _evaluate(self, train: Bools, beta: Floats, state: State) -> float:
-        kernels.evaluate(self._terms, self._groups, train, beta, state)
-        return kernels.log_likelihood(self._groups, train, state)
+        kernels.evaluate(self._terms, self._groups, train, self._penalty, beta, state)
+        return kernels.log_likelihood(self._groups, train, state) - float(self._penalty @ np.square(beta)) / 2
 
-    def _newton(self, train: Bools, start: Floats, state: State) -> tuple[Floats, Floats]:
-        """The optimum and the inverse information there, by Newton's method with step halving."""
+    def _newton(self, train: Bools, start: Floats) -> tuple[Floats, Floats, Floats]:
+        """By Newton's method with step halving: the optimum, its covariance, and the information before any penalty."""
+        state = self._state(train)
         beta, likelihood = start, self._evaluate(train, start, state)
         for iteration in range(NEWTON_STEPS):
             second, means = kernels.moments(self._terms, self._groups, train, state)
-            inverse, redundant = _invert(second - means @ means.T, np.diag(second))
-            if redundant is not None:
-                if iteration:
-                    break
-                raise FitError(f"{self._names[redundant]} is constant, or follows from the other terms")
+            information = second - means @ means.T
+            inverse = _invert(information + np.diag(self._penalty), np.diag(second))
+            if not iteration:
+                set_aside = inverse.diagonal() == 0
+                if start[set_aside].any():
+                    return self._newton(train, np.zeros(len(start)))
+            elif not np.array_equal(inverse.diagonal() == 0, set_aside):
+                break
             step = inverse @ state.gradient
             # Under separation the likelihood flattens but the steps never shrink, so the test is of the step.
             if np.all(np.abs(step) * self._ranges < SETTLED) or (
                 step @ state.gradient < 1e-18 and np.all(np.abs(step) * self._ranges < 1e-4)
             ):
-                return beta, inverse
+                return beta, inverse, information
             for _ in range(HALVINGS):
                 reached = self._evaluate(train, beta + step, state)
                 if reached >= likelihood - 1e-11 * (1 + abs(likelihood)):
@@ -78,17 +95,20 @@ class CoxFit:
                 break
             beta, likelihood = beta + step, reached
         runaway = self._names[int(np.argmax(np.abs(beta - start) * self._ranges))]
-        raise FitError(f"separation: the coefficient of {runaway} grows without limit; merge rare levels, or drop it")
+        raise FitError(
+            f"separation: the coefficient of {runaway} grows without limit; merge rare levels, drop it, or set ridge"
+        )
 
 
-def _invert(information: Floats, scale: Floats) -> tuple[Floats, int | None]:
-    """The inverse by sweeping, or the first term that adds nothing to those before it."""
+def _invert(information: Floats, scale: Floats) -> Floats:
+    """The inverse by sweeping, with a row and column of 0 for each term that adds nothing to those before it."""
     matrix = information.copy()
     for j in range(len(matrix)):
         pivot, column = matrix[j, j], matrix[:, j].copy()
-        if not pivot > SINGULAR * scale[j]:
-            return matrix, j
-        matrix -= np.outer(column, column / pivot)
-        matrix[j] = matrix[:, j] = column / pivot
-        matrix[j, j] = -1 / pivot
-    return -matrix, None
+        if pivot > SINGULAR * scale[j]:
+            matrix -= np.outer(column, column / pivot)
+            matrix[j] = matrix[:, j] = column / pivot
+            matrix[j, j] = -1 / pivot
+        else:
+            matrix[j] = matrix[:, j] = 0
+    return -matrix

@@ -94,12 +94,13 @@ def _baseline(groups: Groups, state: State) -> None:
 
 
 @kernel
-def evaluate(terms: Terms, groups: Groups, train: Bools, beta: Floats, state: State) -> None:
-    """Fill `state` at `beta`. The gradient is the terms times the martingale residuals."""
+def evaluate(terms: Terms, groups: Groups, train: Bools, penalty: Floats, beta: Floats, state: State) -> None:
+    """Fill `state` at `beta`. The gradient is the terms times the martingale residuals, less penalty × beta."""
     _relative_hazards(terms, groups, train, beta, state)
     _baseline(groups, state)
     gradient, cumulative, residuals = state.gradient, state.cumulative, np.empty(BLOCK)
-    gradient[:] = 0
+    for j in range(len(beta)):
+        gradient[j] = -penalty[j] * beta[j]
     for start in range(0, len(train), BLOCK):
         block = slice(start, start + BLOCK)
         relative, slot, used = state.relative[block], groups.slot[block], train[block]
@@ -177,12 +178,17 @@ def _means_at_events(x: Floats, groups: Groups, train: Bools, state: State, mean
 
 
 @kernel
-def quasi_newton(terms: Terms, groups: Groups, train: Bools, beta: Floats, inverse: Floats, state: State) -> bool:
-    """BFGS from `beta` and an inverse information matrix, both updated in place. False if it stalls."""
+def quasi_newton(
+    terms: Terms, groups: Groups, train: Bools, penalty: Floats, beta: Floats, inverse: Floats, state: State
+) -> bool:
+    """BFGS from `beta` and an inverse information matrix, both updated in place. False if it stalls.
+
+    Either every term has a penalty, or none has.
+    """
     p = len(beta)
     step, change, bent, before = np.zeros(p), np.zeros(p), np.zeros(p), np.inf
     for iteration in range(QUASI_NEWTON_STEPS):
-        evaluate(terms, groups, train, beta, state)
+        evaluate(terms, groups, train, penalty, beta, state)
         if iteration:
             for j in range(p):
                 change[j] -= state.gradient[j]
@@ -201,7 +207,7 @@ def quasi_newton(terms: Terms, groups: Groups, train: Bools, beta: Floats, inver
         if not 0 <= distance < 10 * before:
             return False
         if distance < CONVERGED:
-            return _identified(terms, groups, train, state)
+            return p == 0 or penalty[0] > 0 or _identified(terms, groups, train, state)
         before = distance
         for j in range(p):
             beta[j] += step[j]

@@ -20,6 +20,7 @@ from nephrisk.stats.person_index import canonical_order
 from nephrisk.stats.plain import first_problem
 from nephrisk.stats.scoring import brier_score
 from nephrisk.stats.survival.cox import CoxLearner
+from nephrisk.stats.survival.event_steps import step_ends
 from nephrisk.stats.survival.forest import ForestLearner
 from nephrisk.stats.survival.learners import Learner
 from nephrisk.stats.survival.task import PredictionTask
@@ -161,17 +162,23 @@ class SingleLearner(RiskEstimator):
 class CauseSpecificCox(SingleLearner):
     """A Cox model for each cause, with Efron's ties, combined into the cumulative incidence of one of them.
 
-    With one cause, it is the ordinary Cox model. `groups` in `fit` changes only default knots and the checks of size.
+    With one cause, it is the ordinary Cox model. A term that is constant, or follows from the others, is set aside with
+    a coefficient of 0. `groups` in `fit` changes only default knots, the ridge and the counts of people.
 
     Args:
         splines: Restricted cubic splines: each column's knots, or their number from 3 to 7, as in {"age": 3}.
         interactions: Pairs or triples of columns, whose linear terms are multiplied.
         strata: Columns of categories, each combination of which has its own baseline hazards.
+        periods: Rising times at which the coefficients may change, in the unit of y. The last period ends at the last
+            horizon. One in which under 5 people a term have the event is merged with its neighbor.
+        ridge: The log-likelihood loses ridge × b² / 2 for each term, where b is its log hazard ratio for one SD, or
+            for yes against no; for each of a category's k levels, k times that. 1 is mild, and overcomes separation.
         horizons: Rising times at which risks are predicted, in the unit of y.
         cause: The status whose risk is predicted.
 
     Attributes:
-        coef_: Log hazard ratios, with a row for each of `causes_` and a column for each term.
+        coef_: Log hazard ratios, with a row for each of `causes_` and a column for each term. With `periods`, a
+            row is a cause and the time at which a period starts.
     """
 
     def __init__(
@@ -180,18 +187,30 @@ class CauseSpecificCox(SingleLearner):
         splines: Mapping[str, Sequence[float] | int] | None = None,
         interactions: Sequence[Sequence[str]] = (),
         strata: Sequence[str] = (),
+        periods: Sequence[float] = (),
+        ridge: float = 0,
         horizons: Sequence[float] = HORIZONS,
         cause: int = 1,
     ) -> None:
         self.splines = splines
         self.interactions = interactions
         self.strata = strata
+        self.periods = periods
+        self.ridge = ridge
         self.horizons = horizons
         self.cause = cause
 
     def learner(self, name: str) -> Learner:
         settings = {"splines": self.splines or {}, "interactions": self.interactions, "strata": self.strata}
-        return CoxLearner.model_validate({"name": name, **settings})
+        return CoxLearner.model_validate({"name": name, **settings, "periods": self.periods, "ridge": self.ridge})
+
+    def _fit(self, design: Design, task: PredictionTask, given: FitArguments) -> Sequence[str]:
+        sources = super()._fit(design, task, given)
+        unused = ~self.form_.coefficients.any(axis=0)
+        if unused.any():
+            names = ", ".join(np.array(self.form_.terms)[unused])
+            log.warning("These terms are constant or follow from the others, so they are set aside: %s.", names)
+        return sources
 
     def _categories(self) -> Sequence[str]:
         return self.strata
@@ -199,7 +218,14 @@ class CauseSpecificCox(SingleLearner):
     @property
     def coef_(self) -> pd.DataFrame:
         assert isinstance(self.form_, CoxForm)
-        return pd.DataFrame(self.form_.coefficients, index=self.causes_, columns=list(self.form_.terms))
+        terms, later = list(self.form_.terms), self.form_.later_periods
+        if not len(self.periods):
+            return pd.DataFrame(self.form_.coefficients, index=self.causes_, columns=terms)
+        ends = step_ends(check_horizons(self.horizons))
+        starts = [0.0, *(float(ends[each.start - 1]) for each in later)]
+        values = np.stack([self.form_.coefficients, *(each.coefficients for each in later)], axis=1)
+        index = pd.MultiIndex.from_product([self.causes_, starts], names=["cause", "start"])
+        return pd.DataFrame(values.reshape(len(index), len(terms)), index=index, columns=terms)
 
 
 class CompetingRisksForest(SingleLearner):

@@ -34,10 +34,11 @@ class ForestLearner(Learner):
 
     def fitter(self, design: Design, task: PredictionTask, cache: Cache) -> "Forest":
         outcomes = cache.once((BinnedOutcomes, task), lambda: BinnedOutcomes(task, design.people.index))
-        return Forest(self, cache.once(BinnedFeatures, lambda: BinnedFeatures(design)), task, outcomes)
+        terms = tuple(self.terms(design))
+        return Forest(self, cache.once((BinnedFeatures, terms), lambda: BinnedFeatures(design, terms)), task, outcomes)
 
     def terms(self, design: Design) -> list[str]:
-        return design.linear_terms(every_level=True)
+        return design.linear_terms(self.predictors_used(design), every_level=True)
 
     @property
     def cost(self) -> float:
@@ -58,8 +59,8 @@ class ForestLearner(Learner):
 class BinnedFeatures:
     """Every feature, cut once at rounded percentiles into bytes."""
 
-    def __init__(self, design: Design) -> None:
-        self.terms = tuple(design.linear_terms(every_level=True))
+    def __init__(self, design: Design, terms: tuple[str, ...]) -> None:
+        self.terms = terms
         self.cuts = [_cuts(design.columns[term], design.people.index) for term in self.terms]
         self.codes = np.empty((len(self.terms), design.rows), np.uint8)
         for row, term, cuts in zip(self.codes, self.terms, self.cuts, strict=True):

@@ -12,6 +12,7 @@ from typing import Any, Protocol, Self, TypeVar, cast
 from pydantic import Field
 
 from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.errors import InputError
 from nephrisk.stats.design import Design
 from nephrisk.stats.plain import Plain
 from nephrisk.stats.survival.task import PredictionTask
@@ -50,17 +51,21 @@ class Learner(Plain):
     """A learner's settings. Only `fitter` has no default."""
 
     name: str = Field(min_length=1)
+    without: tuple[str, ...] = Field((), max_length=1000)  # the predictors that it leaves out
 
     @abstractmethod
     def fitter(self, design: Design, task: PredictionTask, cache: Cache) -> Fitter:
         """`cache` is shared by all learners and tasks on this design. Raises FitError if no fit can succeed."""
 
     def terms(self, design: Design) -> list[str]:
-        """Build every column that the fitter reads. This is called first, before any thread starts."""
-        return design.linear_terms()
+        """Define every column that the fitter reads. This is called first, before any thread starts."""
+        return design.linear_terms(self.predictors_used(design))
 
     def predictors_used(self, design: Design) -> list[str]:
-        return list(design.predictors)
+        used = design.without(self.without)
+        if self.without and not used:
+            raise InputError("It leaves out every predictor. Take one out of `without`.")
+        return used
 
     def coefficient_count(self, design: Design) -> int | None:
         """For each cause, to compare with the events. None where that says nothing of overfitting."""
@@ -82,7 +87,7 @@ class Learner(Plain):
 
     def renamed(self, rename: Callable[[str], tuple[str, float]]) -> Self:
         """With other names for the predictors. `rename` gives the new name, and the factor to the new unit."""
-        return self
+        return self.model_copy(update={"without": tuple(rename(name)[0] for name in self.without)})
 
     def check_storable(self) -> None:
         """Raise InputError if a model file made with these settings would say too much about a few people."""

@@ -75,7 +75,7 @@ def training_data_of(cohort: Cohort, plan: Plan) -> TrainingData:
         tasks.append(PredictionTask(cohort.outcomes[outcomes[0]], plan.horizons, len(outcomes)))
         tasks[-1].check([outcome_label(name) for name in outcomes])
     design = design_of(cohort)
-    return TrainingData(design, tasks, learners_of(plan.library, design))
+    return TrainingData(design, tasks, learners_of(plan.library, design, float(plan.horizons[-1])))
 
 
 @contextmanager

@@ -21,11 +21,11 @@ CLINICAL_KNOTS = {
 }
 
 
-def learners_of(library: Location, design: Design) -> list[Learner]:
+def learners_of(library: Location, design: Design, last_horizon: float) -> list[Learner]:
     if library == "default":
-        return default_library(design, CLINICAL_KNOTS)
+        return default_library(design, last_horizon, CLINICAL_KNOTS, "history")
     if library == "quick":
-        return quick_library(design)
+        return quick_library(design, last_horizon, "history")
     if not Path(library).is_file():
         raise InputError(f"There is no library {library}. Give default, quick, or a TOML file.")
     learners = read_specification(Path(library), Library, "docs/train.md").learners
