@@ -163,3 +163,12 @@ def test_a_placeholder_date_is_missing(day):
 
 def test_a_day_zero_among_others_is_real():
     assert not np.isnat(read_table(pd.DataFrame({"day": ["1970-01-01", "1970-03-05"]})).dates("day")).any()
+
+
+def test_studies_leave_out_a_ratio_of_zero():
+    people = CLINIC.assign(acr_mg_g=CLINIC.acr_mg_g.where(CLINIC.index >= 10, 0), comorbidities=1)
+    recode = {"status": {"blank": 0}, "death": {"blank": 0}}
+    left_out = nephrisk.evaluate(people, "kfre-original", columns=OUTCOMES, recode=recode).left_out
+    assert [("PCR of 0" in row.reason, row.people) for row in left_out.itertuples()] == [(True, 10)]
+    adapted = nephrisk.woodpecker(population=people.assign(diabetes=0), rate=0.1, horizon=2)
+    assert list(adapted.patients.left_out.values()) == [10]

@@ -2,12 +2,16 @@ import csv
 import gzip
 import hashlib
 import io
+import re
 import subprocess
 import sys
 import traceback
+from datetime import date
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyreadstat
@@ -161,6 +165,53 @@ def test_stata_labels_are_read_by_their_words_and_else_by_their_codes(tmp_path):
 def test_a_workbook_is_read_whatever_excel_suffix_it_has(tmp_path):
     FRAME.to_excel(tmp_path / "a.xlsx", index=False)
     assert_clean(read_table((tmp_path / "a.xlsx").rename(tmp_path / "a.xls")))
+
+
+def test_a_formula_needs_its_stored_result(tmp_path):
+    def stored(result, settings=b""):
+        with ZipFile(DATA / "formula_without_value.xlsx") as source, ZipFile(tmp_path / "a.xlsx", "w") as copy:
+            for name in source.namelist():
+                data = re.sub(rb">(<f>.*?</f>)<v ?(/>|></v>)", result, source.read(name))
+                copy.writestr(name, data.replace(b'fullCalcOnLoad="1"', settings))
+        return read_table(tmp_path / "a.xlsx").numbers("acr_mg_g")[0]
+
+    with pytest.raises(InputError, match=r"Cell E2 .* Open the workbook in Excel and save it"):
+        read_table(DATA / "formula_without_value.xlsx")
+    with pytest.raises(InputError, match="Cell E2"):  # as XlsxWriter leaves it
+        stored(rb">\1<v>0</v>", b'fullCalcOnLoad="1"')
+    assert (stored(rb">\1<v>300.56</v>"), stored(rb">\1<v>0</v>")) == (300.56, 0)
+    assert np.isnan(stored(rb' t="str">\1<v></v>'))
+
+
+def test_excel_errors_long_ids_and_the_1904_date_system(tmp_path):
+    book = openpyxl.Workbook()
+    book.epoch = openpyxl.utils.datetime.CALENDAR_MAC_1904
+    for row in (["id", "day", "x"], [1, date(2020, 3, 25), "#DIV/0!"], [2, "#N/A", 3], [1234567890123450, None, 4]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsm")
+    table = read_table(tmp_path / "a.xlsm")
+    assert list(map(str, table.dates("day"))) == ["2020-03-25", "NaT", "NaT"]
+    assert_array_equal(table.numbers("x"), [np.nan, 3, 4])
+    with pytest.raises(InputError, match="too long to be exact in row 4"):
+        table.ids()
+
+
+@pytest.mark.parametrize("version", [114, 117, 118, 119])
+def test_stata_versions_from_pandas(tmp_path, version):
+    long_strings = {"convert_strl": ["site"]} if version > 114 else {}
+    FRAME.to_stata(tmp_path / "a.dta", version=version, byteorder=">", **long_strings)
+    assert_clean(read_table(tmp_path / "a.dta"))
+    FRAME.astype({"site": "category"}).to_stata(tmp_path / "a.dta", version=version)
+    assert_clean(read_table(tmp_path / "a.dta"))
+
+
+@pytest.mark.parametrize("version", range(8, 16))
+def test_stata_versions_in_either_encoding(tmp_path, version):
+    path = tmp_path / "a.dta"
+    pyreadstat.write_dta(FRAME, path, version=version)
+    assert_clean(read_table(path))
+    path.write_bytes(path.read_bytes().replace("Köln".encode(), "Köln\0".encode("cp1252")))
+    assert_clean(read_table(path))
 
 
 @given(

@@ -4,11 +4,11 @@ import gzip
 import logging
 import re
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,13 @@ import pyarrow.compute as pc
 from nephrisk.arrays import Ints
 from nephrisk.errors import InputError
 from nephrisk.tables.delimited import TITLE_ROWS, find_header, read_delimited, read_layout
+from nephrisk.tables.formulas import refuse_uncalculated
 from nephrisk.tables.frames import cell_text, from_cells, from_series, simplify
 from nephrisk.tables.numbers import IN_DOUBT, Marks, matches
 from nephrisk.tables.spellings import FORMULA, column_key, value_key
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
 
 log = logging.getLogger(__name__)
 
@@ -92,20 +96,22 @@ def _parquet(path: Path) -> RawTable:
 
 def _excel(path: Path) -> RawTable:
     """Of the sheets that show, the one with the most numbers, since the others are usually notes or a code book."""
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets: dict[str, RawTable] = {}
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:  # by its content, whatever its suffix
+    with _workbook(path) as book:
         for position, about in enumerate(book.sheets_metadata):
+            if about.visible != SheetVisibleEnum.Visible or about.typ != SheetTypeEnum.WorkSheet:
+                continue
             sheet = book.get_sheet_by_index(position, load_merged_cells=False)
-            if about.visible != SheetVisibleEnum.Visible or not sheet.height:
+            if not sheet.height:
                 continue
             rows = sheet.to_python(skip_empty_area=False)
             if len(rows) in EXCEL_ROWS:
                 raise InputError(f"{path.name} fills its sheet, so rows may be cut off. Export it as CSV instead.")
             top = [[cell_text(cell) for cell in row] for row in rows[:TITLE_ROWS]]
             if (at := find_header(top)) is not None:
-                columns = [from_cells(cells) for cells in zip(*rows[at + 1 :], strict=True)]
+                columns = [_excel_column(cells) for cells in zip(*rows[at + 1 :], strict=True)]
                 # Numbers that Excel left as text are often in another country's style.
                 sheets[about.name] = RawTable(top[at], columns, np.arange(at + 2, len(rows) + 1), IN_DOUBT)
     if not sheets:
@@ -115,7 +121,24 @@ def _excel(path: Path) -> RawTable:
         raise InputError(f"{path.name} has several sheets with the same columns. Save the rows to use as one sheet.")
     if len(sheets) > 1:
         log.warning("%s has several sheets. Only %r, which has the most numbers, is read.", path.name, name)
+    refuse_uncalculated(path, name)
     return _without_blank_rows(sheets[name])
+
+
+def _workbook(path: Path) -> "CalamineWorkbook":
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+
+    with suppress(CalamineError), path.open("rb") as file:
+        return CalamineWorkbook.from_filelike(file)  # by its content, whatever its suffix
+    try:
+        return CalamineWorkbook.from_path(path)  # only this way tells why
+    except PasswordError:
+        raise InputError(f"{path.name} is locked with a password. Save a copy that has none.") from None
+
+
+def _excel_column(cells: Sequence[Any]) -> pa.Array:
+    """Excel keeps 15 digits. Longer numbers are written to show that, so that they are refused as ids."""
+    return from_cells(f"{cell:.14e}" if type(cell) is float and 1e15 <= cell < 2**53 else cell for cell in cells)
 
 
 def _is_more_of(sheet: RawTable, other: RawTable) -> bool:
@@ -133,9 +156,26 @@ def _numbers_in(raw: RawTable) -> int:
 
 
 def _stata(path: Path) -> RawTable:
+    """Before Stata 14, text was in any encoding, and later versions keep the bytes of files that they take over."""
     import pyreadstat
 
-    return _from_readstat(*pyreadstat.read_dta(path, disable_datetime_conversion=True))
+    frame, about = pyreadstat.read_dta(path, disable_datetime_conversion=True, encoding="LATIN1")  # keeps every byte
+    for name, kind in about.readstat_variable_types.items():
+        if kind == "string":
+            frame[name] = [text if text.isascii() else _decoded(text) for text in frame[name].tolist()]
+    for name, labels in about.variable_value_labels.items():
+        about.variable_value_labels[name] = {code: _decoded(label) for code, label in labels.items()}
+    raw = _from_readstat(frame, about)
+    labels = {_decoded(name): codes for name, codes in raw.value_labels.items()}
+    return replace(raw, header=list(map(_decoded, raw.header)), value_labels=labels)
+
+
+def _decoded(text: str) -> str:
+    """From Latin-1. pyreadstat gives long strings (strL) as UTF-8 whatever it is told, and those stay as they are."""
+    for encoding in ("utf-8", "cp1252"):
+        with suppress(UnicodeError):
+            return text.encode("latin-1").decode(encoding)
+    return text
 
 
 def _sas(path: Path) -> RawTable:
@@ -149,6 +189,8 @@ def _sas_transport(path: Path) -> RawTable:
     import pyreadstat
 
     data = path.read_bytes()
+    if data.startswith(b"**COMPRESSED**"):
+        raise InputError(f"{path.name} was made by PROC CPORT, which only SAS reads. Give the .sas7bdat file instead.")
     if len(re.findall(rb"HEADER RECORD\*{7}MEMB(?:ER|V8)  HEADER RECORD", data)) > 1:
         raise InputError(f"{path.name} holds two or more data sets. Export the one to use as a file of its own.")
     try:
@@ -211,7 +253,7 @@ def explain_read_errors(path: Path, kind: str = "CSV") -> Iterator[None]:
     except Exception as error:
         if kind == "CSV" and isinstance(error, gzip.BadGzipFile | EOFError | zlib.error):
             raise InputError(f"{path.name} is not a whole gzip file. Copy or compress it again.") from None
-        if kind == "CSV" and isinstance(error, UnicodeError):
+        if isinstance(error, UnicodeError):
             raise InputError(f"{path.name} is not text in one encoding throughout. Save it as CSV UTF-8.") from None
         raise InputError(
             f"{path.name} can't be read as {kind}: it is damaged, cut short or in another format. Export it again as "

@@ -44,6 +44,8 @@ def id_texts(column: pa.Array) -> tuple[pa.Array, Bools]:
             column = pa.array(values, from_pandas=True).cast(pa.int64())
         return trimmed(column), inexact
     text = trimmed(column)
+    if not pc.ascii_is_alnum(text).false_count:  # as most are, which saves three searches
+        return text, np.zeros(len(text), dtype=bool)
     if (short := matches(text, r"^\de\+0\d$")).any():  # as R writes 100000
         written = [cell_text(float(cell)) for cell in text.filter(short).to_pylist()]
         text = pc.replace_with_mask(text, pa.array(short), pa.array(written, text.type))

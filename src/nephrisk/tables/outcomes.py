@@ -203,7 +203,7 @@ def _read_status(table: Table, name: str) -> Floats:
         meanings = _DEATH_CODES if name == "death" else _EVENT_CODES
         fix = "Code it 0 for censored and 1 for the event"
     fix += f", or say what your codes mean: --recode {column}:YOURS=0,YOURS=1."
-    if is_never_zero(table, column, meanings):
+    if np.isnan(status).any() and is_never_zero(table, column, meanings):
         table.refuse(
             table.missing(column),
             f"{column} is never 0 (censored), and is missing",
@@ -239,8 +239,10 @@ def _first_events(table: Table) -> Floats:
     first, status = _read_times(table, "kidney_failure"), _read_status(table, "kidney_failure")
     last, died = _read_times(table, "death"), _read_status(table, "death")
     later, rounding = last.years - first.years, _rounding(first, last)
-    if not (_read_status(table.whole, "kidney_failure") == 2).any():  # so it is a yes/no for kidney failure
-        status = np.where((status == 0) & (died == 1) & (np.abs(later) <= rounding), 2, status)
+    ended_by_death = (status == 0) & (died == 1) & (np.abs(later) <= rounding)
+    # A status that is never 2 is a yes/no for kidney failure, and is read as other outcomes are.
+    if ended_by_death.any() and not (_read_status(table.whole, "kidney_failure") == 2).any():
+        status = np.where(ended_by_death, 2, status)
     contradictions = {
         f"death comes before the first event ({last.column} is less than {first.column})": (
             (died == 1) & (later < -rounding)
