@@ -1,6 +1,8 @@
 """Simulated cohorts and records, and synthetic copies. Each returns its tables, and writes them if given `out`."""
 
 from collections.abc import Sequence
+from datetime import date
+from numbers import Real
 from typing import TYPE_CHECKING, Annotated
 
 from nephrisk.api.options import CohortTable, Columns, Force, Option, OutFolder, Recode, Seed
@@ -12,7 +14,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_IN_COHORT = 10_000_000
-MOST_IN_RECORDS = 500_000
+MOST_IN_RECORDS, MOST_FACTOR = 500_000, 5
+LAST_DAYS = (date(2009, 1, 1), date(2039, 12, 31))
 MOST_IN_TRIAL, MOST_DECOYS = 100_000, 1_000
 MOST_IN_CLAIMS = 600_000
 
@@ -45,23 +48,42 @@ def simulate_records(
     *,
     layout: Annotated[str, Option("plain|omop", "Which tables to write.")] = "plain",
     format: Format = "csv",  # noqa: A002
+    last_day: Annotated[date | str, Option("DATE", "The last day of the records.")] = "2019-12-31",
+    shift_from: Annotated[date | str | None, Option("DATE", "The day from which the two factors apply.")] = None,
+    death_factor: Annotated[float, Option("X", "Multiply the rate of death by this.")] = 1.0,
+    kidney_failure_factor: Annotated[float, Option("X", "Multiply the rate of kidney failure by this.")] = 1.0,
     force: Force = False,
 ) -> dict[str, "pd.DataFrame"]:
-    """The health records of `n` simulated people, by table name. About 72% of them enter the cohort.
+    """The health records of a simulated region, by table name. About 64% of its people enter the cohort.
 
-    `layout` is "plain" or "omop", and `format` is "csv" or "parquet". A seed gives the same people in all of them.
+    It has had `n` people by the end of 2019, and fewer or more by another `last_day`. `layout` is "plain" or "omop",
+    and `format` is "csv" or "parquet". A seed gives the same people in all of them. Neither `last_day` nor a shift in
+    the rates changes anything that is dated before it.
     """
     from nephrisk.simulate.records import draw_records
-    from nephrisk.simulate.records.histories import draw_histories
+    from nephrisk.simulate.records.course import Shift, draw_course
     from nephrisk.simulate.records.layouts import LAYOUTS
+    from nephrisk.simulate.records.population import count_by, day_of, draw_population
     from nephrisk.tables import check_output
+    from nephrisk.tables.dates import option_date
 
-    whole_number(n, "--n", 1, MOST_IN_RECORDS)
+    n, seed = whole_number(n, "--n", 1, MOST_IN_RECORDS), whole_number(seed, "--seed")
     layout, suffix = one_of(layout, LAYOUTS, "--layout"), one_of(format, ["csv", "parquet"], "--format")
+    end, start = option_date(last_day, "--last-day"), option_date(shift_from, "--shift-from")
+    if end is None or not LAST_DAYS[0] <= end <= LAST_DAYS[1]:
+        raise InputError(f"--last-day must be from {LAST_DAYS[0]} to {LAST_DAYS[1]}.")
+    if count_by(n, day_of(end)) > MOST_IN_RECORDS:
+        raise InputError(f"By that --last-day there would be over {MOST_IN_RECORDS:,} people. Give a smaller --n.")
+    for option, factor in {"--death-factor": death_factor, "--kidney-failure-factor": kidney_failure_factor}.items():
+        if not isinstance(factor, Real) or not 0 <= factor <= MOST_FACTOR:
+            raise InputError(f"{option} must be a number from 0 to {MOST_FACTOR}.")
+        if factor != 1 and start is None:
+            raise InputError(f"{option} needs the day from which it applies, such as --shift-from 2019-01-01.")
     if out is not None:
         check_output(out, force=force, folder=True)
-    rng = _generator(seed)
-    return _all_written(LAYOUTS[layout](draw_records(draw_histories(n, rng), rng)), out, suffix, force)
+    shift = Shift() if start is None else Shift(day_of(start), float(death_factor), float(kidney_failure_factor))
+    records = draw_records(draw_course(draw_population(n, seed, day_of(end)), day_of(end), shift))
+    return _all_written(LAYOUTS[layout](records), out, suffix, force)
 
 
 def simulate_claims(

@@ -32,7 +32,8 @@ def records(options: Options) -> None:
     Example: nephrisk simulate records --n 20000 --layout omop --out records
     """
     tables = nephrisk.simulate_records(**options)
-    typer.echo("Wrote the records of {n:,} simulated people to {out}:".format_map(options))
+    people = tables["persons"] if "persons" in tables else tables["person"]
+    typer.echo(f"Wrote the records of {len(people):,} simulated people to {options['out']}:")
     _list_tables(tables)
 
 

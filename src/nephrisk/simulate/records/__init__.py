@@ -1,18 +1,10 @@
-"""Raw health records from which the cohort's rules recover a known cohort."""
-
-import numpy as np
+"""Raw health records of a region whose people are followed forward in time."""
 
 from nephrisk.simulate.records.coding import draw_diagnoses, draw_procedures
-from nephrisk.simulate.records.histories import Histories, draw_admissions
+from nephrisk.simulate.records.course import Course
 from nephrisk.simulate.records.labs import draw_labs
 from nephrisk.simulate.records.layouts import Records
 
 
-def draw_records(histories: Histories, rng: np.random.Generator) -> Records:
-    admissions = draw_admissions(histories, rng)
-    return Records(
-        histories,
-        labs=draw_labs(histories, admissions, rng),
-        diagnoses=draw_diagnoses(histories, admissions, rng),
-        procedures=draw_procedures(histories, admissions, rng),
-    )
+def draw_records(course: Course) -> Records:
+    return Records(course, draw_labs(course), draw_diagnoses(course), draw_procedures(course))

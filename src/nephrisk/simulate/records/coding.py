@@ -1,16 +1,17 @@
 """Diagnoses and procedures, coded in ICD-9 at first and in ICD-10 later, with and without dots."""
 
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nephrisk.arrays import Bools
 from nephrisk.clinical.criteria import SETTINGS
-from nephrisk.simulate.cohort import ENTRY_START
-from nephrisk.simulate.records.histories import Events, Histories, joined, once, repeated, scattered
+from nephrisk.simulate.records.course import Course
+from nephrisk.simulate.records.events import Events, joined
+from nephrisk.simulate.records.population import day_of
 
-ICD10_DAY = int((np.datetime64("2015-10-01") - ENTRY_START).astype(int))
+ICD10_DAY = day_of(date(2015, 10, 1))
 
 
 class Coded(NamedTuple):
@@ -42,64 +43,40 @@ PROCEDURES = {
     "eskd_monthly_care": Coded(("cpt", "90960"), ("cpt", "90960")),
     "kidney_transplant": Coded(("icd9", "55.69"), ("icd10", "0TY00Z0")),
 }
-# Table 1's share of people with each, among those with any.
-CARDIOVASCULAR = {
-    "heart_failure": 0.57,
-    "myocardial_infarction": 0.2,
-    "stroke": 0.44,
-    "peripheral_vascular_disease": 0.13,
-}
 
 
-def draw_diagnoses(histories: Histories, admissions: Events, rng: np.random.Generator) -> pd.DataFrame:
+def draw_diagnoses(course: Course) -> pd.DataFrame:
     """Columns: person, day, name (in DIAGNOSES), system, code and setting."""
-    h, people, n = histories, histories.people, len(histories.people)
-
-    def before_index(chosen: Bools) -> Events:
-        return once(chosen, rng.integers(h.first_day, h.index_day - 60))
-
-    def after_index(known: Bools) -> Events:
-        """Follow-up visits, and new cases."""
-        return scattered(h.index_day + 1, h.last_day, np.where(known, 0.3, 0.02), rng)
-
-    in_hospital = rng.random(n) < 0.3
-    first_visits = before_index(people.diabetes & ~in_hospital)
-    second_visits = first_visits.later(rng.integers(1, 61, len(first_visits.day)))
-    ruled_out = before_index(~people.diabetes).some(0.08, rng)
+    people, visits, emergencies = course.people, course.tests.events, course.emergencies
+    admissions, diabetes = emergencies.events[emergencies.nights > 0], people.once(course.onset_day["diabetes"])
+    ruled_out = people.first_tests[~people.conditions["diabetes"]].some("diabetes ruled out", 0.08)
     parts = [
-        ("diabetes", before_index(people.diabetes & in_hospital), "inpatient"),
-        ("diabetes", joined(first_visits, second_visits, ruled_out, after_index(people.diabetes)), "outpatient"),
-        ("hypertension", scattered(h.first_day, h.last_day, 0.15, rng), "outpatient"),
-        ("acute_kidney_injury", admissions, "inpatient"),
+        ("diabetes", joined(ruled_out, diabetes.on(diabetes.day + 1 + diabetes.integers("again", 60))), "outpatient"),
+        ("acute_kidney_injury", emergencies.events[emergencies.injured], "inpatient"),
     ]
-    # Scaled so that the likeliest of a person's four conditions is certain.
-    chance = rng.random((len(CARDIOVASCULAR), n)) / np.array(list(CARDIOVASCULAR.values()))[:, None]
-    cardiovascular = people.cvd & (chance <= np.maximum(chance.min(axis=0), 0.8))
-    conditions = dict(zip(CARDIOVASCULAR, cardiovascular, strict=True))
-    for name, present in {**conditions, "lung_disease": people.lung_disease, "cancer": people.cancer}.items():
-        parts.append((name, before_index(present), "inpatient" if name in CARDIOVASCULAR else "outpatient"))
-        parts.append((name, after_index(present), "outpatient"))
-    return _coded(h, parts, DIAGNOSES, rng)
+    for name, onset_day in course.onset_day.items():
+        follow_up = visits[course.has(name, visits)].some(f"coded {name}", 0.1)
+        parts.append((name, joined(people.once(onset_day), follow_up), "outpatient"))
+        parts.append((name, admissions[course.has(name, admissions)].some(f"coded {name}", 0.4), "inpatient"))
+    return _coded(course, parts, DIAGNOSES)
 
 
-def draw_procedures(histories: Histories, admissions: Events, rng: np.random.Generator) -> pd.DataFrame:
+def draw_procedures(course: Course) -> pd.DataFrame:
     """Columns as for diagnoses, with names from PROCEDURES."""
-    acute = admissions.some(0.04, rng)
-    starts = histories.failed_by("dialysis")
-    months = 1 + (histories.last_day[starts.person] - starts.day) // 30
+    visits, nights, _, acute, _ = course.emergencies
+    starts = course.people.once(course.dialysis_day)
+    months = 1 + (course.last_day[starts.person] - starts.day) // 30
     parts = [
-        ("dialysis_session", repeated(acute, rng.integers(1, 6, len(acute.day)), every=2), "inpatient"),
-        ("eskd_monthly_care", repeated(starts, months, every=30), "outpatient"),
-        ("kidney_transplant", histories.transplants(), "inpatient"),
+        ("dialysis_session", visits[acute].repeated(np.minimum(1 + nights[acute] // 2, 5), every=2), "inpatient"),
+        ("eskd_monthly_care", starts.repeated(months, every=30), "outpatient"),
+        ("kidney_transplant", course.people.once(course.transplant_day), "inpatient"),
     ]
-    return _coded(histories, parts, PROCEDURES, rng)
+    return _coded(course, parts, PROCEDURES)
 
 
-def _coded(
-    histories: Histories, parts: list[tuple[str, Events, str]], codes: dict[str, Coded], rng: np.random.Generator
-) -> pd.DataFrame:
+def _coded(course: Course, parts: list[tuple[str, Events, str]], codes: dict[str, Coded]) -> pd.DataFrame:
     events = joined(*(events for _, events, _ in parts))
-    sizes = [len(events.day) for _, events, _ in parts]
+    sizes = [len(events) for _, events, _ in parts]
     name = np.repeat([list(codes).index(name) for name, _, _ in parts], sizes)
     setting = np.repeat([SETTINGS.index(setting) for _, _, setting in parts], sizes)
     spellings = pd.DataFrame(
@@ -112,9 +89,9 @@ def _coded(
         columns=["name", "system", "code"],
         dtype="category",
     )
-    rows = spellings.take(4 * name + 2 * (events.day >= ICD10_DAY) + rng.integers(2, size=len(name))).assign(
+    rows = spellings.take(4 * name + 2 * (events.day >= ICD10_DAY) + events.integers("dot", 2)).assign(
         person=events.person,
-        day=events.day,
+        day=events.day.astype(np.int16),
         setting=pd.Categorical.from_codes(setting, pd.Index(SETTINGS)),
     )
-    return rows[histories.on_record(events)].sort_values("day", kind="stable", ignore_index=True)
+    return rows[course.on_record(events)].sort_values("day", kind="stable", ignore_index=True)

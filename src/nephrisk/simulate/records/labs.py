@@ -1,26 +1,20 @@
-"""Laboratory results that tell each person's history, in two laboratories' units and with their faults."""
+"""Laboratory results, in two laboratories' units and with their faults. The constants are invented."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.special import expit
 
 from nephrisk.arrays import Floats
 from nephrisk.clinical.albuminuria import MG_G_PER_MG_MMOL, acr_from_pcr
-from nephrisk.clinical.criteria import SETTINGS
+from nephrisk.clinical.criteria import ENTRY_EGFR, FAILURE_EGFR, SETTINGS, STAGE_G5_EGFR
 from nephrisk.clinical.egfr import CREATININE_UMOL_L_PER_MG_DL, EQUATIONS, KAPPA_FEMALE, KAPPA_MALE, ckd_epi
-from nephrisk.simulate.people import ALBUMINURIA_SOURCES, DIPSTICK_GRADES, dipstick_grade
-from nephrisk.simulate.records.histories import (
-    UNTREATED_RUN_DAYS,
-    Events,
-    Histories,
-    joined,
-    once,
-    repeated,
-    scattered,
-)
-from nephrisk.stats.follow_up import DAYS_PER_YEAR
+from nephrisk.clinical.lab_tests import TESTS
+from nephrisk.simulate.people import ALBUMINURIA_SOURCES, DIPSTICK_CUTS_MG_G, DIPSTICK_GRADES
+from nephrisk.simulate.records.course import Course
+from nephrisk.simulate.records.events import Events
 
 
 class Assay(NamedTuple):
@@ -42,176 +36,185 @@ ASSAYS = {
     "pcr_mg_mmol": Assay("pcr", "mg/mmol", "2890-2", 3001582, 44777612),
     "dipstick": Assay("dipstick", None, "20454-5", 3014051, None),
     "potassium": Assay("2823-3", "mmol/L", "2823-3", 3023103, 8753),
+    "albumin g/dL": Assay("1751-7", "g/dL", "1751-7", 3024561, 8713),
+    "albumin g/L": Assay("albumin", "g/L", "1751-7", 3024561, 8636),
+    "bicarbonate mEq/L": Assay("1963-8", "mEq/L", "1963-8", 3016293, 9557),
+    "bicarbonate mmol/L": Assay("bicarbonate", "mmol/L", "1963-8", 3016293, 8753),
+    "calcium mg/dL": Assay("17861-6", "mg/dL", "17861-6", 3006906, 8840),
+    "calcium mmol/L": Assay("calcium", "mmol/L", "17861-6", 3006906, 8753),
+    "phosphate mg/dL": Assay("2777-1", "mg/dL", "2777-1", 0, 8840),  # unmapped, so known by its source value
+    "phosphate mmol/L": Assay("phosphate", "mmol/L", "2777-1", 0, 8753),
+    "hemoglobin g/dL": Assay("718-7", "g/dL", "718-7", 3000963, 8713),
+    "hemoglobin g/L": Assay("hemoglobin", "g/L", "718-7", 3000963, 8636),
+}
+
+
+class BloodTest(NamedTuple):
+    """Its two laboratories' units; and in the first, its usual value and what moves it."""
+
+    units: tuple[str, str]
+    usual: float
+    per_halving: float  # of eGFR
+    per_log_acr: float  # above 30 mg/g
+    per_frailty: float
+    spread: float  # both between people and between one person's results
+
+
+BLOOD = {
+    "albumin": BloodTest(("g/dL", "g/L"), 4.05, -0.08, -0.08, -0.2, 0.17),
+    "bicarbonate": BloodTest(("mEq/L", "mmol/L"), 25.5, -2.0, -0.15, -0.2, 1.8),
+    "calcium": BloodTest(("mg/dL", "mmol/L"), 9.4, -0.2, -0.05, -0.08, 0.3),
+    "phosphate": BloodTest(("mg/dL", "mmol/L"), 3.6, 0.6, 0.05, 0.03, 0.35),
+    "hemoglobin": BloodTest(("g/dL", "g/L"), 12.7, -1.0, -0.08, -0.6, 0.8),
 }
 
 SI_SHARE = 0.4
 DUPLICATE_SHARE = 0.01
-ROWS_PER_FAULT = 3000  # of creatinine, for each kind of unusable result
-RUN_DAYS = 90
-WINDOW_DAYS = 3 * 366
+FAULT_SHARE = 1 / 3000  # of creatinines, for each kind of unusable result
+USUAL_URINE_TEST = {"acr": 0.49, "pcr": 0.05, "dipstick": 0.46}
 
 
-def draw_labs(histories: Histories, admissions: Events, rng: np.random.Generator) -> pd.DataFrame:
+def draw_labs(course: Course) -> pd.DataFrame:
     """Columns: person, day, assay (a name in ASSAYS), value (text) and setting."""
-    tests = _outpatient_tests(histories, rng)
-    egfr = _egfr(histories, tests, rng)
+    tests = course.tests
     labs = pd.concat(
         [
-            *_creatinine(histories, tests, egfr, rng),
-            *_reported_egfr(tests, egfr, rng),
-            *_passing_dips(histories, tests, rng),
-            *_acute_injuries(histories, admissions, rng),
-            *_unusable(tests, rng),
-            *_albuminuria(histories, rng),
+            *_creatinine(course, tests.events, tests.egfr),
+            *_reported_egfr(tests.events, tests.egfr),
+            *_unusable(tests.events),
+            *_albuminuria(course),
+            *_blood(course),
+            *_in_hospital(course),
         ],
         ignore_index=True,
     )
-    rows = np.repeat(np.arange(len(labs)), 1 + (rng.random(len(labs)) < DUPLICATE_SHARE))
-    return labs.take(rows[np.argsort(labs["day"].to_numpy()[rows], kind="stable")]).reset_index(drop=True)
+    return labs.take(np.argsort(labs["day"].to_numpy(), kind="stable")).reset_index(drop=True)
 
 
 def _rows(events: Events, assay: str, value: Floats | pd.Index | str, setting: str = "outpatient") -> pd.DataFrame:
-    def constant(name: str, among: list[str]) -> object:
-        return pd.Categorical.from_codes(np.full(len(events.day), among.index(name), np.int8), pd.Index(among))
+    rows = np.repeat(np.arange(len(events)), 1 + events.chance(f"duplicate {assay}", DUPLICATE_SHARE))
 
-    text = pa.array(value).cast(pa.string()).to_pandas() if isinstance(value, np.ndarray) else value
+    def constant(name: str, among: list[str]) -> object:
+        return pd.Categorical.from_codes(np.full(len(rows), among.index(name), np.int8), pd.Index(among))
+
+    text = pa.repeat(value, len(events)) if isinstance(value, str) else pa.array(value).cast(pa.string())
     return pd.DataFrame(
         {
-            "person": events.person,
-            "day": events.day,
+            "person": events.person[rows],
+            "day": events.day[rows].astype(np.int16),
             "assay": constant(assay, list(ASSAYS)),
-            "value": text,
+            "value": text.take(rows).to_pandas(),
             "setting": constant(setting, list(SETTINGS)),
         }
     )
 
 
-def _outpatient_tests(histories: Histories, rng: np.random.Generator) -> Events:
-    """Routine tests, and those on the days that the history names, with none that would move those days."""
-    h = histories
-    routine = joined(scattered(h.first_day, h.last_day, 1.3, rng), scattered(h.index_day, h.last_day, 1.5, rng))
-    person, day = routine
-    entering = (h.run_day[person] + RUN_DAYS < day) & (day <= h.index_day[person])
-    failing = (h.failure_day[person] - UNTREATED_RUN_DAYS + RUN_DAYS < day) & (day <= h.failure_day[person])
-    untreated = h.failed_by("untreated")
-    return joined(
-        routine.where(~entering & ~failing),
-        once(h.run_day < h.index_day, h.run_day),
-        once(h.story == "earlier_stage_5", h.run_day + RUN_DAYS + 10),
-        Events(np.arange(len(h.people)), h.index_day),
-        untreated.later(-UNTREATED_RUN_DAYS),
-        untreated,
-    )
-
-
-def _egfr(histories: Histories, tests: Events, rng: np.random.Generator) -> Floats:
-    """A noisy decline, held within the range of the phase that each test falls in."""
-    h, (person, day) = histories, tests
-    at_index, index_day, failure_day = h.people.egfr[person], h.index_day[person], h.failure_day[person]
-    noise = np.exp(rng.normal(0, 0.08, len(day)))
-    yearly_loss = rng.normal(0.02, 0.03, len(h.people))[person]
-    years = (day - index_day) / DAYS_PER_YEAR
-    to_failure = np.clip((day - index_day) / (failure_day - index_day), 0, 1)
-    trend = at_index * np.exp(-yearly_loss * years) * noise
-    on_course = np.where(failure_day < h.death_day[person], at_index * (10 / at_index) ** to_failure * noise, trend)
-    untreated, transplanted = (h.failure_kind == "untreated")[person], (h.failure_kind == "transplant")[person]
-    phases = [
-        (day == index_day, at_index),
-        (day < h.run_day[person], np.clip(np.maximum(trend, (50 - 2 * years.clip(max=0)) * noise), 46, 110)),
-        ((day < index_day) & (h.story == "earlier_stage_5")[person], np.clip(12.5 * noise, 10.5, 14.5)),
-        (day < index_day, np.clip(trend, 15.5, 44.5)),
-        (transplanted & (day > failure_day), 52 * noise),
-        (day >= failure_day - UNTREATED_RUN_DAYS * untreated, np.minimum(7.5 * noise, 9.5)),
-    ]
-    when, then = zip(*phases, strict=True)
-    return np.asarray(np.select(when, then, np.maximum(on_course, 10.5)))
-
-
-def _creatinine(
-    histories: Histories, tests: Events, egfr: Floats, rng: np.random.Generator, setting: str = "outpatient"
-) -> list[pd.DataFrame]:
+def _creatinine(course: Course, tests: Events, egfr: Floats, setting: str = "outpatient") -> list[pd.DataFrame]:
     """The results that give these eGFRs by CKD-EPI 2009."""
-    male, terms = histories.people.male[tests.person], EQUATIONS["2009"]
+    male, terms = course.people.male[tests.person], EQUATIONS["2009"]
     kappa = np.where(male, KAPPA_MALE, KAPPA_FEMALE)
-    ratio = egfr / ckd_epi(kappa, histories.age(tests), male)
+    ratio = egfr / ckd_epi(kappa, course.people.age(tests), male)
     exponent = np.where(ratio > 1, np.where(male, terms.alpha_male, terms.alpha_female), terms.exponent_above_kappa)
     mg_dl = np.clip(kappa * ratio ** (1 / exponent), 0.4, 25)
-    si = rng.random(len(egfr)) < SI_SHARE
+    si = tests.chance("SI units", SI_SHARE)
     steps = mg_dl * np.where(si, CREATININE_UMOL_L_PER_MG_DL, 100)
-    # Rounding toward an eGFR of 30 never takes an index test out of 15 to 45.
-    steps = np.where(egfr > 30, np.ceil(steps), np.floor(steps))
+    # Rounding toward the middle of its band never takes a result across one of the cohort's limits.
+    middle = np.array([0, 12.5, 30, np.inf])[np.searchsorted([FAILURE_EGFR, STAGE_G5_EGFR, ENTRY_EGFR], egfr)]
+    steps = np.where(egfr > middle, np.ceil(steps), np.floor(steps))
     return [
-        _rows(tests.where(si), "creatinine_umol_l", steps[si], setting),
-        _rows(tests.where(~si), "creatinine_mg_dl", steps[~si] / 100, setting),
+        _rows(tests[si], "creatinine_umol_l", steps[si], setting),
+        _rows(tests[~si], "creatinine_mg_dl", steps[~si] / 100, setting),
     ]
 
 
-def _reported_egfr(tests: Events, egfr: Floats, rng: np.random.Generator) -> list[pd.DataFrame]:
+def _reported_egfr(tests: Events, egfr: Floats) -> list[pd.DataFrame]:
     """A laboratory's own figure beside some creatinines, which differs from ours."""
-    reported, figure = rng.random(len(egfr)) < 0.15, np.round(1.06 * egfr)
+    reported, figure = tests.chance("reported eGFR", 0.15), np.round(1.06 * egfr)
     high, exact = reported & (figure > 60), reported & (figure <= 60)
-    return [_rows(tests.where(high), "egfr", ">60"), _rows(tests.where(exact), "egfr", figure[exact])]
+    return [_rows(tests[high], "egfr", ">60"), _rows(tests[exact], "egfr", figure[exact])]
 
 
-def _passing_dips(histories: Histories, tests: Events, rng: np.random.Generator) -> list[pd.DataFrame]:
-    """An eGFR under 45 that a repeat test does not confirm."""
-    dips = tests.some(0.03, rng).later(3)
-    dips = dips.where(dips.day + 14 < np.minimum(histories.run_day, histories.last_day)[dips.person])
-    count = len(dips.day)
-    egfr = np.r_[rng.uniform(36, 44, count), rng.uniform(48, 58, count)]
-    return _creatinine(histories, joined(dips, dips.later(14)), egfr, rng)
-
-
-def _acute_injuries(histories: Histories, admissions: Events, rng: np.random.Generator) -> list[pd.DataFrame]:
-    """A test in the emergency department, then daily ones on the ward."""
-    count = len(admissions.day)
-    ward = repeated(admissions.later(1), rng.integers(2, 8, count), every=1)
-    ward = ward.where(histories.on_record(ward))
-    return [
-        *_creatinine(histories, admissions, rng.uniform(6, 25, count), rng, "emergency"),
-        *_creatinine(histories, ward, rng.uniform(8, 40, len(ward.day)), rng, "inpatient"),
-        _rows(ward, "potassium", rng.normal(4.7, 0.5, len(ward.day)).round(1), "inpatient"),
-    ]
-
-
-def _unusable(tests: Events, rng: np.random.Generator) -> list[pd.DataFrame]:
+def _unusable(tests: Events) -> list[pd.DataFrame]:
     faults = [("creatinine_mg_dl", "hemolyzed"), ("creatinine_mg_dl", "999"), ("creatinine_without_unit", "14")]
-    chosen = rng.integers(len(tests.day), size=(len(faults), len(tests.day) // ROWS_PER_FAULT))
+    return [_rows(tests.some(f"fault {value}", FAULT_SHARE), assay, value) for assay, value in faults]
+
+
+def _habit(course: Course, purpose: str) -> Floats:
+    """At each test, a standard normal score that is always the same for its person."""
+    return course.people.first_tests.normal(purpose)[course.tests.events.person]
+
+
+def _concern(course: Course) -> Floats:
+    """At each test, what the patient's state adds to the log odds that a doctor orders more."""
+    visits = course.tests.events
+    referred = course.referral_day[visits.person] <= visits.day
+    return np.asarray(0.8 * referred - 0.5 * np.log(course.tests.egfr / 37))
+
+
+def _albuminuria(course: Course) -> list[pd.DataFrame]:
+    """Most have a urine test when their disease is found. Many have no other, above all the old without diabetes."""
+    tests, visits = course.tests, course.tests.events
+    low = np.flatnonzero((tests.egfr < ENTRY_EGFR) & (course.people.years_ill[visits.person] == 0))
+    log_odds = -3.3 + 1.5 * _habit(course, "orders urine tests") + _concern(course)
+    log_odds += 0.8 * course.has("diabetes", visits) - 0.02 * (course.people.age(visits) - 75)
+    log_odds[low[np.unique(visits.person[low], return_index=True)[1]]] += 6.6
+    ordered = visits.chance("urine test", expit(log_odds))
+
+    visits, shares = visits[ordered], list(USUAL_URINE_TEST.values())
+    usual = course.people.first_tests.choice("usual urine test", shares)[visits.person]
+    source = np.where(visits.chance("another urine test", 0.15), visits.choice("which urine test", shares), usual)
+    acr = np.minimum(tests.true_acr_mg_g[ordered] * np.exp(0.4 * visits.normal("ACR")), 15_000)
     return [
-        _rows(Events(tests.person[rows], tests.day[rows]), assay, value)
-        for rows, (assay, value) in zip(chosen, faults, strict=True)
+        rows
+        for rank, name in enumerate(ALBUMINURIA_SOURCES)
+        for rows in _urine_results(name, visits[source == rank], acr[source == rank])
     ]
 
 
-def _albuminuria(histories: Histories, rng: np.random.Generator) -> list[pd.DataFrame]:
-    """The result that counts, among others that are too old, too late, superseded or of a lesser kind."""
-    h, people = histories, histories.people
-    tested = h.story != "no_albuminuria"
-    counted_day = np.maximum(h.index_day - (1000 * rng.random(len(people)) ** 3).astype(np.int64), h.first_day)
-    rows = []
-    for rank, source in enumerate(ALBUMINURIA_SOURCES):
-        counted = once(tested & (people.albuminuria_source == rank), counted_day)
-        person, day = others = scattered(h.first_day, h.last_day, 0.05 if source == "pcr" else 0.25, rng)
-        outside = (day > h.index_day[person]) | (day < h.index_day[person] - WINDOW_DAYS)
-        best = people.albuminuria_source[person]
-        outranked = tested[person] & ((best < rank) | ((best == rank) & (day < counted_day[person])))
-        others = others.where(outside | outranked)
-        tests = joined(counted, others)
-        noise = np.r_[np.zeros(len(counted.day)), rng.normal(0, 0.5, len(others.day))]
-        rows += _urine_results(source, tests, np.minimum(people.acr_mg_g[tests.person] * np.exp(noise), 15_000), rng)
-    return rows
-
-
-def _urine_results(source: str, tests: Events, acr_mg_g: Floats, rng: np.random.Generator) -> list[pd.DataFrame]:
+def _urine_results(source: str, tests: Events, acr_mg_g: Floats) -> list[pd.DataFrame]:
     if source == "dipstick":
-        return [_rows(tests, "dipstick", pd.Index(DIPSTICK_GRADES).take(dipstick_grade(acr_mg_g)))]
+        return [_rows(tests, "dipstick", pd.Index(DIPSTICK_GRADES).take(np.searchsorted(DIPSTICK_CUTS_MG_G, acr_mg_g)))]
     pcr_grid = np.geomspace(10, 30_000, 2000)
     mg_g = np.interp(acr_mg_g, acr_from_pcr(pcr_grid), pcr_grid) if source == "pcr" else acr_mg_g
-    si = rng.random(len(mg_g)) < SI_SHARE
+    si = tests.chance("SI units", SI_SHARE)
     undetected = ~si & (mg_g < 3)
     measured = ~si & ~undetected
     return [
-        _rows(tests.where(si), f"{source}_mg_mmol", (mg_g[si] / MG_G_PER_MG_MMOL).round(2)),
-        _rows(tests.where(measured), f"{source}_mg_g", mg_g[measured].round(1)),
-        _rows(tests.where(undetected), f"{source}_mg_g", "<3"),
+        _rows(tests[si], f"{source}_mg_mmol", np.maximum(mg_g[si] / MG_G_PER_MG_MMOL, 0.01).round(2)),
+        _rows(tests[measured], f"{source}_mg_g", mg_g[measured].round(1)),
+        _rows(tests[undetected], f"{source}_mg_g", "<3"),
+    ]
+
+
+def _blood(course: Course) -> list[pd.DataFrame]:
+    """Hemoglobin is ordered alone, and the other four as a panel, from which one may be missing."""
+    tests, rows = course.tests, []
+    log_odds = 1.5 * _habit(course, "orders blood tests") + 2 * _concern(course)
+    panel = tests.events.chance("panel", expit(log_odds - 2.6))
+    blood_count = tests.events.chance("blood count", expit(log_odds - 1))
+    for name, test in BLOOD.items():
+        ordered = np.flatnonzero(blood_count if name == "hemoglobin" else panel)
+        ordered = ordered[tests.events[ordered].chance(f"has {name}", 0.95)]
+        visits = tests.events[ordered]
+        value = test.usual + test.per_halving * np.log2(37 / tests.true_egfr[ordered])
+        value += test.per_log_acr * np.log(np.maximum(tests.true_acr_mg_g[ordered] / 30, 1))
+        value += test.per_frailty * tests.frailty[ordered]
+        value += test.spread * (course.people.first_tests.normal(f"own {name}")[visits.person] + visits.normal(name))
+        si = visits.chance("SI units", SI_SHARE)
+        for unit, chosen in zip(test.units, (~si, si), strict=True):
+            shown = np.maximum(value[chosen], test.usual / 4) / TESTS[name].units[unit]
+            rows.append(_rows(visits[chosen], f"{name} {unit}", shown.round(2 if TESTS[name].units[unit] > 1 else 1)))
+    return rows
+
+
+def _in_hospital(course: Course) -> list[pd.DataFrame]:
+    """A test in the emergency department, then daily ones for the first days on the ward."""
+    visits, nights, _, _, egfr = course.emergencies
+    days = np.minimum(nights, 3)
+    ward, ward_egfr = visits.on(visits.day + 1).repeated(days, every=1), np.repeat(egfr, days)
+    ward, ward_egfr = ward[course.on_record(ward)], ward_egfr[course.on_record(ward)]
+    return [
+        *_creatinine(course, visits, egfr * np.exp(0.1 * visits.normal("eGFR")), "emergency"),
+        *_creatinine(course, ward, ward_egfr * np.exp(0.1 * ward.normal("eGFR")), "inpatient"),
+        _rows(ward, "potassium", (4.7 + 0.5 * ward.normal("potassium")).round(1), "inpatient"),
     ]
