@@ -51,7 +51,7 @@ WITHOUT = [FIRST_2Y, FIRST_2Y + exp(-0.8) * (1 - exp(-0.05)), SECOND_2Y, SECOND_
 def test_the_risks_are_those_worked_by_hand():
     found = MODEL.predict(pd.DataFrame({"age": 70, "acr_mg_g": [200, None]}))
     np.testing.assert_allclose(found.drop(columns="note"), [AT_200, WITHOUT], rtol=1e-12)
-    assert found.note.tolist() == ["", "acr_mg_g is missing, and knowing it would sharpen the risk"]
+    assert found.note.tolist() == ["", "acr_mg_g is missing, and a urine test would sharpen the risk"]
 
 
 def test_one_patient_may_leave_the_input_out_but_a_table_needs_its_column():

@@ -87,7 +87,9 @@ def evaluate(
     sample = common_sample(table, dict(zip(names, candidates, strict=True)), groups, wanted)
     del candidates  # their risks may be copies of the sample's
     refuse_unreached(sample, every=wanted is not None)
-    compared = compare(sample.people, sample.predictions, untested=sample.untested, progress=progress)
+    compared = compare(
+        sample.people, sample.predictions, untested=sample.untested, scored=sample.scored, progress=progress
+    )
     fitted_here = tuple(model.name for model in loaded if learned_from(model, table))
     compared = replace(compared, cautions=cautions(table, sample.people, loaded), fitted_here=fitted_here)
     evaluation = EvaluationResult.of(compared, disclosure)
@@ -147,11 +149,12 @@ def recalibrate(
 
 
 def _read_risks(source: "Source", columns: Mapping[str, str]) -> "Table":
-    """Their id may go by the same name as the cohort's."""
+    """Their id and landmark may go by the same names as the cohort's."""
     from nephrisk.tables import column_key, read_table
+    from nephrisk.tables.persons import LANDMARK_COLUMNS
 
-    table = read_table(source)
-    ids = {ours: theirs for ours, theirs in columns.items() if column_key(ours) == "id" and theirs in table}
+    table, keys = read_table(source), ("id", *LANDMARK_COLUMNS)
+    ids = {ours: theirs for ours, theirs in columns.items() if column_key(ours) in keys and theirs in table}
     return read_table(table, ids)
 
 

@@ -107,9 +107,7 @@ def _parse_names(texts: list[str], flag: str) -> list[str]:
 MODEL_HELP = "A model file, or a name from `nephrisk models`."
 OUT_FOLDER = Option("DIR", "The folder to write.", required=True, reported=False)
 
-CohortTable = Annotated[
-    "Source", Option("COHORT", "A table with one row a person.", positional=True, file=True, kind=Path)
-]
+CohortTable = Annotated["Source", Option("COHORT", "A cohort table.", positional=True, file=True, kind=Path)]
 ModelOption = Annotated["ModelSource", Option("M", MODEL_HELP, file=True)]
 OutFolder = Annotated[Location | None, OUT_FOLDER]
 Force = Annotated[bool, Option(help="Replace an earlier result.", reported=False)]

@@ -80,6 +80,7 @@ def _say_failures(prediction: "Prediction") -> None:
 def score_one(model: "ModelSource", patient: Mapping[str, object]) -> "Prediction":
     from nephrisk.model import load_model
     from nephrisk.tables import has_variable, read_table
+    from nephrisk.tables.persons import LANDMARK_COLUMNS, SINCE_INDEX
 
     loaded, table = load_model(model), read_table(patient)
     if absent := [each.name for each in loaded.inputs if not (each.if_missing or has_variable(table, each.variable))]:
@@ -89,7 +90,8 @@ def score_one(model: "ModelSource", patient: Mapping[str, object]) -> "Predictio
             "option, or as --set NAME=VALUE. `nephrisk models M` lists the inputs."
         )
     prediction = loaded.score(table)
-    used = map(table.find, [*prediction.values.used, "id", *(each.input for each in loaded.population.limits)])
+    limited = [each.input for each in loaded.population.limits]
+    used = map(table.find, [*prediction.values.used, "id", *LANDMARK_COLUMNS, SINCE_INDEX, *limited])
     if prediction.scored[0] and (unused := sorted(set(table.columns) - set(used))):
         log.warning("Not used: %s. The model has no such input, or another value comes first.", listed(unused))
     return prediction

@@ -23,7 +23,7 @@ from nephrisk.api.options import (
     Seed,
     parse_numbers,
 )
-from nephrisk.arguments import Location, names_in, whole_number
+from nephrisk.arguments import Location, names_in, one_of, whole_number
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
 
@@ -72,8 +72,12 @@ def train(
     out: OutFolder = None,
     *,
     predictors: Annotated[
-        int | str | Sequence[str], Option("4|6|a,b,c", "4 is age, sex, egfr and log_acr; 6 adds diabetes and cvd.")
+        int | str | Sequence[str],
+        Option("4|6|history|a,b,c", "4 is age, sex, egfr and log_acr; 6 adds diabetes and cvd; history, the past."),
     ] = 4,
+    missing: Annotated[
+        str, Option("keep|drop", "Learn from rows that lack a predictor, if enough do, or leave them out.")
+    ] = "keep",
     library: Annotated[Location, Option("NAME|FILE", "default, quick, or a TOML file.", file=True)] = "default",
     splits: Annotated[int, Option("N", "Subsamples on which the learners are scored.")] = 500,
     race: Annotated[bool, Option(help="Run every learner on every split.")] = True,
@@ -97,12 +101,12 @@ def train(
 ) -> Training:
     """Train and test a super learner for kidney failure and death.
 
-    `cohort` is a file, or a pandas or Polars frame, with one row a person. With `out`, the model file, the report and
-    its tables are written there, and an interrupted run goes on from where it was. The other arguments are the
-    options of `nephrisk train`.
+    `cohort` is a file, or a pandas or Polars frame, with one row a person, or one for each of their landmarks. With
+    `out`, the model file, the report and its tables are written there, and an interrupted run goes on from where it
+    was. The other arguments are the options of `nephrisk train`.
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name
-    from nephrisk.clinical.predictors import predictor_columns
+    from nephrisk.clinical.predictors import HISTORY, predictor_columns
     from nephrisk.disclosure import Disclosure
     from nephrisk.model.file import MAX_HORIZONS
     from nephrisk.stats.follow_up import check_horizons
@@ -123,8 +127,12 @@ def train(
         raise InputError(f"A model may have {MAX_HORIZONS} horizons. Give fewer, such as --horizons 1,2,3,4,5.")
     start = option_date(test_from, "--test-from")
     site, by = site and column_key(site), [column_key(name) for name in names_in(by)]
+    missing = one_of(missing, ("keep", "drop"), "--missing")
     folder = ResultFolder(train, locals(), [cohort, library])
-    people = read_cohort(cohort, predictor_columns(predictors), columns=columns, recode=recode)
+    named, extra = predictor_columns(predictors), list[str]()
+    if named == ["history"]:
+        named, extra = predictor_columns(6), list(HISTORY)
+    people = read_cohort(cohort, named, columns=columns, recode=recode, extra=extra, keep_missing=missing == "keep")
     if "id" not in people.table:
         refuse_copies(people)
     check_groups(people, [*filter(None, [site]), *by])

@@ -32,6 +32,17 @@ class PublishedEvaluation(Evaluation):
         """How many were tested, for a sentence."""
         return self.disclosure.text(self.exact.people)
 
+    @property
+    def has_landmarks(self) -> bool:
+        """Whether anyone has several rows."""
+        return self.exact.rows > self.exact.people
+
+    @property
+    def size_text(self) -> str:
+        """Such as "about 1,000 people", or for a landmark table "about 1,000 people (about 4,200 rows)"."""
+        rows = f" ({self.disclosure.text(self.exact.rows)} rows)" if self.has_landmarks and self.people else ""
+        return f"{self.people_text} people{rows}"
+
     @cached_property
     def for_model(self) -> "PublishedEvaluation":
         """What a Model may store: take its failures, its performance and its number of people from this."""
@@ -106,6 +117,7 @@ def publish_evaluation(exact: Evaluation, disclosure: Disclosure) -> PublishedEv
         coarse = (exact.decision_curves.events < FEWEST_EVENTS_FOR_CURVE).to_numpy(bool)
         frames["decision_curves"].loc[coarse, ["net_benefit", "treat_all", "note"]] = np.nan, np.nan, TOO_COARSE
     values: dict[str, Any] = {**_values(exact), **frames, "people": disclosure.count(exact.people) or 0}
+    values["rows"] = disclosure.count(exact.rows) if values["people"] else 0
     return PublishedEvaluation(**values, exact=exact, disclosure=disclosure)
 
 

@@ -127,5 +127,6 @@ _TABLES: dict[str, dict[str, Kind]] = {
         **_all(UNPUBLISHED, "known differing fewest"),
     },
     "left_out": {"people": COUNT},
+    "scored": {"people": COUNT},
 }
 EVALUATION: dict[str, Kinds] = {name: {"horizon": PLAIN} | kinds for name, kinds in _TABLES.items()}

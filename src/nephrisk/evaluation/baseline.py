@@ -11,6 +11,7 @@ from nephrisk.clinical.variables import Variable
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row, frame_of
 from nephrisk.evaluation.subgroups import Grouping, People
+from nephrisk.tables.persons import SINCE_INDEX
 
 _LABELS = {"age": "Age band", "stage": "CKD stage", "albuminuria": "Albuminuria"}
 
@@ -36,7 +37,7 @@ def characteristics(
 def baseline_of(people: People) -> pd.DataFrame:
     """Everyone's characteristics, bands and groups, and the length of their follow-up.
 
-    Someone with several rows is described at entry: by the row with the longest follow-up.
+    Someone with several rows is described by their first: the nearest to entry, or else the longest followed.
     """
 
     def levels(label: str, grouping: Grouping) -> dict[Variable, Floats]:
@@ -48,14 +49,17 @@ def baseline_of(people: People) -> pd.DataFrame:
             {variable: column} if variable.kind == "number" else levels(variable.label, Grouping.by(variable, column))
         )
     described = {variable.name for variable in people.values if variable.kind != "number"}
+    labels = {variable.name: variable.label for variable in people.values} | _LABELS
     for name, grouping in (people.bands | {each.name: each for each in people.groupings}).items():
         if name not in described:
-            values |= levels(_LABELS.get(name, name.replace("_", " ").capitalize()), grouping)
+            values |= levels(labels.get(name, name.replace("_", " ").capitalize()), grouping)
     followed = np.max([each.time for each in people.outcomes.values()], axis=0)
     values[Variable("follow-up", "Follow-up", unit="years")] = followed
     at_entry = np.full(len(people), people.person is None)
     if people.person is not None:
-        at_entry[pd.Series(followed).groupby(people.person).idxmax().to_numpy()] = True
+        since = [column for variable, column in people.values.items() if variable.name == SINCE_INDEX]
+        order = np.lexsort([-followed, *since])
+        at_entry[order[np.unique(people.person[order], return_index=True)[1]]] = True
     return characteristics(values, {EVERYONE: at_entry}, [each.name for each in values])
 
 

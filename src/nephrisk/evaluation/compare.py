@@ -1,7 +1,9 @@
 """Every table of an Evaluation, from people and their risks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
+
+import pandas as pd
 
 from nephrisk.evaluation.baseline import baseline_of
 from nephrisk.evaluation.checks import Check, add_checks
@@ -12,7 +14,8 @@ from nephrisk.evaluation.rows import Predictions, Rows, Target
 from nephrisk.evaluation.scores import Group, add_scores, groups
 from nephrisk.evaluation.subgroups import People
 from nephrisk.progress import Progress, silent
-from nephrisk.stats.scoring import METRICS, Outcomes
+from nephrisk.stats.follow_up import FollowUp
+from nephrisk.stats.scoring import METRICS, Outcomes, Timeline
 from nephrisk.stats.scoring.calibration import Share
 
 
@@ -22,12 +25,14 @@ def compare(
     *,
     untested: Mapping[tuple[str, Target], str] = MappingProxyType({}),
     expected_variances: Mapping[tuple[str, Target], float] = MappingProxyType({}),
+    scored: Mapping[str, int] = MappingProxyType({}),
     progress: Progress = silent,
 ) -> Evaluation:
     """Test every model on all of `people`.
 
     `untested` gives, by model and target, the reason for a gap in the metrics. `expected_variances` gives, by group
     and target, the variance of ln(expected) where the risks were learned from only a sample of other people.
+    `scored` gives the number of people whom each model could score alone.
     """
     rows = Rows()
     checks: list[Check] = []
@@ -58,8 +63,22 @@ def compare(
     add_risks_by_stage(rows, people, predictions)
     for reason, count in people.left_out.items():
         rows.add("left_out", {"reason": reason}, people=count)
+    for model, count in scored.items() if len(set(scored.values())) > 1 else ():
+        rows.add("scored", {"model": model}, people=count)
     frames = rows.frames() | {"baseline": baseline_of(people)}
-    return Evaluation(tuple(predictions), people.count(), people.simulated, cautions=(), fitted_here=(), **frames)
+    return Evaluation(
+        tuple(predictions), people.count(), people.simulated, rows=len(people), cautions=(), fitted_here=(), **frames
+    )
+
+
+def observed_risks(outcomes: Mapping[str, FollowUp], horizons: Sequence[float]) -> pd.DataFrame:
+    """As `Evaluation.observed`, for people who have no predicted risks."""
+    rows = Rows()
+    for name, follow_up in outcomes.items():
+        timeline = Timeline(follow_up)
+        for horizon in horizons:
+            _add_observed(rows, Target(name, horizon), Group(EVERYONE, timeline.order, timeline), timeline.at(horizon))
+    return rows.frames()["observed"]
 
 
 def _add_observed(rows: Rows, target: Target, everyone: Group, outcomes: Outcomes) -> None:

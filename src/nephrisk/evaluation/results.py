@@ -67,6 +67,10 @@ class Evaluation:
     baseline: pd.DataFrame
     # reason, people, note: who was left out. Someone may be counted under several reasons.
     left_out: pd.DataFrame
+    # model, people, note: how many of the table's people each model gives a risk, if that differs between them.
+    scored: pd.DataFrame
+    # More than `people` in a landmark table.
+    rows: int = 0
     # Why the test itself may mislead, in plain sentences.
     cautions: tuple[str, ...] = ()
     # The models that were fitted to these same people, even if their risks here are out of sample.

@@ -42,6 +42,7 @@ _COLUMNS = {
     "risks_by_stage": "model outcome horizon stage albuminuria age people median q1 q3",
     "baseline": "characteristic level group people percent mean sd median q1 q3 test p_value | known differing fewest",
     "left_out": "reason people",
+    "scored": "model people",
 }
 _COUNTS = {"people", "events", "referred", "cases_caught", "first_tenth", "last_tenth", "total", "known", "fewest"}
 _WORDS = {"model", "reference", "outcome", "death_outcome", "group", "metric", "result", "past", "reason", "note"}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,14 @@ from nephrisk.model import Model, outcome_label
 from nephrisk.stats.scoring import Timeline
 from nephrisk.tables import Table, check_ids, read_outcome, refuse_problems
 from nephrisk.tables.outcomes import has_outcome, outcome_columns
+from nephrisk.tables.persons import (
+    count_people,
+    follow_up_of,
+    landmark_column,
+    landmark_years,
+    read_persons,
+    refuse_contradictions,
+)
 from nephrisk.words import rough_share, years
 
 log = logging.getLogger(__name__)
@@ -37,6 +46,7 @@ class Sample:
     people: People
     predictions: Predictions
     untested: dict[tuple[str, Target], str]
+    scored: dict[str, int]  # for each model, how many of the whole table's people it gives a risk
 
 
 def by_target(risks: Mapping[str, Floats], horizons: Sequence[float]) -> dict[Target, Floats]:
@@ -45,7 +55,8 @@ def by_target(risks: Mapping[str, Floats], horizons: Sequence[float]) -> dict[Ta
 
 
 def model_risks(model: Model, cohort: Table) -> Candidate:
-    prediction = model.score(cohort)
+    """A Model trained at entry may be tested on later days, where `predict` would give no risk."""
+    prediction = model.replace(population=model.population.replace(study=None)).score(cohort)
     refuse_problems(cohort, prediction.values)
     return Candidate(
         by_target(prediction.risks, model.horizons),
@@ -88,7 +99,7 @@ def _target(column: str, outcomes: Collection[str]) -> Target | None:
 
 
 def _join(risks: Table, cohort: Table) -> Ints:
-    """Each person's row in `risks`."""
+    """The row of `risks` that belongs to each of the cohort's: by id, and by landmark if both have one."""
     ours, theirs = cohort.ids(), risks.ids()
     if ours is None and theirs is None and len(risks) == len(cohort):
         log.warning("Neither %s nor %s has an id, so their rows are matched in order.", cohort.name, risks.name)
@@ -96,13 +107,25 @@ def _join(risks: Table, cohort: Table) -> Ints:
     if ours is None or theirs is None:
         lacking = cohort if ours is None else risks
         raise InputError(f"There is no column id in {lacking.name}. Add it: risks are joined to people by their id.")
+    landmark = landmark_column(cohort) if landmark_column(cohort) == landmark_column(risks) else None
+    if not landmark and read_persons(cohort) is not None:
+        raise InputError(
+            f"There is no column {landmark_column(cohort)} in {risks.name}. Add it: people have several rows, so "
+            "risks are joined to them by id and landmark."
+        )
+    keys: list[pd.Index[Any]] = []
     for table, ids in ((cohort, ours), (risks, theirs)):
-        check_ids(table)
         table.refuse(pd.isna(ids), "id is blank", "Give every row an id: risks are joined to people by it.")
-    rows = pd.Index(theirs, dtype=object).get_indexer(pd.Index(ours, dtype=object))
+        if landmark:
+            read_persons(table)  # refuses a repeated pair
+            keys.append(pd.MultiIndex.from_arrays([ids, landmark_years(table).round(6)]))
+        else:
+            check_ids(table)
+            keys.append(pd.Index(ids, dtype=object))
+    rows = keys[1].get_indexer(keys[0])
     cohort.refuse(
         rows < 0,
-        f"id has no match in {risks.name}",
+        f"{f'id with {landmark}' if landmark else 'id'} has no match in {risks.name}",
         "Write the ids alike in both (007 is not 7), and give everyone a row; blank risks leave a person out.",
     )
     if len(risks) > len(cohort):
@@ -114,21 +137,24 @@ def common_sample(
     cohort: Table, candidates: Mapping[str, Candidate], by: Sequence[str], horizons: Sequence[float] | None = None
 ) -> Sample:
     """Those with every outcome and a risk from every model. The rest are counted in the result."""
-    check_ids(cohort)
+    person = read_persons(cohort)
     predictions, untested = _testable(cohort, candidates, horizons)
     names = dict.fromkeys(target.outcome for risks in predictions.values() for target in risks)
     outcomes = {name: read_outcome(cohort, name) for name in names}
+    refuse_contradictions(cohort, outcomes, person)
 
     reasons: dict[str, Bools] = {}
     for outcome in outcomes.values():
         if (unknown := np.isnan(outcome.time)).any():
             reasons |= {f"{column} is missing": unknown & cohort.missing(column) for column in outcome.columns}
+    scored = {}
     for model, risks in predictions.items():
         blank = np.any([np.isnan(each) for each in risks.values()], axis=0)
+        scored[model] = count_people(~blank, person)
         refusals = candidates[model].refusals or {"its file leaves a risk blank": blank}
         reasons |= {f"no risk from {model}: {reason}": rows for reason, rows in refusals.items()}
     keep = ~np.any(list(reasons.values()), axis=0)
-    left_out = {reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()}
+    left_out = {reason: count_people(rows, person) for reason, rows in reasons.items() if rows.any()}
     why = "; ".join(left_out)
     if not keep.any():
         raise InputError(f"No one in {cohort.name} can be tested: {why}. Use a model that is for these people.")
@@ -137,8 +163,8 @@ def common_sample(
         predictions = {model: {t: each[keep] for t, each in risks.items()} for model, risks in predictions.items()}
 
     inputs = {variable: column[keep] for each in candidates.values() for variable, column in each.inputs.items()}
-    follow_up = {name: outcome.follow_up(keep) for name, outcome in outcomes.items()}
-    return Sample(describe_people(cohort.subset(keep), follow_up, inputs, by, left_out), predictions, untested)
+    people = describe_people(cohort.subset(keep), follow_up_of(outcomes, keep, person), inputs, by, left_out)
+    return Sample(people, predictions, untested, scored)
 
 
 def refuse_unreached(sample: Sample, *, every: bool) -> None:

@@ -16,6 +16,7 @@ from nephrisk.stats.follow_up import FollowUp
 from nephrisk.tables import Table, column_key, has_variable, is_simulated, read_values
 from nephrisk.tables.cohort import stated_equation
 from nephrisk.tables.outcomes import outcome_columns
+from nephrisk.tables.persons import SINCE_INDEX, landmark_column, landmark_years, years_since_index
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +25,14 @@ AGE_CUTS = (65, 75, 85)
 AGE_BANDS = ("under 65", "65 to 74", "75 to 84", "85 or over")
 MOST_GROUPS = 100
 FEWEST_IN_GROUP = 5
-ALWAYS_CHECKED = ("sex", "age", "stage")
+SINCE_ENTRY = "years since entry"
+TIME_SINCE_ENTRY = Variable(SINCE_INDEX, "Time since entry", unit="years")
+ENTRY_CUTS = (0.99, 2.99, 4.99)  # an anniversary may fall just short of a whole number of years
+ENTRY_BANDS = ("under 1", "1 to 2", "3 to 4", "5 or more")
+ALWAYS_CHECKED = ("sex", "age", "stage", SINCE_ENTRY)
 # Columns of numbers that stand for their usual bands.
 _BANDS = {"egfr": "stage", "ckd_stage": "stage", "acr_mg_g": "albuminuria", "log_acr": "albuminuria"}
+_BANDS[SINCE_INDEX] = SINCE_ENTRY
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ class People:
 
     outcomes: dict[str, FollowUp]
     values: dict[Variable, Floats]
-    bands: dict[str, Grouping]  # of age, stage and albuminuria, where known
+    bands: dict[str, Grouping]  # of age, stage, albuminuria and time since entry, where known
     groupings: list[Grouping]  # those to check
     left_out: dict[str, int]
     simulated: bool
@@ -97,14 +103,19 @@ def describe_people(
     by: Sequence[str],
     left_out: dict[str, int],
 ) -> People:
-    """The table's people, grouped by sex, age band, stage and site where it shows them, and by each column in `by`."""
+    """The table's people, in the groups that are always checked where it shows them, and by each column in `by`.
+
+    Those are of sex, age band, stage, time since entry and site, and of whether each input is missing.
+    """
     values, person = _characteristics(table, inputs), next(iter(outcomes.values())).person
+    if all(each.name != SINCE_INDEX for each in values) and (since := _since_entry(table, person)) is not None:
+        values[TIME_SINCE_ENTRY] = since
     columns = {variable.name: column for variable, column in values.items()}
     bands = _bands(columns)
     known = bands | {
         variable.name: Grouping.by(variable, column) for variable, column in values.items() if variable.kind != "number"
     }
-    usual = [known[name] for name in ALWAYS_CHECKED if name in known]
+    usual = [known[name] for name in ALWAYS_CHECKED if name in known] + _by_missing(inputs)
     if "site" in table:
         try:
             usual.append(column_grouping(table, "site", person))
@@ -117,6 +128,25 @@ def describe_people(
         grouping = ours if ours and is_ours else column_grouping(table, name, person)
         groupings[grouping.name] = grouping
     return People(outcomes, values, bands, list(groupings.values()), left_out, is_simulated(table))
+
+
+def _since_entry(table: Table, person: Ints | None) -> Floats | None:
+    """Without an index date, a person enters at their first landmark."""
+    years = years_since_index(table)
+    if years is None and person is not None and landmark_column(table):
+        landmarks = pd.Series(landmark_years(table))
+        return (landmarks - landmarks.groupby(person).transform("min")).to_numpy()
+    return years
+
+
+def _by_missing(inputs: Mapping[Variable, Floats]) -> list[Grouping]:
+    """Of inputs that are always missing together, the first stands for all."""
+    groupings: list[Grouping] = []
+    for variable, column in inputs.items():
+        missing = np.isnan(column)
+        if missing.any() and not any(np.array_equal(missing, each.codes) for each in groupings):
+            groupings.append(Grouping(variable.name, ("known", "missing"), missing.astype(np.int16)))
+    return groupings
 
 
 def column_grouping(table: Table, name: str, person: Ints | None = None) -> Grouping:
@@ -174,4 +204,6 @@ def _bands(columns: Mapping[str, Floats]) -> dict[str, Grouping]:
         bands.append(Grouping.of("stage", STAGES[::-1], len(STAGES) - 1 - stage(egfr), np.isnan(egfr)))
     if (acr := columns.get("acr_mg_g")) is not None:
         bands.append(Grouping.of("albuminuria", ALBUMINURIA_CATEGORIES, albuminuria_category(acr), np.isnan(acr)))
+    if (since := columns.get(SINCE_INDEX)) is not None:
+        bands.append(Grouping.of(SINCE_ENTRY, ENTRY_BANDS, np.searchsorted(ENTRY_CUTS, since), np.isnan(since)))
     return {each.name: each for each in bands}

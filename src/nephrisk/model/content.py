@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from nephrisk.arrays import Floats
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.model.parts import Failure, Input, Origin, Outcome, Part, PointScale, Population, Testing
+from nephrisk.model.parts import Failure, Input, Origin, Outcome, Part, PointScale, Population, Testing, filled
 from nephrisk.model.ranking import Flag, Ranking
 from nephrisk.stats.links import cloglog, inverse_cloglog
 from nephrisk.stats.plain import Plain, require
@@ -46,9 +46,8 @@ class ModelContent(Plain):
         contributors = self.ranking.contributors if self.ranking else ()
         explained = [each.input for each in self.flags] + [each.input for each in contributors]
         require(known.issuperset(explained), "flags and contributors on known inputs")
-        for indicator in (each.if_missing.indicator for each in self.inputs if each.if_missing):
-            require(indicator not in known, "indicators with names of their own")
-            known.add(indicator)
+        require(known.isdisjoint(self.optional), "indicators with names of their own")
+        known.update(self.optional)
         for term in self.terms:
             require(term.name not in known and known.issuperset(term.sources), "terms that rest on earlier ones")
             known.add(term.name)
@@ -78,15 +77,18 @@ class ModelContent(Plain):
         names += self.ranking.sources if self.ranking else []
         return [*names, self.scale.term] if self.scale else names
 
-    def columns(self, values: Columns) -> dict[str, Floats]:
-        """The inputs, indicators and terms by name, from each input's values. NaN is a missing value."""
-        columns = {each.name: values[each.name] for each in self.inputs}
+    @property
+    def optional(self) -> dict[str, list[str]]:
+        """The inputs that may be missing, by their indicator."""
+        names: dict[str, list[str]] = {}
         for each in self.inputs:
             if each.if_missing:
-                missing = np.isnan(columns[each.name])
-                columns[each.name] = np.where(missing, each.if_missing.value, columns[each.name])
-                columns[each.if_missing.indicator] = missing.astype(float)
-        return compute(self.terms, columns)
+                names.setdefault(each.if_missing.indicator, []).append(each.name)
+        return names
+
+    def columns(self, values: Columns) -> dict[str, Floats]:
+        """The inputs, indicators and terms by name, from each input's values. NaN is a missing value."""
+        return compute(self.terms, filled(self.inputs, values))
 
     def risks(self, columns: Columns) -> dict[str, Floats]:
         """Each outcome's risks by horizon and person, from `columns`. `score` checks patients first."""

@@ -1,5 +1,6 @@
 """What a Model is made of."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 from datetime import date
 from typing import Literal, Self, TypedDict
@@ -14,10 +15,9 @@ from nephrisk.clinical.variables import CONCEPTS, Kind, Variable
 from nephrisk.stats.forms import Form
 from nephrisk.stats.intervals import Variance
 from nephrisk.stats.plain import Plain, require
-from nephrisk.stats.terms import rising
+from nephrisk.stats.terms import Columns, rising
+from nephrisk.tables.missing import NEVER_OPTIONAL
 from nephrisk.words import capital
-
-NEVER_OPTIONAL = ("age", "sex", "egfr")
 
 
 def risk_column(outcome: str, horizon: float) -> str:
@@ -30,7 +30,10 @@ def outcome_label(outcome: str) -> str:
 
 
 class IfMissing(Plain):
-    """A missing input counts as `value`. The column `indicator` is 1 for those who lack the input, and 0 for others."""
+    """A missing input counts as `value`. The column `indicator` is 1 for those who lack the input, and 0 for others.
+
+    Inputs that share an indicator were always missing together. Someone who lacks only some of them gets no risk.
+    """
 
     value: float
     indicator: str
@@ -71,6 +74,18 @@ class Input(Plain):
     @property
     def variable(self) -> Variable:
         return Variable(**{each.name: getattr(self, each.name) for each in fields(Variable)})
+
+
+def filled(inputs: Iterable[Input], values: Columns) -> dict[str, Floats]:
+    """Each input's values, with its constant in place of NaN if it is optional; and the indicators."""
+    columns = {}
+    for each in inputs:
+        columns[each.name] = values[each.name]
+        if each.if_missing:
+            missing = np.isnan(values[each.name])
+            columns[each.name] = np.where(missing, each.if_missing.value, values[each.name])
+            columns[each.if_missing.indicator] = missing.astype(float)
+    return columns
 
 
 class Limit(Plain):

@@ -1,21 +1,55 @@
-"""What a trained Model records of its cohort: the eGFR stages that it covers, and the month in which it ends."""
+"""What a trained Model records of its cohort: the stages and the days that it covers, and when it ends."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from nephrisk.arrays import Floats
+from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.stages import STAGE_CUTS, STAGES, stage
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.errors import InputError
-from nephrisk.model.parts import Limit
+from nephrisk.model.parts import Limit, Population
 from nephrisk.stats.percentiles import FEWEST_BEYOND
 from nephrisk.tables import Cohort, Table, has_variable, read_outcome, read_values
 from nephrisk.tables.outcomes import PER_YEAR, outcome_columns
+from nephrisk.tables.persons import landmark_column, years_since_index
 from nephrisk.words import listed
 
 COVERED_PEOPLE = 10  # a stage with fewer is not one that the cohort covers
+ENTRY_YEARS = 1.003  # a Model trained at entry is for the first year, which may have 366 days
+# When a Model's people are met, in its description.
+FIRST_DOCUMENTED = "when that stage is first documented"
+AT_ENTRY = "at the point of cohort entry"
+ANY_DAY = "on any day of their follow-up"
+
+
+def study_of(table: Table) -> Literal["prognosis", "dynamic"] | None:
+    """Which study of `nephrisk cohort` made the table, if any."""
+    stated = set(table.text("study")) if "study" in table else set()
+    if stated == {"dynamic"}:
+        return "dynamic"
+    # Entry cohorts did not always have the column.
+    at_entry = stated == {"prognosis"} or "acr_source" in table
+    return "prognosis" if at_entry and not landmark_column(table) else None
+
+
+def past_entry(population: Population, table: Table) -> Bools:
+    """The rows that stand too long after their index date for a Model trained at entry."""
+    years = years_since_index(table) if population.study == "prognosis" else None
+    return np.zeros(len(table), bool) if years is None else years > ENTRY_YEARS
+
+
+def after_recalibration(population: Population, table: Table) -> Population:
+    """A Model that is fitted to later days is no longer only for the time of entry."""
+    years = years_since_index(table)
+    if not (landmark_column(table) if years is None else (years > ENTRY_YEARS).any()):
+        return population
+    return population.replace(
+        description=population.description.replace(FIRST_DOCUMENTED, ANY_DAY).replace(AT_ENTRY, ANY_DAY),
+        study="dynamic" if population.study == "prognosis" else population.study,
+    )
 
 
 def egfr_of(cohort: Cohort) -> Floats | None:
@@ -57,11 +91,12 @@ def data_end(table: Table, outcomes: Iterable[str] | None = None) -> str:
     try:
         dates = table.dates(start)
         times = [read_outcome(table, name).time for name in outcomes or outcome_columns(table)]
+        waited = table.numbers("landmark") if landmark_column(table) == "landmark" else 0
     except InputError:
         return ""
     days = (dates - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-    ends = pd.Series(days + np.rint(np.fmax.reduce(times, initial=np.nan) * PER_YEAR["days"]))
-    if start == "landmark_date" and (ids := table.ids()) is not None:
+    ends = pd.Series(days + np.rint((waited + np.fmax.reduce(times, initial=np.nan)) * PER_YEAR["days"]))
+    if landmark_column(table) and (ids := table.ids()) is not None:
         ends = ends.groupby(np.asarray(ids)).max()
     last = ends.dropna().nlargest(FEWEST_BEYOND + 1)
     if len(last) <= FEWEST_BEYOND:

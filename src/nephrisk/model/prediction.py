@@ -12,14 +12,21 @@ from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.errors import InputError
 from nephrisk.model.content import ModelContent
 from nephrisk.model.parts import risk_column
+from nephrisk.model.population import past_entry
 from nephrisk.model.ranking import CONTRIBUTORS
 from nephrisk.tables import Recoding, Source, Table, Values, has_variable, read_table, read_values
-from nephrisk.tables.columns import stated_equations
+from nephrisk.tables.columns import refuse_overlooked, stated_equations
+from nephrisk.tables.persons import landmark_column
 from nephrisk.tables.values import ZERO_RATIO
+from nephrisk.words import listed
 
 BATCH = 16_384  # people at a time: memory stays flat, and the arrays stay in the processor's cache
 NOT_SCORED = "not scored: "  # "no risk" could be read as a risk of 0
 SIMULATED = "the model was trained on simulated data"
+PAST_ENTRY = (
+    "the model was trained at entry, and is for people within a year of their index date (for later days, train or "
+    "recalibrate it on a table from `nephrisk cohort --study dynamic`)"
+)
 
 
 class Note(NamedTuple):
@@ -54,6 +61,8 @@ class Prediction:
     def frame(self) -> pd.DataFrame:
         ids = self.table.ids()
         columns: dict[str, Any] = {} if ids is None else {"id": ids}
+        if landmark := landmark_column(self.table):
+            columns[landmark] = self.table.as_given(landmark)
         for outcome, risks in self.risks.items():
             for at, horizon in enumerate(self.model.horizons):
                 name = risk_column(outcome, horizon)
@@ -143,13 +152,16 @@ def score(
 
 def _read_inputs(model: ModelContent, table: Table) -> Values:
     """One patient may leave an optional input out. A table must have its column, which might else be misnamed."""
-    omitted = [
-        each.name
-        for each in model.inputs
-        if each.if_missing and table.one_patient and not has_variable(table, each.variable)
-    ]
+    omitted = {each.name: each for each in model.inputs if each.if_missing and not has_variable(table, each.variable)}
     variables = [each.variable for each in model.inputs if each.name not in omitted]
     values = read_values(table, variables, model.population.egfr_equation)
+    if "acr_mg_g" in omitted:
+        refuse_overlooked(table)
+    if not table.one_patient:
+        try:
+            read_values(table, [each.variable for each in omitted.values()])
+        except InputError as error:
+            raise InputError(f"{error} Where it was not measured, leave its cells blank.") from None
     for name in omitted:
         values.columns[name], values.missing[name] = np.full(len(table), np.nan), np.ones(len(table), bool)
     return values
@@ -179,12 +191,22 @@ def _anyone(notes: list[Note], people: int) -> Bools:
     return rows
 
 
-def _refusals(model: ModelContent, table: Table, values: Values) -> Iterator[tuple[str, Bools]]:
+def lacking_inputs(model: ModelContent, values: Values) -> Iterator[tuple[str, Bools]]:
+    """The rows that lack what the Model has not learned to do without, with the reasons."""
     for each in model.inputs:
         if not each.if_missing:
             missing, zero = values.missing[each.name], values.zeros.get(each.name, np.False_)
             yield f"{each.name} is missing", missing & ~zero
             yield ZERO_RATIO, missing & zero
+    for names in model.optional.values():
+        lacking = np.array([values.missing[name] for name in names])
+        partly = np.asarray(lacking.any(axis=0) & ~lacking.all(axis=0))
+        yield f"the model needs {listed(names)} together, or none of them", partly
+
+
+def _refusals(model: ModelContent, table: Table, values: Values) -> Iterator[tuple[str, Bools]]:
+    yield PAST_ENTRY, past_entry(model.population, table)
+    yield from lacking_inputs(model, values)
     for problem in values.problems:
         yield f"{problem.reason} ({problem.fix})" if problem.fix else problem.reason, problem.rows
     for limit in model.population.limits:
@@ -198,9 +220,10 @@ def _refusals(model: ModelContent, table: Table, values: Values) -> Iterator[tup
 
 
 def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tuple[str, Bools]]:
+    for name, *_ in model.optional.values():
+        remedy = "a urine test" if name == "acr_mg_g" else "knowing it"
+        yield f"{name} is missing, and {remedy} would sharpen the risk", values.missing[name]
     for each in model.inputs:
-        if each.if_missing:
-            yield f"{each.name} is missing, and knowing it would sharpen the risk", values.missing[each.name]
         if each.trained:
             low, high = each.trained
             column = values.columns[each.name]

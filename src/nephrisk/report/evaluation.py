@@ -24,8 +24,8 @@ def evaluation_report(result: EvaluationResult, models: Sequence[Model]) -> Page
     left_out = "" if evaluation.left_out.empty else " Others were left out: see “The people”."
     opening: list[Block] = [
         Paragraph(
-            f"{tested}, on {evaluation.people_text} people{same}.{left_out} If a model was trained on any of them, "
-            "these results flatter it.",
+            f"{tested}, on {evaluation.size_text}{same}.{left_out}{_reach(evaluation)} If a model was trained on any "
+            "of them, these results flatter it.",
             lead="What was tested.",
         ),
         Paragraph("", lead="How accurate it is." if len(names) == 1 else "How they compare."),
@@ -43,7 +43,7 @@ def evaluation_report(result: EvaluationResult, models: Sequence[Model]) -> Page
         f"Test of {'a risk model' if len(names) == 1 else f'{len(names)} risk models'}",
         simulated=evaluation.simulated or any(model.origin.simulated for model in models),
         disclosure=evaluation.disclosure,
-        subtitle=f"{capital(outcomes)} in {evaluation.people_text} people",
+        subtitle=f"{capital(outcomes)} in {evaluation.size_text}",
         summary=summary,
         sections=[
             findings,
@@ -51,6 +51,15 @@ def evaluation_report(result: EvaluationResult, models: Sequence[Model]) -> Page
             *evaluation_sections(result),
         ],
     )
+
+
+def _reach(evaluation: PublishedEvaluation) -> str:
+    """Models are compared on the people whom all of them score, which hides that one may score many more."""
+    groups = evaluation.exact.scored.groupby("people", sort=False)["model"].agg(listed).sort_index(ascending=False)
+    counts = [
+        f"{evaluation.disclosure.text(people)} by {models}" for people, models in zip(groups.index, groups, strict=True)
+    ]
+    return f" People who can be scored: {'; '.join(counts)}." if counts else ""
 
 
 def evaluation_sections(result: EvaluationResult) -> list[Section]:

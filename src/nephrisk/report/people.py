@@ -1,5 +1,7 @@
 """Who is in a cohort, who was left out, and what happened to them."""
 
+import pandas as pd
+
 from nephrisk.disclosure import PublishedEvaluation
 from nephrisk.report import formats
 from nephrisk.report.baseline import baseline_table
@@ -8,35 +10,45 @@ from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import labelled
 from nephrisk.words import years
 
+_LANDMARKS = (
+    "A person has a row for each landmark: a day on which their risks are predicted afresh, and from which their "
+    "follow-up is counted. Risks and scores are means over the rows. Counts are of people, who count once in each "
+    "group in which they have a row, so groups overlap and events over people is not the risk. Every split and "
+    "interval keeps a person’s rows together."
+)
+
 
 def people_blocks(evaluation: PublishedEvaluation) -> list[Block]:
+    when = "their first landmark" if evaluation.has_landmarks else "entry"
     return [
         *left_out(evaluation),
-        baseline_table(evaluation.baseline, "The people at entry"),
-        observed_table(evaluation),
+        *([_LANDMARKS] if evaluation.has_landmarks else []),
+        baseline_table(evaluation.baseline, f"The people at {when}"),
+        observed_table(evaluation.observed),
     ]
 
 
 def left_out(evaluation: PublishedEvaluation) -> list[Block]:
-    tested = f"The results are for {evaluation.people_text} people."
+    tested = f"The results are for {evaluation.size_text}."
     if evaluation.left_out.empty:
         return [Paragraph(tested, lead="No one in the file was left out.")]
+    kept = ", and have other rows that were kept" if evaluation.has_landmarks else ""
     return [
         f"{tested} Others in the file were left out. If they differ from the rest, the results may not hold for them.",
         Table(
             "Who was left out",
             evaluation.left_out,
             [Column("reason", "Reason"), Column("people", "People", formats.count)],
-            note="Someone may be counted under several reasons.",
+            note=f"Someone may be counted under several reasons{kept}.",
             why="note",
         ),
     ]
 
 
-def observed_table(evaluation: PublishedEvaluation, title: str = "What happened to them") -> Table:
+def observed_table(observed: pd.DataFrame, title: str = "What happened to them") -> Table:
     return Table(
         title,
-        labelled(evaluation.observed),
+        labelled(observed),
         [
             Column("horizon", "Within", years),
             Column("events", "Events", formats.count),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from nephrisk.model import Model, outcome_label
+from nephrisk.model import Input, Model, outcome_label
 from nephrisk.report.blocks import Block, Bullets, Callout, Paragraph, Section, Signature
 from nephrisk.report.table import Table
 from nephrisk.words import listed, years
@@ -78,6 +78,14 @@ def purpose(model: Model) -> str:
     outcomes = listed((outcome_label(name) for name in model.outcomes), "and of")
     read = {*model.sources, *(name for term in model.terms for name in term.sources)}  # others serve only notes
     used = [each for each in model.inputs if each.name in read]
-    inputs = [each.label.lower() if each.concept and each.label[1].islower() else each.label for each in used]
+    inputs = [_label(each) for each in used]
     inputs = inputs if len(inputs) <= 10 else [*inputs[:8], f"{len(inputs) - 8} other inputs"]
-    return f"It gives the risk of {outcomes} within {years(*model.horizons)}, from {listed(inputs)}."
+    optional = [_label(each) for each in used if each.if_missing]
+    lacking = listed(optional, "or") if len(optional) <= 3 else f"{optional[0]} or any of {len(optional) - 1} others"
+    also = f" It also scores people who lack {lacking}." if optional else ""
+    return f"It gives the risk of {outcomes} within {years(*model.horizons)}, from {listed(inputs)}.{also}"
+
+
+def _label(each: Input) -> str:
+    """Within a sentence."""
+    return each.label[0].lower() + each.label[1:] if each.concept and each.label[1].islower() else each.label

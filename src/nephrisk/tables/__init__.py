@@ -1,9 +1,10 @@
 """Read, check and write users' tables. The only place that knows file formats and column spellings."""
 
-from nephrisk.tables.cohort import Cohort, check_ids, is_simulated, read_cohort, refuse_problems
+from nephrisk.tables.cohort import Cohort, is_simulated, read_cohort, refuse_problems
 from nephrisk.tables.columns import has_variable
 from nephrisk.tables.outcomes import Outcome, read_outcome
 from nephrisk.tables.output import check_output, output_file, output_files, output_folder
+from nephrisk.tables.persons import check_ids
 from nephrisk.tables.reading import Source, read_table
 from nephrisk.tables.recoding import Recoding
 from nephrisk.tables.spellings import column_key

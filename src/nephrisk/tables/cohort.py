@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,16 @@ from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS, Variable
 from nephrisk.errors import InputError
 from nephrisk.stats.follow_up import FollowUp
 from nephrisk.tables.columns import has_variable, stated_equations
+from nephrisk.tables.missing import enough_to_learn_from, optional_predictors
 from nephrisk.tables.outcomes import PER_YEAR, outcome_columns, read_outcome
+from nephrisk.tables.persons import count_people, follow_up_of, read_persons, refuse_contradictions
 from nephrisk.tables.reading import Source, read_table
 from nephrisk.tables.recoding import Recoding
 from nephrisk.tables.spellings import YES_NO
 from nephrisk.tables.table import Table
 from nephrisk.tables.values import ZERO_RATIO, Values, read_coded, read_values
-from nephrisk.tables.variables import describe_concentration, describe_variable
-from nephrisk.words import rough_share
+from nephrisk.tables.variables import FEWEST_IN_LEVEL, describe_concentration, describe_variable
+from nephrisk.words import listed, rough_share
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +32,10 @@ NEVER_PREDICTORS = ("id", "status", "death", *(f"{x}time_{unit}" for x in ("", "
 
 @dataclass(frozen=True, repr=False)
 class Cohort:
-    """People with every value. A row that was left out counts in `left_out` under each column that it lacks."""
+    """The rows that have every value needed. In `values`, NaN is an optional predictor that a row lacks.
+
+    `left_out` counts, for each column, the people who have a row that was left out for lacking it.
+    """
 
     table: Table
     variables: list[Variable]
@@ -39,6 +44,8 @@ class Cohort:
     left_out: dict[str, int]
     simulated: bool
     egfr_equation: Equation | None
+    extra: tuple[str, ...] = ()  # the predictors that must earn their place
+    left_out_outcomes: dict[str, FollowUp] = field(default_factory=dict)  # of the rows left out, where known
 
     def __len__(self) -> int:
         return len(self.table)
@@ -60,47 +67,101 @@ def read_cohort(
     columns: Mapping[str, str] | None = None,
     recode: Recoding | None = None,
     egfr_equation: Equation | None = None,
+    extra: Sequence[str] = (),
+    keep_missing: bool = False,
 ) -> Cohort:
-    """Refuse impossible data, and leave out rows that lack a predictor or an outcome."""
+    """Refuse impossible data, and leave out rows that lack a predictor or an outcome.
+
+    With `keep_missing`, a row stays if enough people lack what it lacks. `extra` are concepts to add as predictors,
+    where the table has them for enough people.
+    """
     table = read_table(source, columns, recode)
-    check_ids(table)
+    person = read_persons(table)
     variables = describe_predictors(table, predictors)
-    equation = egfr_equation or stated_equation(table)
-    values = read_values(table, variables, equation)
-    cohort, _ = complete_cohort(table, variables, values, _default_outcomes(table) if outcomes is None else outcomes)
+    offered = [CONCEPTS[name] for name in extra if has_variable(table, CONCEPTS[name])]
+    values = read_values(table, variables + offered, egfr_equation or stated_equation(table))
+    outcomes = _default_outcomes(table) if outcomes is None else outcomes
+    added = _informative(table, offered, values, outcomes, person)
+    if unused := [name for name in extra if CONCEPTS[name] not in added]:
+        log.warning("Not used, since too few people have a value, or all have the same: %s.", listed(unused))
+    variables += added
+    values.columns = {each.name: values.columns[each.name] for each in variables}
+    values.missing = {each.name: values.missing[each.name] for each in variables}
+
+    cohort, keep = complete_cohort(table, variables, values, outcomes, person, keep_missing=keep_missing)
     kept, numbers = cohort.table, cohort.values
     for position, variable in enumerate(variables):
         if variable.kind == "category" and (variable := describe_variable(kept, variable.name)) != variables[position]:
             variables[position] = variable  # a level may have gone with the rows left out
             numbers |= read_values(kept, [variable]).columns
+        if person is not None and variable.name not in CONCEPTS:
+            _refuse_rare_levels(kept, variable, numbers[variable.name], person[keep])
     used = stated_equation(kept) if values.other_equation or "egfr" not in numbers else values.egfr_equation
-    return replace(cohort, variables=variables, values=numbers, egfr_equation=used)
+    names = tuple(each.name for each in added)
+    return replace(cohort, variables=variables, values=numbers, egfr_equation=used, extra=names)
+
+
+def _informative(
+    table: Table, variables: list[Variable], values: Values, outcomes: Sequence[str], person: Ints | None
+) -> list[Variable]:
+    events = [read_outcome(table, name).status == 1 for name in outcomes] if variables else []
+    columns = [(each, values.columns[each.name]) for each in variables]
+    known = [(each, column) for each, column in columns if enough_to_learn_from(~np.isnan(column), events, person)]
+    return [each for each, column in known if np.nanmin(column) < np.nanmax(column)]
+
+
+def _refuse_rare_levels(table: Table, variable: Variable, codes: Floats, person: Ints) -> None:
+    """`describe_variable` counts rows, of which one person may have enough."""
+    rare = [code for code in range(len(variable.levels)) if count_people(codes == code, person) < FEWEST_IN_LEVEL]
+    table.refuse(
+        np.isin(codes, rare),
+        f"{variable.name} has a category of fewer than {FEWEST_IN_LEVEL} people",
+        "Its name would go into the model file. Correct it if it is a typo, or merge it with another.",
+    )
 
 
 def complete_cohort(
-    table: Table, variables: list[Variable], values: Values, outcomes: Sequence[str]
+    table: Table,
+    variables: list[Variable],
+    values: Values,
+    outcomes: Sequence[str],
+    person: Ints | None = None,
+    *,
+    keep_missing: bool = False,
 ) -> tuple[Cohort, Bools]:
-    """The people who have every value and outcome, and which rows they are."""
+    """The rows that have every outcome and every value needed, and which they are."""
     refuse_problems(table, values)
     refuse_children(table, values)
     read = {name: read_outcome(table, name) for name in outcomes}
-    missing = dict(values.missing)
+    refuse_contradictions(table, read, person)
+    missing, followed = dict(values.missing), np.ones(len(table), bool)
     for outcome in read.values():
         if (unknown := np.isnan(outcome.time)).any():
             missing |= {column: unknown & table.missing(column) for column in outcome.columns}
-    keep, left_out = complete_rows(table, missing)
-    numbers = {name: column[keep] for name, column in values.columns.items()}
-    follow_up = {name: outcome.follow_up(keep) for name, outcome in read.items()}
-    return Cohort(table.subset(keep), variables, numbers, follow_up, left_out, is_simulated(table), None), keep
+            followed &= ~unknown
+    events = [outcome.status == 1 for outcome in read.values()]
+    if optional := keep_missing and optional_predictors(values.columns, missing, events, person):
+        shares = ", ".join(f"{name} {rough_share(missing.pop(name).sum(), len(table))}" for name in optional)
+        log.warning("Kept the rows that lack these, and the model learns to do without them: %s.", shares)
+    keep = complete_rows(table, missing)
+    cohort = Cohort(
+        table.subset(keep),
+        variables,
+        {name: column[keep] for name, column in values.columns.items()},
+        follow_up_of(read, keep, person),
+        {column: count_people(rows, person) for column, rows in missing.items() if rows.any()},
+        is_simulated(table),
+        egfr_equation=None,
+        left_out_outcomes=follow_up_of(read, followed & ~keep, person) if (followed & ~keep).any() else {},
+    )
+    return cohort, keep
 
 
 def refuse_problems(table: Table, values: Values) -> None:
     """Raise if any cell holds something unusable, naming each column and its rows. Warn of an ACR of 0."""
     if values.problems:
         found = "; ".join(f"{problem.reason} in {table.rows(problem.rows)}" for problem in values.problems)
-        fixes = (
-            problem.fix or "correct those cells, or blank them to leave the rows out" for problem in values.problems
-        )
+        fixes = (problem.fix or "correct those cells, or blank them if unknown" for problem in values.problems)
         fix = "; ".join(dict.fromkeys(fixes))
         raise InputError(f"In {table.name}, {found}. {fix[0].upper()}{fix[1:]}.")
     for rows in values.zeros.values():
@@ -113,16 +174,6 @@ def refuse_children(table: Table, values: Values) -> None:
     if "age" in values.columns:
         children = values.columns["age"] < ADULT_AGE
         table.refuse(children, f"age is under {ADULT_AGE:g}", "These models are for adults: remove those rows.")
-
-
-def check_ids(table: Table) -> None:
-    """Raise if two rows have the same id."""
-    if (ids := table.ids()) is not None:
-        index = pd.Index(ids, dtype=object)
-        repeated = index.duplicated(keep=False) & index.notna()
-        column = table.find("id")
-        fix = "Give one row a person" + ("." if column == "id" else ", or name the true id: --column id=YOURS.")
-        table.refuse(repeated, f"{column} is not unique: there are duplicates", fix)
 
 
 def refuse_copies(cohort: Cohort) -> None:
@@ -176,7 +227,7 @@ def stated_equation(table: Table) -> Equation | None:
     return next((equation for equation in EQUATIONS if stated == [equation]), None)
 
 
-def complete_rows(table: Table, missing: Mapping[str, Bools]) -> tuple[Bools, dict[str, int]]:
+def complete_rows(table: Table, missing: Mapping[str, Bools]) -> Bools:
     keep = ~np.logical_or.reduce([np.zeros(len(table), dtype=bool), *missing.values()])
     left_out = {column: int(rows.sum()) for column, rows in missing.items() if rows.any()}
     shares = ", ".join(f"{column} {rough_share(count, len(keep))}" for column, count in left_out.items())
@@ -186,4 +237,4 @@ def complete_rows(table: Table, missing: Mapping[str, Bools]) -> tuple[Bools, di
         log.warning(
             "Left out %s of the rows, for a missing value: %s.", rough_share(int((~keep).sum()), len(keep)), shares
         )
-    return keep, left_out
+    return np.asarray(keep)

@@ -119,6 +119,10 @@ class Table:
         ids: Texts = text.to_numpy(zero_copy_only=False)
         return self._pick(ids)
 
+    def as_given(self, name: str) -> NDArray[np.generic]:
+        """The cells unchanged, to be handed back."""
+        return self._pick(self.column(name).to_numpy(zero_copy_only=False))
+
     def words(self, name: str) -> tuple[list[str], Ints]:
         """The column's distinct cells as `value_key` leaves them, and each row's position among those."""
         cells, codes = self._distinct(name)

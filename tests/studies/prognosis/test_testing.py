@@ -49,7 +49,7 @@ def test_the_kfres_are_compared_and_the_figures_stored(frame):
 def test_one_person_outside_the_kfres_scope_shrinks_only_the_comparison(frame):
     assessment = assess(fit_of(frame.assign(egfr=frame.egfr.where(frame.index > 0, 65))))
     assert (assessment.out_of_sample.people, assessment.against_kfre.people) == (PEOPLE, PEOPLE - 1)
-    assert "leaves out fewer than 5 people" in assessment.kfre_note
+    assert "scores fewer than 5 more people" in assessment.kfre_note
     tables = assessment.tables()
     assert set(tables["kfre_metrics"].query("outcome == 'kidney_failure'").dropna(subset="estimate").metric) == {
         "brier",

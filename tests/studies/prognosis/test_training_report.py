@@ -118,7 +118,7 @@ def test_a_comparison_that_leaves_out_a_few_people_does_not_give_their_number_aw
     cohort = nephrisk.simulate_cohort(2000, seed=5)
     cohort.loc[:2, "egfr"] = 70
     html = report(cohort, horizons=[5])
-    assert "leaves out fewer than 5 people" in first_page(html)
+    assert "scores fewer than 5 more people" in first_page(html)
     assert "Accuracy among those for whom the KFRE gives a risk" in text(html)
     assert "1,997" not in text(html)
 

@@ -15,6 +15,7 @@ from nephrisk.stats.design import FitError
 from nephrisk.stats.forms import Form, MixForm
 from nephrisk.stats.scoring import Estimate
 from nephrisk.stats.superlearner.ensemble import SPLITS, Ensemble, fit_ensemble
+from nephrisk.stats.superlearner.extra import ExtraGain, extra_gain
 from nephrisk.stats.superlearner.race import Race
 from nephrisk.stats.superlearner.refits import LearnerFailedError, Refits, Weights, refit
 from nephrisk.stats.superlearner.run import SelectionRun
@@ -46,6 +47,7 @@ class Choice:
     members: list[Any]  # the learners in `weights`, fitted to everyone
     refits: Refits | None
     leaderboard: pd.DataFrame
+    extra_gain: ExtraGain | None
     null_brier: Floats  # of the same people as `brier`, which few splits make fewer than all
     brier: Floats
     adjusted_brier: Floats  # allowing for the choice having been made on the same people
@@ -88,6 +90,7 @@ def choose(run: SelectionRun, protocol: Protocol, *, with_refits: bool = True) -
         members=members,
         refits=refits,
         leaderboard=_leaderboard(run, race, weights, ensemble, losses),
+        extra_gain=extra_gain(run, race),
         null_brier=run.task.null_losses[:, run.people.by_row(~np.isnan(losses[0]))].mean(axis=1),
         brier=ensemble.brier if ensemble else race.brier(winner),
         adjusted_brier=ensemble.cross_fitted_brier if ensemble else race.brier(winner) + _optimism(run, race, winner),

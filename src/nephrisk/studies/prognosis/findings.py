@@ -9,10 +9,10 @@ from nephrisk.evaluation.results import EVERYONE
 from nephrisk.model import Failure, outcome_label
 from nephrisk.report import accuracy
 from nephrisk.report.targets import Target, main_targets, rows
+from nephrisk.studies.prognosis.kfres import KFRES
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.words import years
 
-KFRES = ("kfre-original", "kfre-non-north-american", "kfre-uk")
 USUAL_KFRE_AUC = 0.7
 
 
@@ -20,6 +20,7 @@ def failures(
     fit: Fit,
     tested: PublishedEvaluation,
     compared: PublishedEvaluation | None,
+    eight: PublishedEvaluation | None,
     sites: PublishedEvaluation | None,
     later: PublishedEvaluation | None,
 ) -> Iterator[Failure]:
@@ -33,9 +34,10 @@ def failures(
         )
     if sites:
         yield from _site_failures(sites)
-    if worse := compared and horizons_by_verdict(compared).get(-1):
-        text = f"At {years(*worse)}, the KFRE predicts kidney failure better than this model does."
-        yield Failure(text=text, outcome="kidney_failure")
+    for rival, evaluation in (("the KFRE", compared), ("the eight-variable KFRE", eight)):
+        if worse := evaluation and horizons_by_verdict(evaluation).get(-1):
+            text = f"At {years(*worse)}, {rival} predicts kidney failure better than this model does."
+            yield Failure(text=text, outcome="kidney_failure")
     for outcome in rows(fit.events_per_term, too_few=True)["outcome"]:
         events = f"{outcome_label(outcome)} within {years(fit.model.horizons[-1])}"
         yield Failure(text=f"There were too few events of {events} to learn a reliable model.", outcome=outcome)

@@ -25,7 +25,14 @@ from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.stats.terms import needed
 from nephrisk.studies.prognosis.libraries import learners_of
-from nephrisk.studies.prognosis.predictors import design_of, first_terms, inputs_of, people_in, population_of
+from nephrisk.studies.prognosis.predictors import (
+    design_of,
+    first_terms,
+    indicator_of,
+    inputs_of,
+    people_in,
+    population_of,
+)
 from nephrisk.tables import Cohort
 
 log = logging.getLogger(__name__)
@@ -112,11 +119,14 @@ def model_of(cohort: Cohort, winners: list[Winner], origin: Origin) -> Model:
     }
     used = [name for part in parts for name in part.form.sources]
     used += [name for variance in variances.values() for name in variance.terms]
+    terms = needed([*first_terms(cohort), *run.runner.data.design.terms.values()], used)
+    read = {*used, *(name for term in terms for name in term.sources)}
+    unearned = [name for name in cohort.extra if read.isdisjoint([name, indicator_of(name)])]
     return Model(
         name=MODEL_NAME,
         population=population_of(cohort),
-        inputs=inputs_of(cohort),
-        terms=needed([*first_terms(cohort), *run.runner.data.design.terms.values()], used),
+        inputs=tuple(each for each in inputs_of(cohort) if each.name not in unearned),
+        terms=terms,
         horizons=tuple(run.task.horizons),
         parts=parts,
         outcomes={name: Outcome(variance=variance) for name, variance in variances.items()},
@@ -153,6 +163,16 @@ def selection_of(winners: list[Winner]) -> pd.DataFrame:
     return pd.DataFrame(
         rows, columns=["outcome", "null_brier", "winner_brier", "adjusted_brier", "winner_ipa", "adjusted_ipa"]
     )
+
+
+def history_of(cohort: Cohort, winners: list[Winner]) -> pd.DataFrame:
+    rows = [
+        (name, gain.best_with, gain.best_without, *ipa, _events(cohort.outcomes[name], each.run.task.horizons))
+        for each in winners
+        if (gain := each.choice.extra_gain)
+        for name, ipa in zip(each.outcomes, gain.ipa, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["outcome", "best_with", "best_without", "gain", "lower", "upper", "events"])
 
 
 def events_per_term_of(cohort: Cohort, winners: list[Winner]) -> pd.DataFrame:

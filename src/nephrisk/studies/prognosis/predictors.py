@@ -4,22 +4,36 @@ import logging
 
 import numpy as np
 
-from nephrisk.arrays import Floats, Ints
+from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.albuminuria import ACR_FLOOR_MG_G
 from nephrisk.clinical.predictors import LOG_ACR
 from nephrisk.clinical.stages import STAGE_CUTS, STAGES, stage
 from nephrisk.clinical.variables import Variable
-from nephrisk.model import Input, Limit, Population
-from nephrisk.model.population import adult_limits, covered_stages, egfr_of, stage_names
+from nephrisk.model import IfMissing, Input, Limit, Population
+from nephrisk.model.parts import filled
+from nephrisk.model.population import (
+    ANY_DAY,
+    AT_ENTRY,
+    FIRST_DOCUMENTED,
+    adult_limits,
+    covered_stages,
+    egfr_of,
+    stage_names,
+    study_of,
+)
 from nephrisk.stats.design import Design, Predictor
-from nephrisk.stats.percentiles import rounded_range
+from nephrisk.stats.percentiles import rounded_percentiles, rounded_range
 from nephrisk.stats.terms import Cut, Log, compute
 from nephrisk.tables import Cohort
+from nephrisk.tables.missing import optional_predictors
+from nephrisk.tables.persons import landmark_column
 
 log = logging.getLogger(__name__)
 
 CKD_STAGE = "ckd_stage"
 LOG_ACR_TERM = Log(name=LOG_ACR, of="acr_mg_g", floor=ACR_FLOOR_MG_G)
+NO_OR_YES = ("no", "yes")
+_WHEN = {"prognosis": FIRST_DOCUMENTED, "dynamic": "on any day after an eGFR under 45 has lasted more than 90 days"}
 
 
 def person_of(cohort: Cohort) -> Ints | None:
@@ -44,27 +58,61 @@ def first_terms(cohort: Cohort) -> list[Log]:
     return [LOG_ACR_TERM] if LOG_ACR_TERM.of in cohort.values else []
 
 
+def indicator_of(name: str) -> str:
+    return f"{name} is missing"
+
+
 def design_of(cohort: Cohort) -> Design:
-    predictors = [
-        Predictor(LOG_ACR if each.name == LOG_ACR_TERM.of else each.name, _levels(each)) for each in cohort.variables
-    ]
+    inputs = inputs_of(cohort)
+    predictors, indicators = [], []
+    for each in inputs:
+        name, extra = LOG_ACR if each.name == LOG_ACR_TERM.of else each.name, each.name in cohort.extra
+        predictors.append(Predictor(name, _levels(each.variable), extra))
+        if each.if_missing and each.if_missing.indicator == indicator_of(each.name):
+            indicators.append(Predictor(each.if_missing.indicator, NO_OR_YES, extra, marks_missing=name))
     covered = _covered_stages(cohort.values.get("egfr"), person_of(cohort))
     groupings = []
     if "egfr" in cohort.values and CKD_STAGE not in cohort.values:
         cuts = tuple(STAGE_CUTS[position - 1] for position in covered[1:])
         groupings.append(Cut(name=CKD_STAGE, of="egfr", cuts=cuts, values=tuple(range(len(covered)))))
-    return Design(predictors, compute(first_terms(cohort), cohort.values), groupings, person_of(cohort))
+    columns = compute(first_terms(cohort), filled(inputs, cohort.values))
+    return Design(predictors + indicators, columns, groupings, person_of(cohort))
 
 
 def _levels(variable: Variable) -> tuple[str, ...]:
-    return ("no", "yes") if variable.kind == "yes_no" else variable.levels
+    return NO_OR_YES if variable.kind == "yes_no" else variable.levels
+
+
+def missing_in(cohort: Cohort) -> dict[str, Bools]:
+    return {name: np.isnan(column) for name, column in cohort.values.items()}
 
 
 def inputs_of(cohort: Cohort) -> tuple[Input, ...]:
-    return tuple(
-        Input.of(each, rounded_range(cohort.values[each.name], person_of(cohort)) if each.kind == "number" else None)
-        for each in cohort.variables
-    )
+    """A predictor that any row lacks is optional. Those that the very same rows lack share the first's indicator."""
+    inputs, missing, person = [], missing_in(cohort), person_of(cohort)
+    for variable in cohort.variables:
+        known = ~missing[variable.name]
+        values, whose = cohort.values[variable.name][known], None if person is None else person[known]
+        each = Input.of(variable, rounded_range(values, whose) if variable.kind == "number" else None)
+        if not known.all():
+            first = next(name for name, rows in missing.items() if np.array_equal(rows, ~known))
+            each = each.replace(if_missing=IfMissing(value=_usual(each, values, whose), indicator=indicator_of(first)))
+        inputs.append(each)
+    return tuple(inputs)
+
+
+def _usual(each: Input, values: Floats, person: Ints | None) -> float:
+    """The rounded median, or the commonest level."""
+    if each.kind == "number":
+        return float(np.clip(rounded_percentiles(values, [0.5], person)[0], *each.possible))
+    return float(np.bincount(values.astype(np.int64)).argmax())
+
+
+def learnable_rows(cohort: Cohort) -> Bools:
+    """In a part of a cohort, too few may lack a predictor for it to stay optional."""
+    missing, events = missing_in(cohort), [each.status == 1 for each in cohort.outcomes.values()]
+    optional = optional_predictors(cohort.values, missing, events, person_of(cohort))
+    return np.asarray(~np.any([rows & (name not in optional) for name, rows in missing.items()], axis=0))
 
 
 def population_of(cohort: Cohort) -> Population:
@@ -73,18 +121,17 @@ def population_of(cohort: Cohort) -> Population:
     who = f"Adults with CKD stage {stage_names(covered)}" if covered else "Adults with chronic kidney disease"
     for variable in cohort.variables:
         values = cohort.values[variable.name]
-        if np.ptp(values) == 0:
+        if np.nanmin(values) == np.nanmax(values):
             log.warning("%s is the same for everyone, so no Cox model can use it. Leave it out.", variable.name)
             if levels := _levels(variable):
-                code = int(values[0])
+                code = int(np.nanmin(values))
                 words = f"people whose {variable.name} is {levels[code]}"
                 limits.append(Limit(input=variable.name, ranges=((code, code + 1),), words=words))
-    # Only `nephrisk cohort` is known to enter people when their stage is first documented.
-    from_records = "acr_source" in cohort.table
-    entry = "when that stage is first documented" if from_records else "at the point of cohort entry"
+    study = study_of(cohort.table)
+    when = _WHEN[study] if study else ANY_DAY if landmark_column(cohort.table) else AT_ENTRY
     return Population(
-        description=f"{who}, {entry}, who are not on dialysis and have no kidney transplant.",
+        description=f"{who}, {when}, who are not on dialysis and have no kidney transplant.",
         limits=tuple(limits),
         egfr_equation=cohort.egfr_equation,
-        study="prognosis" if from_records else None,
+        study=study,
     )

@@ -1,6 +1,6 @@
 """What a training run finds, for its tests and its report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -48,3 +48,6 @@ class Fit:
     events_per_term: pd.DataFrame
     sites: SiteRisks | None
     later: LaterEntrants | None
+    # outcome, best_with, best_without, gain, lower, upper, events: the best learners with and without history, and the
+    # first's IPA over all horizons minus the second's. Empty unless the library had both kinds.
+    history: pd.DataFrame = field(default_factory=pd.DataFrame)

@@ -1,33 +1,40 @@
 """How a trained Model tests: out of sample, against the KFREs, at other sites and on later entrants."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from nephrisk.disclosure import DEFAULT_RULE, HIDDEN, PLAIN, Decimals, Digits, Disclosure, EvaluationResult
+from nephrisk.disclosure import DEFAULT_RULE, HIDDEN, PLAIN, UNPUBLISHED, Decimals, Digits, Disclosure, EvaluationResult
 from nephrisk.errors import InputError
 from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.sample import by_target
 from nephrisk.evaluation.subgroups import Grouping, People, column_grouping, describe_people
-from nephrisk.model import Failure, Model, Testing, data_end, load_model, outcome_label
+from nephrisk.model import Failure, Model, Testing, data_end, outcome_label
 from nephrisk.progress import Progress, silent
 from nephrisk.report.targets import rows
 from nephrisk.stats.scoring import Timeline
-from nephrisk.studies.prognosis.findings import KFRES, failures
+from nephrisk.studies.prognosis.findings import failures
+from nephrisk.studies.prognosis.kfres import KFRE8S, KFRES, KfreRisks, kfre_risks
+from nephrisk.studies.prognosis.left_out import LeftOut, compare_left_out
 from nephrisk.studies.prognosis.results import Fit, LaterEntrants, SiteRisks
-from nephrisk.studies.prognosis.transport import INDEX_DATE
-from nephrisk.tables import Cohort
+from nephrisk.studies.prognosis.transport import entry_dates
+from nephrisk.tables import Cohort, Table
 from nephrisk.words import years
 
 # A Brier score over 1 - IPA is the mean of p(1 - p) over the horizons. A mean over this many gives no one p back.
 FEWEST_HORIZONS_TO_BLUR = 3
 _CALIBRATION = ("metrics", "checks", "calibration", "smooth_calibration")
-_COMPARISON = ("metrics", "contrasts", "smooth_calibration", "decision_curves", "agreement", "agreement_bins")
-_UNSEEN = "earlier entrants had no one with their combination of inputs"
+_ACCURACY = ("metrics", "contrasts")
+_COMPARISON = (*_ACCURACY, "smooth_calibration", "decision_curves", "agreement", "agreement_bins")
+_UNSEEN = "earlier entrants had too few people with their combination of inputs"
+
+Publish: TypeAlias = Callable[[Evaluation], EvaluationResult]
 
 
 @dataclass(frozen=True)
@@ -40,10 +47,16 @@ class Assessment:
     against_kfre: EvaluationResult | None
     # Why there is no comparison, or whom it leaves out. Empty if it is of everyone.
     kfre_note: str
+    # The Model and the eight-variable KFREs, on those whom they score.
+    against_kfre8: EvaluationResult | None
     # Each site predicted from the others. Its groups are the sites.
     sites: EvaluationResult | None
     # Later entrants predicted from earlier ones, with the KFREs if they give everyone a risk.
     later: EvaluationResult | None
+    # As `against_kfre`, in later entrants.
+    later_against_kfre: EvaluationResult | None
+    # How those who were left out for a missing value fared.
+    left_out: LeftOut | None
     # Where the Model fails, in plain sentences for a first page, the gravest first.
     failures: tuple[str, ...]
     # What could not be tested, in plain sentences.
@@ -59,9 +72,7 @@ class Assessment:
             origin=model.origin.replace(
                 people=tested.people or None, data_end=data_end(fit.cohort.table, model.outcomes)
             ),
-            testing=Testing(
-                method=f"out of sample, on {tested.people_text} people: {method}", performance=tested.performance()
-            ),
+            testing=Testing(method=f"out of sample, on {tested.size_text}: {method}", performance=tested.performance()),
             failures=self.model_failures,
         )
 
@@ -71,6 +82,11 @@ class Assessment:
         others = [("sites", self.sites, _CALIBRATION), ("later", self.later, (*_CALIBRATION, "contrasts", "observed"))]
         if self.against_kfre is not self.out_of_sample:
             others.append(("kfre", self.against_kfre, _COMPARISON))
+        if self.later_against_kfre is not self.later:
+            others.append(("later_kfre", self.later_against_kfre, _ACCURACY))
+        others.append(("kfre8", self.against_kfre8, _ACCURACY))
+        if self.left_out:
+            tables["left_out_observed"] = self.left_out.observed
         for prefix, evaluation, names in others:
             found = evaluation.tables() if evaluation else {}
             tables |= {f"{prefix}_{name}": found[name] for name in names if name in found}
@@ -90,37 +106,39 @@ def assess(
     def publish(evaluation: Evaluation, *, fitted_here: bool = True) -> EvaluationResult:
         return EvaluationResult.of(replace(evaluation, fitted_here=(model.name,) if fitted_here else ()), disclosure)
 
-    people = _people(fit.cohort, [*by, fit.sites.column] if fit.sites else by)
+    unearned = set(fit.cohort.extra) - {each.name for each in model.inputs}
+    people = _people(fit.cohort, [*by, fit.sites.column] if fit.sites else by, unearned)
     own = {model.name: by_target(fit.out_of_sample, model.horizons)}
-    kfres, kfre_note = _kfre_risks(fit.cohort, people, model, disclosure)
-    tested = publish(compare(people, own if kfre_note else own | kfres, progress=progress))
-    compared: EvaluationResult | None = tested
-    if kfre_note:
-        ungrouped = replace(people, groupings=[])
-        shared = _where_predicted(ungrouped, own | kfres, "no risk from the KFRE") if kfres else None
-        compared = publish(compare(*shared)) if shared else None
+    kfres = kfre_risks(KFRES, fit.cohort.table, people, model.horizons, disclosure)
+    tested, compared = _with_kfres(people, own, kfres, publish, progress)
+    kfre8s = kfre_risks(KFRE8S, fit.cohort.table, people, model.horizons, disclosure)
+    eight = _where_both_score(people, own, kfre8s, publish)
 
     gaps: list[str] = []
-    sites = later = None
+    sites = later = later_compared = None
     if fit.sites:
         across = _across_sites(model, fit.cohort, people, fit.sites)
         sites = publish(across) if across else None
         gaps += [f"Site {site} was not predicted from the others: {why}" for site, why in fit.sites.gaps.items()]
     if fit.later:
-        entrants, left_out = _on_later_entrants(model, fit.cohort, people, fit.later)
-        later = publish(entrants, fitted_here=False)
-        if left_out:
-            gaps.append(f"The test on later entrants leaves out {disclosure.text(left_out)}: {_UNSEEN}")
+        entrants, risks, table, unscored = _later_entrants(model, fit.cohort, people, fit.later)
+        rivals = kfre_risks(KFRES, table, entrants, model.horizons, disclosure)
+        later, later_compared = _with_kfres(entrants, risks, rivals, partial(publish, fitted_here=False))
+        if unscored:
+            gaps.append(f"The test on later entrants leaves out {disclosure.text(unscored)}: {_UNSEEN}")
     for where, evaluation in (("", tested), (" in later entrants", later)):
         gaps += _unscored(evaluation, where) if evaluation else []
 
-    others = [each.published if each else None for each in (compared, sites, later)]
+    others = [each.published if each else None for each in (compared, eight, sites, later)]
     return Assessment(
-        tested,
-        compared,
-        kfre_note,
-        sites,
-        later,
+        out_of_sample=tested,
+        against_kfre=compared,
+        kfre_note=kfres.note,
+        against_kfre8=eight,
+        sites=sites,
+        later=later,
+        later_against_kfre=later_compared,
+        left_out=compare_left_out(fit.cohort, model.horizons, tested.published),
         failures=tuple(map(str, failures(fit, tested.published, *others))),
         gaps=tuple(f"{gap.rstrip('.')}." for gap in gaps),
         model_failures=tuple(
@@ -129,8 +147,25 @@ def assess(
     )
 
 
+def _with_kfres(
+    people: People, own: Predictions, kfres: KfreRisks, publish: Publish, progress: Progress = silent
+) -> tuple[EvaluationResult, EvaluationResult | None]:
+    """The Model on everyone, and beside the KFREs. They are one and the same if the KFREs score everyone."""
+    tested = publish(compare(people, own if kfres.note else own | kfres.risks, progress=progress))
+    return tested, _where_both_score(people, own, kfres, publish) if kfres.note else tested
+
+
+def _where_both_score(people: People, own: Predictions, kfres: KfreRisks, publish: Publish) -> EvaluationResult | None:
+    if not kfres.risks:
+        return None
+    targets = next(iter(kfres.risks.values()))
+    ours = {name: {target: risks[target] for target in targets} for name, risks in own.items()}
+    shared = _where_predicted(replace(people, groupings=[]), ours | kfres.risks, "no risk from the KFRE")
+    return publish(compare(*shared)) if shared else None
+
+
 def selection_tables(fit: Fit, tested: EvaluationResult) -> dict[str, pd.DataFrame]:
-    """The leaderboard and the allowance for choosing its winner, as they are published.
+    """The leaderboard, the allowance for choosing its winner, and what history added, as they are published.
 
     The leaderboard keeps the digits that tell learners apart. Where its scores would give a count back, they all move
     with the published observed risks.
@@ -147,37 +182,20 @@ def selection_tables(fit: Fit, tested: EvaluationResult) -> dict[str, pd.DataFra
     briers, disclosure = ["null_brier", "winner_brier", "adjusted_brier"], tested.published.disclosure
     board = {"splits": PLAIN, "weight": PLAIN, "mean_brier": Decimals(6), "se": Digits(2)}
     selection = dict.fromkeys(briers, Digits(2)) | dict.fromkeys(["winner_ipa", "adjusted_ipa"], Decimals(3))
-    return {
+    tables = {
         "leaderboard": disclosure.table(moved(fit.leaderboard, ["mean_brier", "se"]), board),
         "selection": disclosure.table(moved(fit.selection, briers), selection),
     }
+    if len(fit.history):
+        kinds = Decimals(3, "events").interval("gain") | {"events": UNPUBLISHED}
+        tables["history"] = disclosure.table(fit.history.assign(note=""), kinds)
+    return tables
 
 
-def _people(cohort: Cohort, by: Sequence[str]) -> People:
-    inputs = {variable: cohort.values[variable.name] for variable in cohort.variables}
+def _people(cohort: Cohort, by: Sequence[str], unused: Collection[str] = ()) -> People:
+    inputs = {each: cohort.values[each.name] for each in cohort.variables if each.name not in unused}
     left_out = {f"{column} is missing": count for column, count in cohort.left_out.items()}
     return describe_people(cohort.table, cohort.outcomes, inputs, by, left_out)
-
-
-def _kfre_risks(cohort: Cohort, people: People, model: Model, disclosure: Disclosure) -> tuple[Predictions, str]:
-    """The KFREs' risks at the Model's horizons, with NaN for those who get none; and why any are lacking."""
-    risks: Predictions = {}
-    for name in KFRES:
-        try:
-            prediction = load_model(name).score(cohort.table)
-        except InputError:
-            return {}, "There is no comparison with the KFRE, which needs age, sex, eGFR and albuminuria."
-        found = by_target(prediction.risks, prediction.model.horizons)
-        risks[name] = {target: each for target, each in found.items() if target.horizon in model.horizons}
-        if not risks[name]:
-            return {}, "There is no comparison with the KFRE, which gives risks only at 2 and 5 years."
-    reasons = "; ".join(note.reason.replace("the model", "it") for note in prediction.refusals)
-    if not prediction.scored.any():
-        return {}, f"There is no comparison with the KFRE, which gives no one here a risk ({reasons})."
-    if not reasons:
-        return risks, ""
-    lacking = disclosure.text(people.count(~prediction.scored))
-    return risks, f"The comparison with the KFRE leaves out {lacking} people who get no risk from it ({reasons})."
 
 
 def _where_predicted(people: People, predictions: Predictions, reason: str) -> tuple[People, Predictions] | None:
@@ -207,16 +225,19 @@ def _learning_noise(people: People, sites: Grouping, model: Model) -> dict[tuple
     return variances
 
 
-def _on_later_entrants(model: Model, cohort: Cohort, people: People, later: LaterEntrants) -> tuple[Evaluation, int]:
-    """With the number of people whom it leaves out. Groups are the whole cohort's, whose figures stand beside these."""
-    own = {model.name: by_target(later.risks, model.horizons)}
-    is_later = np.asarray(cohort.table.dates(INDEX_DATE) >= np.datetime64(later.start))
-    entrants = people.subset(is_later, "entered earlier")
-    kfres, lacking = _kfre_risks(later.cohort, entrants, model, DEFAULT_RULE)
-    predicted = _where_predicted(entrants, own if lacking else own | kfres, _UNSEEN)
+def _later_entrants(
+    model: Model, cohort: Cohort, people: People, later: LaterEntrants
+) -> tuple[People, Predictions, Table, int]:
+    """Those who get a risk, their risks, their rows of the table, and the number of people with a row that gets none.
+
+    Groups are the whole cohort's, whose figures stand beside these.
+    """
+    entrants = people.subset(np.asarray(entry_dates(cohort)[0] >= np.datetime64(later.start)), "entered earlier")
+    predicted = _where_predicted(entrants, {model.name: by_target(later.risks, model.horizons)}, _UNSEEN)
     if predicted is None:
         raise InputError(f"No later entrant gets a risk: {_UNSEEN}. Give a later --test-from.")
-    return compare(*predicted), entrants.count() - predicted[0].count()
+    unscored = np.any([np.isnan(each).any(axis=0) for each in later.risks.values()], axis=0)
+    return *predicted, later.cohort.table.subset(~unscored), entrants.count(unscored)
 
 
 def _unscored(evaluation: EvaluationResult, where: str) -> list[str]:

@@ -15,6 +15,7 @@ from nephrisk.stats.person_index import canonical_order
 from nephrisk.studies.prognosis.learning import (
     Plan,
     events_per_term_of,
+    history_of,
     leaderboard_of,
     learn,
     model_of,
@@ -26,6 +27,7 @@ from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.transport import INDEX_DATE, entry_dates, predict_later, predict_sites, site_members
 from nephrisk.tables import Cohort
 from nephrisk.tables.outcomes import fingerprint
+from nephrisk.tables.persons import LANDMARK_COLUMNS
 
 
 def in_canonical_order(cohort: Cohort, also: Sequence[str] = ()) -> Cohort:
@@ -47,10 +49,9 @@ def fit(
     place: str = "",
 ) -> Fit:
     if test_from:
-        training_data_of(
-            cohort, plan
-        )  # so that a fault of the whole cohort or the library isn't put down to its early part
-    cohort = in_canonical_order(cohort, [*filter(None, [site]), *by, INDEX_DATE])
+        # So that a fault of the whole cohort or the library isn't put down to its early part.
+        training_data_of(cohort, plan)
+    cohort = in_canonical_order(cohort, [*filter(None, [site]), *by, INDEX_DATE, *LANDMARK_COLUMNS])
     # The tests that were asked for may be refused, so they come before the longest work.
     members = site_members(cohort, site) if site else {}
     later = predict_later(cohort, test_from, plan) if test_from else None
@@ -77,12 +78,14 @@ def fit(
         events_per_term=events_per_term_of(cohort, winners),
         sites=sites,
         later=later,
+        history=history_of(cohort, winners),
     )
 
 
 def _settings(cohort: Cohort, plan: Plan) -> dict[str, JsonValue]:
+    named = ",".join("log_acr" if name == "acr_mg_g" else name for name in cohort.values)
     return {
-        "predictors": ",".join("log_acr" if name == "acr_mg_g" else name for name in cohort.values),
+        "predictors": "history" if cohort.extra else named,
         "library": Path(plan.library).name,
         "splits": plan.protocol.splits,
         "no-race": not plan.protocol.race,

@@ -9,14 +9,15 @@ import pandas as pd
 from nephrisk.arrays import Bools, Floats
 from nephrisk.errors import InputError
 from nephrisk.model import Origin, outcome_label
+from nephrisk.model.prediction import BATCH, lacking_inputs
 from nephrisk.stats.person_index import PersonIndex
 from nephrisk.stats.superlearner.refits import LearnerFailedError, Weights, mixed_risks
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.studies.prognosis.learning import Plan, Winner, learn, model_of
-from nephrisk.studies.prognosis.predictors import person_of
+from nephrisk.studies.prognosis.predictors import learnable_rows, missing_in, person_of
 from nephrisk.studies.prognosis.results import LaterEntrants, Risks, SiteRisks
-from nephrisk.tables import Cohort
+from nephrisk.tables import Cohort, Values
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +76,9 @@ def predict_sites(column: str, members: dict[str, Bools], winners: list[Winner])
 
 
 def entry_dates(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
-    """Each person's earliest index date, by row and by person."""
-    dates, people = cohort.table.dates(INDEX_DATE), PersonIndex(len(cohort), person_of(cohort))
+    """Each person's earliest index date, or without that column their first landmark, by row and by person."""
+    column = "landmark_date" if INDEX_DATE not in cohort.table and "landmark_date" in cohort.table else INDEX_DATE
+    dates, people = cohort.table.dates(column), PersonIndex(len(cohort), person_of(cohort))
     if people.index is None:
         return dates, dates
     earliest = np.full(people.count, "NaT", dates.dtype)
@@ -91,10 +93,17 @@ def predict_later(cohort: Cohort, start: datetime.date, plan: Plan) -> LaterEntr
     if not (len(earlier) and len(tested)):
         side = "on or after" if len(earlier) else "before"
         raise InputError(f"No one's {INDEX_DATE} is {side} {start}. Give --test-from a date within the entry period.")
+    earlier = earlier.subset(learnable_rows(earlier))
     try:
         with learn(earlier, plan, "Earlier entrants: ") as winners:
             model = model_of(earlier, winners, Origin(study="prognosis"))
     except InputError as error:
         raise InputError(f"Among those who entered before {start}: {error} Or give a later --test-from.") from None
     names = {outcome: part.learner for part in model.parts for outcome in part.outcomes}
-    return LaterEntrants(str(start), names, tested, model.risks(model.columns(tested.values)))
+    unscored = np.any([rows for _, rows in lacking_inputs(model, Values(missing=missing_in(tested)))], axis=0)
+    risks = {name: np.full((len(plan.horizons), len(tested)), np.nan) for name in model.outcomes}
+    for batch in np.array_split(np.flatnonzero(~unscored), len(tested) // BATCH + 1):
+        values = {name: column[batch] for name, column in tested.values.items()}
+        for name, found in model.risks(model.columns(values)).items():
+            risks[name][:, batch] = found
+    return LaterEntrants(str(start), names, tested, risks)

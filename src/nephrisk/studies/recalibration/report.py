@@ -11,16 +11,22 @@ from nephrisk.report.targets import headed, labelled, rows, targets
 from nephrisk.studies.recalibration.study import Recalibrated
 from nephrisk.words import years
 
+_LIFTED = (
+    "The original was trained at entry, for people within a year of their index date. It was tested and rescaled here "
+    "on later days too, so the new model gives risks on any day, within the same limits of eGFR."
+)
+
 
 def recalibration_report(result: Recalibrated) -> Page:
     model, original, evaluation = result.model, result.original, result.evaluation.published
     opening: list[Block] = [
         Paragraph(
-            f"The risks of {original.name} were rescaled to fit {evaluation.people_text} local people, giving "
+            f"The risks of {original.name} were rescaled to fit this cohort of {evaluation.size_text}, giving "
             f"{model.name}. {purpose(model)} Every result for it comes from people whom the rescaling had not seen. "
             "If the original was trained on any of them, the results flatter it.",
             lead="What was done.",
         ),
+        *([Paragraph(_LIFTED, lead="Who it is for.")] if model.population.study != original.population.study else []),
         Paragraph("", lead="Does it help?"),
         Bullets(result.verdicts),
     ]
@@ -31,7 +37,7 @@ def recalibration_report(result: Recalibrated) -> Page:
         "Recalibration of a risk model",
         simulated=evaluation.simulated or model.origin.simulated or original.origin.simulated,
         disclosure=evaluation.disclosure,
-        subtitle=f"{original.name}, fitted to {evaluation.people_text} people",
+        subtitle=f"{original.name}, fitted to {evaluation.size_text}",
         summary=summary,
         sections=[
             findings,

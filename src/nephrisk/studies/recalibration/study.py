@@ -12,6 +12,7 @@ from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.model import Failure, Model, Testing, data_end, outcome_label
 from nephrisk.model.kfre import OVERSTATES
 from nephrisk.model.parts import stamp
+from nephrisk.model.population import after_recalibration
 from nephrisk.progress import Progress
 from nephrisk.tables import Table
 
@@ -80,11 +81,12 @@ def recalibrate(
         fingerprint="",
         settings={"model": model.name, "original": old.model_dump(mode="json")},
     )
-    method = f"{FOLDS}-fold cross-validation of the recalibration, on {stored.people_text} people"
+    method = f"{FOLDS}-fold cross-validation of the recalibration, on {stored.size_text}"
+    population = after_recalibration(model.population, cohort)
     local = rescaled.model.replace(
         name=stored.models[0],
         parent=model.id,
-        population=model.population.replace(description=model.population.description.removesuffix(OVERSTATES)),
+        population=population.replace(description=population.description.removesuffix(OVERSTATES)),
         origin=origin,
         testing=Testing(method=method, performance=stored.performance()),
         failures=_failures(stored, model),

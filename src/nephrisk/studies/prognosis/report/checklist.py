@@ -37,6 +37,8 @@ def _facts(fit: Fit, assessment: Assessment) -> dict[str, str]:
     model, sites, later = fit.model, assessment.sites, assessment.later
     held_out = [name for name, tested in (("sites", sites), ("later entrants", later)) if tested]
     people = "simulated people" if fit.cohort.simulated else "people"
+    optional = [each.name for each in model.inputs if each.if_missing]
+    learned = f"Where {listed(optional, 'or')} was missing, the model has an indicator and a constant in its place. "
     return {
         "outcomes": listed(map(outcome_label, model.outcomes)),
         "comparator": "The KFRE is the comparator." if assessment.against_kfre else "",
@@ -48,5 +50,8 @@ def _facts(fit: Fit, assessment: Assessment) -> dict[str, str]:
         "sites": f"{'Each' if sites else 'No'} site was predicted from the others.",
         "site_results": "See “Other sites”." if sites else "No site was predicted from the others.",
         "held_out": f"How the {listed(held_out)} that were held out differ." if held_out else "",
+        "missing": f"{learned}Rows that lack any other value were left out, and are counted in “The people”."
+        if optional
+        else "People with a missing value were left out, and are counted in “The people”. Nothing was imputed.",
         "version": __version__,
     }

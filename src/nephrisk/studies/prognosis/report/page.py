@@ -20,6 +20,7 @@ from nephrisk.report.summary import purpose
 from nephrisk.report.targets import rows
 from nephrisk.studies.prognosis.findings import best_kfre, kfre_targets
 from nephrisk.studies.prognosis.report.checklist import checklist_blocks
+from nephrisk.studies.prognosis.report.history import history_blocks, history_summary
 from nephrisk.studies.prognosis.report.learners import learner_blocks
 from nephrisk.studies.prognosis.report.summary import summary
 from nephrisk.studies.prognosis.results import Fit
@@ -29,18 +30,18 @@ from nephrisk.words import listed
 
 def training_report(fit: Fit, assessment: Assessment) -> Page:
     model, tested = fit.model, assessment.out_of_sample.published
-    compared, sites, later = (
-        each.published if each else None for each in (assessment.against_kfre, assessment.sites, assessment.later)
-    )
+    compared, sites = (each.published if each else None for each in (assessment.against_kfre, assessment.sites))
+    selection = selection_tables(fit, assessment.out_of_sample)
     name = tested.models[0]
     rival = _rival(compared)
     beside = [rival] if rival and compared is tested else []
-    first_page, findings = summary(fit, assessment)
+    first_page, findings = summary(fit, assessment, history_summary(fit, selection.get("history")))
     sections = [
         findings,
-        Section("The people", people_blocks(tested)),
+        Section("The people", _people(assessment)),
         Section("The model", _model(model)),
-        Section("How the model was chosen", learner_blocks(fit, selection_tables(fit, assessment.out_of_sample))),
+        Section("How the model was chosen", learner_blocks(fit, selection)),
+        Section("What history added", history_blocks(fit, selection.get("history"))),
         Section("Accuracy", _accuracy(tested)),
         Section(
             "Are the risks the right size?",
@@ -53,18 +54,18 @@ def training_report(fit: Fit, assessment: Assessment) -> Page:
             "Would acting on the risks help?",
             decisions.decision_blocks(tested, [name, *beside]),
         ),
-        Section("The model against the KFRE", _against_kfre(assessment, rival)),
+        Section("The model against the KFRE", [*_against_kfre(assessment, rival), *_against_kfre8(assessment)]),
         Section("One risk against the other", risks.joint_blocks(tested, name)),
         Section("Risks by stage, albuminuria and age", risks.stage_figure(tested, name)),
         Section("Subgroups", calibration.subgroup_blocks(tested, name)),
         Section("Other sites", _sites(fit, sites)),
-        Section("Later entrants", _later(fit, later)),
+        Section("Later entrants", _later(fit, assessment)),
         Section("What the results leave out", _limits(model)),
         Section("TRIPOD+AI checklist", checklist_blocks(fit, assessment)),
     ]
     facts = [
         f"Model “{name}”",
-        f"trained on {tested.people_text} people",
+        f"trained on {tested.size_text}",
         model.origin.period,
         model.origin.source,
     ]
@@ -85,13 +86,32 @@ def _rival(compared: PublishedEvaluation | None) -> str | None:
     return next(filter(None, (best_kfre(compared, target) for target in reversed(kfre_targets(compared)))), None)
 
 
+def _people(assessment: Assessment) -> list[Block]:
+    tested, left_out = assessment.out_of_sample.published, assessment.left_out
+    if left_out is None:
+        return people_blocks(tested)
+    return [*people_blocks(tested), observed_table(left_out.observed, "What happened to those who were left out")]
+
+
 def _model(model: Model) -> list[Block]:
     winners = [(f"Learner for {listed(map(outcome_label, part.outcomes))}", part.learner) for part in model.parts]
     equation = model.population.egfr_equation
+    sentences = [purpose(model)]
+    if equation:
+        sentences.append(f"It expects eGFR by the CKD-EPI {equation} equation.")
+    if model.optional:
+        sentences.append(
+            "It learned the risk of those who lack an input from people here who lacked it. That holds only while "
+            "tests are left undone for the same reasons, so “Subgroups” checks people with and without each."
+        )
     return [
-        purpose(model) + (f" It expects eGFR by the CKD-EPI {equation} equation." if equation else ""),
-        Facts([*((each.label, _values(each)) for each in model.inputs), *winners]),
+        " ".join(sentences),
+        Facts([*((each.label, _values(each) + _if_optional(each)) for each in model.inputs), *winners]),
     ]
+
+
+def _if_optional(each: Input) -> str:
+    return "; may be missing" if each.if_missing else ""
 
 
 def _values(each: Input) -> str:
@@ -136,13 +156,26 @@ def _against_kfre(assessment: Assessment, rival: str | None) -> list[Block]:
     ]
 
 
+def _against_kfre8(assessment: Assessment) -> list[Block]:
+    if assessment.against_kfre8 is None:
+        return []
+    compared = assessment.against_kfre8.published
+    return [
+        "The eight-variable KFRE also needs serum albumin, bicarbonate, phosphate and calcium. It is compared on "
+        f"{compared.size_text} with all of those.",
+        accuracy.contrasts_table(compared, compared.models[0], "The model’s accuracy minus each eight-variable KFRE’s"),
+        accuracy.metrics_table(compared, "Accuracy among those for whom the eight-variable KFRE gives a risk"),
+    ]
+
+
 def _sites(fit: Fit, sites: PublishedEvaluation | None) -> list[Block]:
     if fit.sites is None:
         return ["Not tested. To predict each site from the others, name the column of sites with --site."]
     gaps = [f"{site} could not be predicted: {why.rstrip('.')}." for site, why in fit.sites.gaps.items()]
     blocks: list[Block] = [
         f"For each value of “{fit.sites.column}”, the winning learner was fitted on the other sites alone, and then "
-        "predicted that site. This is the best guide here to how the model would do somewhere new.",
+        "predicted that site. No one who was seen at a site is in the fit that predicts it. This is the best guide "
+        "here to how the model would do somewhere new.",
         *([Bullets(gaps)] if gaps else []),
     ]
     if sites is None:
@@ -155,24 +188,22 @@ def _sites(fit: Fit, sites: PublishedEvaluation | None) -> list[Block]:
     ]
 
 
-def _later(fit: Fit, later: PublishedEvaluation | None) -> list[Block]:
+def _later(fit: Fit, assessment: Assessment) -> list[Block]:
     if fit.later is None:
         return ["Not tested. To train on earlier entrants and test on later ones, give a date with --test-from."]
     winners = listed(f"{learner} for {outcome_label(name)}" for name, learner in fit.later.winners.items())
     opening = f"The whole search was run again on those who entered before {fit.later.start}, and chose {winners}."
-    if later is None:
+    if assessment.later is None:
         return [f"{opening} It could not be tested on the rest: see the first page."]
+    later, compared = assessment.later.published, assessment.later_against_kfre
     name = later.models[0]
+    against = "The model’s accuracy minus each KFRE’s, in later entrants whom both score"
     return [
-        f"{opening} That model was tested on {later.people_text} people who entered later. It shows how well the "
+        f"{opening} That model was tested on {later.size_text} who entered later. It shows how well the "
         "method holds up over time; the model itself learned from both.",
-        observed_table(later, "What happened to later entrants"),
+        observed_table(later.observed, "What happened to later entrants"),
         accuracy.metrics_table(later, "Accuracy in later entrants"),
-        *(
-            [accuracy.contrasts_table(later, name, "The model’s accuracy minus each KFRE’s, in later entrants")]
-            if kfre_targets(later)
-            else []
-        ),
+        *([accuracy.contrasts_table(compared.published, name, against)] if compared else []),
         *calibration.tenths_figure(later, name, "Calibration in later entrants, by tenths of risk"),
         *calibration.checks_blocks(later, name, "Calibration in subgroups of later entrants"),
     ]

@@ -21,13 +21,15 @@ _VERDICTS = {1: "more accurate than", -1: "less accurate than", 0: "not distingu
 _REFERRAL = Target("kidney_failure", 5.0), REFERRAL[5.0][0]
 
 
-def summary(fit: Fit, assessment: Assessment) -> tuple[list[Block], Section]:
+def summary(fit: Fit, assessment: Assessment, history: list[Block]) -> tuple[list[Block], Section]:
     model = fit.model
     limits = "; ".join(str(limit).replace("egfr", "eGFR") for limit in model.population.limits)
     who = f"{model.population.description.rstrip('.')}{f' ({limits})' if limits else ''}. {purpose(model)}"
     if "death_before_kidney_failure" in model.outcomes:
         who += " Deaths after kidney failure are not in these records, and are not predicted."
-    opening = [Paragraph(who, lead="Who it is for."), *_comparison(fit, assessment)]
+    opening = [Paragraph(who, lead="Who it is for."), *_comparison(fit, assessment), *history]
+    if assessment.left_out:
+        opening.append(Paragraph(assessment.left_out.summary, lead="Who was left out."))
     table = accuracy.headline_table(
         _headline(assessment), "Accuracy, tested on people who were held out of the fitting"
     )
@@ -52,10 +54,17 @@ def _comparison(fit: Fit, assessment: Assessment) -> list[Block]:
     compared = assessment.against_kfre.published
     optimism = _optimism(rows(fit.selection, outcome="kidney_failure"))
     verdicts = [kfre_verdict(compared, target, optimism) for target in kfre_targets(compared)]
-    if later := assessment.later and horizons_by_verdict(assessment.later.published):
-        found = [f"{_VERDICTS[verdict]} the best KFRE at {years(*at)}" for verdict, at in later.items()]
-        verdicts.append(Paragraph(f"{'; '.join(found)}.", lead="In later entrants:"))
-    return [heading, Bullets([*verdicts, *_referrals(assessment.out_of_sample.published)])]
+    if eight := assessment.against_kfre8:
+        lead = f"In {eight.published.people_text} people with the blood tests:"
+        verdicts += _in_brief(eight.published, lead, "the best eight-variable KFRE")
+    if later := assessment.later_against_kfre:
+        verdicts += _in_brief(later.published, "In later entrants:", "the best KFRE")
+    return [heading, Bullets([*verdicts, *_referrals(compared)])]
+
+
+def _in_brief(evaluation: PublishedEvaluation, lead: str, rival: str) -> list[Paragraph]:
+    found = [f"{_VERDICTS[each]} {rival} at {years(*at)}" for each, at in horizons_by_verdict(evaluation).items()]
+    return [Paragraph(f"{'; '.join(found)}.", lead=lead)] if found else []
 
 
 def _optimism(selection: pd.DataFrame) -> float:
@@ -97,6 +106,8 @@ def _referrals(evaluation: PublishedEvaluation) -> list[Paragraph]:
     target, threshold = _REFERRAL
     if not (target.of(evaluation.exact.observed)["events"] >= ENOUGH_EVENTS).any():
         return []  # with fewer, the rounding of counts could pass for a difference
+    if evaluation.has_landmarks:
+        return []  # those referred are counted as people, and the cases caught as rows
     best = best_kfre(evaluation, target)
     known = target.of(evaluation.thresholds, threshold=threshold).set_index("model")
     known = known.dropna(subset=["referred_share", "sensitivity"])

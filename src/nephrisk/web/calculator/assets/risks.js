@@ -129,6 +129,7 @@ function bounds(variance, columns, risks) {
 function predict(model, inputs) {
   const columns = new Map(inputs);
   for (const [name, { value, indicator }] of model.optional) {
+    if (columns.get(indicator) === Number(inputs.has(name))) return null; // inputs that share one go together
     columns.set(indicator, Number(!inputs.has(name))).set(name, inputs.get(name) ?? value);
   }
   for (const term of model.terms) {
