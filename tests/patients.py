@@ -9,6 +9,7 @@ import pytest
 DAY_0 = date(2012, 1, 1)
 ENTRY_START, STUDY_END = 0, 3000
 UNITS = {"creatinine": "mg/dL", "egfr": "mL/min/1.73m2", "acr": "mg/g", "pcr": "mg/g", "dipstick": None}
+UNITS |= {"albumin": "g/dL", "bicarbonate": "mmol/L", "phosphate": "mg/dL", "calcium": "mg/dL", "hemoglobin": "g/dL"}
 
 
 def on(day):
@@ -49,6 +50,7 @@ class Patient:
     sex: str = "female"
     died: int | None = None
     left: int | None = None
+    started: int | None = None
 
     def rows(self, table):
         return [record[1:] for record in self.records if record[0] == table]
@@ -73,10 +75,12 @@ def plain(patients, registry=False):
     def rows(name):
         return [(person, *row) for person, patient in patients.items() for row in patient.rows(name)]
 
-    people = [(person, p.born, p.sex, p.died, p.left) for person, p in patients.items()]
+    people = [(person, p.born, p.sex, p.died, p.left, p.started) for person, p in patients.items()]
     coded = {"person_id": str, "date": date, "code": str, "system": str, "setting": str}
     tables = {
-        "persons": table(people, person_id=str, birth_date=date, sex=str, death_date=date, end_date=date),
+        "persons": table(
+            people, person_id=str, birth_date=date, sex=str, death_date=date, end_date=date, start_date=date
+        ),
         "labs": table(rows("labs"), person_id=str, date=date, test=str, value=str, unit=str, setting=str),
         "diagnoses": table(rows("diagnoses"), **coded),
         "procedures": table(rows("procedures"), **coded),

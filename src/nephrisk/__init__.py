@@ -20,6 +20,7 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "hyperkalemia": "api.hyperkalemia",
     "kaplan_meier": "stats.survival.curves",
+    "landmarks": "cohorts.landmarks",
     "load_model": "model",
     "models": "api.predict",
     "panel": "api.panel",

@@ -12,7 +12,7 @@ from sources import fhir, omop
 
 import nephrisk
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.features.eligibility import Doubt, doubts, past_prediction
+from nephrisk.features.eligibility import Doubt, Scope, doubts, past_prediction
 from nephrisk.features.predictors import predictor
 from nephrisk.model import Input
 from nephrisk.records import batches, source
@@ -77,7 +77,7 @@ def inputs(history, days):
     person, day = np.meshgrid(np.arange(len(history)), as_day(DAY_0) + np.array(days), indexing="ij")
     at = PersonDays(person.ravel(), day.ravel())
     found = {name: predictor(history, at, name, "2021") for name in INPUTS}
-    found |= {f"doubt of {name}": doubts(history, at, name, "2021", 45).doubt for name in MEASURED}
+    found |= {f"doubt of {name}": doubts(history, at, name, Scope("2021", 45)).doubt for name in MEASURED}
     found |= past_prediction(history, at, "2021")
     return {name: values.reshape(person.shape).astype(float) for name, values in found.items()}
 

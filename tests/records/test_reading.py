@@ -206,7 +206,7 @@ def test_a_look_alike_counts_only_where_its_test_would(tmp_path):
 def test_a_tables_dates_settle_each_other(tmp_path):
     (tmp_path / "persons.csv").write_text("person_id,birth_date,sex,death_date\n7,01/13/1950,M,01/02/2021\n")
     with open_records(tmp_path) as records:
-        assert as_date(records.persons.last_death_day) == date(2021, 1, 2)
+        assert as_date(records.persons.deaths.span[1]) == date(2021, 1, 2)
 
 
 def spans(folder, *ends):
@@ -266,7 +266,7 @@ def test_albumin_alone_is_not_passed_off_as_a_ratio(tmp_path):
 def test_a_stray_death_does_not_move_the_end_of_the_feed(tmp_path):
     tables = plain({str(day): Patient(died=day) for day in [*range(1500), 25_000]})
     with open_records(write_folder(tables, tmp_path)) as records:
-        assert as_date(records.persons.last_death_day) == date(2016, 2, 8)
+        assert as_date(records.persons.deaths.span[1]) == date(2016, 2, 8)
 
 
 def test_a_map_of_values_leaves_stored_numbers_alone(tmp_path):

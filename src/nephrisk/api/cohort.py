@@ -11,9 +11,12 @@ from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from nephrisk.cohorts.building import BuiltCohort
     from nephrisk.disclosure import Disclosure
+    from nephrisk.records.reading import Records as OpenRecords
     from nephrisk.studies.hyperkalemia.cohort import Members
-    from nephrisk.studies.prognosis.cohort import BuiltCohort
 
 
 @reads_records
@@ -21,12 +24,18 @@ def cohort(
     records: Records,
     out: Annotated[Location | None, Option("FILE", "The cohort table: .csv, .tsv or .parquet.", required=True)] = None,
     *,
-    study: Annotated[str, Option("prognosis|hyperkalemia", "Whose rules to use.")] = "prognosis",
+    study: Annotated[
+        str,
+        Option("prognosis|dynamic|hyperkalemia", "People at entry, people each year after it, or members with claims."),
+    ] = "prognosis",
     entry_start: Annotated[
         date | str | None, Option("DATE", "The first day of entry. Default: two years into the labs.")
     ] = None,
     study_end: Annotated[
-        date | str | None, Option("DATE", "The last day of follow-up. Default: where labs or deaths end.")
+        date | str | None, Option("DATE", "The last day of follow-up. Default: where a feed stops being complete.")
+    ] = None,
+    as_of: Annotated[
+        date | str | None, Option("DATE", "For dynamic: this one day's rows, in place of landmarks.")
     ] = None,
     baseline_year: Annotated[int | None, Option("YEAR", "For claims: the year of the predictors.")] = None,
     features_only: Annotated[bool, Option(help="For claims: no outcome, to score current members.")] = False,
@@ -41,14 +50,13 @@ def cohort(
     `records` is a folder, a DuckDB file, a database URL or an Ibis connection. `site_map` gives a site's own codes
     and spellings, as a TOML file or its contents. With `out`, the files of `cohort_files` are written, in
     whose flow and account counts under `min_count` are hidden and the others rounded, unless `exact` is true.
-    `entry_start` and `study_end` belong to the study "prognosis", and the options for claims to "hyperkalemia".
+    `entry_start` and `study_end` belong to the studies "prognosis" and "dynamic", `as_of` to "dynamic", and the
+    options for claims to "hyperkalemia".
     """
     from nephrisk.clinical.egfr import EQUATIONS
+    from nephrisk.cohorts.building import CohortPlan, build_cohort, read_for_cohort
     from nephrisk.disclosure import Disclosure
-    from nephrisk.records.reading import open_records
-    from nephrisk.records.site_map import read_site_map
     from nephrisk.studies.hyperkalemia.cohort import Study, build_members, read_products
-    from nephrisk.studies.prognosis.cohort import build_cohort
     from nephrisk.tables import check_output
     from nephrisk.tables.dates import option_date
 
@@ -56,29 +64,40 @@ def cohort(
     equation, disclosure = one_of(reading["egfr"], EQUATIONS, "--egfr"), Disclosure(min_count, exact)
     start, end = option_date(entry_start, "--entry-start"), option_date(study_end, "--study-end")
     claims, named = None, None if person_columns is None else names_in(person_columns)
-    if one_of(study, ("prognosis", "hyperkalemia"), "--study") == "hyperkalemia":
+    study, day = one_of(study, ("prognosis", "dynamic", "hyperkalemia"), "--study"), option_date(as_of, "--as-of")
+    if day and (start or study != "dynamic"):
+        raise InputError("--as-of is for --study dynamic, and takes the place of --entry-start.")
+    if study == "hyperkalemia":
         if start or end or baseline_year is None:
             raise InputError("The hyperkalemia study needs --baseline-year, and takes no --entry-start or --study-end.")
         products = None if drug_map is None else read_products(drug_map)
         claims = Study(baseline_year, features_only, max_gap, named, products, equation)
     elif features_only or max_gap or baseline_year is not None or drug_map is not None:
         raise InputError("Some of these options are for claims. Add --study hyperkalemia, or leave them out.")
-    site_map = read_site_map(reading["site_map"], dates=reading["dates"], max_unusable=reading["max_unusable"])
+    plan = CohortPlan("dynamic" if study == "dynamic" else "prognosis", equation, start, end, day)
     inputs: list[object] = [records, reading["site_map"], drug_map]
     paths = [] if out is None else cohort_files(out, exact=exact)
     for path in paths:
         check_output(path, force=force, inputs=inputs, table=path is paths[0])
 
-    schemas = names_in(reading["schema"] or "")
-    with open_records(records, site_map, schemas=schemas, memory_gb=reading["memory_gb"]) as opened:
+    with opened_records(records, reading) as opened:
         built = (
             build_members(opened, claims, progress)
             if claims
-            else build_cohort(opened, equation, start, end, named or (), progress)
+            else build_cohort(read_for_cohort(opened, named or (), progress), plan)
         )
     if out is not None:
         _write(built, out, disclosure, force, inputs)
     return built
+
+
+def opened_records(records: object, reading: RecordsOptions) -> "AbstractContextManager[OpenRecords]":
+    from nephrisk.records.reading import open_records
+    from nephrisk.records.site_map import read_site_map
+
+    overrides = {"dates": reading["dates"], "max_unusable": reading["max_unusable"]}
+    site_map = read_site_map(reading["site_map"], **overrides, accept_surge=reading["accept_surge"] or None)
+    return open_records(records, site_map, schemas=names_in(reading["schema"] or ""), memory_gb=reading["memory_gb"])
 
 
 def _write(
@@ -109,7 +128,7 @@ def _pages(built: "BuiltCohort | Members") -> ModuleType:
     """Imported late, since it loads the drawing library."""
     from nephrisk.studies.hyperkalemia.cohort import Members
     from nephrisk.studies.hyperkalemia.cohort import page as of_claims
-    from nephrisk.studies.prognosis.cohort import page as of_records
+    from nephrisk.studies.prognosis import flow_page as of_records
 
     return of_claims if isinstance(built, Members) else of_records
 

@@ -146,6 +146,9 @@ class RecordsOptions(TypedDict, total=False):
     ]
     dates: Annotated[str | None, Option("day-first|month-first", "How to read dates such as 01/02/2020.")]
     max_unusable: Annotated[float | None, Option("SHARE", "Stop if more of a test is unusable. Default: 0.05.")]
+    accept_surge: Annotated[
+        bool, Option(help="Go on although many people's first results fall in one quarter.", default=False)
+    ]
     schema: Annotated[str | None, Option("A,B", "The database schemas that hold the tables.", reported=False)]
     memory_gb: Annotated[
         float | None,

@@ -34,6 +34,8 @@ def cohort(options: Options) -> None:
 
     Example: nephrisk cohort records/ --out cohort.csv
 
+    Example: nephrisk cohort records/ --study dynamic --out landmarks.csv
+
     Example: nephrisk cohort claims/ --study hyperkalemia --baseline-year 2018 --features-only --out members.csv
     """
     from nephrisk.disclosure import Disclosure

@@ -6,6 +6,9 @@ CHRONIC_DAYS = 90  # a low eGFR, or dialysis, is chronic once it has lasted long
 CKD_EGFR, ENTRY_EGFR, STAGE_G5_EGFR, FAILURE_EGFR = 60, 45, 15, 10
 DIALYSIS_GAP_DAYS = 30
 DIABETES_DAYS = 730
+LONGEST_STAY_DAYS = 90  # a visit that seems to go on longer was never closed
+ENTRY_MODEL_DAYS = 365  # after the index, for which a Model that was trained at entry holds
+ADMISSION_DAYS = 365
 ALBUMINURIA_DAYS, BLOOD_TEST_DAYS = 1095, 365  # the greatest age of a result
 
 SUDDEN_FALL = 0.35
@@ -15,7 +18,7 @@ ACUTE_DAYS = 7  # KDIGO's window for acute injury: a repeat within it may be of 
 DISAGREEING_FACTORS = {"acr": 5, "pcr": 5, "dipstick": 10}
 NORMAL_ACR = 30
 
-REPLACEMENT_LISTS = ("kidney_transplant", "dialysis", "eskd_dialysis", "eskd", "acute_dialysis")
+REPLACEMENT_LISTS = ("kidney_transplant", "dialysis", "dialysis_status", "eskd_dialysis", "eskd", "acute_dialysis")
 # The code lists that show each condition.
 CONDITIONS = {
     "diabetes": ("diabetes",),

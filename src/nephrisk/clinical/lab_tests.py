@@ -16,6 +16,7 @@ from nephrisk.clinical.variables import CONCEPTS
 _CODES = tomllib.loads(files("nephrisk.clinical").joinpath("data/lab_codes.toml").read_text(encoding="utf-8"))
 RACE_ADJUSTED_LOINC = frozenset(_CODES["race_adjusted"])
 OTHER_SPECIMEN_LOINC = frozenset(_CODES["other_specimens"])
+NOT_NEEDED_LOINC = RACE_ADJUSTED_LOINC | OTHER_SPECIMEN_LOINC | frozenset(_CODES["not_needed"])
 
 
 @dataclass(frozen=True)

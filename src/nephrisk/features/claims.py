@@ -34,7 +34,7 @@ _ROUNDING = 0.995  # 62 tablets for 31 days is two a day, whatever the last digi
 STAGES = (("ckd_stage_1_or_2",), ("ckd_stage_3",), ("ckd_stage_4",), ("ckd_stage_5", "eskd"))
 CONDITIONS = {
     "ckd": ("ckd", *(name for names in STAGES for name in names)),
-    "dialysis": ("dialysis", "eskd_dialysis", "acute_dialysis", "dialysis_claim"),
+    "dialysis": ("dialysis", "dialysis_status", "eskd_dialysis", "acute_dialysis", "dialysis_claim"),
     "hyperkalemia_claim": ("hyperkalemia",),
     **{
         name: (name,)
@@ -65,14 +65,9 @@ def _highest(window: History, events: Events, values: Floats) -> Floats:
     return highest
 
 
-def covered_before(spans: Spans) -> Ints:
-    """The last day that the person's earlier spans cover."""
-    return np.where(starts_of(spans.person), -NEVER, np.roll(spans.reach(), 1))
-
-
 def days_covered(window: History, spans: Spans) -> Floats:
     """Days that several spans cover count once."""
-    new_days = spans.end_day - np.maximum(covered_before(spans), spans.day - 1)
+    new_days = spans.end_day - np.maximum(spans.covered_before(), spans.day - 1)
     return np.asarray(np.bincount(spans.person, np.maximum(new_days, 0), len(window)), float)
 
 

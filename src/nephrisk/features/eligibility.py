@@ -1,17 +1,19 @@
 """Who enters a cohort and when, who can have no risk of kidney failure, and when a risk is held back."""
 
+import math
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nephrisk.arrays import Bools, Ints
+from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical import criteria
 from nephrisk.clinical.criteria import CHRONIC_DAYS
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS
+from nephrisk.clinical.predictors import TRENDS
 from nephrisk.features.kidney_failure import first_chronic_day, runs_below
-from nephrisk.features.predictors import measurement
+from nephrisk.features.predictors import TESTS_OF, measurement, predictor
 from nephrisk.features.results import DailyResults, as_acr, daily_egfr
 from nephrisk.records.history import NEVER, REGISTERED_DIALYSIS, TEST_NUMBERS, History, PersonDays, take
 
@@ -19,8 +21,24 @@ from nephrisk.records.history import NEVER, REGISTERED_DIALYSIS, TEST_NUMBERS, H
 REPLACEMENT_SIGNS = {
     "transplant": ("kidney_transplant",),
     "end_stage": ("eskd_dialysis", "eskd", REGISTERED_DIALYSIS),
-    "dialysis": ("dialysis", "acute_dialysis"),
+    "dialysis": ("dialysis", "dialysis_status", "acute_dialysis"),
 }
+
+
+Study: TypeAlias = Literal["prognosis", "dynamic"]
+
+
+class Scope(NamedTuple):
+    """Whom a Model is for, as far as a history shows: those under `egfr_ceiling`, by the rules of its `study`."""
+
+    equation: Equation
+    egfr_ceiling: float = math.inf
+    study: Study | None = None
+
+    @property
+    def chronic_egfr(self) -> float:
+        """The eGFR below which they must have been for over 90 days."""
+        return criteria.ENTRY_EGFR if self.study == "dynamic" else min(self.egfr_ceiling, criteria.CKD_EGFR)
 
 
 class Doubt(IntEnum):
@@ -71,17 +89,38 @@ def past_prediction(history: History, at: PersonDays, equation: Equation) -> dic
     return found
 
 
-def doubts(history: History, at: PersonDays, name: str, equation: Equation, egfr_limit: float) -> Doubts:
-    """The first reason, if any, to hold back a risk that rests on this measured predictor.
+def outside_study(history: History, at: PersonDays, scope: Scope) -> dict[str, Bools]:
+    """Whether they are over a year past the index of a Model that was trained at entry; and whether, for one that was
+    trained on landmarks, their eGFR is 45 or more and has never been chronically lower."""
+    if scope.study == "prognosis":
+        return {"past_entry": at.day - index_day(history, scope.equation)[at.person] > criteria.ENTRY_MODEL_DAYS}
+    if scope.study == "dynamic":
+        daily, rows = measurement(history, at, "egfr", scope.equation)
+        return {"never_low": (take(daily.low, rows, 0) >= criteria.ENTRY_EGFR) & ~has_been_low(history, at, scope)}
+    return {}
 
-    An eGFR below `egfr_limit` must have stayed so for over 90 days.
-    """
-    daily, rows = measurement(history, at, name, equation)
+
+def has_been_low(history: History, at: PersonDays, scope: Scope) -> Bools:
+    return np.asarray(first_chronic_day(history, scope.chronic_egfr, scope.equation)[at.person] <= at.day)
+
+
+def current_value(history: History, at: PersonDays, name: str, equation: Equation) -> Floats:
+    """A predictor as it stands on any day, when an older result never stands in for a later, unreadable one."""
+    values, measured = predictor(history, at, name, equation), TRENDS[name][0] if name in TRENDS else name
+    if measured not in TESTS_OF:
+        return values
+    daily, rows = measurement(history, at, measured, equation)
+    return np.where(_lacking(daily, at, rows, measured)[Doubt.UNREADABLE] < 0, values, np.nan)
+
+
+def doubts(history: History, at: PersonDays, name: str, scope: Scope) -> Doubts:
+    """The first reason, if any, to hold back a risk that rests on this measured predictor."""
+    daily, rows = measurement(history, at, name, scope.equation)
     found = _lacking(daily, at, rows, name)
     if name == "egfr":
         found |= {
             Doubt.BOUND: np.where(np.isnan(take(daily.value, rows, 0)), rows, -1),
-            Doubt.NOT_CHRONIC: _acute_run(history, at, rows, equation, egfr_limit),
+            Doubt.NOT_CHRONIC: _acute_run(history, at, rows, scope),
             Doubt.SUDDEN_FALL: _fallen_from(daily, at, rows),
             Doubt.WORSE_SINCE: _worse_since(daily, at, rows),
         }
@@ -110,11 +149,13 @@ def _last(at: PersonDays, span: Ints, rows: Ints, holds: Bools) -> Ints:
     return last
 
 
-def _acute_run(history: History, at: PersonDays, rows: Ints, equation: Equation, limit: float) -> Ints:
-    """The first of a run of low results that has not yet passed 90 days."""
-    daily, runs = daily_egfr(history, equation), runs_below(history, limit, equation)
+def _acute_run(history: History, at: PersonDays, rows: Ints, scope: Scope) -> Ints:
+    """The first of a run of low results that has not yet passed 90 days. For landmarks, any earlier run will do."""
+    daily, runs = daily_egfr(history, scope.equation), runs_below(history, scope.chronic_egfr, scope.equation)
     own = runs.latest(at)
     acute = (take(runs.row, own, -1) == rows) & ~take(runs.chronic, own, True)
+    if scope.study == "dynamic":
+        acute &= ~has_been_low(history, at, scope)
     return np.where(acute, daily.latest(PersonDays(at.person, take(runs.start, own, -NEVER)), daily.counts), -1)
 
 

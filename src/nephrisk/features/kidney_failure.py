@@ -59,7 +59,10 @@ class Replacement(NamedTuple):
 @once_a_history
 def kidney_replacement(history: History) -> Replacement:
     """A transplant, or maintenance dialysis. That dates from a registry's row, or else from the first of a series of
-    treatments that spans over 90 days, or that is coded as care for end-stage disease."""
+    treatments that spans over 90 days, or that is coded as care for end-stage disease.
+
+    A code for being on dialysis, such as Z99.2, counts as one treatment.
+    """
     codes, people = history.codes, len(history)
 
     def coded(*lists: str) -> Bools:
@@ -68,7 +71,7 @@ def kidney_replacement(history: History) -> Replacement:
     def that_day(*lists: str) -> Bools:
         return np.isin(codes.key, codes.key[coded(*lists)])
 
-    treated = coded("dialysis", "eskd_dialysis") & ~that_day("acute_dialysis")
+    treated = coded("dialysis", "dialysis_status", "eskd_dialysis") & ~that_day("acute_dialysis")
     sessions = Events(codes.person[treated], codes.day[treated])
     start = _series_starts(sessions, sessions.gaps() > DIALYSIS_GAP_DAYS)
     maintenance = that_day("eskd_dialysis", "eskd")[treated] | (sessions.day - start > CHRONIC_DAYS)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
-from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, BLOOD_TEST_DAYS
+from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, BLOOD_TEST_DAYS, LONGEST_STAY_DAYS
 from nephrisk.clinical.egfr import Equation, ckd_epi
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, EGFR_TESTS, TESTS
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
@@ -62,14 +62,19 @@ def age(history: History, at: PersonDays | Events) -> Floats:
     return (at.day - history.birth_day[at.person]) / DAYS_PER_YEAR
 
 
+def stays(history: History, setting: int) -> Visits:
+    visits = history.visits[history.visits.setting == setting]
+    return replace(visits, end_day=np.minimum(visits.end_day, visits.day + LONGEST_STAY_DAYS))
+
+
 @once_a_history
 def settings(history: History) -> Ints:
     """Each result's setting. One that is dated within a stay in hospital is not an outpatient's, whatever it says."""
     results, found = history.results, history.results.setting
     for setting in (INPATIENT, EMERGENCY, UNKNOWN):
-        if (own := history.visits.setting == setting).any():
-            stays = history.visits[own]
-            reach = take(stays.reach(), stays.latest(PersonDays(results.person, results.day)), -NEVER)
+        if (history.visits.setting == setting).any():
+            own = stays(history, setting)
+            reach = take(own.reach(), own.latest(PersonDays(results.person, results.day)), -NEVER)
             found = np.where((found == OUTPATIENT) & (results.day <= reach), setting, found)
     return found
 
@@ -118,6 +123,12 @@ def daily_egfr(history: History, equation: Equation) -> DailyResults:
     high = np.where(sign > 0, np.inf, np.where(sign == SIGNS["<"], TESTS["egfr"].below * egfr, egfr))
     rows, starts, sizes = _best_of_day(results, 2 * (sign != 0) + reported)
     return _daily(results, rows[starts], *(np.add.reduceat(side[rows], starts) / sizes for side in (low, high)))
+
+
+def is_untested(history: History, equation: Equation) -> Bools:
+    """For each person, whether they have no outpatient eGFR at all."""
+    daily = daily_egfr(history, equation)
+    return np.asarray(daily.first_day(len(history), daily.counts) == NEVER)
 
 
 def counted_values(results: Results) -> Floats:

@@ -1,31 +1,92 @@
-"""When a feed of dated rows began and ended."""
+"""When a feed of dated rows began and ended, until when it is complete, and whether it gained a source."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
+from ibis import _
+
+from nephrisk.arrays import Floats, Ints
 from nephrisk.records import parsing
-from nephrisk.records.source import Column
+from nephrisk.records.source import Source, Table
 
-_STRAY_SHARE, _STRAY_GAP_DAYS = 0.001, 730
+_STRAY_GAP_DAYS, _STRAY_SHARE, _STRAY_SHARE_ON_ONE_DAY = 730, 0.001, 0.05
+_COMPLETE_SHARE, _LONGEST_SHORTFALL_MONTHS, _FEWEST_USUAL_MONTHS = 0.85, 60, 6
+_LARGE_FEED, _SMALLEST_FEED, _DAYS_A_MONTH = 1000, 200, 30.4  # in rows a month
+_SURGE_PEOPLE, _SURGE_FACTOR = 100, 3
+LOOKBACK_DAYS = 730  # of records, before which a disease can't be told to be newly documented
 
 
-def year_of(day: Column) -> Column:
-    """Roughly, and null if there is no date. Grouped by it, a feed is a few rows that still show its gaps."""
-    return parsing.first([(parsing.is_dated(day), day // 365)], "int32")
+@dataclass(frozen=True)
+class Feed:
+    """The number of `rows` on each of some `days`, which may repeat. `independent` rows are each of another person."""
+
+    days: Ints
+    rows: Ints
+    independent: bool = False
+
+    @classmethod
+    def of(cls, source: Source, table: Table | None, *, independent: bool = False) -> "Feed":
+        """From a table with a `day`."""
+        if table is None:
+            return cls(np.empty(0, int), np.empty(0, int))
+        daily = source.frame(table.filter(parsing.is_dated(table.day)).group_by("day").agg(n=_.count()))
+        return cls(daily["day"].to_numpy(int), daily["n"].to_numpy(int), independent)
+
+    def __bool__(self) -> bool:
+        return bool(len(self.days))
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        """The first and last days. Rows years from all others are mistaken, if they are few or share one date."""
+        days, day = np.unique(self.days, return_inverse=True)
+        part = np.cumsum(np.diff(days, prepend=days[0]) > _STRAY_GAP_DAYS)
+        shares = np.bincount(part[day], self.rows) / self.rows.sum()
+        least = np.where(np.bincount(part) > 1, _STRAY_SHARE, _STRAY_SHARE_ON_ONE_DAY)
+        kept = days[(shares >= np.minimum(least, shares.max()))[part]]
+        return int(kept[0]), int(kept[-1])
+
+    def complete_until(self, end: int, people: Floats | None = None) -> int:
+        """`end`, or else the day before the months up to it that each hold under 85% of what was usual before them.
+
+        In a feed of under 1,000 rows a month, their shortfall must also be far beyond chance. `people` is how many
+        the feed covers on each of the days up to `end`, where that varies.
+        """
+        days = np.arange(end + 1 - len(people) if people is not None else self.span[0] if self else end, end + 1)
+        if not len(days):
+            return end
+        months = days.astype("datetime64[D]").astype("datetime64[M]").astype(int)
+        months, within = months - months[0], (self.days >= days[0]) & (self.days <= end)
+        exposure = np.bincount(months, None if people is None else people / people.mean())
+        rows = np.bincount(months[self.days[within] - days[0]], self.rows[within], len(exposure))
+        rates = rows / np.maximum(exposure, 1e-9)
+        for month in range(max(len(rows) - _LONGEST_SHORTFALL_MONTHS, _FEWEST_USUAL_MONTHS), len(rows)):
+            usual = float(np.median(rates[max(month - 12, 0) : month]))
+            expected = usual * exposure[month:]
+            if (rows[month:] < _COMPLETE_SHARE * expected).all():
+                chance = np.sqrt(expected.sum())
+                shortfall, a_month = (expected.sum() - rows[month:].sum()) / chance, usual * _DAYS_A_MONTH
+                # One person's tests or treatments come in clusters, which vary more than independent rows do.
+                beyond_chance = shortfall > 4 if self.independent else shortfall > 8 and a_month >= _SMALLEST_FEED
+                if a_month >= _LARGE_FEED or beyond_chance:
+                    return int(days[months.searchsorted(month)]) - 1
+        return end
 
 
-def feed_days(years: Sequence[Mapping[str, Any]]) -> tuple[int, int] | None:
-    """From each year's `first` and `last` days and `n` rows. A few rows years from all others are slips of the hand."""
-    if not years:
-        return None
-    ordered = sorted(years, key=lambda row: row["first"])
-    total, passed = sum(row["n"] for row in ordered), 0
-    first, last = ordered[0]["first"], ordered[0]["last"]
-    for row in ordered:
-        if row["first"] - last > _STRAY_GAP_DAYS:
-            if total - passed < _STRAY_SHARE * total:
-                break
-            if passed < _STRAY_SHARE * total:
-                first = row["first"]
-        passed, last = passed + row["n"], max(last, row["last"])
-    return int(first), int(last)
+def surges(first_days: Ints, feed_start: int) -> list[int]:
+    """The first day of each quarter in which a feed seems to have gained a source, from people's first results.
+
+    It is over two years into the feed, and has 100 or more, and three times the median of the four quarters before.
+    """
+    months = np.append(first_days, feed_start).astype("datetime64[D]").astype("datetime64[M]").astype(int)
+    quarters = months[:-1] // 3 - months[-1] // 3
+    counts = np.bincount(quarters[quarters >= 0])
+    starts = (
+        ((np.arange(len(counts)) + months[-1] // 3) * 3).astype("datetime64[M]").astype("datetime64[D]").astype(int)
+    )
+    return [
+        int(start)
+        for at, start in enumerate(starts)
+        if start >= feed_start + LOOKBACK_DAYS
+        and counts[at] >= max(_SURGE_PEOPLE, _SURGE_FACTOR * float(np.median(counts[at - 4 : at])))
+    ]

@@ -1,5 +1,6 @@
 """What became of every row, and the stop when too many are of no use."""
 
+import json
 import logging
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -94,8 +95,11 @@ def commonest(spellings: Mapping[str, int], most: int = 6) -> list[str]:
     ][:most]
 
 
-def map_lines(section: str, spellings: Mapping[str, int], choices: str) -> str:
-    """The lines of a map file that would give these spellings a meaning."""
-    escaped = [text.replace("\\", "\\\\").replace('"', '\\"') for text in commonest(spellings)]
-    lines = [f'"{text}" = "..."' for text in escaped or ["your spelling"]]
+def map_lines(section: str, spellings: Mapping[str, int], choices: str, names: Mapping[str, str] | None = None) -> str:
+    """The lines of a map file that would give these spellings a meaning. `names` say what a spelling stands for."""
+    lines = []
+    for text in commonest(spellings) or ["your spelling"]:
+        name = (names or {}).get(text, text)
+        remark = f"  # {name[:80]}" if name and name != text and name.isprintable() else ""
+        lines.append(f'{json.dumps(text, ensure_ascii=False)} = "..."{remark}')
     return "\n".join([f"[{section}]  # {choices} or ignore", *lines])

@@ -16,7 +16,7 @@ from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.records import parsing
 from nephrisk.records.data_quality import NO_DATE, NO_PERSON, DataQuality, RowStatus, commonest, map_lines
 from nephrisk.records.history import UNKNOWN
-from nephrisk.records.layouts import Layout, setting_number, setting_of
+from nephrisk.records.layouts import UNCONFIRMED, Layout, setting_number, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Source, Table
@@ -25,6 +25,7 @@ from nephrisk.tables.spellings import MISSING
 _LISTED = RowStatus("used", "in a code list")
 _UNPLACED = RowStatus("used", "in a code list, with no known setting")
 _UNLISTED = RowStatus("used", "in no code list")
+_UNCONFIRMED = RowStatus("left out", UNCONFIRMED)
 _NO_CODE = RowStatus("left out", "blank code")
 _IGNORED = RowStatus("left out", "code system ignored by the map, or none")
 _NO_SYSTEM = RowStatus("unusable", "unknown code system", "Say what each system is, in a --map file:")
@@ -96,6 +97,7 @@ def _listed(
             codes[label].setdefault(group["system"], set()).add(group["code"])
         is_listed = bool(labels) or group["concept"] in listed_concepts
         statuses = {
+            _UNCONFIRMED: group["setting"] == UNCONFIRMED,
             _NO_CODE: not group["concept"] and (key(group["code"]) in MISSING or not bare(group["code"])),
             _IGNORED: not group["concept"] and system_of(group["system"], group["code"]) == IGNORE,
             NO_PERSON: not group["known"],
@@ -132,7 +134,7 @@ def _listed(
     present = {group["concept"] for group in groups}
     any_code = {code for by_system in codes.values() for spellings in by_system.values() for code in spellings}
     wanted = parsing.one_of(t.code, any_code) | parsing.one_of(t.concept, listed_concepts & present)
-    t = t.filter(known & dated & wanted)
+    t = t.filter(known & dated & wanted & (t.setting != UNCONFIRMED))
     flags = {
         label: ibis.or_(
             parsing.one_of(t.concept, concepts[label] & present),

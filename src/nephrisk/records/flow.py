@@ -11,26 +11,31 @@ from nephrisk.arrays import Bools
 
 SOME_ARE_ILL = 20  # in any real cohort of this size
 DECIMALS = 9  # a day's results are added in whichever order an engine gives them, and differ beyond this
+EVERYONE = "People in the records"
+NO_DETAILS = "No usable birth date, sex or dates of follow-up"
 
 
-class Candidates(NamedTuple):
-    """Some people's `columns`, among them `id`, and whether each exclusion applies to them."""
+class Entrants(NamedTuple):
+    """The `columns` of those in a batch who enter, among them `id`; and the people `remaining` after each step."""
 
     columns: Mapping[str, NDArray[Any]]
-    exclusions: Mapping[str, Bools]
+    remaining: Mapping[str, int]
 
 
-def apply_exclusions(batches: Iterable[Candidates]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The columns of those whom nothing excludes, in order of id; and the flow: step, excluded and remaining.
+def apply_exclusions(columns: Mapping[str, NDArray[Any]], exclusions: Mapping[str, Bools]) -> Entrants:
+    """Each person is counted under the first exclusion that applies."""
+    kept = np.ones(len(columns["id"]), bool)
+    remaining = {EVERYONE: len(kept)}
+    for step, excluded in exclusions.items():
+        kept &= ~excluded
+        remaining[step] = int(kept.sum())
+    return Entrants({name: column[kept] for name, column in columns.items()}, remaining)
 
-    Each person is counted under the first exclusion that applies.
-    """
-    entered, counts = [], []
-    for columns, exclusions in batches:
-        step = np.select(list(exclusions.values()), range(len(exclusions)), len(exclusions))
-        entered.append(pd.DataFrame({name: column[step == len(exclusions)] for name, column in columns.items()}))
-        counts.append(np.bincount(step, minlength=len(exclusions) + 1))
-    excluded = np.array([0, *np.sum(counts, axis=0)[:-1]])
-    flow = pd.DataFrame({"step": ["People in the records", *exclusions], "excluded": excluded})
-    table = pd.concat(entered).astype({"id": str}).sort_values("id", ignore_index=True)
-    return table, flow.assign(remaining=np.sum(counts) - excluded.cumsum())
+
+def collect(batches: Iterable[Entrants]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """All rows, in order of id; and the flow: step, excluded and remaining."""
+    frames, counts = zip(*((pd.DataFrame(each.columns), each.remaining) for each in batches), strict=True)
+    remaining = pd.DataFrame(counts).sum()
+    excluded = -np.diff(remaining, prepend=remaining.iloc[0])
+    flow = pd.DataFrame({"step": remaining.index, "excluded": excluded, "remaining": remaining.to_numpy()})
+    return pd.concat(frames).astype({"id": str}).sort_values("id", kind="stable", ignore_index=True), flow

@@ -41,6 +41,9 @@ class PersonDays(NamedTuple):
     person: Ints
     day: Ints
 
+    def where(self, kept: Bools) -> "PersonDays":
+        return PersonDays(self.person[kept], self.day[kept])
+
 
 def sort_key(person: Ints, day: Ints | int) -> Ints:
     return person.astype(np.int64) * _DAYS_A_PERSON + day
@@ -134,6 +137,10 @@ class Spans(Events):
         """The last day that the person's spans cover, up to and including each row."""
         offset = sort_key(self.person, 0)
         return np.maximum.accumulate(offset + self.end_day) - offset
+
+    def covered_before(self) -> Ints:
+        """The last day that the person's earlier spans cover."""
+        return np.where(starts_of(self.person), -NEVER, np.roll(self.reach(), 1))
 
 
 @dataclass(frozen=True)

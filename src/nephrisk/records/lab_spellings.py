@@ -10,8 +10,7 @@ from nephrisk.clinical.codes import unwrapped
 from nephrisk.clinical.lab_tests import TESTS, lab_test, resembled_test
 from nephrisk.clinical.numbers import ABNORMAL_FLAG
 from nephrisk.records import parsing
-from nephrisk.records.coverage import year_of
-from nephrisk.records.layouts import setting_of
+from nephrisk.records.layouts import UnknownTest, setting_of
 from nephrisk.records.site_map import IGNORE, SiteMap, key, word_key
 from nephrisk.records.source import Column, Source, Table
 from nephrisk.tables.spellings import MISSING
@@ -21,10 +20,9 @@ Spellings = Sequence[Mapping[str, Any]]
 
 
 def read_spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
-    """Each has its test's `name` (None if unknown), `n` rows, and their `first` and `last` days in a `year`."""
+    """Each has its test's `name` (None if unknown), and `n` rows."""
     marks = parsing.marks(raw.value, tidy=without_flag) if raw.value.type().is_string() else {}
-    groups = raw.group_by("test", "unit", "setting", year=year_of(raw.day))
-    rows = source.rows(groups.agg(n=_.count(), first=_.day.min(), last=_.day.max(), **marks))
+    rows = source.rows(raw.group_by("test", "unit", "setting").agg(n=_.count(), **marks))
     names = {text: _test_of(text, source.site_map) for text in totals(rows, "test")}
     return [row | {"name": names[row["test"]]} for row in rows]
 
@@ -38,14 +36,16 @@ def _test_of(spelling: str, site_map: SiteMap) -> str | None:
     return site_map.tests.get(key(spelling), site_map.tests.get(word_key(spelling), test.name if test else None))
 
 
-def look_alikes(spellings: Spellings, settings: Sequence[str] | None, site_map: SiteMap) -> dict[str, Counter[str]]:
-    """For each test, the rows of unknown names that look like it, in settings that may count."""
+def look_alikes(
+    spellings: Spellings, unknown: Mapping[str, UnknownTest], settings: Sequence[str] | None, site_map: SiteMap
+) -> dict[str, Counter[str]]:
+    """For each test, the rows of unknown ones that look like it, by their keys, in settings that may count."""
     found = {name: Counter[str]() for name in TESTS}
     for row in spellings:
-        if row["name"] is None and (name := resembled_test(text := row["test"].removeprefix("source value "))):
+        if row["name"] is None and (name := resembled_test(unknown[row["test"]].words)):
             setting = setting_of(row["setting"], site_map)
             if setting != IGNORE and (not setting or not settings or setting in settings):
-                found[name][text] += row["n"]
+                found[name][unknown[row["test"]].key] += row["n"]
     return found
 
 

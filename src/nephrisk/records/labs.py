@@ -10,14 +10,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import ibis
+import numpy as np
 from ibis import _
 
 from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, DIPSTICK_PADDING, DIPSTICK_WORDS, TESTS
 from nephrisk.clinical.numbers import COMPARATORS
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
+from nephrisk.errors import InputError
 from nephrisk.records import parsing
-from nephrisk.records.coverage import feed_days
+from nephrisk.records.coverage import Feed
 from nephrisk.records.data_quality import (
     FEWEST_TO_QUOTE,
     IGNORED,
@@ -40,7 +42,7 @@ from nephrisk.records.lab_spellings import (
     unit_factor,
     without_flag,
 )
-from nephrisk.records.layouts import Layout, setting_of
+from nephrisk.records.layouts import NO_VISIT, Layout, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, key
 from nephrisk.records.source import Column, Source, Table
@@ -57,6 +59,9 @@ OTHER_SETTING = RowStatus("left out", "in another setting")
 OTHER_TEST = RowStatus("left out", "not needed")
 UNUSABLE_PERSON = RowStatus("left out", "the person's birth date, sex or death date is unusable")
 NOT_ADULT = RowStatus("left out", "not at age 18 to 120")
+ZERO = RowStatus("left out", "exactly 0, which stands for no measurement")
+PLACED = RowStatus("used", "placed by the visits' dates, and counted above")
+CONFLICT = RowStatus("unusable", "both less than and more than a limit", "Mend the operator, or the source value.")
 NO_SETTING = RowStatus("unusable", "no known setting", f"Say what each setting means, {_IN_MAP}")
 NO_VALUE = RowStatus("unusable", "no value", f"If these tests were never done, say so {_IN_MAP}")
 TEXT = RowStatus("unusable", "text for a number", f"Say what each text means, {_IN_MAP}")
@@ -72,8 +77,8 @@ _USABLE = (USED, CONVERTED, BELOW, ABOVE)
 _STATUSES = (
     *_USABLE,
     OPEN_BOUND,  # no value for a study, but it can still break a run
-    *(IGNORED, OTHER_SETTING, UNUSABLE_PERSON, NOT_ADULT),
-    *(NO_SETTING, NO_PERSON, NO_DATE, NO_VALUE, TEXT, NO_UNIT, UNKNOWN_UNIT, IMPOSSIBLE),
+    *(IGNORED, OTHER_SETTING, UNUSABLE_PERSON, NOT_ADULT, ZERO),
+    *(NO_SETTING, NO_PERSON, NO_DATE, NO_VALUE, CONFLICT, TEXT, NO_UNIT, UNKNOWN_UNIT, IMPOSSIBLE),
 )
 _NAMES = list(TESTS)
 _SIGNS = {text: SIGNS[comparator] for text, comparator in COMPARATORS.items()}
@@ -83,14 +88,19 @@ _SIGNS = {text: SIGNS[comparator] for text, comparator in COMPARATORS.items()}
 class Labs:
     """`recorded` has the columns of a History's `results`, and `table` those of its rows that the study can use.
 
-    `days` are the first and last of the feed, if it has any of the tests asked for.
+    `feeds` has the days of each test's rows. `unfit` are the optional tests with too many unusable results.
     """
 
     table: Table
     recorded: Table
-    days: tuple[int, int] | None
+    feeds: Mapping[str, Feed]
     found: frozenset[str]  # the tests asked for that have rows, usable or not
-    unknown_tests: Mapping[str, int]
+    unfit: frozenset[str]
+    unknown_tests: Mapping[str, int]  # by their keys in a map file
+
+    def feed(self, *tests: str) -> Feed:
+        feeds = [self.feeds[name] for name in tests]
+        return Feed(np.concatenate([each.days for each in feeds]), np.concatenate([each.rows for each in feeds]))
 
     @staticmethod
     def is_test(*names: str) -> Column:
@@ -104,16 +114,21 @@ def read_labs(
     persons: Table,
     tests: Sequence[str],
     settings: Sequence[str] | None,
+    optional: Sequence[str] = (),
 ) -> Labs:
+    """Those of the `tests` that are `optional` never stop the run."""
     name, raw = layout.names["labs"], source.settled(layout.labs(needs_setting=settings is not None))
     spellings = read_spellings(source, raw)
     wanted = [row for row in spellings if row["name"] in tests]
-    unknown = totals([row for row in spellings if row["name"] is None], "test")
-    unnamed = sum(n for text, n in unknown.items() if key(text) in MISSING)
+    others = totals([row for row in spellings if row["name"] is None], "test")
+    described, unknown = layout.unknown_tests(others), Counter[str]()
+    for text, n in others.items():
+        unknown[described[text].key] += n
+    unnamed = sum(n for text, n in others.items() if key(text) in MISSING)
     account.check(f"rows of {name}", {NO_TEST: unnamed, USED: sum(row["n"] for row in spellings) - unnamed})
-    alike = look_alikes(spellings, settings, source.site_map)
+    alike = look_alikes(spellings, described, settings, source.site_map)
     unread = sum((alike[test] for test in tests), Counter[str]())
-    advice = {LOOK_ALIKE: map_lines("tests", unread, ", ".join(tests)), NO_DATE: layout.date_column(name)}
+    names = {each.key: each.words for each in described.values()}
 
     rows = with_persons(
         source,
@@ -128,27 +143,42 @@ def read_labs(
     results = source.keep(
         judged.select("person_number", "day", "test", "value", "sign", "setting", "status", "recorded")
     )
-    groups = source.rows(results.group_by("test", "status").agg(n=_.count()))
+    groups = source.frame(results.group_by("test", "status", "day").agg(n=_.count()))
+    feeds, unfit = {}, set()
     for test in tests:
-        counts = {_STATUSES[group["status"]]: group["n"] for group in groups if _NAMES[group["test"]] == test}
+        daily = groups[groups["test"] == TEST_NUMBERS[test]]
+        rows_of = np.bincount(daily["status"].to_numpy(int), daily["n"].to_numpy(int))
+        counts = {status: int(n) for status, n in zip(_STATUSES, rows_of, strict=False) if n}
+        daily = daily.dropna(subset="day")
+        feeds[test] = Feed(daily["day"].to_numpy(int), daily["n"].to_numpy(int))
         counts[LOOK_ALIKE] = alike[test].total()
         account.enter(name, test, counts)
         own = [row for row in wanted if row["name"] == test]
         texts = _texts(source, judged, test) if TEXT in counts and account.is_too_many(counts) else {}
-        if (
-            not own and counts[LOOK_ALIKE] < FEWEST_TO_QUOTE
-        ):  # stray rows of a test that these records don't otherwise have
-            continue
-        account.check(f"{test} results", counts, advice | _advice(test, own, texts, source.site_map))
+        if not own and counts[LOOK_ALIKE] < FEWEST_TO_QUOTE:
+            continue  # stray rows of a test that these records don't otherwise have
+        advice = _advice(test, own, texts, source.site_map) | {
+            LOOK_ALIKE: map_lines("tests", alike[test], ", ".join(dict.fromkeys([test, *tests])), names),
+            NO_DATE: layout.date_column(name),
+        }
+        try:
+            account.check(f"{test} results", counts, advice)
+        except InputError as error:
+            if test not in optional:
+                raise
+            log.warning("Going on without %s. %s", test, str(error).rpartition("\n")[0])
+            unfit.add(test)
     if likely := commonest(unread):
         log.warning("These tests are not read. If they should be, name them in a --map file: %s.", "; ".join(likely))
-    others = sum(row["n"] for row in spellings if row["name"] not in tests) - unread.total() - unnamed
-    account.enter(name, "other tests", {OTHER_TEST: others, NO_TEST: unnamed})
+    not_needed = sum(row["n"] for row in spellings if row["name"] not in tests) - unread.total() - unnamed
+    account.enter(name, "other tests", {OTHER_TEST: not_needed, NO_TEST: unnamed})
+    account.enter(name, "results with no visit", {PLACED: totals(wanted, "setting")[NO_VISIT]})
     return Labs(
         results.filter(results.status < len(_USABLE)),
         results.filter(results.recorded),
-        feed_days([row for row in spellings if row["name"] in tests and row["year"] is not None]),
+        feeds,
         frozenset(row["name"] for row in wanted),
+        frozenset(unfit),
         unknown,
     )
 
@@ -172,7 +202,11 @@ def _read(t: Table, spellings: Spellings, source: Source) -> Table:
     t = source.settled(t.mutate(number=parsing.number(t.value, source.engine, mark, without_flag)))
     if not t.value.type().is_string():
         return t.mutate(
-            sign=ibis.literal(0, "int8"), grade=ibis.null("float64"), blank=t.number.isnull(), ignored=False
+            sign=ibis.literal(0, "int8"),
+            grade=ibis.null("float64"),
+            blank=t.number.isnull(),
+            ignored=False,
+            conflicting=False,
         )
     word = t.value.lower().re_replace(DIPSTICK_PADDING, "")
     t = source.settled(t.mutate(word=parsing.first([(t.test == TEST_NUMBERS["dipstick"], word)], "string")))
@@ -182,6 +216,7 @@ def _read(t: Table, spellings: Spellings, source: Source) -> Table:
         sign=parsing.first(signs, "int8", 0),
         grade=parsing.first([(t.word.notnull(), parsing.lookup(t.word, grades, "float64"))], "float64"),
         blank=ibis.ifelse(t.number.isnull(), parsing.one_of(_value_key(t.value), MISSING), False),
+        conflicting=t.value.startswith("<>"),
         ignored=(t.value == IGNORE).fill_null(False) if site_map.values else False,
     )
 
@@ -222,6 +257,8 @@ def _judged(t: Table, settings: Sequence[str] | None, source: Source) -> Table:
     readings = [
         (t.grade.notnull(), USED),
         (t.blank, NO_VALUE),
+        (t.number == 0, ZERO),
+        (t.conflicting, CONFLICT),
         (t.number.isnull(), TEXT),
         (t.factor == BLANK, NO_UNIT),
         (t.factor.isnull(), UNKNOWN_UNIT),
@@ -233,7 +270,8 @@ def _judged(t: Table, settings: Sequence[str] | None, source: Source) -> Table:
     ]
     t = source.settled(t.mutate(reading=_first_status(readings, _STATUSES.index(USED))))
     age = (t.day - t.birth_day).cast("float64") / DAYS_PER_YEAR
-    is_ignored, is_dated = (t.ignored | (t.factor == LEFT_OUT)).fill_null(False), parsing.is_dated(t.day)
+    is_ignored = (t.ignored | (t.factor == LEFT_OUT)).fill_null(False)
+    is_dated = parsing.is_dated(t.day) & ~(t.usable & (age < -1)).fill_null(False)
     placements = [
         (t.setting == LEFT_OUT, IGNORED),
         (t.setting.notnull() & ~parsing.one_of(t.setting, map(SETTINGS.index, settings or SETTINGS)), OTHER_SETTING),
@@ -245,12 +283,14 @@ def _judged(t: Table, settings: Sequence[str] | None, source: Source) -> Table:
         (~age.between(ADULT_AGE, CONCEPTS["age"].possible[1]), NOT_ADULT),
     ]
     setting, is_read = t.setting.fill_null(UNKNOWN), t.reading <= _STATUSES.index(OPEN_BOUND)
+    is_empty = parsing.one_of(t.reading, map(_STATUSES.index, (NO_VALUE, ZERO)))
     return t.mutate(
         status=_first_status(placements, t.reading),
         value=parsing.first([(is_read, ibis.coalesce(t.grade, t.value))], "float64"),
         sign=parsing.first([(is_read & t.grade.isnull(), t.sign)], "int8", 0),
         setting=setting,
-        recorded=(t.usable & is_dated & ~is_ignored & (setting != LEFT_OUT) & (t.reading != _STATUSES.index(NO_VALUE))),
+        day=parsing.first([(is_dated, t.day)], "int32"),
+        recorded=t.usable & is_dated & ~is_ignored & (setting != LEFT_OUT) & ~is_empty,
     )
 
 

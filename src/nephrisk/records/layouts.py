@@ -3,23 +3,29 @@
 A layout renames and joins. It judges no value: that is done once, for all layouts, by the modules that take its tables.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 import ibis
 
 from nephrisk.clinical.codes import CodeList, procedure_system, system_of
+from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.errors import InputError
 from nephrisk.records import parsing
 from nephrisk.records.amounts import AMOUNTS, read_amounts
-from nephrisk.records.data_quality import DataQuality
+from nephrisk.records.data_quality import DataQuality, commonest
 from nephrisk.records.history import NEVER, SETTING_NAMES, UNKNOWN
 from nephrisk.records.site_map import IGNORE, SiteMap, key, meaning_of
 from nephrisk.records.source import Column, Source, Table
 from nephrisk.tables.spellings import MISSING
 
+log = logging.getLogger(__name__)
+
+NO_VISIT = "in no visit"  # and so an outpatient's, unless it is dated within a stay
+UNCONFIRMED = "suspected or ruled out"  # in place of a diagnosis's setting
 _SETTING_SPELLINGS = {
-    **dict.fromkeys(["outpatient", "out-patient", "ambulatory", "amb", "op"], "outpatient"),
+    **dict.fromkeys(["outpatient", "out-patient", "ambulatory", "amb", "op", NO_VISIT], "outpatient"),
     **dict.fromkeys(["inpatient", "in-patient", "imp", "ip"], "inpatient"),
     **dict.fromkeys(["emergency", "emer", "er", "ed"], "emergency"),
     **dict.fromkeys(["problem_list", "problem list", "problem-list"], "problem_list"),
@@ -37,19 +43,27 @@ def setting_number(column: Column, meanings: Mapping[str, str | None]) -> Column
     return parsing.lookup(column, numbers, "int8", UNKNOWN)
 
 
+class UnknownTest(NamedTuple):
+    key: str  # by which a map file can name it
+    words: str  # from which to tell whether it looks like one of ours
+
+
 class Layout(Protocol):
     """Every table has `person_id`. Codes and words are text, never null."""
 
     names: Mapping[str, str]  # the layout's own names for "persons" and "labs"
 
     def persons(self, extra: Sequence[str]) -> Table:
-        """birth_day, sex, death_day, end_day, simulated, and the `extra` columns."""
+        """birth_day, sex, death_day, start_day, end_day, referred_day, simulated, and the `extra` columns."""
 
     def departures(self, persons: Table) -> Table:
         """day: each last day on which someone was observed; back_day: when they were again, or NEVER."""
 
     def labs(self, needs_setting: bool) -> Table:
         """day, test, value, unit, setting."""
+
+    def unknown_tests(self, spellings: Collection[str]) -> Mapping[str, UnknownTest]:
+        """What is known of each of these values of `test`."""
 
     def coded(self) -> Mapping[str, Table]:
         """By table: day, system, code, concept, setting."""
@@ -67,7 +81,7 @@ class Layout(Protocol):
         """One of the other plain tables, with days for dates; None if the records lack it."""
 
     def stays(self) -> Table | None:
-        """Those of the visits that may be in hospital."""
+        """Those of the visits that are in hospital."""
 
 
 class Plain:
@@ -84,14 +98,17 @@ class Plain:
 
     def persons(self, extra: Sequence[str]) -> Table:
         required = ["person_id", "birth_date", "sex", "death_date", *extra]
-        t = self._source.table("persons", required, ["end_date", "simulated"])
+        t = self._source.table("persons", required, ["start_date", "end_date", "referred_date", "simulated"])
         return t.select(
             "person_id",
             *extra,
             birth_day=parsing.day(t.birth_date),
             sex=parsing.text(t.sex),
             death_day=parsing.day(t.death_date),
-            end_day=parsing.day(t.end_date) if "end_date" in t.columns else ibis.null("int32"),
+            **{
+                f"{name}_day": parsing.day(t[f"{name}_date"]) if f"{name}_date" in t.columns else ibis.null("int32")
+                for name in ("start", "end", "referred")
+            },
             simulated=~parsing.text(parsing.optional(t, "simulated")).lower().isin(["", "0", "no", "n", "false", "f"]),
         )
 
@@ -109,6 +126,9 @@ class Plain:
         t = self._source.table("labs", ["person_id", "date", "test", "value", "unit", *setting], ["setting"])
         words = {name: parsing.text(parsing.optional(t, name)) for name in ("test", "unit", "setting")}
         return t.select("person_id", "value", day=parsing.day(t.date), **words)
+
+    def unknown_tests(self, spellings: Collection[str]) -> Mapping[str, UnknownTest]:
+        return {text: UnknownTest(text, text) for text in spellings}
 
     def coded(self) -> Mapping[str, Table]:
         tables = {}
@@ -134,7 +154,16 @@ class Plain:
         return {name: set() for name in lists}
 
     def stays(self) -> Table | None:
-        return self.dated("visits")
+        """Each result has its own setting too, so a visit of an unknown kind need not stop the run."""
+        if (t := self.dated("visits")) is None:
+            return None
+        kinds = {row["setting"]: row["n"] for row in self._source.rows(t.group_by("setting").agg(n=t.count()))}
+        meanings = {text: setting_of(text, self._source.site_map) for text in kinds}
+        if unknown := commonest({text: kinds[text] for text in kinds if text and not meanings[text]}):
+            log.warning(
+                "These visits are not taken for stays in hospital, unless --map says so: %s.", "; ".join(unknown)
+            )
+        return t.filter(parsing.one_of(t.setting, [text for text in kinds if meanings[text] in SETTINGS[1:]]))
 
     def dated(self, name: str) -> Table | None:
         if name not in self._source:

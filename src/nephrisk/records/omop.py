@@ -1,34 +1,39 @@
 """OMOP CDM 5.3 and 5.4, as the plain tables."""
 
 import re
-import tomllib
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from importlib.resources import files
+from collections.abc import Collection, Mapping, Sequence
 
 import ibis
 from ibis import _
 
 from nephrisk.clinical.codes import CodeList, bare, procedure_system, system_of
-from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.clinical.drugs import NOT_SYSTEMIC
-from nephrisk.clinical.lab_tests import TESTS, lab_test
+from nephrisk.clinical.lab_tests import NOT_NEEDED_LOINC, TESTS, lab_test
 from nephrisk.clinical.numbers import COMPARATORS
 from nephrisk.errors import InputError
 from nephrisk.records import parsing
 from nephrisk.records.amounts import read_amounts
-from nephrisk.records.data_quality import NO_PERSON, USED, DataQuality
+from nephrisk.records.data_quality import NO_PERSON, USED, DataQuality, RowStatus
 from nephrisk.records.history import NEVER
+from nephrisk.records.layouts import UNCONFIRMED, UnknownTest
+from nephrisk.records.omop_visits import OmopVisits
 from nephrisk.records.persons import whole_ids, with_persons
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Column, Source, Table
-from nephrisk.records.vocabulary import Vocabulary
+from nephrisk.records.vocabulary import KNOWN, Vocabulary
 
-_KNOWN = tomllib.loads(files("nephrisk.clinical").joinpath("data/omop_concepts.toml").read_text(encoding="utf-8"))
 _CODED = {
     "condition_occurrence": ("condition", "condition_start_date"),
     "procedure_occurrence": ("procedure", "procedure_date"),
     "observation": ("observation", "observation_date"),  # where OMOP files "history of", and monthly dialysis care
+}
+_QUALIFIERS = {
+    "condition_occurrence": [
+        "condition_type_concept_id",
+        "condition_status_concept_id",
+        "condition_status_source_value",
+    ],
+    "observation": ["value_as_concept_id"],
 }
 _DATES = {
     **{name: f"{name}.{date}" for name, (_prefix, date) in _CODED.items()},
@@ -49,16 +54,20 @@ _SHAPES = {
     "observation": {"icd10": r"Z\d\d\.\w{1,4}"},
 }
 _MOST_DEATHS_UNOBSERVED, _FEWEST_DEATHS_UNOBSERVED = 0.1, 5
+_DEATH_GRACE_DAYS = 90  # a period that ends so shortly before a death ended with the last illness, not with a move
+_UNCONFIRMED_WORDS = r"prelim|provisional|suspect|differential|rule[d]?[ _-]?out|r/o"
+_SEVERAL_DEATHS = RowStatus("used", "one of several dates: the first that no result follows, or else the last")
 
 
 def _ids(section: str) -> dict[int, str]:
-    return {int(concept): meaning for concept, meaning in _KNOWN[section].items()}
+    return {int(concept): meaning for concept, meaning in KNOWN[section].items()}
 
 
 class Omop:
     def __init__(self, source: Source, account: DataQuality) -> None:
         self._source, self._account = source, account
         self._vocabulary = Vocabulary(source)
+        self._visits = OmopVisits(source, account, self._vocabulary)
         self.names: Mapping[str, str] = {"persons": "person", "labs": "measurement"}
 
     def _integer(self, table: Table, name: str) -> Column:
@@ -90,12 +99,34 @@ class Omop:
             birth_day=ibis.ifelse(~has_month & ((stamp - built).abs() < 185).fill_null(False), stamp, built),
             sex=parsing.lookup(gender, _ids("sexes"), "string", parsing.text(gender)),
         )
-        d = self._tied(self._source.table("death", ["person_id", "death_date"]), "death", t)
-        deaths = d.group_by(dead=d.person_id).agg(
-            death_day=parsing.day(d.death_date).fill_null(parsing.UNREADABLE).min()
-        )
-        joined = persons.left_join(deaths, persons.person_id == deaths.dead).drop("dead")
-        return joined.mutate(end_day=ibis.null("int32"), simulated=self._is_simulated())
+        deaths = self._deaths(t)
+        persons = persons.left_join(deaths, persons.person_id == deaths.dead).drop("dead")
+        none = ibis.null("int32")
+        persons = persons.mutate(end_day=none, referred_day=none, simulated=self._is_simulated())
+        if "observation_period" not in self._source:
+            return persons.mutate(start_day=none)
+        periods = whole_ids(self._source, self._periods("observation_period"), "observation_period")
+        starts = periods.filter(parsing.is_dated(_.start_day)).group_by(observed=_.person_id)
+        starts = starts.agg(start_day=_.start_day.min())
+        return persons.left_join(starts, parsing.same_id(persons.person_id, starts.observed)).drop("observed")
+
+    def _deaths(self, persons: Table) -> Table:
+        """The `death_day` of each of the `dead`. A placeholder stands only where there is no real date."""
+        t = self._tied(self._source.table("death", ["person_id", "death_date"]), "death", persons)
+        t = t.select(dead=t.person_id, day=parsing.day(t.death_date).fill_null(parsing.UNREADABLE))
+        real = parsing.is_dated(t.day)
+        deaths = t.group_by("dead").agg(earliest=t.day.min(where=real), latest=t.day.max(where=real), mark=t.day.min())
+        several = deaths.filter(deaths.earliest < deaths.latest).select(unsure="dead")
+        if not (people := self._source.count(several)):
+            return deaths.select("dead", death_day=deaths.earliest.fill_null(deaths.mark))
+        self._account.enter("death", "people with several dates", {_SEVERAL_DEATHS: people})
+        results = whole_ids(self._source, self._measurements(), "measurement")
+        results = results.join(several, parsing.same_id(results.person_id, several.unsure))
+        tested = results.filter(parsing.is_dated(_.day)).group_by("unsure").agg(tested=_.day.max())
+        t = t.left_join(tested, t.dead == tested.unsure)
+        real = parsing.is_dated(t.day)
+        possible = t.day.min(where=real & (t.day >= t.tested).fill_null(True))
+        return t.group_by("dead").agg(death_day=ibis.coalesce(possible, t.day.max(where=real), t.day.min()))
 
     def _is_simulated(self) -> bool:
         if "cdm_source" not in self._source:
@@ -135,40 +166,10 @@ class Omop:
                     'register, put observation_periods = "ignore" in a --map file. If periods end when people leave, '
                     'put observation_periods = "use".'
                 )
-        return ends.select("person_number", "day", back_day=_.next_start.fill_null(NEVER))
+        died_soon = ends.next_start.isnull() & ends.death_day.between(ends.day, ends.day + _DEATH_GRACE_DAYS)
+        return ends.filter(~died_soon).select("person_number", "day", back_day=_.next_start.fill_null(NEVER))
 
-    @cached_property
-    def _visits(self) -> Table | None:
-        if "visit_occurrence" not in self._source:
-            return None
-        t = self._source.table(
-            "visit_occurrence",
-            ["person_id", "visit_occurrence_id", "visit_concept_id", "visit_start_date"],
-            ["visit_end_date"],
-        )
-        known: dict[int, str] = {}
-        below = self._vocabulary.descendants([each for ids in _KNOWN["settings"].values() for each in ids])
-        for setting, concepts in reversed(_KNOWN["settings"].items()):
-            known |= {descendant: setting for concept in concepts for descendant in below[concept]}
-        known |= {concept: setting for setting, concepts in _KNOWN["settings"].items() for concept in concepts}
-        known = {concept: name for concept, name in known.items() if str(concept) not in self._source.site_map.settings}
-        concept = self._integer(t, "visit_concept_id")
-        return t.select(
-            "person_id",
-            visit=_visit_id(t),
-            day=parsing.day(t.visit_start_date),
-            end_day=parsing.day(parsing.optional(t, "visit_end_date", "date")),
-            setting=parsing.lookup(concept, known, "string", parsing.text(concept)),
-        )
-
-    def _with_setting(self, table: Table) -> Table:
-        if self._visits is None or "visit_occurrence_id" not in table.columns:
-            return table.mutate(setting=ibis.literal(""))
-        visits = self._visits.select("visit", "setting")
-        joined = table.left_join(visits, parsing.same_id(_visit_id(table), visits.visit))
-        return joined.mutate(setting=_.setting.fill_null(""))
-
-    def labs(self, needs_setting: bool) -> Table:
+    def _measurements(self) -> Table:
         if "measurement" not in self._source:
             raise InputError(
                 "These OMOP records have no table measurement, and so no laboratory results. The cohort needs "
@@ -177,13 +178,17 @@ class Omop:
         optional = ["operator_concept_id", "value_as_concept_id", "unit_concept_id", "visit_occurrence_id"]
         optional += ["measurement_source_value", "unit_source_value", "value_source_value"]
         required = ["person_id", "measurement_concept_id", "measurement_date", "value_as_number"]
-        t = self._with_setting(self._source.table("measurement", required, optional))
+        t = self._source.table("measurement", required, optional)
+        return t.mutate(day=parsing.day(t.measurement_date))
+
+    def labs(self, needs_setting: bool) -> Table:
+        t = self._visits.with_setting(self._measurements(), "measurement", by_day=True)
         t = self._vocabulary.described(t, self._integer(t, "value_as_concept_id"), "concept_name")
         unit, spelled = self._integer(t, "unit_concept_id"), parsing.text(parsing.optional(t, "unit_source_value"))
         return t.select(
             "person_id",
             "setting",
-            day=parsing.day(t.measurement_date),
+            "day",
             test=self._test(t),
             value=self._value(t),
             unit=parsing.lookup(
@@ -201,40 +206,63 @@ class Omop:
         known |= {int(spelling): spelling for spelling in mapped if spelling.isdecimal() and len(spelling) < 16}
         concept = self._integer(t, "measurement_concept_id").fill_null(0)
         spelled = parsing.text(parsing.optional(t, "measurement_source_value"))
-        unknown = ibis.ifelse(concept == 0, ibis.literal("source value ").concat(spelled), parsing.text(concept))
+        unknown = parsing.text(concept).concat("|", spelled)
         by_concept = parsing.lookup(concept, known, "string", ibis.ifelse(spelled.isin(codes), spelled, unknown))
         return ibis.ifelse(parsing.one_of(spelled.lower(), mapped), spelled, by_concept)
 
+    def unknown_tests(self, spellings: Collection[str]) -> Mapping[str, UnknownTest]:
+        """A concept's own name outranks the source value."""
+        parts = {text: text.partition("|") for text in spellings}
+        names = self._vocabulary.names(int(concept) for concept, *_rest in parts.values())
+        listed = {concept: test for test, concepts in KNOWN["look_alikes"].items() for concept in concepts}
+
+        def described(concept: int, spelled: str) -> UnknownTest:
+            name, code = names.get(concept, (listed.get(concept, spelled), spelled))
+            is_other = code in NOT_NEEDED_LOINC or concept in KNOWN["other_measurements"]
+            return UnknownTest(str(concept) if concept else spelled, "" if is_other else name)
+
+        return {text: described(int(concept), spelled) for text, (concept, _bar, spelled) in parts.items()}
+
     def _value(self, t: Table) -> Column:
+        """An operator that contradicts the source value's sign keeps both, which makes the result unusable."""
         number, spelled = parsing.text(t.value_as_number), parsing.text(parsing.optional(t, "value_source_value"))
-        signs = [(spelled.startswith(sign), ours) for sign, ours in COMPARATORS.items()]
-        sign = parsing.lookup(
-            self._integer(t, "operator_concept_id"), _ids("operators"), "string", parsing.first(signs, "string", "")
-        )
-        has_number = ~number.lower().isin(["", "na", "nan", "null"])
-        return ibis.cases((has_number, sign.concat(number)), else_=ibis.coalesce(t.concept_name, spelled))
+        typed = parsing.first([(spelled.startswith(sign), ours) for sign, ours in COMPARATORS.items()], "string", "")
+        sign = parsing.lookup(self._integer(t, "operator_concept_id"), _ids("operators"), "string", typed)
+        sign = ibis.ifelse((typed != "") & (typed.left(1) != sign.left(1)), "<>", sign)
+        words = ibis.coalesce(t.concept_name, spelled)
+        # Many sites store 0 where the result is no plain number.
+        has_number = ~number.lower().isin(["", "na", "nan", "null"]) & ~(number.isin(["0", "0.0"]) & (words != ""))
+        return ibis.cases((has_number, sign.concat(number)), else_=words)
 
     def coded(self) -> Mapping[str, Table]:
         tables = {}
         for name, (prefix, date) in _CODED.items():
             if name not in self._source:
                 continue
-            optional = [
-                f"{prefix}_source_value",
-                f"{prefix}_source_concept_id",
-                "visit_occurrence_id",
-                "condition_type_concept_id",
-            ]
-            t = self._with_setting(self._source.table(name, ["person_id", f"{prefix}_concept_id", date], optional))
-            t = self._vocabulary.described(t, self._integer(t, optional[1]), "vocabulary_id", "concept_code")
-            is_problem = parsing.one_of(self._integer(t, optional[3]), _KNOWN["problem_list_types"])
+            source_value, source_concept = f"{prefix}_source_value", f"{prefix}_source_concept_id"
+            optional = [source_value, source_concept, "visit_occurrence_id", *_QUALIFIERS.get(name, ())]
+            t = self._source.table(name, ["person_id", f"{prefix}_concept_id", date], optional)
+            t = self._visits.with_setting(t, name)
+            t = self._vocabulary.described(t, self._integer(t, source_concept), "vocabulary_id", "concept_code")
+            concept, value = (self._integer(t, f"{each}_concept_id").fill_null(0) for each in (prefix, "value_as"))
+            is_history = parsing.one_of(concept, KNOWN["history_of"]) & (value != 0)
+            # Any other observation with a concept for its value, such as a family history, is not what its code says.
+            is_qualified = (concept != 0) & (value != 0) & ~is_history
+            status = parsing.text(parsing.optional(t, "condition_status_source_value")).lower()
+            unconfirmed = (
+                parsing.one_of(concept, KNOWN["suspected"])
+                | parsing.one_of(self._integer(t, "condition_status_concept_id"), KNOWN["preliminary_statuses"])
+                | status.re_search(_UNCONFIRMED_WORDS)
+            )
+            is_problem = parsing.one_of(self._integer(t, "condition_type_concept_id"), KNOWN["problem_list_types"])
+            code = ibis.coalesce(t.concept_code, parsing.text(parsing.optional(t, source_value)))
             tables[name] = t.select(
                 "person_id",
-                setting=parsing.first([(is_problem, "problem_list")], "string", t.setting),
+                setting=parsing.first([(unconfirmed, UNCONFIRMED), (is_problem, "problem_list")], "string", t.setting),
                 day=parsing.day(t[date]),
                 system=parsing.text(t.vocabulary_id),
-                code=ibis.coalesce(t.concept_code, parsing.text(parsing.optional(t, optional[0]))),
-                concept=self._integer(t, f"{prefix}_concept_id").fill_null(0),
+                code=ibis.ifelse(is_qualified, "", code),
+                concept=ibis.ifelse(is_history, value, concept),
             )
         return tables
 
@@ -262,19 +290,15 @@ class Omop:
         return self._vocabulary.members(lists)
 
     def dated(self, name: str) -> Table | None:
-        if name == "visits" and self._visits is not None:
-            return self._visits.drop("visit")
+        if name == "visits" and self._visits.table is not None:
+            return self._visits.table.drop("visit")
         if name == "enrollment":
             found = [table for table in ("payer_plan_period", "observation_period") if table in self._source]
             return self._periods(found[0]) if found else None
         return self._dispensings() if name == "dispensings" and "drug_exposure" in self._source else None
 
     def stays(self) -> Table | None:
-        """A visit of an unknown kind is passed over: OMOP has hundreds, and its own tests are judged by it anyway."""
-        if (visits := self.dated("visits")) is None:
-            return None
-        mapped = [text for text, setting in self._source.site_map.settings.items() if setting in SETTINGS[1:]]
-        return visits.filter(parsing.one_of(visits.setting, [*SETTINGS[1:], *mapped]))
+        return self._visits.stays()
 
     def _dispensings(self) -> Table:
         """One row for each ingredient, where the vocabulary gives them. Eye drops and creams keep their own names."""
@@ -293,15 +317,3 @@ class Omop:
             days_supply=t.days_supply,
             quantity=t.quantity,
         )
-
-
-def _visit_id(table: Table) -> Column:
-    """A column of whole numbers with gaps is often saved as floats."""
-    visit = table.visit_occurrence_id
-    if visit.type().is_string():
-        return ibis.ifelse(visit.endswith(".0"), visit.substr(0, visit.length() - 2), visit)
-    return (
-        ibis.ifelse(visit.abs() < 2.0**53, visit.cast("int64"), ibis.null("int64"))
-        if visit.type().is_floating()
-        else visit
-    )

@@ -17,13 +17,15 @@ UNREADABLE = -NEVER
 
 Tidy: TypeAlias = Callable[[Column], Column]  # takes off what may stand beside a number, from text in lower case
 
+# Day zero of Excel for Mac, SAS and Stata, and Unix in two time zones. Each stands for a missing date.
+_NO_DAYS = [as_day(date(*day)) for day in ((1904, 1, 1), (1960, 1, 1), (1969, 12, 31), (1970, 1, 1))]
 _WRAPPER = '^\'|^="|"$'
 _POINT, _COMMA = NUMBER["."], NUMBER[","]
 _PLAIN = r"^[+-]?[0-9]{1,20}(\.[0-9]{0,30})?$"
 
 
 def day(column: Column) -> Column:
-    """Days since 1970; null if blank, UNREADABLE if no date or before 1850, and NEVER after 2899."""
+    """Days since 1970; null if blank, UNREADABLE if no date or before 1850, and NEVER for an open end's date."""
     if column.type().is_temporal():
         dates = column.cast("date")
     else:
@@ -32,14 +34,14 @@ def day(column: Column) -> Column:
         dates = ibis.cases((iso, text.substr(0, 10).cast("date")), (text != "", ibis.literal(date(1800, 1, 1))))
     return ibis.cases(
         (dates < date(1850, 1, 1), UNREADABLE),
-        (dates > date(2899, 12, 31), NEVER),
+        ((dates > date(2899, 12, 31)) | (dates == date(2099, 12, 31)), NEVER),
         else_=dates.delta(ibis.literal(EPOCH), unit="day"),
     ).cast("int32")
 
 
 def is_dated(days: Column) -> Column:
-    """Whether something can have happened on that day. 1900 is where many systems put a missing date."""
-    return days.between(as_day(date(1901, 1, 1)), NEVER - 1).fill_null(False)
+    """Whether something can have happened on that day. Many systems put a missing date in 1900 or 1901."""
+    return (days.between(_NO_DAYS[0], NEVER - 1) & ~days.isin(_NO_DAYS)).fill_null(False)
 
 
 def text(column: Column) -> Column:
@@ -109,6 +111,15 @@ def integer(column: Column, engine: str) -> Column:
         return column.cast("int64")
     value = number(column, engine)
     return ibis.ifelse(value.abs() < 2.0**53, value.cast("int64"), ibis.null("int64"))
+
+
+def without_decimals(ids: Column) -> Column:
+    """59.0 is 59, in text or as a decimal. With over 15 digits it has been a float, and may have lost some."""
+    if not (ids.type().is_string() or ids.type().is_decimal()):
+        return ids
+    spelled = ids.cast("string")
+    whole = spelled.re_search(r"^-?[0-9]{1,15}\.0+$") if ids.type().is_string() else spelled.re_search(r"\.0+$")
+    return ibis.cases((~spelled.contains("."), spelled), (whole, spelled.substr(0, spelled.find("."))), else_=spelled)
 
 
 def same_id(left: Column, right: Column) -> Column:

@@ -11,7 +11,7 @@ from ibis import _
 
 from nephrisk.errors import InputError
 from nephrisk.records import parsing
-from nephrisk.records.coverage import feed_days, year_of
+from nephrisk.records.coverage import Feed
 from nephrisk.records.data_quality import DATE_ADVICE, USED, DataQuality, RowStatus, map_lines
 from nephrisk.records.history import NEVER, as_day
 from nephrisk.records.layouts import Layout
@@ -20,8 +20,10 @@ from nephrisk.records.source import Source, Table
 from nephrisk.tables import column_key
 from nephrisk.tables.spellings import SEX
 
-# Day zero of Excel and SQL Server, which stands for a missing date. It would pass for an age of 110 or so.
-_NO_DAYS = (as_day(date(1899, 12, 30)), as_day(date(1900, 1, 1)))
+# These stand for a missing date or year of birth, and would pass for an age of 110 or so.
+_NO_DAYS, _NO_YEAR = (as_day(date(1899, 12, 30)), as_day(date(1901, 1, 1))), as_day(date(1901, 7, 1))
+# So do the first days of these years, where far more people have them than the first day of the year before.
+_EPOCH_YEARS, _HEAP_FACTOR, _FEWEST_IN_HEAP = (1960, 1970), 5, 20
 _RESERVED = (
     "person_id",
     "person_number",
@@ -45,18 +47,19 @@ _OTHER_SEX = RowStatus("left out", "sex ignored by the map")
 _BAD_END = RowStatus(
     "unusable",
     "unreadable, or before birth",
-    f"Leave death_date and end_date blank for those who are alive and still there. Otherwise write them {DATE_ADVICE}",
+    f"Leave death_date, start_date and end_date blank where there is none. Otherwise write them {DATE_ADVICE}",
 )
 
 
 @dataclass(frozen=True)
 class Persons:
-    """`table` has person_id, person_number, birth_day, male, death_day (NEVER if none), end_day, and `usable`."""
+    """`table` has person_id, person_number, birth_day, male, death_day and referred_day (NEVER if none), start_day
+    (-NEVER if not known), end_day, and `usable`."""
 
     table: Table
     count: int
     simulated: bool
-    last_death_day: int | None
+    deaths: Feed
 
 
 def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Sequence[str]) -> Persons:
@@ -64,7 +67,7 @@ def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Se
     t = whole_ids(source, layout.persons(extra), name).distinct()
     t = source.keep(t.mutate(person_number=ibis.row_number().over(order_by="person_id").cast("int32")))
     born = t.birth_day.between(parsing.UNREADABLE // 2, NEVER // 2) & ~t.birth_day.between(*_NO_DAYS)
-    born = born.fill_null(False)
+    born = (born & ~parsing.one_of(t.birth_day, [_NO_YEAR, *_heaped_births(source, t)])).fill_null(False)
 
     def is_bad(day: str) -> Table:
         readable = (parsing.is_dated(t[day]) | (t[day] == NEVER)) & (~born | (t[day] >= t.birth_day - 183))
@@ -72,10 +75,11 @@ def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Se
 
     t = t.mutate(born=born, bad_death=is_bad("death_day"), bad_end=is_bad("end_day"), has_id=t.person_id.notnull())
     dead, left = t.death_day.notnull() & (t.death_day < NEVER), t.end_day.notnull()
+    started = parsing.first([(t.start_day.notnull(), t.start_day != parsing.UNREADABLE)], "boolean")
     kinds = t.group_by(
-        "sex", "born", "bad_death", "bad_end", "has_id", "simulated", dead=dead, left=left, year=year_of(t.death_day)
+        "sex", "born", "bad_death", "bad_end", "has_id", "simulated", dead=dead, left=left, started=started
     )
-    groups = source.rows(kinds.agg(n=_.count(), first=_.death_day.min(), last=_.death_day.max()))
+    groups = source.rows(kinds.agg(n=_.count()))
     if not groups:
         raise InputError(f"The table {name} has no rows. Export it again.")
     _refuse_repeats(source, t, name)
@@ -98,6 +102,11 @@ def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Se
     account.check("persons", people, {_NO_SEX: map_lines("sexes", +unknown, "female, male")})
     account.check("dates of death", deaths)
     account.check("end dates", ends)
+    starts = {
+        status: sum(group["n"] for group in groups if group["started"] is readable)
+        for status, readable in ((USED, True), (_BAD_END, False))
+    }
+    account.check("start dates", starts)
     # Why some are left out is for a study's flow chart to count, which knows what else it shows.
     account.enter(name, "all", {RowStatus("used", "distinct rows"): people.total()})
 
@@ -112,10 +121,22 @@ def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Se
         birth_day=t.birth_day.cast("int32"),
         male=male,
         death_day=t.death_day.fill_null(NEVER),
-        usable=t.has_id & t.born & male.notnull() & ~t.bad_death & ~t.bad_end,
+        start_day=ibis.ifelse(parsing.is_dated(t.start_day), t.start_day, -NEVER).cast("int32"),
+        referred_day=ibis.ifelse(parsing.is_dated(t.referred_day), t.referred_day, NEVER).cast("int32"),
+        usable=t.has_id & t.born & male.notnull() & ~t.bad_death & ~t.bad_end & started.fill_null(True),
     )
-    days = feed_days([group for group in groups if group["dead"] and not group["bad_death"]])
-    return Persons(table, people.total(), any(group["simulated"] for group in groups), days[1] if days else None)
+    feed = Feed.of(source, t.filter(~t.bad_death).select(day="death_day"), independent=True)
+    return Persons(table, people.total(), any(group["simulated"] for group in groups), feed)
+
+
+def _heaped_births(source: Source, persons: Table) -> list[int]:
+    days = {year - back: as_day(date(year - back, 1, 1)) for year in _EPOCH_YEARS for back in (0, 1)}
+    (counts,) = source.rows(persons.aggregate(**{f"in_{y}": _.count(where=_.birth_day == days[y]) for y in days}))
+    return [
+        days[year]
+        for year in _EPOCH_YEARS
+        if counts[f"in_{year}"] >= max(_FEWEST_IN_HEAP, _HEAP_FACTOR * counts[f"in_{year - 1}"])
+    ]
 
 
 def _refuse_repeats(source: Source, persons: Table, name: str) -> None:
@@ -129,7 +150,7 @@ def _refuse_repeats(source: Source, persons: Table, name: str) -> None:
 
 def whole_ids(source: Source, table: Table, name: str) -> Table:
     if not table.person_id.type().is_floating():
-        return table
+        return table.mutate(person_id=parsing.without_decimals(table.person_id))
     ids = parsing.number(table.person_id, source.engine)
     exact = 2.0 ** (24 if table.person_id.type().nbytes == 4 else 53)
     if source.rows(table.aggregate(n=table.count(where=(ids.abs() >= exact) | (ids != ids.floor()))))[0]["n"]:

@@ -75,9 +75,12 @@ class Records:
         t = self.layout.departures(self.persons.table)
         return t.filter(t.day < NEVER).select("person_number", day=t.day + 1, end_day=t.back_day - 1)
 
-    def labs(self, tests: Sequence[str], settings: Sequence[str] | None = SETTINGS) -> Labs:
-        """With `settings` of None, a result needs no setting."""
-        return read_labs(self.source, self.layout, self.account, self.persons.table, tests, settings)
+    def labs(
+        self, tests: Sequence[str], settings: Sequence[str] | None = SETTINGS, optional: Sequence[str] = ()
+    ) -> Labs:
+        """With `settings` of None, a result needs no setting. Faults in the `optional` tests never stop the run."""
+        wanted = [*tests, *optional]
+        return read_labs(self.source, self.layout, self.account, self.persons.table, wanted, settings, optional)
 
     @cached_property
     def coded(self) -> Mapping[str, Table]:
@@ -131,7 +134,7 @@ class Records:
             "usable",
             birth_day=t.birth_day.cast("float64"),
             male=t.male.cast("int32").cast("float64"),
-            **{name: t[name] if name == "end_day" else t[name].cast("string") for name in details},
+            **{name: t[name] if name.endswith("_day") else t[name].cast("string") for name in details},
             id=t.person_id.cast("string"),
         )
         return histories(self.source, persons, self.persons.count, tables, lists)

@@ -40,6 +40,7 @@ class SiteMap(BaseModel):
     dates: Literal["day-first", "month-first"] | None = None
     max_unusable: float = Field(0.05, ge=0, le=1)
     observation_periods: Literal["use", "ignore"] | None = None
+    accept_surge: bool = False
     columns: dict[str, dict[str, str]] = {}
     tests: dict[str, str] = {}
     units: dict[str, dict[str, str]] = {}

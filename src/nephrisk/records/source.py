@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeAlias
 
+import pandas as pd
 import pyarrow as pa
 
 from nephrisk.errors import InputError
@@ -139,6 +140,11 @@ class Source(ABC):
 
     def count(self, table: Table) -> int:
         return int(self.rows(table.aggregate(n=table.count()))[0]["n"])
+
+    def frame(self, table: Table) -> pd.DataFrame:
+        with redact_errors(self.engine):
+            frame: pd.DataFrame = self._arrow(table).to_pandas()
+        return frame
 
     def rows(self, table: Table) -> list[dict[str, Any]]:
         with redact_errors(self.engine):

@@ -1,7 +1,9 @@
 """OMOP's vocabulary tables. Any of them may be missing, empty, or an excerpt."""
 
+import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from importlib.resources import files
 
 import ibis
 
@@ -9,6 +11,7 @@ from nephrisk.clinical.codes import CodeList, bare, system_of
 from nephrisk.records import parsing
 from nephrisk.records.source import Column, Source, Table
 
+KNOWN = tomllib.loads(files("nephrisk.clinical").joinpath("data/omop_concepts.toml").read_text(encoding="utf-8"))
 _STANDARD = {
     "loinc": ["LOINC"],
     "snomed": ["SNOMED"],
@@ -60,6 +63,13 @@ class Vocabulary:
         wanted = [t.vocabulary_id.isin(_STANDARD[name]) & parsing.one_of(bare_code, codes[name]) for name in codes]
         rows = self._source.rows(t.filter(ibis.or_(*wanted)).select("concept_id", "vocabulary_id", "concept_code"))
         return {row["concept_id"]: (system_of(row["vocabulary_id"]) or "loinc", row["concept_code"]) for row in rows}
+
+    def names(self, concepts: Iterable[int]) -> dict[int, tuple[str, str]]:
+        """The name and code of those of these concepts that the vocabulary has."""
+        if (t := self._concept) is None or not (wanted := set(concepts)):
+            return {}
+        rows = self._source.rows(t.filter(parsing.one_of(t.concept_id, wanted)))
+        return {row["concept_id"]: (row["concept_name"], row["concept_code"]) for row in rows}
 
     def descendants(self, concepts: Iterable[int]) -> dict[int, set[int]]:
         """Each concept's descendants, with itself."""

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
+from nephrisk.clinical.criteria import LONGEST_STAY_DAYS
 from nephrisk.records.fhir.chart import Chart
 from nephrisk.records.fhir.resources import Encounter, instant
 from nephrisk.records.history import EMERGENCY, INPATIENT, OUTPATIENT, UNKNOWN
@@ -42,7 +43,8 @@ class StayHours:
         hours = [(instant(start), instant(end) if end else math.inf, setting) for setting, start, end in stays(chart)]
         timed = sorted((start, end, setting) for start, end, setting in hours if start is not None and end is not None)
         self._starts = [start for start, _, _ in timed]
-        self._longest = list(accumulate(((end, setting) for _, end, setting in timed), max))
+        ends = ((min(end, start + LONGEST_STAY_DAYS * 86_400), setting) for start, end, setting in timed)
+        self._longest = list(accumulate(ends, max))
 
     def setting_at(self, when: str | None) -> int:
         time = instant(when) if self._starts else None

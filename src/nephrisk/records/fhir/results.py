@@ -50,8 +50,11 @@ def read_results(chart: Chart, tests: Collection[str], last: int, past: bool) ->
             continue
         day = as_day(first_day(when)) if when and first_day(when) == last_day(when) else None
         valued = [(test, part) for test, part in wanted if _has_value(part)]
-        if observation.status in _MISTAKEN or not valued:
+        valued, with_values = [each for each in valued if not _is_zero(*each)], len(valued)
+        if observation.status in _MISTAKEN or not with_values:
             left_out["cancelled or without a value"] += 1
+        elif not valued:
+            left_out["of exactly 0, which stands for no measurement"] += 1
         elif day is None or day > last:
             left_out["without a full date, or dated in the future"] += 1
         else:
@@ -77,6 +80,12 @@ def _has_value(part: Component) -> bool:
     return number is not None or any(
         (part.value_codeable_concept, part.value_string, part.value_range, part.value_ratio)
     )
+
+
+def _is_zero(test: str, part: Component) -> bool:
+    typed = split_result(part.value_string or "")
+    number = part.value_quantity.value if part.value_quantity else part.value_integer
+    return test != "dipstick" and (lone_number(typed.number, may_be_thousands=False) if typed else number) == 0
 
 
 def _read(test: LabTest, part: Component) -> Reading:

@@ -2,7 +2,7 @@
 
 from nephrisk.records.fhir.chart import Chart, IncompleteError, read_chart
 from nephrisk.records.fhir.resources import Bundle
-from nephrisk.web.fhir.assessment import ChartAssessment, assess, unreadable_inputs
+from nephrisk.web.fhir.assessment import ChartAssessment, assess
 from nephrisk.web.fhir.output import operation_outcome, risk_assessment
 
 __all__ = [
@@ -14,5 +14,4 @@ __all__ = [
     "operation_outcome",
     "read_chart",
     "risk_assessment",
-    "unreadable_inputs",
 ]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from statistics import fmean
 
@@ -11,12 +11,20 @@ import numpy as np
 from nephrisk.clinical import criteria
 from nephrisk.clinical.criteria import CHRONIC_DAYS, CONDITIONS, SUDDEN_FALL
 from nephrisk.clinical.diagnosis_words import is_worded
-from nephrisk.clinical.egfr import USUAL_EQUATION, Equation
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, TESTS
+from nephrisk.clinical.predictors import TRENDS
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.features.eligibility import REPLACEMENT_SIGNS, Doubt, doubts, past_prediction
+from nephrisk.features.eligibility import (
+    REPLACEMENT_SIGNS,
+    Doubt,
+    Scope,
+    current_value,
+    doubts,
+    outside_study,
+    past_prediction,
+)
 from nephrisk.features.kidney_failure import runs_below
-from nephrisk.features.predictors import TESTS_OF, diagnosis_day, measurement, predictor
+from nephrisk.features.predictors import TESTS_OF, diagnosis_day, measurement, trend_rows
 from nephrisk.features.results import DailyResults, as_acr, settings
 from nephrisk.records.fhir.chart import Chart
 from nephrisk.records.fhir.codes import has_icd, is_opaque, known_codes, lists_of, wording
@@ -31,7 +39,10 @@ _PAST_PREDICTION = {
     "end_stage": "the record shows dialysis or end-stage kidney disease",
     "dialysis": "the record shows dialysis",
     "low_egfr": f"the record shows kidney failure: eGFR under {criteria.FAILURE_EGFR} for over {CHRONIC_DAYS} days",
+    "past_entry": "the model is for the year after stage G3b or G4 is first documented, which has passed",
+    "never_low": f"the model is for those whose eGFR has been under {criteria.ENTRY_EGFR} for over {CHRONIC_DAYS} days",
 }
+_ANY_DAY = "For a risk on any day, train a model on `nephrisk cohort --study dynamic`, or recalibrate this one on it."
 # For each measured predictor, what its results are called, and the test to ask for.
 _TESTS = {
     **{concept: (name, f"an outpatient serum {name}") for concept, (name, *_) in TESTS_OF.items()},
@@ -65,18 +76,19 @@ class Finding:
     need: str = ""  # what is needed, in a few words
     why: str = ""  # and why, in a sentence
     notes: tuple[str, ...] = ()
+    only_missing: bool = False  # whether the need is one that a Model with this input optional can do without
 
 
 class Findings:
-    """For a Model that takes eGFR by `equation`, if it names one, and is for those under `egfr_ceiling`."""
+    """For a Model of this `scope`, which `names_equation` or else is given the usual one."""
 
     def __init__(
-        self, chart: Chart, tests: Sequence[str], as_of: date | None, equation: Equation | None, egfr_ceiling: float
+        self, chart: Chart, tests: Sequence[str], as_of: date | None, scope: Scope, names_equation: bool
     ) -> None:
         self._chart, self._read = chart, chart_history(chart, tests, as_of)
         self._history, self._at = self._read.history, self._read.history.on(self._read.day)
-        self._named_equation, self._equation = equation, equation or USUAL_EQUATION
-        self._ceiling, self._limit = egfr_ceiling, min(egfr_ceiling, criteria.CKD_EGFR)
+        self._scope, self._named_equation = scope, names_equation
+        self._equation, self._ceiling, self._limit = scope.equation, scope.egfr_ceiling, scope.chronic_egfr
         self._results = list(zip(self._read.results, settings(self._history).tolist(), strict=True))
 
     def exclusion(self) -> tuple[str, list[str]]:
@@ -86,6 +98,9 @@ class Findings:
                 rows = self._history.is_coded(*REPLACEMENT_SIGNS.get(name, ())).nonzero()[0]
                 references = list(dict.fromkeys(self._read.code_references[row] for row in rows))
                 return _PAST_PREDICTION[name], [f"See {_cited(references)}."] if references else []
+        for name, holds in outside_study(self._history, self._at, self._scope).items():
+            if holds[0]:
+                return _PAST_PREDICTION[name], [_ANY_DAY] if name == "past_entry" else []
         return "", []
 
     def notes(self) -> list[str]:
@@ -112,16 +127,33 @@ class Findings:
             return Finding(need="the patient's birth date", why="No birth date is recorded.")
         if concept == "sex":
             return Finding(patient.gender, patient.gender)
-        value = float(predictor(self._history, self._at, concept, self._equation)[0])
+        value = float(current_value(self._history, self._at, concept, self._equation)[0])
         if concept == "age":
             has_day = len(patient.birth_date or "") >= len("2000-01-01")
             notes = () if has_day else ("Age is from a birth date that has no day.",)
             return Finding(value, f"{value:.1f} years", notes=notes)
+        if concept == "admissions":
+            if "Encounter" not in self._chart.listed:
+                return Finding(need="the patient's encounters", why="No Encounter was sent.", only_missing=True)
+            return Finding(value, f"{value:g}")
+        if concept in TRENDS:
+            return self._trend(concept, value)
         return self._diagnosis(concept, bool(value)) if concept in CONDITIONS else self._measured(concept, value)
+
+    def _trend(self, concept: str, value: float) -> Finding:
+        measured = TRENDS[concept][0]
+        if np.isnan(value):
+            return replace(self.of(measured), value=None, notes=())
+        daily, latest = measurement(self._history, self._at, measured, self._equation)
+        _, rows = trend_rows(daily, self._at, latest)
+        days = (
+            "one day's results" if len(rows) == 1 else f"{len(rows)} days' results since {as_date(daily.day[rows[0]])}"
+        )
+        return Finding(value, f"{_figure(value)} {CONCEPTS[concept].unit}, from {days}")
 
     def _measured(self, concept: str, value: float) -> Finding:
         daily, (row,) = measurement(self._history, self._at, concept, self._equation)
-        (code,), (cause,) = doubts(self._history, self._at, concept, self._equation, self._limit)
+        (code,), (cause,) = doubts(self._history, self._at, concept, self._scope)
         need = why = ""
         if doubt := Doubt(code):
             need = "a repeat outpatient serum creatinine" if doubt in _ACUTE else _TESTS[concept][1]
@@ -129,8 +161,8 @@ class Findings:
         if doubt == Doubt.BOUND and daily.low[row] >= self._ceiling:
             # ">60" is enough to show that the Model is not for this patient, but is never scored.
             return Finding(float(daily.low[row]), need=need, why=why)
-        if np.isnan(value) or doubt == Doubt.UNREADABLE:
-            return Finding(need=need, why=why)
+        if np.isnan(value):
+            return Finding(need=need, why=why, only_missing=True)
         used = self._behind(daily, row)
         shown, notes = f"{_figure(value)} {CONCEPTS[concept].unit}", []
         if concept == "acr_mg_g":

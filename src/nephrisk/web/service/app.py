@@ -10,8 +10,8 @@ from fastapi.security import HTTPBearer
 
 from nephrisk import __version__
 from nephrisk.model import Model
+from nephrisk.model.from_history import unreadable_inputs
 from nephrisk.web.calculator import calculator_page
-from nephrisk.web.fhir import unreadable_inputs
 from nephrisk.web.fhir.output import small_print
 from nephrisk.web.service import assessments, cds_hooks, predictions
 from nephrisk.web.service.access import Access

@@ -19,7 +19,7 @@ from nephrisk.errors import InputError
 from nephrisk.features import claims
 from nephrisk.progress import Progress
 from nephrisk.records.data_quality import RowStatus, map_lines
-from nephrisk.records.flow import SOME_ARE_ILL, Candidates, apply_exclusions
+from nephrisk.records.flow import NO_DETAILS, SOME_ARE_ILL, Entrants, apply_exclusions, collect
 from nephrisk.records.history import NEVER, History, as_day
 from nephrisk.records.labs import Labs
 from nephrisk.records.persons import own_columns
@@ -92,17 +92,17 @@ def build_members(opened: Records, study: Study, progress: Progress) -> Members:
     records = Records(opened.source, extra)
     tables, lacking, cautions = _tables(records, study, progress)
 
-    def batches() -> Iterator[Candidates]:
+    def batches() -> Iterator[Entrants]:
         done, spans = 0, Counter[RowStatus]()
         for history in records.histories(claims.CODE_LISTS, ["end_day", *extra], **tables):
             both_years = _during(history, study.period)
-            yield _candidates(history, both_years, study, lacking)
+            yield _entrants(history, both_years, study, lacking)
             spans.update(coverage.count_spans(both_years.enrollment))
             done += len(history)
             progress(_STAGE, _STEPS - 2 + 2 * done / records.persons.count, _STEPS)
         records.account.enter("enrollment in the study's years", "all", spans)
 
-    found, flow = apply_exclusions(batches())
+    found, flow = collect(batches())
     table = member_table(found, study.baseline_year, extra, study.equation)
     if table.empty:
         cautions.append("Nobody entered the cohort. The flow chart shows why.")
@@ -136,8 +136,15 @@ def _tables(records: Records, study: Study, progress: Progress) -> tuple[dict[st
     dispensings, visits = (None if t is None else period.rows(t) for t in (records.dispensings(), records.visits()))
     codes = period.rows(records.events(claims.CODE_LISTS))
     progress(_STAGE, 3, _STEPS)
-    lacking = _lacking(records, study, results, dispensings, visits)
+    lacking, late = _lacking(records, study, enrollment, results, dispensings, visits)
     cautions = [f"The records have no {name} in {study.baseline_year}, so {_WITHOUT[name]}." for name in lacking]
+    if late and not study.features_only:
+        raise InputError(
+            f"{late} Hyperkalemia in those months would be missed. Export the records again once the claims have all "
+            "arrived, or give an earlier --baseline-year."
+        )
+    if late:  # current members' last claims are always on their way
+        cautions.append(f"{late} What happened to members in those months may be missed.")
     progress(_STAGE, 4, _STEPS)
     fills = None
     if dispensings is not None:
@@ -159,7 +166,7 @@ def _during(history: History, period: Period) -> History:
     return history.window(*history.on(period.first), history.on(period.last).day)
 
 
-def _candidates(history: History, both_years: History, study: Study, lacking: Sequence[str]) -> Candidates:
+def _entrants(history: History, both_years: History, study: Study, lacking: Sequence[str]) -> Entrants:
     baseline, period = _during(history, study.baseline), study.period
     columns = {
         **history.details,
@@ -175,13 +182,21 @@ def _candidates(history: History, both_years: History, study: Study, lacking: Se
     if not study.features_only:
         onset = claims.hyperkalemia_day(_during(history, Period.of(study.baseline_year + 1)))
         columns["onset"] = np.where(onset < NEVER, onset, np.nan)
-    return Candidates(columns, _exclusions(columns, both_years, study))
+    return apply_exclusions(columns, _exclusions(columns, both_years, study))
 
 
 def _lacking(
-    records: Records, study: Study, results: Table | None, dispensings: Table | None, visits: Table | None
-) -> list[str]:
-    """The feeds with nothing in the baseline year. A table that is empty, or is of other years, is as good as none."""
+    records: Records,
+    study: Study,
+    enrollment: Table,
+    results: Table | None,
+    dispensings: Table | None,
+    visits: Table | None,
+) -> tuple[list[str], str]:
+    """The feeds with nothing in the baseline year, and a sentence on any whose last months are incomplete.
+
+    A table that is empty, or is of other years, is as good as none.
+    """
     coded = {
         name: coverage.count_codes(records, name, study.period.rows(table)) for name, table in records.coded.items()
     }
@@ -219,7 +234,7 @@ def _lacking(
             f"The records have no potassium results in {study.years.replace('and', 'or')}, and most hyperkalemia is "
             "found by them. Add them, or change --baseline-year."
         )
-    return lacking
+    return lacking, coverage.late_claims(records, enrollment, for_outcome, study.period)
 
 
 def _results(records: Records, study: Study) -> Table | None:
@@ -254,7 +269,7 @@ def _exclusions(columns: claims.Columns, both_years: History, study: Study) -> d
         cover, uncovered = f"throughout {study.years}", columns["part_year"]
         gaps = f", with at most {study.max_gap} days uncovered"
     return {
-        "No usable birth date, sex or dates of follow-up": ~columns["usable"],
+        NO_DETAILS: ~columns["usable"],
         f"Not aged 18 to 120 on 1 January {year}": (born > youngest) | (born <= oldest),
         f"Not alive and enrolled {cover}{gaps if study.max_gap else ''}": gone | uncovered,
         f"No claim for CKD, and no eGFR under 60, in {year}": ~columns["ckd"] & ~(columns["lowest_egfr"] < CKD_EGFR),

@@ -11,11 +11,12 @@ from ibis import _
 
 from nephrisk.clinical.codes import system_of
 from nephrisk.errors import InputError
-from nephrisk.features.claims import covered_before
+from nephrisk.records.coverage import Feed
 from nephrisk.records.data_quality import RowStatus
 from nephrisk.records.history import Spans, as_date, as_day
 from nephrisk.records.reading import Records
 from nephrisk.records.source import Table
+from nephrisk.words import listed
 
 # With fewer rows than this in a usual month or in a year, a gap may be chance.
 _LEAST_IN_MONTH, _LEAST_IN_YEAR = 50, 200
@@ -49,7 +50,7 @@ def check_enrollment(records: Records, enrollment: Table, period: Period) -> Non
 
 
 def count_spans(spans: Spans) -> dict[RowStatus, int]:
-    gaps = spans.day - covered_before(spans)
+    gaps = spans.day - spans.covered_before()
     return {
         RowStatus("used", "overlaps an earlier span: its days count once"): int(np.sum(gaps < 1)),
         RowStatus("used", "starts the day after an earlier span: joined to it"): int(np.sum(gaps == 1)),
@@ -92,6 +93,19 @@ def check_coverage(feeds: Mapping[str, Mapping[int, int]], period: Period) -> No
             if len(thin) > 1:
                 when += f" and {len(thin) - 1} later {'months' if len(thin) > 2 else 'month'}"
             raise InputError(f"The records have almost no {name} in {when}. {_advice(period)}")
+
+
+def late_claims(records: Records, enrollment: Table, feeds: Mapping[str, Mapping[int, int]], period: Period) -> str:
+    """A sentence on the feeds that thin out, for the number enrolled, toward the period's end. Blank if none does."""
+    starts, ends = (Feed.of(records.source, enrollment.select(day=day)) for day in ("start_day", _.end_day + 1))
+    changes = [np.bincount(np.maximum(each.days - period.first, 0), each.rows, period.days) for each in (starts, ends)]
+    enrolled = np.cumsum(changes[0][: period.days] - changes[1][: period.days])
+    complete = {
+        name: Feed(np.fromiter(daily, int), np.fromiter(daily.values(), int)).complete_until(period.last, enrolled)
+        for name, daily in feeds.items()
+    }
+    late = {name: day for name, day in complete.items() if day < period.last}
+    return f"The {listed(late)} thin out from {as_date(min(late.values()) + 1):%B %Y}." if late else ""
 
 
 def _advice(period: Period) -> str:

@@ -173,7 +173,7 @@ def test_deaths_and_periods_are_not_lost_by_their_ids(tmp_path):
         "observation_period": table([("0007", 0, 1200)], person_id=str, **periods),
     }
     with open_records(write_folder(tables, tmp_path, "parquet")) as records:
-        assert as_date(records.persons.last_death_day) == on(1500)
+        assert as_date(records.persons.deaths.span[1]) == on(1500)
         with pytest.raises(nephrisk.InputError, match="rows of observation_period are unusable"):
             records.absences()
     tables["death"] = table([("004", 1500)], person_id=str, death_date=date)

@@ -1,0 +1,73 @@
+"""The days between which the records can be trusted to show who enters, and what becomes of them."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.clinical.lab_tests import EGFR_TESTS
+from nephrisk.cohorts.reading import KidneyRecords
+from nephrisk.errors import InputError
+from nephrisk.records.coverage import LOOKBACK_DAYS, surges
+from nephrisk.records.history import as_date, as_day
+
+FEED_LAG_DAYS = 30
+
+
+def default_start(kidney: KidneyRecords) -> date:
+    return (pd.Timestamp(as_date(kidney.lab_feed.span[0])) + pd.DateOffset(years=2)).date()
+
+
+def _ends(kidney: KidneyRecords, end: int, lag: int) -> dict[str, int]:
+    """The feeds that stop short of `end`, in words, and when. The last lab result or death may be `lag` days before."""
+    steady = {
+        name: feed for name, feed in {"lab results": kidney.lab_feed, "deaths": kidney.persons.deaths}.items() if feed
+    }
+    ends = {f"the {name} end": feed.span[1] for name, feed in steady.items() if feed.span[1] < end - lag}
+    last = min([end, *(feed.span[1] for feed in steady.values())])
+    complete = {name: feed.complete_until(last) for name, feed in (steady | kidney.code_feeds).items()}
+    return ends | {f"the {name} stop being complete": day for name, day in complete.items() if day < last}
+
+
+def default_end(kidney: KidneyRecords) -> tuple[date, str]:
+    """The last day on which every feed is complete, and why."""
+    ends = _ends(kidney, kidney.lab_feed.span[1] + 1, lag=0)
+    why = min(ends, key=ends.__getitem__)
+    return as_date(ends[why]), f"where {why}"
+
+
+def end_cautions(kidney: KidneyRecords, end: date) -> list[str]:
+    return [
+        f"The study goes on after {why}, on {as_date(day)}, so risks may be understated. Check --study-end."
+        for why, day in _ends(kidney, as_day(end), FEED_LAG_DAYS).items()
+    ]
+
+
+def check_day(kidney: KidneyRecords, day: date) -> None:
+    """Refuse a day of which the lab results can say nothing."""
+    first, last = kidney.lab_feed.span
+    if not first <= as_day(day) <= last + FEED_LAG_DAYS:
+        raise InputError(
+            f"The lab results span {as_date(first)} to {as_date(last)}, and say nothing of {day}. Give an --as-of "
+            f"within them, or up to {FEED_LAG_DAYS} days after. If the feed has stopped, export the records again."
+        )
+
+
+def surge_cautions(kidney: KidneyRecords, start: date, end: date, *, accepted: bool) -> list[str]:
+    """Once the histories have been read. A source that joins late supplies its old patients as if they were new."""
+    found = surges(np.concatenate(kidney.first_egfr_days), kidney.labs.feed(*EGFR_TESTS).span[0])
+    days = [as_date(day) for day in found if as_day(start) - LOOKBACK_DAYS < day <= as_day(end)]
+    if not days:
+        return []
+    surge = (
+        f"In the quarter from {days[0]}, over three times as many people as usual had their first eGFR, as when a "
+        "hospital or laboratory joins the feed. Their long-standing kidney disease looks newly documented."
+    )
+    if not accepted:
+        raise InputError(
+            f"{surge} Give each person's start_date in persons (in OMOP, the start of their observation period): the "
+            "day from which their records are complete. Or start entry two years after the last such quarter, with "
+            f"--entry-start {as_date(as_day(days[-1]) + LOOKBACK_DAYS + 92)}. If they really are new, add "
+            "--accept-surge."
+        )
+    return [surge]
