@@ -203,6 +203,7 @@ def _read_status(table: Table, name: str) -> Floats:
         meanings = _DEATH_CODES if name == "death" else _EVENT_CODES
         fix = "Code it 0 for censored and 1 for the event"
     fix += f", or say what your codes mean: --recode {column}:YOURS=0,YOURS=1."
+    status, unknown = read_coded(table, column, meanings)
     if np.isnan(status).any() and is_never_zero(table, column, meanings):
         table.refuse(
             table.missing(column),
@@ -210,7 +211,6 @@ def _read_status(table: Table, name: str) -> Floats:
             f"Only those with an event would be left. If a blank means no event, add --recode {column}:blank=0.",
         )
     codes = table.whole.try_numbers(column)[0]
-    status, unknown = read_coded(table, column, meanings)
     # A whole cohort with nobody censored is far less likely than one coded as R and Stata code factors.
     used = set(np.unique(codes[~np.isnan(codes)]))
     if len(used) > 1 and used <= {1, 2, 3}:

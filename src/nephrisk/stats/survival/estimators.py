@@ -1,5 +1,6 @@
 """The learners as scikit-learn estimators, for any competing-risks or survival data."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
@@ -26,6 +27,8 @@ from nephrisk.stats.survival.learners import Learner
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.stats.terms import Columns, compute, needed
+
+log = logging.getLogger(__name__)
 
 HORIZONS = (1, 2, 3, 4, 5)
 MAX_LEVELS = 50
