@@ -216,7 +216,11 @@ REGISTRY = {
 def build(engine, cases, **options):
     tables = plain({name: patient for name, (patient, _) in cases.items()}, **options)
     return nephrisk.cohort(
-        **engine.load(tables), **PERIOD, max_unusable=0.5, site_map={"settings": {"hospice": "ignore"}}
+        **engine.load(tables),
+        **PERIOD,
+        max_unusable=0.5,
+        accept_surge=True,
+        site_map={"settings": {"hospice": "ignore"}},
     )
 
 

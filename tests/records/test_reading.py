@@ -185,7 +185,7 @@ def test_a_long_gzip_file_that_is_cut_short_is_refused(tmp_path):
 def test_a_stray_date_does_not_move_the_start_of_the_feed(tmp_path):
     tables = plain({"1": Patient([lab("acr", day, 30) for day in [-15_000, *range(1500), 9000]])})
     with open_records(write_folder(tables, tmp_path)) as records:
-        assert list(map(as_date, records.labs(["acr"]).days)) == [date(2012, 1, 1), date(2016, 2, 8)]
+        assert list(map(as_date, records.labs(["acr"]).feed("acr").span)) == [date(2012, 1, 1), date(2016, 2, 8)]
 
 
 def test_a_slip_in_the_maps_columns_is_not_passed_over(tmp_path, caplog):

@@ -11,7 +11,7 @@ from nephrisk.clinical.egfr import Equation
 from nephrisk.cohorts import rows
 from nephrisk.cohorts.entry import NO_TESTS
 from nephrisk.features import kidney_failure
-from nephrisk.features.eligibility import Doubt, Scope, current_value, doubts, past_prediction
+from nephrisk.features.eligibility import Scope, current_value, is_held_back, past_prediction
 from nephrisk.features.predictors import measurement
 from nephrisk.features.results import is_untested
 from nephrisk.records.coverage import LOOKBACK_DAYS
@@ -89,8 +89,7 @@ def _exclusions(history: History, scope: Scope) -> dict[str, Callable[[PersonDay
         return take(daily.low, latest, np.nan)
 
     def held_back(at: PersonDays) -> Bools:
-        of_egfr, of_urine = (doubts(history, at, name, scope).doubt for name in ("egfr", "acr_mg_g"))
-        return np.asarray((of_egfr != Doubt.NONE) | (of_urine == Doubt.DISAGREES))
+        return is_held_back(history, at, scope, ("egfr", "acr_mg_g"))
 
     return {
         "Had died, or left the region": gone,

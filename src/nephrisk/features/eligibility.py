@@ -1,6 +1,7 @@
 """Who enters a cohort and when, who can have no risk of kidney failure, and when a risk is held back."""
 
 import math
+from collections.abc import Collection
 from enum import IntEnum, auto
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -130,6 +131,16 @@ def doubts(history: History, at: PersonDays, name: str, scope: Scope) -> Doubts:
     for each, own in reversed(found.items()):
         doubt, row = np.where(own < 0, doubt, int(each)), np.where(own < 0, row, own)
     return Doubts(doubt, row)
+
+
+def is_held_back(history: History, at: PersonDays, scope: Scope, measured: Collection[str]) -> Bools:
+    """Whether a risk that rests on these `measured` predictors must wait for a repeat of a test that is not overdue."""
+    held = np.zeros(len(at.day), bool)
+    if "egfr" in measured:
+        held |= ~np.isin(doubts(history, at, "egfr", scope).doubt, [Doubt.NONE, Doubt.MISSING, Doubt.TOO_OLD])
+    if "acr_mg_g" in measured:
+        held |= doubts(history, at, "acr_mg_g", scope).doubt == Doubt.DISAGREES
+    return held
 
 
 def _lacking(daily: DailyResults, at: PersonDays, rows: Ints, name: str) -> dict[Doubt, Ints]:

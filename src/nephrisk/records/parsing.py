@@ -34,7 +34,7 @@ def day(column: Column) -> Column:
         dates = ibis.cases((iso, text.substr(0, 10).cast("date")), (text != "", ibis.literal(date(1800, 1, 1))))
     return ibis.cases(
         (dates < date(1850, 1, 1), UNREADABLE),
-        ((dates > date(2899, 12, 31)) | (dates == date(2099, 12, 31)), NEVER),
+        ((dates > date(2899, 12, 31)) | dates.between(date(2099, 12, 31), date(2099, 12, 31)), NEVER),
         else_=dates.delta(ibis.literal(EPOCH), unit="day"),
     ).cast("int32")
 

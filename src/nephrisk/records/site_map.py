@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from nephrisk.arguments import Location
+from nephrisk.clinical.actions import TRIGGERS, Trigger
 from nephrisk.clinical.codes import SYSTEMS, CodeList, code_lists, system_of, unwrapped
 from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.errors import InputError
@@ -50,6 +51,14 @@ class SiteMap(BaseModel):
     kinds: dict[str, Literal["dialysis", "transplant", "ignore"]] = {}
     systems: dict[str, str] = {}
     codes: dict[str, dict[str, Any]] = {}
+    actions: dict[str, Trigger] = TRIGGERS
+
+    @field_validator("actions", mode="before")
+    @classmethod
+    def _over_the_defaults(cls, own: Any) -> Any:
+        if not (isinstance(own, dict) and all(name in TRIGGERS and isinstance(own[name], dict) for name in own)):
+            raise ValueError(f"set risk, egfr or acr_mg_g under [actions.NAME], for {', '.join(TRIGGERS)}")
+        return {name: trigger.model_dump() | own.get(name, {}) for name, trigger in TRIGGERS.items()}
 
     @field_validator("tests", "settings", "sexes", "kinds", "systems")
     @classmethod
@@ -113,5 +122,6 @@ def read_site_map(source: Location | Mapping[str, Any] | None, **overrides: Any)
         place = ".".join(map(str, first["loc"][:2])) or "[codes] or [systems]"
         problem = first["msg"].removeprefix("Value error, ").rstrip(".")
         if first["type"] == "extra_forbidden":
-            problem = f"unknown name; use {', '.join(SiteMap.model_fields)}"
+            known = Trigger if first["loc"][0] == "actions" else SiteMap
+            problem = f"unknown name; use {', '.join(known.model_fields)}"
         raise InputError(f"In the map, at {place}: {problem}.") from None
