@@ -23,7 +23,7 @@ from charts import (
 
 from nephrisk import InputError, load_model
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.model import Input, Limit
+from nephrisk.model import IfMissing, Input, Limit
 from nephrisk.web.fhir import Bundle, IncompleteError, assess, read_chart
 
 KFRE, KFRE6, KFRE8 = (load_model(f"kfre{n}-original") for n in ("", 6, 8))
@@ -548,3 +548,46 @@ def test_over_90_days_below_10_is_kidney_failure_already():
     before = [lab(EGFR, 12, 300), URINE, lab(EGFR, 9, 10)]
     assert used(judge(*before, lab(EGFR, 9.5, 100)), "egfr") == 9
     assert "kidney failure" in refused(judge(*before, lab(EGFR, 9.5, 101)))
+
+
+@pytest.mark.parametrize(
+    "zero", [lab(ACR, 0, 1), lab(CREATININE, 0.0, 1), lab(ACR, None, 1, valueString="0,0 mg/g"), lab(EGFR, 0, 1)]
+)
+def test_a_result_of_zero_is_no_measurement(zero):
+    found = judge(*ckd(), zero)
+    assert (used(found, "egfr"), used(found, "acr_mg_g")) == (30, 100)
+    assert "Left out: 1 result of exactly 0, which stands for no measurement." in found.notes
+
+
+def test_a_dipstick_of_zero_is_negative():
+    assert used(judge(BEFORE, LATEST, lab(DIPSTICK, 0, 1, "mg/dL")), "acr_mg_g") == pytest.approx(11.9, abs=0.05)
+
+
+def test_an_optional_acr_may_be_missing_or_old_but_not_in_doubt():
+    stand_in = IfMissing(value=100, indicator="no urine test")
+    model = KFRE.replace(inputs=[i.replace(if_missing=stand_in) if i.name == "acr_mg_g" else i for i in KFRE.inputs])
+    for urine in ([], [lab(ACR, 900, 1096)], [lab(ACR, 0, 1)]):
+        found = judge(BEFORE, LATEST, *urine, model=model)
+        assert found.risks[-1].estimate == pytest.approx(0.104688, abs=1e-6)
+        assert "a urine test would sharpen the risk" in found.notes[0]
+    assert "clearly disagrees" in refused(judge(*ckd(), lab(PCR, 4500, 1), model=model))
+
+
+def test_a_history_models_trends_come_from_the_chart():
+    names = ("egfr_mean", "egfr_slope", "log_acr_mean", "admissions")
+    model = KFRE.replace(inputs=(*KFRE.inputs, *(Input.of(CONCEPTS[name]) for name in names)))
+    stays = [encounter("IMP", 100, 95), encounter("IMP", 94, 90), encounter("IMP", 400, 399), encounter("EMER", 50, 50)]
+    found = judge(lab(EGFR, 36, 375), LATEST, URINE, lab(ACR, 400, 375), lab(EGFR, 22, 97), *stays, model=model)
+    # With the weights 1/2 and 1, sum(w dt dy) is -2 and sum(w dt^2) is 1/3. A stay that follows on is the same one.
+    expected = [(36 + 2 * 30) / 3, -2 / (1 / 3 + 1), (math.log(400) + 2 * math.log(100)) / 3, 1]
+    assert [used(found, name) for name in names] == pytest.approx(expected, rel=1e-3)
+    assert f"from 2 days' results since {ago(375)}" in found.findings["egfr_slope"].shown
+
+
+def test_a_model_trained_at_entry_is_for_the_year_after_the_index():
+    def chart(index):
+        return lab(EGFR, 34, index + 100), lab(EGFR, 33, index), LATEST, URINE
+
+    assert judge(*chart(365), model=changed(study="prognosis")).risks
+    assert "cohort --study dynamic" in refused(judge(*chart(366), model=changed(study="prognosis")))
+    assert judge(*chart(366), model=changed(study="dynamic")).risks
