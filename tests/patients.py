@@ -51,6 +51,7 @@ class Patient:
     died: int | None = None
     left: int | None = None
     started: int | None = None
+    referred: int | None = None
 
     def rows(self, table):
         return [record[1:] for record in self.records if record[0] == table]
@@ -75,11 +76,18 @@ def plain(patients, registry=False):
     def rows(name):
         return [(person, *row) for person, patient in patients.items() for row in patient.rows(name)]
 
-    people = [(person, p.born, p.sex, p.died, p.left, p.started) for person, p in patients.items()]
+    people = [(person, p.born, p.sex, p.died, p.left, p.started, p.referred) for person, p in patients.items()]
     coded = {"person_id": str, "date": date, "code": str, "system": str, "setting": str}
     tables = {
         "persons": table(
-            people, person_id=str, birth_date=date, sex=str, death_date=date, end_date=date, start_date=date
+            people,
+            person_id=str,
+            birth_date=date,
+            sex=str,
+            death_date=date,
+            end_date=date,
+            start_date=date,
+            referred_date=date,
         ),
         "labs": table(rows("labs"), person_id=str, date=date, test=str, value=str, unit=str, setting=str),
         "diagnoses": table(rows("diagnoses"), **coded),

@@ -35,6 +35,7 @@ _HOMES = {
     "synthetic_copy": "api.simulate",
     "train": "api.train",
     "woodpecker": "api.woodpecker",
+    "worklist": "api.worklist",
 }
 __all__ = list(_HOMES)
 

@@ -17,6 +17,7 @@ from nephrisk.api.train import train as train
 from nephrisk.api.web import calculator as calculator
 from nephrisk.api.web import serve as serve
 from nephrisk.api.woodpecker import woodpecker as woodpecker
+from nephrisk.api.worklist import worklist as worklist
 from nephrisk.cohorts.landmarks import landmarks as landmarks
 from nephrisk.errors import InputError as InputError
 from nephrisk.model import Model as Model

@@ -55,6 +55,25 @@ def train(options: Options) -> None:
     _summarize(with_progress(nephrisk.train, options), options["out"])
 
 
+@command(app, nephrisk.worklist)
+def worklist(options: Options) -> None:
+    """List every current patient by the action that they need, with their risks.
+
+    Example: nephrisk worklist records/ --model results/model.nephrisk --out this-week --previous last-week
+    """
+    from nephrisk.disclosure import Disclosure
+
+    built, disclosure = with_progress(nephrisk.worklist, options), Disclosure(options["min_count"], options["exact"])
+    counts = built.table["action"].value_counts()
+    typer.echo(f"On {built.as_of}: {count_of_people(disclosure.text(len(built.table)), built.simulated)}.")
+    for name, words in built.actions.items():
+        typer.echo(f"  {words}: {disclosure.text(counts.get(name, 0))}")
+    for failure in built.model.failures:
+        typer.echo(f"The model fails: {failure}")
+    out = Path(options["out"])
+    typer.echo(f"Open {out / 'worklist.html'} for the patients, and {out / 'summary.html'} for the totals.")
+
+
 def _summarize(training: Training, out: str) -> None:
     from nephrisk.model import outcome_label
 

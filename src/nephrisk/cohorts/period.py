@@ -36,10 +36,15 @@ def default_end(kidney: KidneyRecords) -> tuple[date, str]:
     return as_date(ends[why]), f"where {why}"
 
 
+def lagging_feeds(kidney: KidneyRecords, day: date) -> dict[str, date]:
+    """The feeds that stop well short of a day, in words, and when."""
+    return {why: as_date(end) for why, end in _ends(kidney, as_day(day), FEED_LAG_DAYS).items()}
+
+
 def end_cautions(kidney: KidneyRecords, end: date) -> list[str]:
     return [
-        f"The study goes on after {why}, on {as_date(day)}, so risks may be understated. Check --study-end."
-        for why, day in _ends(kidney, as_day(end), FEED_LAG_DAYS).items()
+        f"The study goes on after {why}, on {day}, so risks may be understated. Check --study-end."
+        for why, day in lagging_feeds(kidney, end).items()
     ]
 
 

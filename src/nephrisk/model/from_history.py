@@ -2,6 +2,8 @@
 
 import math
 
+from nephrisk.clinical import criteria
+from nephrisk.clinical.criteria import CHRONIC_DAYS
 from nephrisk.clinical.egfr import USUAL_EQUATION
 from nephrisk.clinical.predictors import TRENDS
 from nephrisk.clinical.variables import CONCEPTS
@@ -9,6 +11,23 @@ from nephrisk.features.eligibility import Scope
 from nephrisk.features.predictors import PREDICTORS, TESTS_OF
 from nephrisk.model.model import Model
 from nephrisk.model.parts import Input
+
+# Why a Model is not for someone, by the names that `past_prediction` and `outside_study` give.
+NO_RISK = {
+    "death": "the patient has died",
+    "transplant": "the record shows a kidney transplant",
+    "end_stage": "the record shows dialysis or end-stage kidney disease",
+    "dialysis": "the record shows dialysis",
+    "low_egfr": f"the record shows kidney failure: eGFR under {criteria.FAILURE_EGFR} for over {CHRONIC_DAYS} days",
+    "past_entry": "the model is for the year after stage G3b or G4 is first documented, which has passed",
+    "never_low": f"the model is for those whose eGFR has been under {criteria.ENTRY_EGFR} for over {CHRONIC_DAYS} days",
+}
+# For each measured predictor, what its results are called, and the test to ask for.
+TEST_WORDS = {
+    **{concept: (name, f"an outpatient serum {name}") for concept, (name, *_) in TESTS_OF.items()},
+    "egfr": ("creatinine or eGFR", "an outpatient serum creatinine"),
+    "acr_mg_g": ("ACR, PCR or dipstick", "an outpatient urine albumin-to-creatinine ratio"),
+}
 
 
 def unreadable_inputs(model: Model) -> list[str]:

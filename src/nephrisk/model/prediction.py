@@ -58,17 +58,22 @@ class Prediction:
     def scored(self) -> Bools:
         return ~_anyone(self.refusals, len(self.table))
 
-    def frame(self) -> pd.DataFrame:
-        ids = self.table.ids()
-        columns: dict[str, Any] = {} if ids is None else {"id": ids}
-        if landmark := landmark_column(self.table):
-            columns[landmark] = self.table.as_given(landmark)
+    def risk_columns(self) -> dict[str, Floats]:
+        columns = {}
         for outcome, risks in self.risks.items():
             for at, horizon in enumerate(self.model.horizons):
                 name = risk_column(outcome, horizon)
                 columns[name] = risks[at]
                 if outcome in self.bounds:
                     columns[f"{name}_lower"], columns[f"{name}_upper"] = (side[at] for side in self.bounds[outcome])
+        return columns
+
+    def frame(self) -> pd.DataFrame:
+        ids = self.table.ids()
+        columns: dict[str, Any] = {} if ids is None else {"id": ids}
+        if landmark := landmark_column(self.table):
+            columns[landmark] = self.table.as_given(landmark)
+        columns |= self.risk_columns()
         scale = self.model.scale
         if scale and self.points is not None:
             columns["score"] = self.points
@@ -79,7 +84,8 @@ class Prediction:
             columns["tenth"] = pd.Series(ranking.tenths(self.ranked_by)).astype("Int8").array
             words = pd.Series([*ranking.words(self.model.inputs), None])
             columns |= {f"contributor_{at}": words.take(own).array for at, own in enumerate(self.reasons, 1)}
-        frame = pd.DataFrame({**columns, "note": self._notes()}, copy=False)
+        notes = joined_notes(self.refusals + self.cautions, len(self.table))
+        frame = pd.DataFrame({**columns, "note": notes}, copy=False)
         return frame if self.index is None else frame.set_axis(self.index.set_names([None] * self.index.nlevels))
 
     def ranks(self) -> Ints:
@@ -88,14 +94,15 @@ class Prediction:
         order = np.lexsort((-np.nan_to_num(self.ranked_by, nan=np.inf), ~urgent))
         return 1 + np.argsort(order)
 
-    def _notes(self) -> Any:
-        # Each distinct combination of notes is worded once.
-        texts, codes = [""], np.zeros(len(self.table), np.int64)
-        for note in self.refusals + self.cautions:
-            before, position = np.unique(codes[note.rows], return_inverse=True)
-            codes[note.rows] = len(texts) + position
-            texts += [f"{texts[code]}; {note.text}" if code else note.text for code in before]
-        return pd.Series(texts).take(codes).array
+
+def joined_notes(notes: list[Note], people: int) -> Any:
+    """Each row's notes as one text. Each distinct combination is worded once."""
+    texts, codes = [""], np.zeros(people, np.int64)
+    for note in notes:
+        before, position = np.unique(codes[note.rows], return_inverse=True)
+        codes[note.rows] = len(texts) + position
+        texts += [f"{texts[code]}; {note.text}" if code else note.text for code in before]
+    return pd.Series(texts).take(codes).array
 
 
 def score(

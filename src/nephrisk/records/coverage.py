@@ -1,6 +1,7 @@
 """When a feed of dated rows began and ended, until when it is complete, and whether it gained a source."""
 
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ from ibis import _
 
 from nephrisk.arrays import Floats, Ints
 from nephrisk.records import parsing
+from nephrisk.records.history import as_day
 from nephrisk.records.source import Source, Table
 
 _STRAY_GAP_DAYS, _STRAY_SHARE, _STRAY_SHARE_ON_ONE_DAY = 730, 0.001, 0.05
@@ -38,16 +40,19 @@ class Feed:
 
     @cached_property
     def span(self) -> tuple[int, int]:
-        """The first and last days. Rows years from all others are mistaken, if they are few or share one date."""
+        """The first and last days. Rows years from all others are mistaken if they are very few, or if they share
+        one date that comes before the others or has not come yet."""
         days, day = np.unique(self.days, return_inverse=True)
         part = np.cumsum(np.diff(days, prepend=days[0]) > _STRAY_GAP_DAYS)
         shares = np.bincount(part[day], self.rows) / self.rows.sum()
-        least = np.where(np.bincount(part) > 1, _STRAY_SHARE, _STRAY_SHARE_ON_ONE_DAY)
+        is_odd = (part < shares.argmax()) | (days > as_day(date.today()))
+        is_placeholder = (np.bincount(part) == 1) & (np.bincount(part, is_odd) > 0)
+        least = np.where(is_placeholder, _STRAY_SHARE_ON_ONE_DAY, _STRAY_SHARE)
         kept = days[(shares >= np.minimum(least, shares.max()))[part]]
         return int(kept[0]), int(kept[-1])
 
-    def complete_until(self, end: int, people: Floats | None = None) -> int:
-        """`end`, or else the day before the months up to it that each hold under 85% of what was usual before them.
+    def complete_until(self, end: int, people: Floats | None = None, share: float = _COMPLETE_SHARE) -> int:
+        """`end`, or else the day before the months up to it that each hold under a `share` of what was usual before.
 
         In a feed of under 1,000 rows a month, their shortfall must also be far beyond chance. `people` is how many
         the feed covers on each of the days up to `end`, where that varies.
@@ -63,7 +68,7 @@ class Feed:
         for month in range(max(len(rows) - _LONGEST_SHORTFALL_MONTHS, _FEWEST_USUAL_MONTHS), len(rows)):
             usual = float(np.median(rates[max(month - 12, 0) : month]))
             expected = usual * exposure[month:]
-            if (rows[month:] < _COMPLETE_SHARE * expected).all():
+            if (rows[month:] < share * expected).all():
                 chance = np.sqrt(expected.sum())
                 shortfall, a_month = (expected.sum() - rows[month:].sum()) / chance, usual * _DAYS_A_MONTH
                 # One person's tests or treatments come in clusters, which vary more than independent rows do.

@@ -67,7 +67,7 @@ class OmopVisits:
         # A visit that is listed twice must not double its rows. Of its settings, the one most like a stay stands.
         ranks = {text: _RANKS.get(meaning or "") for text, (meaning, _n) in self._meanings.items()}
         visits = self.table.group_by("visit", visitor=_.person_id).agg(
-            ranked=parsing.lookup(self.table.setting, ranks, "string", "2").concat(_.setting).min(),
+            ranked=parsing.lookup(self.table.setting, ranks, "string", "2").concat(self.table.setting).min(),
             visit_day=_.day.min(),
             visit_end_day=_.end_day.max(),
         )

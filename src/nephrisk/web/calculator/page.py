@@ -1,17 +1,12 @@
 """The page, put together."""
 
-import hashlib
-from base64 import b64encode
-from importlib.resources import files
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from nephrisk import __version__
 from nephrisk.errors import InputError
 from nephrisk.model import Model, Performance, outcome_label
 from nephrisk.stats.trends import WINDOW_YEARS
 from nephrisk.web.calculator.data import KFRE_VERSIONS, death_outcome, kfres_beside, page_data, thresholds_of
 from nephrisk.web.calculator.fields import fields_of, in_sentence
+from nephrisk.web.pages import asset, templates
 from nephrisk.words import capital, listed, years
 
 # They are joined into one script, in this order, because a page on a shared drive can import nothing.
@@ -23,20 +18,13 @@ WHEN = {
     "dynamic": "Use it on any day, however long ago the patient’s kidney disease was first documented.",
 }
 
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__, "assets"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_TEMPLATES = templates(__package__)
 _TEMPLATES.filters |= {
     "capital": capital,
     "in_sentence": in_sentence,
     "outcome": outcome_label,
     "plain": "{:g}".format,
     "years": years,
-    "digest": lambda text: b64encode(hashlib.sha256(text.encode()).digest()).decode(),
 }
 
 
@@ -66,14 +54,10 @@ def calculator_page(model: Model, kfre: str | None = None) -> str:
         performance=performance,
         metrics={name: title for name, title in METRICS.items() if any(name in row for row in performance.values())},
         data=page_data(model, fields),
-        style=_asset("page.css"),
-        script="\n".join(map(_asset, SCRIPTS)),
+        style=asset(__package__, "page.css"),
+        script="\n".join(asset(__package__, name) for name in SCRIPTS),
         version=__version__,
     )
-
-
-def _asset(name: str) -> str:
-    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
 def _performance(model: Model) -> dict[tuple[str, float], dict[str, Performance]]:

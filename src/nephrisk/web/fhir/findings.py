@@ -8,7 +8,6 @@ from statistics import fmean
 
 import numpy as np
 
-from nephrisk.clinical import criteria
 from nephrisk.clinical.criteria import CHRONIC_DAYS, CONDITIONS, SUDDEN_FALL
 from nephrisk.clinical.diagnosis_words import is_worded
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, TESTS
@@ -24,8 +23,9 @@ from nephrisk.features.eligibility import (
     past_prediction,
 )
 from nephrisk.features.kidney_failure import runs_below
-from nephrisk.features.predictors import TESTS_OF, diagnosis_day, measurement, trend_rows
+from nephrisk.features.predictors import diagnosis_day, measurement, trend_rows
 from nephrisk.features.results import DailyResults, as_acr, settings
+from nephrisk.model.from_history import NO_RISK, TEST_WORDS
 from nephrisk.records.fhir.chart import Chart
 from nephrisk.records.fhir.codes import has_icd, is_opaque, known_codes, lists_of, wording
 from nephrisk.records.fhir.history import UNDATED, chart_history
@@ -33,22 +33,7 @@ from nephrisk.records.fhir.results import Result
 from nephrisk.records.history import OUTPATIENT, UNKNOWN, as_date
 from nephrisk.words import listed
 
-_PAST_PREDICTION = {
-    "death": "the patient has died",
-    "transplant": "the record shows a kidney transplant",
-    "end_stage": "the record shows dialysis or end-stage kidney disease",
-    "dialysis": "the record shows dialysis",
-    "low_egfr": f"the record shows kidney failure: eGFR under {criteria.FAILURE_EGFR} for over {CHRONIC_DAYS} days",
-    "past_entry": "the model is for the year after stage G3b or G4 is first documented, which has passed",
-    "never_low": f"the model is for those whose eGFR has been under {criteria.ENTRY_EGFR} for over {CHRONIC_DAYS} days",
-}
 _ANY_DAY = "For a risk on any day, train a model on `nephrisk cohort --study dynamic`, or recalibrate this one on it."
-# For each measured predictor, what its results are called, and the test to ask for.
-_TESTS = {
-    **{concept: (name, f"an outpatient serum {name}") for concept, (name, *_) in TESTS_OF.items()},
-    "egfr": ("creatinine or eGFR", "an outpatient serum creatinine"),
-    "acr_mg_g": ("ACR, PCR or dipstick", "an outpatient urine albumin-to-creatinine ratio"),
-}
 _ACUTE = {Doubt.NOT_CHRONIC, Doubt.SUDDEN_FALL, Doubt.WORSE_SINCE}
 _INJURY = "so this could be acute kidney injury."
 _WHY = {
@@ -97,10 +82,10 @@ class Findings:
             if holds[0]:
                 rows = self._history.is_coded(*REPLACEMENT_SIGNS.get(name, ())).nonzero()[0]
                 references = list(dict.fromkeys(self._read.code_references[row] for row in rows))
-                return _PAST_PREDICTION[name], [f"See {_cited(references)}."] if references else []
+                return NO_RISK[name], [f"See {_cited(references)}."] if references else []
         for name, holds in outside_study(self._history, self._at, self._scope).items():
             if holds[0]:
-                return _PAST_PREDICTION[name], [_ANY_DAY] if name == "past_entry" else []
+                return NO_RISK[name], [_ANY_DAY] if name == "past_entry" else []
         return "", []
 
     def notes(self) -> list[str]:
@@ -156,7 +141,7 @@ class Findings:
         (code,), (cause,) = doubts(self._history, self._at, concept, self._scope)
         need = why = ""
         if doubt := Doubt(code):
-            need = "a repeat outpatient serum creatinine" if doubt in _ACUTE else _TESTS[concept][1]
+            need = "a repeat outpatient serum creatinine" if doubt in _ACUTE else TEST_WORDS[concept][1]
             why = self._why(concept, doubt, daily, cause, row)
         if doubt == Doubt.BOUND and daily.low[row] >= self._ceiling:
             # ">60" is enough to show that the Model is not for this patient, but is never scored.
@@ -187,7 +172,7 @@ class Findings:
         return exact or read or own
 
     def _why(self, concept: str, doubt: Doubt, daily: DailyResults, cause: int, row: int) -> str:
-        words = {"name": _TESTS[concept][0], "age": "3 years" if concept == "acr_mg_g" else "a year"}
+        words = {"name": TEST_WORDS[concept][0], "age": "3 years" if concept == "acr_mg_g" else "a year"}
         if cause >= 0:
             result = self._behind(daily, cause)[0]
             words |= {"day": str(as_date(result.day)), "fault": result.reading.fault or "is a limit, not a value"}

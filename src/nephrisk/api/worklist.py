@@ -1,0 +1,87 @@
+"""`nephrisk worklist`"""
+
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Unpack
+
+from nephrisk.api.cohort import opened_records
+from nephrisk.api.options import (
+    Exact,
+    Force,
+    MinCount,
+    ModelOption,
+    Option,
+    OutFolder,
+    Records,
+    RecordsOptions,
+    reads_records,
+)
+from nephrisk.arguments import Location, names_in
+from nephrisk.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from nephrisk.disclosure import Disclosure
+    from nephrisk.studies.worklist.building import Worklist
+
+
+@reads_records
+def worklist(
+    records: Records,
+    model: ModelOption,
+    out: OutFolder = None,
+    *,
+    as_of: Annotated[date | str | None, Option("DATE", "The list's day. Default: that of the last lab result.")] = None,
+    previous: Annotated[Location | None, Option("DIR", "An earlier list of this model, to mark who is new.")] = None,
+    exact: Exact = False,
+    min_count: MinCount = 5,
+    force: Force = False,
+    progress: Progress = silent,
+    **reading: Unpack[RecordsOptions],
+) -> "Worklist":
+    """Every current patient on the day `as_of`, ranked by the action that they need and then by risk.
+
+    `records` and the options for reading them are as for `cohort`; eGFR is by the Model's own equation. The result has
+    the `table`, the `flow` of who is not listed, and the `forecast` of kidney failures, all exact. `out` gets
+    worklist.csv, .xlsx and .html, which hold patients, and summary.html, which holds only published aggregates.
+    """
+    from nephrisk.disclosure import Disclosure
+    from nephrisk.model import load_model
+    from nephrisk.model.catalog import model_path
+    from nephrisk.studies.worklist.building import build_worklist, check_model
+    from nephrisk.tables import check_output, output_folder
+    from nephrisk.tables.dates import option_date
+    from nephrisk.web.worklist import PreviousList
+
+    inputs = [records, model_path(model), previous, reading["site_map"]]
+    if out is not None:
+        check_output(out, force=force, inputs=inputs, folder=True)
+    loaded, day, disclosure = load_model(model), option_date(as_of, "--as-of"), Disclosure(min_count, exact)
+    check_model(loaded)
+    earlier = None if previous is None else PreviousList(previous, loaded)
+    named = None if reading["person_columns"] is None else names_in(reading["person_columns"])
+    with opened_records(records, reading) as opened:
+        built = build_worklist(opened, loaded, day, named, progress)
+    if earlier:
+        built = replace(built, table=earlier.compared(built.table, list(built.actions), built.as_of))
+    if out is not None:
+        with output_folder(out, force=force, inputs=inputs) as folder:
+            write_worklist(folder, built, disclosure)
+    return built
+
+
+def write_worklist(folder: "Path", built: "Worklist", disclosure: "Disclosure") -> None:
+    from nephrisk.disclosure.rule import EXACT_MARK, EXACT_NOTICE
+    from nephrisk.report import render
+    from nephrisk.studies.worklist.pages import summary_page, summary_tables, view
+    from nephrisk.tables import write_table
+    from nephrisk.web.worklist import write_list
+
+    write_list(folder, view(built))
+    tables = summary_tables(built, disclosure)
+    (folder / "summary.html").write_text(render(summary_page(built, tables, disclosure)), encoding="utf-8")
+    for name, table in tables.items():
+        write_table(table, folder / f"{name}.csv")
+    if disclosure.exact:
+        (folder / EXACT_MARK).write_text(EXACT_NOTICE, encoding="utf-8")

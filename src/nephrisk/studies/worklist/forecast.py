@@ -1,0 +1,41 @@
+"""The kidney failures to expect among the patients who have a risk."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.model import Model
+from nephrisk.model.parts import risk_column
+
+YEARS = (1, 2, 5)
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def forecast(table: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """A row for each of YEARS that the Model predicts: `people`, `expected`, and a 95% prediction interval.
+
+    The expected number is the sum of the risks p. Its squared relative error is that of chance,
+    sum p(1 - p) / (sum p)², plus that of the Model's observed over expected when it was tested, if it was.
+    """
+    found = []
+    for horizon in YEARS:
+        if (name := risk_column("kidney_failure", horizon)) in table:
+            risks = table[name].dropna().to_numpy()
+            expected, calibration = risks.sum(), _calibration_error(model, horizon)
+            chance = np.sqrt((risks * (1 - risks)).sum()) / expected if expected else 0.0
+            # The square root keeps the interval honest for a few events, where a logarithm would never reach 0.
+            spread = _Z * math.hypot(chance, calibration or 0) / 2
+            lower, upper = expected * max(1 - spread, 0) ** 2, expected * (1 + spread) ** 2
+            found.append((horizon, len(risks), expected, math.floor(lower), math.ceil(upper), calibration is not None))
+    return pd.DataFrame(found, columns=["horizon", "people", "expected", "lower", "upper", "with_model_error"])
+
+
+def _calibration_error(model: Model, horizon: float) -> float | None:
+    """The standard error of the logarithm of observed over expected."""
+    for figure in model.testing.performance if model.testing else ():
+        is_wanted = (figure.outcome, figure.horizon, figure.metric) == ("kidney_failure", horizon, "oe_ratio")
+        if is_wanted and figure.lower and figure.upper:
+            return math.log(figure.upper / figure.lower) / (2 * _Z)
+    return None

@@ -1,0 +1,187 @@
+"""What the worklist's page shows, and the summary, which holds only published aggregates."""
+
+import numpy as np
+import pandas as pd
+
+from nephrisk.clinical.actions import ACTIONS, OVERDUE_URGENT_EGFR, TRIGGER_YEARS
+from nephrisk.clinical.stages import STAGES, stage
+from nephrisk.clinical.thresholds import REFERRAL
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.disclosure import COUNT, PLAIN, Digits, Disclosure
+from nephrisk.model.parts import risk_column
+from nephrisk.report import Block, Callout, Column, Facts, Page, Section, Table, formats
+from nephrisk.report.flow import account_table, public_account, public_flow, shown
+from nephrisk.studies.worklist.building import Worklist, ranking_risk
+from nephrisk.web.worklist import Action, Chart, Field, View
+from nephrisk.words import capital, listed, years
+
+_HEADERS = dict(zip(ACTIONS, ("Repeat test", "Prepare", "Team care", "Refer", "Test due", "None"), strict=True))
+_COUNTS = dict.fromkeys(["people", *ACTIONS, "new", "not_scored"], COUNT)
+_KINDS = {
+    "actions": _COUNTS,
+    "groups": _COUNTS,
+    "forecast": {"horizon": PLAIN, "people": COUNT, **Digits(3, "people").interval("expected")},
+}
+_MOST_GROUPS, _FEWEST_IN_GROUP = 60, 10
+_AGES = {"Under 65": 0, "65 to 74": 65, "75 to 84": 75, "85 and over": 85}
+
+
+def action_rules(worklist: Worklist) -> dict[str, str]:
+    """When each action is due, in words."""
+    rules = {
+        "repeat_test": "The risk is held back until a doubtful result is repeated; or the eGFR is over a year old, "
+        f"and was under {OVERDUE_URGENT_EGFR}",
+        "test_due": "The eGFR or the urine test is over a year old, or a test that the model needs is missing",
+        "none": "None of the others",
+    }
+    for name, trigger in worklist.triggers.items():
+        when = [f"A {TRIGGER_YEARS[name]:g}-year risk of kidney failure of {formats.threshold(trigger.risk)} or more"]
+        when += [f"an eGFR under {trigger.egfr:g}"] if trigger.egfr else []
+        when += [f"an ACR of {trigger.acr_mg_g:g} mg/g or more"] if trigger.acr_mg_g else []
+        rules[name] = listed(when, "or") + (", and no referral yet" if name == "refer" else "")
+    return {name: rules[name] for name in ACTIONS}
+
+
+def view(worklist: Worklist) -> View:
+    table, model, rules = worklist.table, worklist.model, action_rules(worklist)
+    horizons = [each for each in REFERRAL if each in model.horizons] or [model.horizons[-1]]
+    outcomes = [name for name in ("kidney_failure", "death") if name in model.outcomes] or list(model.outcomes)
+    risks = [
+        Field(risk_column(outcome, horizon), f"{capital(outcome.replace('_', ' '))}, {years(horizon)}", "risk")
+        for outcome in outcomes
+        for horizon in horizons
+    ]
+    inputs = [
+        Field(name, concept.label, "text" if name == "sex" else concept.kind, concept.unit)
+        for name, concept in CONCEPTS.items()
+        if name in table
+    ]
+    own = [Field(name, capital(name.replace("_", " ")), "text") for name in worklist.person_columns]
+    deaths = listed((f"{formats.threshold(death)} in {years(at)}" for at, (_, death) in REFERRAL.items()), "or")
+    return View(
+        title="Kidney worklist",
+        table=table,
+        model=model,
+        as_of=worklist.as_of,
+        simulated=worklist.simulated,
+        actions={name: Action(words, rules[name]) for name, words in ACTIONS.items()},
+        columns=[*own, Field("age", "Age", "whole"), Field("egfr", "eGFR", "number"), *risks],
+        details=[
+            *inputs,
+            Field("acr_source", "Urine test behind the ACR", "text"),
+            Field("referred_date", "Referred", "date"),
+        ],
+        filters=own,
+        flags={"high_risk_of_death": ("High risk of death", f"A risk of death of at least {deaths}")},
+        charts=[
+            Chart("eGFR", CONCEPTS["egfr"].unit, worklist.results["egfr"], (15, 30, 45, 60)),
+            Chart("ACR", "mg/g, measured or estimated", worklist.results["acr_mg_g"], (3, 30, 300), logarithmic=True),
+        ],
+        cautions=worklist.cautions,
+    )
+
+
+def summary_tables(worklist: Worklist, disclosure: Disclosure) -> dict[str, pd.DataFrame]:
+    """As they are published."""
+    table = worklist.table
+    counts = pd.DataFrame({name: table["action"] == name for name in ACTIONS}).assign(
+        people=1, new=table["new"], not_scored=table[ranking_risk(worklist.model)].isna()
+    )[list(_COUNTS)]
+    by_action = counts.groupby(table["action"]).sum().reindex(list(ACTIONS), fill_value=0).drop(columns=list(ACTIONS))
+    by_action.loc["all"] = by_action.sum()
+    groups = {name: counts.groupby(group, observed=True).sum() for name, group in _groups(worklist, disclosure).items()}
+    exact = {
+        "actions": by_action.rename_axis("action").reset_index(),
+        "groups": pd.concat(groups, names=["by", "group"]).reset_index(),
+        "forecast": worklist.forecast,
+    }
+    flow, account = public_flow(worklist.flow, disclosure), public_account(worklist.account, disclosure)
+    return {**disclosure.tables(exact, _KINDS), "flow": flow, "account": account}
+
+
+def _groups(worklist: Worklist, disclosure: Disclosure) -> dict[str, "pd.Series[str] | pd.Categorical"]:
+    table = worklist.table
+    egfr = table["egfr"].to_numpy()
+    stages = np.where(np.isnan(egfr), len(STAGES), stage(egfr))
+    groups: dict[str, pd.Series[str] | pd.Categorical] = {
+        "Stage, by the last eGFR": pd.Categorical.from_codes(stages, pd.Index([*STAGES, "Only a bound"])),
+        "Age": pd.cut(table["age"], [*_AGES.values(), np.inf], right=False, labels=list(_AGES)),
+        "Sex": table["sex"].str.capitalize(),
+    }
+    for name in worklist.person_columns:
+        # A value that few people share, such as a name, would identify them.
+        values = table[name].fillna("Not recorded")
+        sizes = values.value_counts().head(_MOST_GROUPS)
+        common = sizes.index[sizes >= max(_FEWEST_IN_GROUP, disclosure.min_count)]
+        groups[capital(name.replace("_", " "))] = values.where(values.isin(common), "Others")
+    return groups
+
+
+def summary_page(worklist: Worklist, tables: dict[str, pd.DataFrame], disclosure: Disclosure) -> Page:
+    model, rules = worklist.model, action_rules(worklist)
+    actions = tables["actions"].assign(
+        words=lambda t: t["action"].map(ACTIONS | {"all": "All current patients"}),
+        rule=lambda t: t["action"].map(rules),
+        is_total=lambda t: t["action"] == "all",
+    )
+    small = f"Fewer than {disclosure.min_count}"
+    counts = [Column(name, capital(name.replace("_", " ")), formats.count) for name in ("people", "new", "not_scored")]
+    warnings = [*(f"The model failed a test. {failure}" for failure in model.failures), *worklist.cautions]
+    summary: list[Block] = [Callout("Before you use this list", warnings, "warning")] if warnings else []
+    summary += [
+        Table(
+            "Who needs what",
+            actions.assign(why=small),
+            [Column("words", "Action"), *counts, Column("rule", "When")],
+            note="Each patient has the first action that applies. New patients have reached a more urgent one since "
+            "the previous list, if one was given. Those not scored have no risk, and a note that says why.",
+            strong="is_total",
+            why="why",
+        ),
+        *_forecast(worklist, tables["forecast"], disclosure),
+        Facts([("Model", f"{model.name} ({model.id})"), ("It is for", model.population.description)]),
+    ]
+    by_action = [Column(name, header, formats.count) for name, header in _HEADERS.items()]
+    groups = Table(
+        "Actions by group",
+        tables["groups"].assign(why=small),
+        [Column("group", "Group"), counts[0], *by_action, counts[2]],
+        group="by",
+        why="why",
+    )
+    steps = [Column("step", "Step"), Column("excluded", "Not listed", shown), Column("remaining", "Remaining", shown)]
+    return Page(
+        "Kidney worklist: summary",
+        simulated=worklist.simulated or model.origin.simulated,
+        disclosure=disclosure,
+        subtitle=f"Current patients on {worklist.as_of}. This page holds no patient's data.",
+        summary=summary,
+        sections=[
+            Section("Groups", [groups]),
+            Section("Who is not on the list", [Table("From the records to the list", tables["flow"], steps)]),
+            Section(
+                "Account of the data", [account_table(worklist.account, "Only outpatient tests count.", disclosure)]
+            ),
+        ],
+    )
+
+
+def _forecast(worklist: Worklist, forecast: pd.DataFrame, disclosure: Disclosure) -> list[Block]:
+    if forecast.empty:
+        return []
+    unscored = int(worklist.table[ranking_risk(worklist.model)].isna().sum())
+    allows = (
+        "chance, and for the error of the model's own test" if forecast["with_model_error"].all() else "chance only"
+    )
+    note = (
+        f"The 95% interval allows for {allows}. It holds only while the model does, which `nephrisk monitor` checks. "
+        f"Failures among patients who aren't scored ({disclosure.text(unscored)}), or not yet listed, come on top."
+    )
+    if "death" not in worklist.model.outcomes and worklist.model.origin.study == "published":
+        note += " This model ignores death, so the numbers may be too high."
+    columns = [
+        Column("horizon", "Within", years),
+        Column("people", "Patients with a risk", formats.count),
+        Column("expected", "Expected (95% interval)", formats.count, interval=("lower", "upper")),
+    ]
+    return [Table("Kidney failures to expect", forecast, columns, note=note)]
