@@ -42,7 +42,7 @@ def patients(survey, age):
             "age": age,
             "sex": survey["sex"],
             # The paper's figures come out only if a blank counts as "no". nephrisk never assumes so: we do it here.
-            "acr_mg_g": survey["acr_mg_g"].fillna(0),
+            "acr_mg_g": survey["acr_mg_g"].fillna(1),  # a normal result, since 0 counts as missing
             "smoking": survey["smoking_paper"].fillna(0),
             **survey[CONDITIONS].fillna(0),
             "death_time_months": survey["followup_months"],
@@ -59,11 +59,11 @@ def paper_cohort(survey, age, race):
     return patients(survey, age).assign(egfr=egfr - 1)[egfr < 91]
 
 
-def modern_cohort(survey):
+def modern_cohort(survey, below=90):
     """Everyone with a CKD-EPI 2021 eGFR under 90, from standardized creatinine, with the usual stages."""
     creatinine, age = survey["creatinine_std_mg_dl"].to_numpy(), survey["age"].to_numpy(float)
     egfr = ckd_epi(creatinine, age, (survey["sex"] == "male").to_numpy(float), "2021")
-    return patients(survey, age).assign(egfr=egfr)[egfr < 90]
+    return patients(survey, age).assign(egfr=egfr)[egfr < below]
 
 
 def with_ckd(cohort):
@@ -87,6 +87,11 @@ def table_3(cohort):
         pd.cut(published["score"].round(9), [0, 2, 3, 4, 5, 6, np.inf], labels=TABLE_3.index), observed=False
     )
     return pd.concat([bands.size().rename("people"), 100 * bands.mean()], axis=1).set_axis(TABLE_3.index)
+
+
+def by_stage(bands):
+    percentages = 100 * bands.filter(regex="^(observed|logistic|linear|combined)")
+    return bands[["group", "score", "people"]].join(percentages.round(2))
 
 
 def later_test(earlier, later):
@@ -115,6 +120,30 @@ def summary(evaluation, model):
     }
 
 
+def without_patients(cohorts):
+    """Each cohort's mean risk over its death rate, from a score that is given only that rate and the mean score."""
+    rows = {}
+    for name, cohort in cohorts.items():
+        scores = nephrisk.predict(cohort, "woodpecker")["score"].dropna()
+        rate, given = died(cohort)[scores.index].mean(), {"mean_score": scores.mean(), "horizon": 2}
+        rows[name] = {"rate": rate, "mean score": scores.mean(), "SD": scores.std()}
+        ways = {"typical SD": {}, "own SD": {"score_sd": scores.std()}, "combined": {"expression": "combined"}}
+        for way, options in ways.items():
+            model = nephrisk.woodpecker(rate=rate, **given, **options).model
+            rows[name][way] = model.predict(cohort)["death_2y"].mean() / rate
+    return pd.DataFrame(rows).T.round(3).reset_index(names="cohort")
+
+
+def kinds_of_cohort(survey, years):
+    everyone = modern_cohort(survey, below=np.inf)
+    return {
+        f"{years}, the paper's rule": paper_cohort(survey, survey["age"], survey["race"]),
+        f"{years}, eGFR < 60 or ACR >= 30": with_ckd(everyone),
+        f"{years}, eGFR < 60": everyone[everyone["egfr"] < 60],
+        f"{years}, aged 65 or over": everyone[everyone["age"] >= 65],
+    }
+
+
 def run(folder, out=None):
     """Every table, by its title."""
     early, late = (pd.read_csv(folder / f"nhanes_{years}_adults.csv") for years in ("1999_2004", "2005_2016"))
@@ -131,6 +160,10 @@ def run(folder, out=None):
         "Table 3, reproduced": table_3(cohort).round(2).reset_index(names="score"),
         "2005-2016, the paper's cohort rule": later_test(*by_mdrd),
         "2005-2016, eGFR < 60 or ACR >= 30": later_test(*by_ckd_epi),
+        "Table 3 by stage, adapted to these patients": by_stage(result.assessment.bands),
+        "Mean risk / rate, without patients": without_patients(
+            kinds_of_cohort(early, "1999-2004") | kinds_of_cohort(late, "2005-2016")
+        ),
     }
 
 

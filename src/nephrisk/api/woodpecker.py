@@ -27,11 +27,11 @@ def woodpecker(
         "Source | None", Option("FILE", "Your patients. With outcomes, the score is also tested.", file=True)
     ] = None,
     mean_score: Annotated[float | None, Option("POINTS", "In place of --population.")] = None,
+    score_sd: Annotated[
+        float | None, Option("POINTS", "The scores' standard deviation, with --mean-score. Default: a typical one.")
+    ] = None,
     expression: Annotated[
-        str | None,
-        Option(
-            "NAME", "matched (the default with --population), combined (the default without), linear, logistic or cox."
-        ),
+        str | None, Option("NAME", "matched (the default), or the paper's linear, logistic, cox or combined.")
     ] = None,
     out: OutFolder = None,
     columns: Columns = None,
@@ -44,7 +44,8 @@ def woodpecker(
     """Make a Model from a TOML file of published ratios, or from the Woodpecker paper's.
 
     `rate` is the share of the population who have the event within `horizon` years. Give either `population`, a file
-    or frame of its patients, or their `mean_score` in points. If `population` has outcomes, the score is also tested.
+    or frame of its patients, or their `mean_score` in points, with `score_sd` if it is known. If `population` has
+    outcomes, the score is also tested.
     With `out`, the model file, the specification, the report and its tables are written there.
     In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
@@ -67,14 +68,16 @@ def woodpecker(
         )
     if (columns or recode) and population is None:
         raise InputError("--column and --recode are for --population, which is not given. Leave them out.")
-    chosen = adapting.choose_expression(expression, patients=population is not None)
+    if score_sd is not None and population is not None:
+        raise InputError("--score-sd is for --mean-score. A population has its own spread, so leave it out.")
+    chosen = adapting.choose_expression(expression)
     path = PAPER if specification is None else Path(specification).expanduser()
     folder = ResultFolder(woodpecker, locals(), [path, population])
     score, written = read_score(path), path.read_bytes()
     checksums = [(path.name, checksum(written))]
     patients = assessment = None
     if population is None:
-        adaptation = adapting.to_mean_score(score, share, years, mean_score or 0)
+        adaptation = adapting.to_mean_score(score, share, years, mean_score or 0, score_sd)
         model = adaptation.model(chosen, None)
     else:
         table = read_table(population, columns, recode)

@@ -33,7 +33,7 @@ spaces: "people - events". A figure is hidden where a count that it rests on is 
     a column whose kind differs between rows            ByRow(column, {value: kind})
 
 Ready-made: `publish_evaluation` for the result of `compare`, `publish_baseline` for that of `characteristics`, and
-the kinds ROC for `RocCurve.points`. A report's blocks take a `PublishedEvaluation`, and only that has `tables()`,
+`publish_roc` for `RocCurve.points`. A report's blocks take a `PublishedEvaluation`, and only that has `tables()`,
 `failures_of(model)`, `no_better_than_average(model)`, `performance()` and `people_text`. To callers in Python, give an
 `EvaluationResult`, whose tables are exact and whose `published` is the other.
 
@@ -57,7 +57,7 @@ from nephrisk.disclosure.kinds import (
     Share,
 )
 from nephrisk.disclosure.rule import DEFAULT_RULE, HIDDEN, Disclosure, Kind, Kinds
-from nephrisk.disclosure.tables import ROC
+from nephrisk.disclosure.tables import ROC, publish_roc
 
 __all__ = [
     "COUNT",
@@ -81,4 +81,5 @@ __all__ = [
     "Share",
     "publish_baseline",
     "publish_evaluation",
+    "publish_roc",
 ]

@@ -1,5 +1,7 @@
 """What kind of figure each column holds, in the tables that several studies share."""
 
+import pandas as pd
+
 from nephrisk.disclosure.kinds import (
     COUNT,
     PLAIN,
@@ -13,7 +15,7 @@ from nephrisk.disclosure.kinds import (
     PValue,
     Share,
 )
-from nephrisk.disclosure.rule import Kind, Kinds
+from nephrisk.disclosure.rule import Disclosure, Kind, Kinds
 from nephrisk.evaluation.curves import net_benefit
 
 
@@ -27,6 +29,15 @@ ROC: Kinds = {
     "specificity": Share("controls - controls_flagged", "controls"),
     **_all(UNPUBLISHED, "cases_flagged cases controls_flagged controls"),
 }
+
+
+def publish_roc(points: pd.DataFrame, disclosure: Disclosure) -> pd.DataFrame:
+    """The points that may be shown. Any column of text, but `note`, tells the curves apart."""
+    # Points that share their rounded counts would show the single people between them.
+    counts = {name: disclosure.rounded(points[name]) for name in ("cases_flagged", "controls_flagged")}
+    repeated = points.drop(columns=[*ROC, "note"], errors="ignore").assign(**counts).duplicated()
+    return disclosure.table(points[~repeated], ROC).dropna().reset_index(drop=True)
+
 
 RISK = Share("events", "people")
 _SIDES = ("people", "events", "people - events")

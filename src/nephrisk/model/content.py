@@ -13,7 +13,7 @@ from nephrisk.model.parts import Failure, Input, Origin, Outcome, Part, PointSca
 from nephrisk.model.ranking import Flag, Ranking
 from nephrisk.stats.links import cloglog, inverse_cloglog
 from nephrisk.stats.plain import Plain, require
-from nephrisk.stats.terms import Columns, Term, compute, rising
+from nephrisk.stats.terms import Clip, Columns, Cut, Term, compute, rising
 
 # Left out of the id: the fields that tell of a Model, and its parts' wording.
 _ABOUT = {"name", "parent", "origin", "testing", "failures"}
@@ -85,6 +85,16 @@ class ModelContent(Plain):
             if each.if_missing:
                 names.setdefault(each.if_missing.indicator, []).append(each.name)
         return names
+
+    def cap(self, name: str) -> float:
+        """The value of an input from which more of it changes nothing, or infinity."""
+        caps = [np.inf] if name in (*self.sources, *(each.input for each in self.population.limits)) else []
+        for term in (each for each in self.terms if name in each.sources):
+            if isinstance(term, Clip) and term.high is not None:
+                caps.append(term.high)
+            else:
+                caps.append(max(term.cuts, default=np.inf) if isinstance(term, Cut) else np.inf)
+        return max(caps, default=np.inf)
 
     def columns(self, values: Columns) -> dict[str, Floats]:
         """The inputs, indicators and terms by name, from each input's values. NaN is a missing value."""

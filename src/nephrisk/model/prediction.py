@@ -171,6 +171,9 @@ def _read_inputs(model: ModelContent, table: Table) -> Values:
             raise InputError(f"{error} Where it was not measured, leave its cells blank.") from None
     for name in omitted:
         values.columns[name], values.missing[name] = np.full(len(table), np.nan), np.ones(len(table), bool)
+    for name, tally in values.tallies.items():
+        capped = values.missing[name] & (tally.at_least >= model.cap(name))
+        values.columns[name][capped], values.missing[name][capped] = tally.at_least[capped], False
     return values
 
 
@@ -203,6 +206,11 @@ def lacking_inputs(model: ModelContent, values: Values) -> Iterator[tuple[str, B
     for each in model.inputs:
         if not each.if_missing:
             missing, zero = values.missing[each.name], values.zeros.get(each.name, np.False_)
+            if tally := values.tallies.get(each.name):
+                # Where most of the conditions are blank, it is the count that is missing.
+                named = missing & (np.sum(list(tally.blanks.values()), axis=0) < len(tally.blanks) / 2)
+                yield from ((f"{column} is missing", rows & named) for column, rows in tally.blanks.items())
+                missing = missing & ~named
             yield f"{each.name} is missing", missing & ~zero
             yield ZERO_RATIO, missing & zero
     for names in model.optional.values():
@@ -242,6 +250,9 @@ def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tupl
                 f"{each.name} is beyond the studied range ({low:g} to under {high:g})",
                 (column < low) | (column >= high),
             )
+    for name, tally in values.tallies.items():
+        for column, rows in tally.blanks.items():
+            yield f"{column} is missing, but more {name} would not change the risk", rows & ~values.missing[name]
     if values.zeros:
         yield ZERO_RATIO, np.logical_or.reduce(list(values.zeros.values()))
     for name, rows in values.above_limit.items():

@@ -2,9 +2,19 @@
 
 from collections.abc import Mapping
 
+import pandas as pd
+
 from nephrisk.arrays import Floats
 from nephrisk.report.blocks import Figure
 from nephrisk.report.drawing import GRAY, drawing, line, percent_axis, short
+
+
+def roc_curves(points: pd.DataFrame, by: str) -> dict[str, tuple[Floats, Floats]]:
+    """A published table's curves, as `roc_figure` takes them."""
+    return {
+        str(name): (1 - own["specificity"].to_numpy(), own["sensitivity"].to_numpy())
+        for name, own in points.groupby(by, sort=False)
+    }
 
 
 def roc_figure(title: str, curves: Mapping[str, tuple[Floats, Floats]], *, note: str = "") -> Figure:

@@ -49,6 +49,14 @@ class InvalidCells:
     fix: str = ""
 
 
+@dataclass(frozen=True)
+class Tally:
+    """A count of conditions that some rows lack in part."""
+
+    at_least: Floats
+    blanks: dict[str, Bools]  # by the column of a condition
+
+
 @dataclass
 class Values:
     """Yes/no is 1/0, and a category is its position in `levels`. A NaN is either missing or has a problem."""
@@ -59,6 +67,7 @@ class Values:
     used: set[str] = field(default_factory=set)  # the table's columns that gave some value
     above_limit: dict[str, Bools] = field(default_factory=dict)  # by column, the rows given as ">x"
     zeros: dict[str, Bools] = field(default_factory=dict)  # by variable, the rows whose ACR or PCR of 0 was passed over
+    tallies: dict[str, Tally] = field(default_factory=dict)  # by variable
     other_equation: bool = False  # some eGFR is known to be by another equation than the one asked for
     egfr_equation: Equation | None = None  # the one asked for, if every eGFR is known to be by it
 
@@ -77,6 +86,8 @@ def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equa
         values.above_limit |= reader.above_limit
         if reader.zeros.any():
             values.zeros[variable.name] = reader.zeros
+        if reader.tally:
+            values.tallies[variable.name] = reader.tally
         for problem in reader.problems:
             _add(values.problems, problem)
     return values
@@ -128,6 +139,7 @@ class _VariableReader:
         self.used: set[str] = set()
         self.above_limit: dict[str, Bools] = {}
         self.zeros = np.zeros(len(table), dtype=bool)
+        self.tally: Tally | None = None
         self.detection_limits = self.whole = False
 
     def read(self, variable: Variable) -> "_VariableReader":
@@ -322,14 +334,17 @@ class _VariableReader:
                 f"There is no column for {name} in {self.table.name}. Add {name}, a count, or name yours: --column "
                 f"{name}=YOURS. To have them counted instead, add these as yes or no: {', '.join(lacking)}."
             )
-        rows, total = self.unfilled.copy(), np.zeros(len(self.table))
+        rows, answers = self.unfilled.copy(), {}
         for columns in COMORBIDITIES:
             condition = _VariableReader(self.table, rows)
             for column in columns:
                 condition.yes_no(column)
             self.merge(condition)
-            total += condition.values
-        self.derived(name, total, variable, "the conditions")
+            answers[next((each for each in columns if each in self.table), columns[0])] = condition.values
+        self.derived(name, sum(answers.values(), np.zeros(len(rows))), variable, "the conditions")
+        if self.unfilled.any():
+            blanks = {column: self.unfilled & np.isnan(each) for column, each in answers.items()}
+            self.tally = Tally(sum((each == 1 for each in answers.values()), np.zeros(len(rows))), blanks)
 
     def derived(self, column: str, values: Floats, variable: Variable, origin: str) -> None:
         low, high = variable.possible

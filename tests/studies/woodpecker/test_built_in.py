@@ -50,13 +50,26 @@ def test_comorbidities_are_counted_only_where_every_one_is_known():
     assert_allclose(risks.score, [SCORE, np.nan, np.nan, SCORE + 0.49, np.nan])
     assert list(risks.note.str.removeprefix("not scored: ")) == [
         "",
-        "comorbidities is missing",
+        "cancer is missing",
         "cancer is not yes or no",
         "",
         "comorbidities is not a whole number",
     ]
     with pytest.raises(nephrisk.InputError, match=r"add these as yes or no: cancer, arthritis\.$"):
         nephrisk.predict(pd.DataFrame([WITHOUT_COUNT | CONDITIONS]).drop(columns=["arthritis", "cancer"]), "woodpecker")
+
+
+def test_a_blank_condition_matters_only_below_the_cap():
+    four = WITHOUT_COUNT | CONDITIONS | {"diabetes": "yes", "arthritis": "yes", "cancer": None}
+    five = four | {"heart_failure": "yes"}
+    none = WITHOUT_COUNT | dict.fromkeys(CONDITIONS, "no")
+    risks = nephrisk.predict(pd.DataFrame([none, four, five, WITHOUT_COUNT]), "woodpecker")
+    assert_allclose(risks.death_2y, printed_risk(SCORE + np.array([-2 * 0.49, np.nan, 3 * 0.49, np.nan])))
+    assert list(risks.note[1:]) == [
+        "not scored: cancer is missing",
+        "cancer is missing, but more comorbidities would not change the risk",
+        "not scored: comorbidities is missing",
+    ]
 
 
 def test_predict(cli):

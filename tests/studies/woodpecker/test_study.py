@@ -1,5 +1,6 @@
 """Adapting a score, and testing it."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -7,15 +8,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import ttest_1samp
 
 import nephrisk
 from nephrisk.model.woodpecker import PAPER, read_score
+from nephrisk.studies.woodpecker.adapting import likely_points
+from nephrisk.studies.woodpecker.report import summary_lines
 
 
 def test_the_papers_rate_and_mean_give_its_printed_constants():
     result = nephrisk.woodpecker(rate=0.0318, horizon=2, mean_score=3.402 * 1.229)
     found, printed = result.adaptation.constants, read_score(PAPER).specification.published
-    assert result.expression == "combined"
     assert (round(found.linear_slope, 6), round(found.cox_hazard, 6)) == (printed.linear_slope, printed.cox_hazard)
     # The printed rate and mean are rounded, so the intercept agrees only this far.
     assert found.logistic_intercept == pytest.approx(printed.logistic_intercept, abs=2e-4)
@@ -43,6 +46,40 @@ def test_the_default_recovers_the_true_risks_whatever_the_order_of_the_rows(pati
     assert results[0].model == results[1].model
     assert results[0].assessment is None
     assert "by the matched expression" in str(results[0].model)
+
+
+@pytest.mark.parametrize("subset", ["age > 0", "age < 50", "by_hand > 6"])
+def test_the_mean_and_sd_of_the_scores_give_the_right_average_risk(patients, subset):
+    some = patients.query(subset)
+    given = {"rate": some.true_risk.mean(), "horizon": 2, "mean_score": some.by_hand.mean()}
+    result = nephrisk.woodpecker(**given, score_sd=some.by_hand.std())
+    assert_allclose(result.model.predict(some).death_2y, some.true_risk, rtol=0.03)
+    assert result.failures == []
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(5, 1.4), (1, 0.9), (0.5, 2), (9.5, 1), (5, 4.9)])
+def test_the_scores_that_stand_for_patients_have_their_mean_and_sd(mean, sd):
+    points = likely_points(10, mean, sd)
+    assert (points.mean(), points.std()) == pytest.approx((mean, sd), rel=0.01)
+    assert 0 <= points.min() < points.max() <= 10
+
+
+def test_a_typical_sd_is_stated_and_the_papers_expressions_say_how_far_off_they_are(patients):
+    given = {"rate": 0.08, "horizon": 2, "mean_score": patients.by_hand.mean()}
+    usual, papers = nephrisk.woodpecker(**given), nephrisk.woodpecker(**given, expression="logistic")
+    assert usual.model.predict(patients).death_2y.mean() == pytest.approx(0.08, rel=0.1)
+    assert (
+        f"an assumed SD of {0.21 * (11.89 - given['mean_score']):.2f}, the mean risk is about 8.0%"
+        in (summary_lines(usual)[1])
+    )
+    assert papers.model.predict(patients).death_2y.mean() / 0.08 == pytest.approx(1.45, abs=0.1)
+    assert "the mean risk is about 1.4 times the rate" in papers.model.failures[0].text
+
+
+def test_the_ratio_for_comorbidities_is_credited_to_the_paper_itself():
+    row = nephrisk.woodpecker(rate=0.1, horizon=2, mean_score=4).sources.iloc[-1]
+    assert row.ratio == "1.492 for each one"
+    assert re.match("PMC5932311’s own figure.*Tonelli.*derives 1.33", row.citation)
 
 
 def test_people_with_a_missing_value_are_left_out_and_counted(patients, caplog):
@@ -73,6 +110,11 @@ def test_bands_allow_for_censoring(clinic):
         found = bands.loc[group, "over 6"]
         assert (found.people, found.observed) == (len(top), pytest.approx(1 - (1 - hazards).prod()))
         assert found.matched == pytest.approx(top.true_risk.mean())
+        limits = ttest_1samp(top.true_risk, 0).confidence_interval()
+        assert (found.matched_lower, found.matched_upper) == pytest.approx(limits)
+    for ranking, area in result.assessment.auc.set_index("ranking").auc.items():
+        curve = result.tables()["roc"].set_index("ranking").loc[ranking]
+        assert np.trapezoid(curve.sensitivity, 1 - curve.specificity) == pytest.approx(area, abs=0.003)
     assert list(result.assessment.auc.ranking) == ["The score", "Age alone", "Comorbidities alone"]
     assert (result.assessment.auc.gain_lower[1:] > 0).all()
     assert result.model.failures == ()
@@ -126,7 +168,8 @@ def test_a_model_holds_its_failures_without_outcomes(patients):
         *(({"mean_score": mean}, "--mean-score is in points") for mean in (0, 12, np.nan)),
         ({"mean_score": None}, "Give either"),
         ({"population": "patients.csv"}, "Give either"),
-        ({"expression": "matched"}, "needs --population"),
+        *(({"score_sd": sd}, "can have one from 0 to 5.62") for sd in (-1, 6, np.nan)),
+        ({"mean_score": None, "population": "patients.csv", "score_sd": 1}, "--score-sd is for --mean-score"),
         ({"expression": "probit"}, "must be matched, linear"),
     ],
 )
@@ -154,7 +197,7 @@ def test_bad_populations(patients, change, message):
 @pytest.mark.parametrize(
     ("change", "horizon", "words"),
     [
-        (lambda rows: rows, 2, "Comorbidities alone"),
+        (lambda rows: rows, 2, "Observed and predicted risk, by score"),
         (lambda rows: rows.assign(simulated="yes", age=rows.age.mask(rows.index < 9)), 2, "SIMULATED DATA"),
         (lambda rows: rows, 10, "the longest usable horizon"),
         (lambda rows: rows[:22], 2, "Hidden to protect a small count"),
@@ -189,12 +232,19 @@ def test_without_egfr_there_are_no_stages(clinic, tmp_path):
 @pytest.mark.slow
 def test_the_example_reproduces_the_paper_on_nhanes(shared):
     example = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "woodpecker_nhanes.py"))
-    cohort, auc, papers, ours, later, later_ckd = example["run"](shared / "data" / "nhanes").values()
+    cohort, auc, papers, ours, later, later_ckd, stages, means = example["run"](shared / "data" / "nhanes").values()
     assert cohort.to_dict("records") == [{"people": 5079, "deaths": 160}]
     assert list(auc.auc) == [0.824, 0.782, 0.729]
     assert list(ours.people) == [346, 872, 1068, 1265, 924, 604]
     predicted = ["logistic", "linear", "combined"]
     assert_allclose(ours[predicted], papers[predicted], atol=0.1, rtol=0)
+    stage_3 = stages.set_index(["group", "score"]).loc["stage: 3", "over 6"]
+    printed = [21.68, 20.79, 22.57, 5.13, 5.08, 5.17, 13.40, 12.94, 13.87]
+    assert_allclose(
+        [stage_3[name + part] for name in predicted for part in ("", "_lower", "_upper")], printed, rtol=0.02
+    )
+    assert_allclose(means["own SD"], 1, atol=0.1)
+    assert_allclose(means["typical SD"][~means.cohort.str.contains("65")], 1, atol=0.1)
     # From an analysis of the same files that did not use nephrisk.
     for table, expected in ((later, (14161, 488, "0.832", "4.58%")), (later_ckd, (3691, 325, "0.714", "8.52%"))):
         published = table.iloc[0]

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 import pandas as pd
 
-from nephrisk.disclosure import ROC, Disclosure, Kind, PublishedEvaluation, publish_baseline
+from nephrisk.disclosure import ROC, Disclosure, Kind, PublishedEvaluation, publish_baseline, publish_roc
 from nephrisk.disclosure.kinds import COUNT, PLAIN, UNPUBLISHED, ByRow, Decimals, Derived, Digits, PValue, Rate, Share
 from nephrisk.evaluation.rows import Row
 from nephrisk.model import Model
@@ -39,7 +39,6 @@ _C_STATISTIC = Decimals(3, *_OUTCOMES)
 # A ratio per point is no ratio of counts, so it keeps a third digit.
 _PER_POINT, _BETWEEN_GROUPS = Digits(3, *_SIDES), Digits(2, *_SIDES)
 _RATIO_TEST = {"p_value": PValue(*_SIDES), **_unpublished(*_SIDES)}
-_FLAGGED = ("cases_flagged", "controls_flagged")
 _COMPARISONS = ("per tier", "medium against low", "high against low", "at or above Youden’s cut")
 _MEASURES = {"c_statistic": _C_STATISTIC, "hazard_ratio_per_point": _PER_POINT, "hazard_ratio_at_cut": _BETWEEN_GROUPS}
 _BY_GROUP = _text("sample", "group") | _COUNTS | _text("measure") | ByRow("measure", _MEASURES).interval() | _RATIO_TEST
@@ -207,17 +206,16 @@ class Panel:
         exact, rounded = self.frames[name], self.disclosure.rounded
         if name.startswith("baseline"):
             return publish_baseline(exact, self.disclosure)
-        # Points of a curve that share their rounded counts would show the single people between them.
         if name == "roc":
-            counts = exact[["sample", "model"]].assign(**{each: rounded(exact[each]) for each in _FLAGGED})
-            exact = exact[~counts.duplicated()]
-        elif name == "kaplan_meier" and not self.disclosure.exact:
+            return publish_roc(exact, self.disclosure)
+        if name == "kaplan_meier" and not self.disclosure.exact:
+            # Points that share their rounded counts would show the single people between them.
             counts = exact[["sample", "tier"]].assign(events=rounded(exact["events"]))
             exact = exact[~counts.duplicated() | exact["at_risk"].notna()]
             # Without censoring, a number at risk is the people less the events, which it could then give back.
             exact = exact.assign(at_risk=exact["at_risk"].mask(self.disclosure.is_small(exact["events"])))
         table = self.disclosure.table(exact, {column: kind for column, kind in _COLUMNS[name].items() if kind})
-        return (table.dropna() if name == "roc" else table).reset_index(drop=True)
+        return table.reset_index(drop=True)
 
     @property
     def for_model(self) -> "Panel":

@@ -1,11 +1,11 @@
 """Turning points into risks, from the share of a population who have the event."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, logit
+from scipy.special import betaincinv, expit, logit
 
 from nephrisk.arguments import one_of
 from nephrisk.arrays import Floats
@@ -19,22 +19,33 @@ from nephrisk.tables import Table, is_simulated
 
 MATCHED = "matched"  # the logistic expression, with the intercept at which the mean risk is the rate
 LEAST_RATE = 1e-6
+# The typical SD is the lesser of these shares of the room below and above the mean: the sicker a population, the more
+# alike its scores. These, and how many SDs the scores reach, were set on the paper's score in NHANES.
+TYPICAL_BELOW, TYPICAL_ABOVE = 0.5, 0.21
+REACH = 2.5
+QUANTILES = (np.arange(1000) + 0.5) / 1000
 
 
 @dataclass(frozen=True)
 class Adaptation:
-    """A score's risks in a population with this `rate` by the `horizon`."""
+    """A score's risks in a population with this `rate` by the `horizon`.
+
+    `points` are its patients' scores, or else stand for them, from `mean_score` and `score_sd`.
+    """
 
     score: Score
     rate: float
     horizon: float
     mean_score: float
-    matched_intercept: float | None = None
+    score_sd: float
+    points: Floats = field(repr=False, compare=False)
+    matched_intercept: float
+    sd_assumed: bool = False
 
     @property
     def expressions(self) -> tuple[str, ...]:
-        """Those that can be used, with the default last."""
-        return EXPRESSIONS if self.matched_intercept is None else (*EXPRESSIONS, MATCHED)
+        """With the default last."""
+        return (*EXPRESSIONS, MATCHED)
 
     @property
     def constants(self) -> Constants:
@@ -51,6 +62,11 @@ class Adaptation:
         form, constants = self._resolve(expression)
         terms = compute(self.score.risk_terms(constants), {SCORE: points})
         return np.asarray(risk_form(form, constants).risks(terms)[0, 0])
+
+    def mean_risk(self, expression: str, score_sd: float | None = None) -> float:
+        """Of the population, or of one with its mean score and another SD."""
+        points = self.points if score_sd is None else likely_points(self.score.most, self.mean_score, score_sd)
+        return float(self.risks(expression, points).mean())
 
     def model(self, expression: str, population: Table | None) -> Model:
         spec = self.score.specification
@@ -72,19 +88,46 @@ class Adaptation:
         return expression, self.constants
 
 
-def to_mean_score(score: Score, rate: float, horizon: float, mean_score: float) -> Adaptation:
+def to_mean_score(score: Score, rate: float, horizon: float, mean_score: float, score_sd: float | None) -> Adaptation:
     if not LEAST_RATE <= mean_score <= score.most:
         raise InputError(f"--mean-score is in points, so it must be above 0 and at most {score.most:g}.")
-    return Adaptation(score, rate, horizon, mean_score)
+    above = score.most - mean_score
+    sd = min(TYPICAL_BELOW * mean_score, TYPICAL_ABOVE * above) if score_sd is None else score_sd
+    widest = math.sqrt(mean_score * above)
+    if not 0 <= sd <= widest:
+        raise InputError(
+            f"--score-sd is the standard deviation in points. Scores from 0 to {score.most:g} with that mean can have "
+            f"one from 0 to {widest:.3g}."
+        )
+    points = likely_points(score.most, mean_score, sd)
+    return Adaptation(score, rate, horizon, mean_score, sd, points, _intercept(score, rate, points), score_sd is None)
+
+
+def likely_points(most: float, mean: float, sd: float) -> Floats:
+    """Rising quantiles of a beta distribution with this mean and SD, within 0 to `most`.
+
+    It is symmetric unless an end of the scale is near. The longer tail then has room for the whole variance.
+    """
+    rooms = np.array([mean, most - mean])
+    if sd < 1e-6 or not rooms.all():
+        return np.array([mean])
+    below, above = np.minimum(rooms, np.maximum(REACH * sd, 2 * sd**2 / rooms[::-1]))
+    size = max(below * above / sd**2 - 1, 1e-3) / (below + above)
+    return np.asarray(mean - below + (below + above) * betaincinv(size * below, size * above, QUANTILES))
 
 
 def to_patients(score: Score, rate: float, horizon: float, points: Floats) -> Adaptation:
     points = np.sort(points)  # so that no digit depends on the order of the rows
     if points[-1] == 0:
         raise InputError("Everyone in the population scores 0. Check the units, origins and cuts of the predictors.")
+    mean, sd = float(points.mean()), float(points.std())
+    return Adaptation(score, rate, horizon, mean, sd, points, _intercept(score, rate, points))
+
+
+def _intercept(score: Score, rate: float, points: Floats) -> float:
+    """The logistic expression's, at which the mean risk of these scores is the rate."""
     x, target = points / score.scale, float(logit(rate))
-    intercept = brentq(lambda a: expit(a + x).mean() - rate, target - x[-1] - 1, target - x[0] + 1)
-    return Adaptation(score, rate, horizon, float(points.mean()), float(intercept))
+    return float(brentq(lambda a: expit(a + x).mean() - rate, target - x.max() - 1, target - x.min() + 1))
 
 
 def check_rate(rate: float | str) -> float:
@@ -110,8 +153,5 @@ def check_horizon(horizon: float) -> float:
     return float(horizon)
 
 
-def choose_expression(expression: str | None, *, patients: bool) -> str:
-    chosen = one_of(expression or (MATCHED if patients else "combined"), (MATCHED, *EXPRESSIONS), "--expression")
-    if chosen == MATCHED and not patients:
-        raise InputError(f"--expression {MATCHED} needs --population. Give that, or use {', '.join(EXPRESSIONS)}.")
-    return chosen
+def choose_expression(expression: str | None) -> str:
+    return one_of(expression or MATCHED, (MATCHED, *EXPRESSIONS), "--expression")

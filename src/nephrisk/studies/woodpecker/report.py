@@ -1,5 +1,7 @@
 """The report of a score from published ratios, and its summary for the screen."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from nephrisk.disclosure import PublishedEvaluation
@@ -11,12 +13,13 @@ from nephrisk.report.blocks import Block, Bullets, Callout, Figure, Page, Paragr
 from nephrisk.report.drawing import GRAY, drawing, line, percent_axis
 from nephrisk.report.findings import unscored, weak_checks
 from nephrisk.report.people import people_blocks
+from nephrisk.report.roc import roc_curves, roc_figure
 from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import rows
 from nephrisk.studies.woodpecker.adapting import MATCHED
+from nephrisk.studies.woodpecker.band_report import band_blocks
 from nephrisk.studies.woodpecker.results import Woodpecker
-from nephrisk.studies.woodpecker.testing import PUBLISHED
 from nephrisk.words import capital, years
 
 ASSUMPTIONS = (
@@ -26,7 +29,7 @@ ASSUMPTIONS = (
         "predictors overlap, as age and illness do, the score counts some risk twice and spreads people too widely.",
         lead="The predictors act separately.",
     ),
-    Paragraph("Each unit or step multiplies the risk by the same amount, up to its cap.", lead="Effects are even."),
+    Paragraph("Where one ratio is given, it holds for every unit or step, up to the cap.", lead="Effects are even."),
     Paragraph("That is nearly so only while the event is rare.", lead="Hazard ratios and odds ratios are alike."),
     Paragraph(
         "It is the share of these same people who have the event by the horizon. Every risk moves with it.",
@@ -71,7 +74,7 @@ def summary_lines(result: Woodpecker) -> list[str]:
             f"{row.ranking}: AUC {row.auc:.3f}" for row in result.published["auc"].dropna(subset="auc").itertuples()
         ]
     else:
-        lines.append("Not tested: there are no outcomes to test it on.")
+        lines.append("Not tested: that needs patients with the outcome and its time.")
     lines += [f"Fails: {failure}" for failure in result.failures]
     return [*lines, str(result.disclosure)] if result.patients else lines
 
@@ -79,7 +82,10 @@ def summary_lines(result: Woodpecker) -> list[str]:
 def _means(result: Woodpecker) -> str:
     score = f"mean score is {result.adaptation.mean_score:.2f}"
     if result.patients is None:
-        return f"The {score}."
+        adaptation = result.adaptation
+        sd = f"{'an assumed' if adaptation.sd_assumed else 'an'} SD of {adaptation.score_sd:.2f}"
+        risk = adaptation.mean_risk(result.expression)
+        return f"The {score}. With {sd}, the mean risk is about {formats.percent(risk)}."
     who = "SIMULATED patients" if result.model.origin.simulated else "patients"
     risk = rows(result.published["mean_risks"], expression=result.expression)["mean_risk"].item()
     means = f"the {score} and the mean risk {formats.percent(risk)}" if pd.notna(risk) else "the means are hidden"
@@ -89,7 +95,7 @@ def _means(result: Woodpecker) -> str:
 def _first_page(result: Woodpecker) -> tuple[list[Block], Section]:
     model, adaptation, evaluation = result.model, result.adaptation, result.evaluation
     opening: list[Block] = [
-        Paragraph(f"{purpose(model)} Its weights are published ratios; none was fitted here.", lead="What it is."),
+        Paragraph(f"{purpose(model)} Its weights were not learned from your patients.", lead="What it is."),
         Paragraph(model.population.description, lead="Who it is for."),
         Paragraph(
             f"It was given a rate of {formats.threshold(adaptation.rate)} within {years(adaptation.horizon)}, "
@@ -97,27 +103,32 @@ def _first_page(result: Woodpecker) -> tuple[list[Block], Section]:
             lead="How it was adapted.",
         ),
     ]
-    gaps = []
-    if result.expression not in (MATCHED, "linear"):
-        gaps.append(
-            "This expression gives the rate to someone with the mean score, which usually makes the average risk too "
-            "high. Adapting to a file of patients, with the default expression, corrects that."
-        )
+    gaps = list(_spread_gaps(result))
     if result.patients and result.patients.left_out:
         gaps.append("Some people could not be scored. If they differ from the rest, the rate may not suit the rest.")
     if evaluation is None:
-        untested = "The score has not been tested on this population: there were no outcomes to test it on."
+        untested = "The score has not been tested on this population: that needs the outcome and its time."
         if result.failures:
             opening.append(Callout("Where it fails", result.failures, "warning"))
         return [*opening, Callout("What was not checked", [untested, *gaps], "warning"), Signature()], Section("", [])
     if len(evaluation.models) > 1:
         opening.append(f"Below, {evaluation.models[1]} is the same score with its published constants, for comparison.")
     gaps = [*unscored(evaluation), *weak_checks(evaluation), *gaps]
-    gaps.append(
-        "If the rate came from these same people, agreement on average is no test. See the results by score and stage."
-    )
+    gaps.append("If the rate came from these same people, agreement on average is no test. See the results by score.")
     headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy")
     return first_page(opening, headline, result.failures, gaps, passed=calibration.PASSED)
+
+
+def _spread_gaps(result: Woodpecker) -> Iterator[str]:
+    adaptation = result.adaptation
+    if adaptation.sd_assumed:
+        sds = [adaptation.score_sd * factor for factor in (0.75, 1.25)]
+        risks = [formats.percent(adaptation.mean_risk(result.expression, sd)) for sd in sds]
+        yield (
+            "The spread of the scores was not given. It is taken to be like that of the Woodpecker paper’s score in "
+            f"US adults with CKD. With an SD of {sds[0]:.2f} the mean risk would be {risks[0]}, and with {sds[1]:.2f} "
+            f"it would be {risks[1]}. Give --score-sd or --population to settle it."
+        )
 
 
 def _tests(result: Woodpecker, evaluation: PublishedEvaluation) -> list[Section]:
@@ -132,27 +143,13 @@ def _tests(result: Woodpecker, evaluation: PublishedEvaluation) -> list[Section]
         note="Each predictor has the origin and cap that it has in the score.",
         why="note",
     )
-    bands = result.published["bands"]
-    predicted = [name for name in (*result.adaptation.expressions, PUBLISHED) if name in bands]
-    by_band = Table(
-        "Observed and predicted risk, by score and stage",
-        bands.assign(group=bands["group"].map(accuracy.group_label).str.replace(":", "")),
-        [
-            Column("score", "Score"),
-            Column("people", "People", formats.count),
-            Column("observed", "Observed", formats.percent, interval=("lower", "upper")),
-            *(Column(name, capital(name), formats.percent) for name in predicted),
-        ],
-        note=f"Each expression’s column is its mean predicted risk; the model uses the {result.expression} one."
-        + (" “Published” is the score with its authors’ constants." if PUBLISHED in bands else ""),
-        group="group",
-        why="note",
-    )
+    points = result.published.get("roc")
+    figures = [roc_figure("ROC curves", roc_curves(points, "ranking"))] if points is not None and len(points) else []
     checks = calibration.checks_blocks(evaluation, result.model.name, "Calibration in subgroups")
     return [
         Section("The people it was tested on", people_blocks(evaluation)),
-        Section("Accuracy", [accuracy.GLOSSARY, accuracy.metrics_table(evaluation), areas]),
-        Section("Are the risks the right size?", [by_band, *checks]),
+        Section("Accuracy", [accuracy.GLOSSARY, accuracy.metrics_table(evaluation), areas, *figures]),
+        Section("Are the risks the right size?", [*band_blocks(result), *checks]),
     ]
 
 
@@ -163,7 +160,7 @@ def _points_table(result: Woodpecker) -> Table:
         frame.assign(predictor=frame["predictor"].mask(frame["predictor"].duplicated())),
         [Column("predictor", "Predictor"), Column("when", "For"), Column("points", "Add", formats.measurement)],
         note=f"Start at 0 and add each predictor’s points. The highest possible score is "
-        f"{formats.measurement(result.adaptation.score.most)}. If a value is missing, there is no score.",
+        f"{formats.measurement(result.adaptation.score.most)}. If a missing value could change it, there is no score.",
     )
 
 
@@ -181,8 +178,7 @@ def _lookup_table(result: Woodpecker) -> Table:
             Column("whole", "Risk", percent),
             Column("half", "Risk at half a point more", percent),
         ],
-        note="Between two scores, the risk lies between theirs. Few people reach the highest scores, so those risks "
-        "are the least sure.",
+        note="Between two scores, the risk lies between theirs. Risks far from the mean score are the least sure.",
     )
 
 
@@ -209,7 +205,6 @@ def _source_blocks(result: Woodpecker) -> list[Block]:
 def _curves_figure(result: Woodpecker) -> Figure:
     curves, adaptation = result.curves, result.adaptation
     near = curves[curves["score"] <= adaptation.mean_score + 2]
-    matched = " The matched curve is the logistic one, moved so that the average risk equals the rate."
     with drawing(2) as canvas:
         for axes, frame, title in zip(canvas.axes, (curves, near), ("Every score", "The lower scores"), strict=True):
             for series, name in enumerate(adaptation.expressions):
@@ -223,9 +218,9 @@ def _curves_figure(result: Woodpecker) -> Figure:
         canvas.legend()
         return canvas.figure(
             "Risk by score, under each expression",
-            caption="The expressions put people in the same order, but disagree on the size of high risks. The four "
-            f"of the Woodpecker method all pass through the dot.{matched if MATCHED in adaptation.expressions else ''}",
-            alt="Curves of risk against score. The linear one is straight; the others rise ever more steeply.",
+            caption="The four expressions of the Woodpecker method pass through the dot. The matched curve is the "
+            "logistic one, with the intercept at which the average risk equals the rate.",
+            alt="Curves of risk against score, one for each expression.",
         )
 
 
@@ -241,15 +236,17 @@ def _expression_blocks(result: Woodpecker) -> list[Block]:
         "logistic": logistic(constants.logistic_intercept),
         "cox": f"1 − exp(−{constants.cox_hazard:.5g} × exp(x))",
         "combined": "(linear + logistic) ÷ 2",
+        MATCHED: logistic(adaptation.matched_intercept),
     }
-    if adaptation.matched_intercept is not None:
-        formulas[MATCHED] = logistic(adaptation.matched_intercept)
     lines = [(capital(name), text, name == result.expression) for name, text in formulas.items()]
     frame = pd.DataFrame(lines, columns=["name", "formula", "used"])
     columns = [Column("name", "Expression"), Column("formula", "Risk")]
     if result.patients:
         frame["mean"] = result.published["mean_risks"]["mean_risk"]
-        columns.append(Column("mean", "Mean risk of the patients", formats.percent))
+    else:
+        frame["mean"] = [adaptation.mean_risk(name) for name in formulas]
+    header = "Mean risk of the patients" if result.patients else f"Mean risk, if the SD is {adaptation.score_sd:.2f}"
+    columns.append(Column("mean", header, formats.percent))
     note = f"x is the score ÷ {adaptation.score.scale:.6g}. The model uses the {result.expression} expression."
     return [Table("The expressions", frame, columns, strong="used", note=note)]
 

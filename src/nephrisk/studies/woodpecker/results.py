@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nephrisk.disclosure import Disclosure, Kinds, PublishedEvaluation, publish_evaluation
+from nephrisk.disclosure import Disclosure, Kinds, PublishedEvaluation, publish_evaluation, publish_roc
 from nephrisk.disclosure.kinds import COUNT, UNPUBLISHED, Decimals, Digits, Share
 from nephrisk.model import Failure, Model, Testing
 from nephrisk.model.woodpecker import EXPRESSIONS
@@ -14,6 +14,7 @@ from nephrisk.studies.woodpecker.adapting import MATCHED, Adaptation
 from nephrisk.studies.woodpecker.population import Patients
 from nephrisk.studies.woodpecker.testing import PUBLISHED, ScoreValidation
 
+TOLERANCE = 0.1  # of the mean risk, as a share of the rate
 _AUC = Decimals(3, "events", "people - events")
 _KINDS: dict[str, Kinds] = {
     "mean_risks": {"mean_risk": Digits(3, "people"), "people": UNPUBLISHED},
@@ -27,7 +28,11 @@ _KINDS: dict[str, Kinds] = {
     "bands": {
         **dict.fromkeys(("people", "events"), COUNT),
         **Share("events", "people").interval("observed"),
-        **dict.fromkeys((*EXPRESSIONS, MATCHED, PUBLISHED), Digits(3, "people")),
+        **{
+            name + part: Digits(3, "people")
+            for name in (*EXPRESSIONS, MATCHED, PUBLISHED)
+            for part in ("", "_lower", "_upper")
+        },
     },
 }
 
@@ -86,6 +91,12 @@ class Woodpecker:
     @property
     def failures(self) -> list[str]:
         found = list(self.patients.failures) if self.patients else []
+        ratio = self.adaptation.mean_risk(self.expression) / self.adaptation.rate
+        if not self.assessment and abs(ratio - 1) > TOLERANCE:
+            found.append(
+                f"By the {self.expression} expression, the mean risk is about {ratio:.1f} times the rate. The default "
+                "expression makes them equal."
+            )
         if tested := self.evaluation:
             found += map(str, tested.failures_of(self.model.name) + tested.no_better_than_average(self.model.name))
         return found
@@ -96,7 +107,7 @@ class Woodpecker:
         if self.patients is None:
             return {}
         adaptation, points, with_points = self.adaptation, self.patients.points, self.patients.with_points
-        means = [(name, adaptation.risks(name, points).mean(), len(points)) for name in adaptation.expressions]
+        means = [(name, adaptation.mean_risk(name), len(points)) for name in adaptation.expressions]
         predictors = adaptation.score.specification.predictors
         shares = [(predictors[name].label, n, n / len(points), len(points)) for name, n in with_points.items()]
         exact = {
@@ -106,7 +117,10 @@ class Woodpecker:
         }
         if self.assessment:
             exact |= {"auc": self.assessment.auc, "bands": self.assessment.bands}
-        return self.disclosure.tables(exact, _KINDS)
+        tables = self.disclosure.tables(exact, _KINDS)
+        if self.assessment and len(self.assessment.roc):
+            tables["roc"] = publish_roc(self.assessment.roc, self.disclosure)
+        return tables
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The published tables, by their files' stems."""

@@ -7,8 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from nephrisk.arrays import Floats
+from nephrisk.disclosure import ROC
 from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Row
@@ -23,6 +25,7 @@ from nephrisk.stats.follow_up import FollowUp, snap
 from nephrisk.stats.scoring import LEAST_UNCENSORED, Timeline
 from nephrisk.stats.scoring.calibration import Share
 from nephrisk.stats.scoring.metrics import auc
+from nephrisk.stats.scoring.roc import roc_curve
 from nephrisk.stats.terms import Columns, compute
 from nephrisk.studies.woodpecker.adapting import Adaptation
 from nephrisk.tables import Table, read_outcome
@@ -41,8 +44,9 @@ class ScoreValidation:
     evaluation: Evaluation
     # ranking, auc, lower, upper, gain, gain_lower, gain_upper, people, events, note. `gain` is the score's over it.
     auc: pd.DataFrame
-    # group, score, people, events, observed, lower, upper, then each expression's mean risk, and note.
+    # group, score, people, events, observed, lower, upper, then each expression's mean risk, their limits, and note.
     bands: pd.DataFrame
+    roc: pd.DataFrame  # ranking, and the columns of `RocCurve.points`
 
 
 def can_be_tested(table: Table, name: str) -> bool:
@@ -67,17 +71,16 @@ def assess(adaptation: Adaptation, model: Model, table: Table, progress: Progres
     evaluation = compare(people, predictions, progress=progress)
     follow_up = people.outcomes[spec.outcome]
     bands = _band_rows(follow_up, horizon, columns[SCORE], risks, spec.bands, people.bands.get("stage"))
-    return ScoreValidation(
-        evaluation,
-        _auc_table(score, horizon, follow_up, columns, evaluation),
-        pd.DataFrame(
-            bands, columns=["group", "score", "people", "events", "observed", "lower", "upper", *risks, "note"]
-        ),
-    )
+    limits = [f"{name}_{side}" for name in risks for side in ("lower", "upper")]
+    headers = ["group", "score", "people", "events", "observed", "lower", "upper", *risks, *limits, "note"]
+    areas, curves = _rankings(score, horizon, follow_up, columns, evaluation)
+    return ScoreValidation(evaluation, areas, pd.DataFrame(bands, columns=headers), curves)
 
 
-def _auc_table(score: Score, horizon: float, follow_up: FollowUp, columns: Columns, tested: Evaluation) -> pd.DataFrame:
-    """The score beside each continuous or counted predictor. A yes/no has too few values to rank people by."""
+def _rankings(
+    score: Score, horizon: float, follow_up: FollowUp, columns: Columns, tested: Evaluation
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """AUCs and ROC curves, of the score and of each continuous or counted predictor. A yes/no has too few values."""
     rankings = [("The score", columns[SCORE])] + [
         (f"{each.label} alone", columns[score.points[name].terms[-1].name])
         for name, each in score.specification.predictors.items()
@@ -86,14 +89,20 @@ def _auc_table(score: Score, horizon: float, follow_up: FollowUp, columns: Colum
     timeline, overall = Timeline(follow_up), rows_of(tested.metrics, group=EVERYONE, metric="auc").iloc[0]
     outcomes, figures = timeline.at(horizon), np.full((len(rankings), 6), np.nan)
     gap = overall["note"] if pd.isna(overall["estimate"]) else ""
+    curves = pd.DataFrame(columns=["ranking", *ROC])
     if not gap:
-        areas = [auc(outcomes, snap(points[timeline.order])) for _, points in rankings]
+        ranked = [(name, snap(points[timeline.order])) for name, points in rankings]
+        each_curve = (
+            {"ranking": name} | roc_curve(outcomes.cases > 0, x, outcomes.weights).points() for name, x in ranked
+        )
+        curves = pd.concat(map(pd.DataFrame, each_curve), ignore_index=True)
+        areas = [auc(outcomes, points) for _, points in ranked]
         figures[:, :3] = [area.interval() for area in areas]
         for at, area in enumerate(areas[1:], 1):
             figures[at, 3:] = (areas[0] - area).interval()
     table = pd.DataFrame(figures, columns=["auc", "lower", "upper", "gain", "gain_lower", "gain_upper"])
     table.insert(0, "ranking", [name for name, _ in rankings])
-    return table.assign(people=outcomes.people, events=outcomes.events, note=gap)
+    return table.assign(people=outcomes.people, events=outcomes.events, note=gap), curves
 
 
 def _band_rows(
@@ -126,4 +135,14 @@ def _band_rows(
                 row["note"] = "too few people are followed this long"
             else:
                 row.update(zip(("observed", "lower", "upper"), Share.observed(outcomes).interval(), strict=True))
-            yield row | {name: each[inside].mean() for name, each in risks.items()}
+            for name, each in risks.items():
+                row |= _mean_with_limits(name, each[inside])
+            yield row
+
+
+def _mean_with_limits(name: str, risks: Floats) -> Row:
+    """By Student's t, as in the paper. The limits show who happens to be in the band, not the error of the ratios."""
+    mean, people = risks.mean(), len(risks)
+    margin = stdtrit(people - 1, 0.975) * risks.std(ddof=1) / np.sqrt(people) if people > 1 else np.nan
+    lower, upper = np.clip([mean - margin, mean + margin], 0, 1)
+    return {name: mean, f"{name}_lower": lower, f"{name}_upper": upper}

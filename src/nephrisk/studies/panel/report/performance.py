@@ -8,7 +8,7 @@ from nephrisk.model import outcome_label
 from nephrisk.report import Block, Column, Figure, Table, calibration, formats
 from nephrisk.report.accuracy import side_by_side
 from nephrisk.report.drawing import COLORS, drawing, line, percent_axis
-from nephrisk.report.roc import roc_figure
+from nephrisk.report.roc import roc_curves, roc_figure
 from nephrisk.report.targets import rows
 from nephrisk.studies.panel.comparators import PANEL
 from nephrisk.studies.panel.performance import tick_count
@@ -51,12 +51,7 @@ def ranking_blocks(panel: Panel) -> list[Block]:
         )
     ]
     for sample, points in panel.table("roc").groupby("sample", sort=False):
-        curves = {
-            str(model): (1 - own["specificity"].to_numpy(), own["sensitivity"].to_numpy())
-            for model, own in points.groupby("model", sort=False)
-        }
-        title = f"ROC curves: {SAMPLES[str(sample)].lower()}"
-        blocks.append(roc_figure(title, curves))
+        blocks.append(roc_figure(f"ROC curves: {SAMPLES[str(sample)].lower()}", roc_curves(points, "model")))
     return blocks
 
 
