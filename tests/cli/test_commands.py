@@ -106,8 +106,8 @@ def test_the_repeat_command_holds_no_folder_address_or_password():
     options["recode"] = {"status": {None: 0, "RRT": 1}}
     given = arguments_of(nephrisk.train, "/home/me/c.csv", library="/home/me/l.toml", scheduler="host:1", **options)
     assert str(ResultFolder(nephrisk.train, given, []).run(seed=3)) == (
-        "nephrisk train c.csv --predictors 4 --library l.toml --splits 500 --no-race --horizons 2,2.5 --by a --by b "
-        "--column 'age=my age' --recode status:blank=0,RRT=1 --seed 3 --min-count 5"
+        "nephrisk train c.csv --predictors 4 --missing keep --library l.toml --splits 500 --no-race --horizons 2,2.5 "
+        "--by a --by b --column 'age=my age' --recode status:blank=0,RRT=1 --seed 3 --min-count 5"
     )
     given = arguments_of(nephrisk.hyperkalemia, "postgres://me:secret@host/db", 2016, site_map={}, schema="ours")
     assert str(ResultFolder(nephrisk.hyperkalemia, given, []).run()) == (

@@ -9,6 +9,7 @@ import pytest
 from patients import DAY_0, PERIOD, Patient, diagnosis, egfr, lab, matches, on, plain, procedure, visit
 
 import nephrisk
+from nephrisk.tables import read_cohort
 
 RUN = egfr({0: 40, 100: 38})
 
@@ -67,6 +68,7 @@ ON_DAY_465 = {
     ),
 }
 PEOPLE = {name: patient for name, (patient, _) in (DAYS | ON_DAY_465).items()}
+PEOPLE |= {"turns 120": low(born=-43_500), "an eGFR under 1": low(*(lab("creatinine", day, 40) for day in (380, 464)))}
 
 
 def build(records, **options):
@@ -96,6 +98,10 @@ def test_what_is_not_known_is_blank_or_absent(built):
     assert rows[["acr_mg_g", "acr_source", "log_acr_mean", "albumin_g_dl"]].isna().all(axis=None)
     assert "calcium_mg_dl" not in rows
     assert set(rows["study"]) == {"dynamic"}
+
+
+def test_a_row_with_an_impossible_value_does_not_stop_training(built):
+    assert read_cohort(built.table, ["age", "egfr"]).left_out == {"age": 1, "egfr": 1}
 
 
 def test_the_flow_counts_people_and_the_account_their_days(built):
@@ -161,4 +167,5 @@ def test_no_record_dated_after_a_landmark_changes_its_row(duck):
         return table[table["day"] <= table["id"].map(cuts)].drop(columns=outcomes).reset_index(drop=True)
 
     assert len(known(whole)) > 200
+    assert len(read_cohort(whole, ["age", "egfr"])) == len(whole), "its outcomes must not contradict each other"
     pd.testing.assert_frame_equal(known(cut), known(whole))

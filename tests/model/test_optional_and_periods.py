@@ -70,10 +70,10 @@ def test_a_bad_value_is_not_a_missing_one_and_another_test_comes_first():
 def test_a_missing_input_is_never_given_as_a_reason_for_a_high_risk():
     optional = IfMissing(value=1, indicator="no diabetes entry")
     inputs = [each.replace(if_missing=optional) if each.name == "diabetes" else each for each in RANKED.inputs]
-    patients = pd.DataFrame({"prior": 0, "band": "low", "age": 60, "diabetes": ["yes", None]})
+    patients = pd.DataFrame({"prior": 0, "band": "low", "age": 60, "diabetes": ["yes", None, "no"]})
     found = RANKED.replace(inputs=inputs).predict(patients)
-    assert found.event_1y.tolist() == pytest.approx([1 / (1 + exp(2))] * 2)
-    assert found.contributor_1.fillna("").tolist() == ["Diabetes", ""]
+    assert found.event_1y.tolist()[:2] == pytest.approx([1 / (1 + exp(2))] * 2)
+    assert found.contributor_1.fillna("").tolist() == ["Diabetes", "", ""]
 
 
 def test_the_description_tells_of_both():

@@ -303,7 +303,7 @@ def test_a_damaged_library_gives_a_message_or_finite_terms(path, data):
     path.write_bytes(data)
     people = design()
     try:
-        TrainingData(people, [], learners_of(path, people))
+        TrainingData(people, [], learners_of(path, people, 5))
     except InputError:
         return
     assert np.isfinite(list(people.columns.values())).all()
@@ -326,13 +326,13 @@ def test_a_damaged_score_gives_a_message_or_finite_points(path, data):
 def test_a_library_as_editors_save_it_is_the_same_library(path, encoding):
     text = LIBRARY.replace('"linear"', '"linéaire"')
     path.write_text(text, encoding="utf-8")
-    expected = learners_of(path, design())
+    expected = learners_of(path, design(), 5)
     path.write_text(text, encoding=encoding, newline="\r\n")
-    assert learners_of(path, design()) == expected
+    assert learners_of(path, design(), 5) == expected
 
 
 @pytest.mark.parametrize("line", ["name = “a”", 'name =\xa0"a"', '\xa0name = "a"'])
 def test_what_a_word_processor_adds_is_named(path, line):
     path.write_text(f"[[cox]]\n{line}", encoding="utf-8")
     with pytest.raises(InputError, match=r"line 2.*curly quotes or no-break spaces"):
-        learners_of(path, design())
+        learners_of(path, design(), 5)

@@ -170,5 +170,5 @@ def test_studies_leave_out_a_ratio_of_zero():
     recode = {"status": {"blank": 0}, "death": {"blank": 0}}
     left_out = nephrisk.evaluate(people, "kfre-original", columns=OUTCOMES, recode=recode).left_out
     assert [("PCR of 0" in row.reason, row.people) for row in left_out.itertuples()] == [(True, 10)]
-    adapted = nephrisk.woodpecker(population=people.assign(diabetes=0), rate=0.1, horizon=2)
+    adapted = nephrisk.woodpecker(population=people.assign(diabetes=0, smoking=0), rate=0.1, horizon=2)
     assert list(adapted.patients.left_out.values()) == [10]

@@ -26,6 +26,12 @@ def cut_at(table, years):
     return table
 
 
+def away(before, after):
+    """The first leaves so many years `before` their third landmark, is back by then, and dies so many `after` it."""
+    times = [2 - before, 1 - before, after, 6, 5]
+    return ROWS.assign(time_years=times, status=[0, 0, 2, 0, 0], death_time_years=times, death=[0, 0, 1, 0, 0])
+
+
 @pytest.mark.parametrize(
     "table",
     [
@@ -34,8 +40,13 @@ def cut_at(table, years):
         cut_at(ROWS, 2),
         cut_at(ROWS, 3.49),
         ROWS.assign(time_years=[1.8, 0.8, 0, 6, 5]),
+        away(0.5, 1.5),
+        away(0.02, 0.02),
     ],
-    ids=["dates", "years", "cut short", "cut just before the event", "dialysis confirmed after the landmark"],
+    ids=[
+        *["dates", "years", "cut short", "cut just before the event", "dialysis confirmed after the landmark"],
+        *["left, and came back", "came back and died within weeks"],
+    ],
 )
 def test_a_person_may_have_a_row_for_each_landmark(table):
     follow_up = read_cohort(table, ["age"]).outcomes["death"]

@@ -393,7 +393,7 @@ def test_importing_is_light():
 
 def test_the_sheet_of_people_is_read_unless_rows_are_split_over_sheets(tmp_path, caplog):
     def book(hidden=(), **sheets):
-        with pd.ExcelWriter(tmp_path / "book.xlsx") as writer:
+        with pd.ExcelWriter(tmp_path / "book.xlsx", engine="openpyxl") as writer:
             for name, frame in sheets.items():
                 frame.to_excel(writer, sheet_name=name, index=False)
                 writer.sheets[name].sheet_state = "hidden" if name in hidden else "visible"

@@ -93,7 +93,7 @@ def refuse_contradictions(table: Table, outcomes: Mapping[str, Outcome], person:
     for name in (name for name in outcomes if name in (*FIRST_EVENTS, "death")):
         outcome = outcomes[name]
         ends = landmarks + outcome.time
-        wrong = np.isin(person, person[_contradicting(outcome, ends, person)])
+        wrong = np.isin(person, person[_contradicting(outcome, landmarks, person)])
         if wrong.any():
             # Of those people's rows, name the ones that differ from most.
             told = pd.DataFrame({"end": ends, "status": outcome.status})
@@ -107,13 +107,15 @@ def refuse_contradictions(table: Table, outcomes: Mapping[str, Outcome], person:
             )
 
 
-def _contradicting(outcome: Outcome, ends: Floats, person: Ints) -> Bools:
-    event = outcome.status > 0
-    first, cause = np.full((2, person.max() + 1), np.inf)
+def _contradicting(outcome: Outcome, landmarks: Floats, person: Ints) -> Bools:
+    event, ends = outcome.status > 0, landmarks + outcome.time
+    first, cause, told_from = np.full((3, person.max() + 1), np.inf)
+    np.minimum.at(told_from, person[event], landmarks[event])
     np.minimum.at(first, person[event], ends[event])
     np.minimum.at(cause, person[event], outcome.status[event])
     later = ends - first[person]
     unconfirmed = event & (outcome.time == 0) & (later <= CONFIRMED_WITHIN_YEARS)
-    # Follow-up may be cut at a common length, even just before the event.
-    missed = (outcome.status == 0) & (later >= -SLACK_YEARS) & (outcome.time < np.fmax.reduce(outcome.time))
+    # Even just before the event, follow-up may be cut at a common length, or by leaving before a later landmark.
+    cut = (outcome.time >= np.fmax.reduce(outcome.time)) | (ends < told_from[person])
+    missed = (outcome.status == 0) & (later >= -SLACK_YEARS) & ~cut
     return np.asarray(((later > SLACK_YEARS) & ~unconfirmed) | missed | (event & (outcome.status != cause[person])))
