@@ -53,6 +53,7 @@ def cohort(
     `entry_start` and `study_end` belong to the studies "prognosis" and "dynamic", `as_of` to "dynamic", and the
     options for claims to "hyperkalemia".
     """
+    from nephrisk.api.results import reported
     from nephrisk.clinical.egfr import EQUATIONS
     from nephrisk.cohorts.building import CohortPlan, build_cohort, read_for_cohort
     from nephrisk.disclosure import Disclosure
@@ -88,7 +89,7 @@ def cohort(
         )
     if out is not None:
         _write(built, out, disclosure, force, inputs)
-    return built
+    return reported(built, _pages(built).flow_page, disclosure)
 
 
 def opened_records(records: object, reading: RecordsOptions) -> "AbstractContextManager[OpenRecords]":
@@ -104,13 +105,14 @@ def _write(
     built: "BuiltCohort | Members", out: Location, disclosure: "Disclosure", force: bool, inputs: list[object]
 ) -> None:
     from nephrisk.disclosure.rule import EXACT_NOTICE
+    from nephrisk.report import render
     from nephrisk.report.flow import public_account, public_flow
     from nephrisk.tables import output_files, write_table
 
     with output_files(cohort_files(out, exact=disclosure.exact), force=force, inputs=inputs) as drafts:
         table, page, flow, account, *marks = drafts
         write_table(built.table, table)
-        page.write_text(_pages(built).flow_page(built, disclosure), encoding="utf-8")
+        page.write_text(render(_pages(built).flow_page(built, disclosure)), encoding="utf-8")
         write_table(public_flow(built.flow, disclosure), flow)
         write_table(public_account(built.account, disclosure), account)
         for mark in marks:

@@ -59,7 +59,7 @@ def evaluate(
     `horizons`, each model is tested at all of its own. With `out`, the report and its tables are written there.
     In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
-    from nephrisk.api.results import ResultFolder, checksum, file_name
+    from nephrisk.api.results import ResultFolder, checksum, file_name, reported
     from nephrisk.disclosure import Disclosure, EvaluationResult
     from nephrisk.evaluation.cautions import cautions, learned_from
     from nephrisk.evaluation.compare import compare
@@ -104,7 +104,7 @@ def evaluate(
         checksums = list(zip([name, *typed, *risk_files], sums, strict=True))
         run = folder.run(checksums, models=typed, risks=risk_files, by=groups, horizons=wanted)
         folder.write(evaluation.tables(), evaluation_report(evaluation, loaded), run)
-    return evaluation
+    return reported(evaluation, evaluation_report, loaded)
 
 
 def recalibrate(
@@ -126,7 +126,7 @@ def recalibrate(
     With `out`, the model file, the report and its tables are written there.
     In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
-    from nephrisk.api.results import ResultFolder, checksum, file_name
+    from nephrisk.api.results import ResultFolder, checksum, file_name, reported
     from nephrisk.disclosure import Disclosure
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
@@ -145,7 +145,7 @@ def recalibrate(
             (file_name(model, "MODEL"), checksum(model_bytes(original))),
         ]
         folder.write(result.tables(), recalibration_report(result), folder.run(checksums), result.model)
-    return result
+    return reported(result, recalibration_report)
 
 
 def _read_risks(source: "Source", columns: Mapping[str, str]) -> "Table":

@@ -45,7 +45,7 @@ def hyperkalemia(
     tables are written there. No member's row is.
     In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
-    from nephrisk.api.results import ResultFolder
+    from nephrisk.api.results import ResultFolder, reported
     from nephrisk.disclosure import Disclosure
     from nephrisk.studies.hyperkalemia.analysis import analyze
     from nephrisk.studies.hyperkalemia.report import hyperkalemia_report
@@ -61,4 +61,4 @@ def hyperkalemia(
     analysis = analyze(members, seed, place, settings, disclosure, progress)
     if out is not None:
         folder.write(analysis.tables(), hyperkalemia_report(analysis), run, analysis.model)
-    return analysis
+    return reported(analysis, hyperkalemia_report)

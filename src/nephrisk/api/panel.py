@@ -48,7 +48,7 @@ def panel(
     the report and its tables are written there. The other arguments are the options of `nephrisk panel`.
     In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
-    from nephrisk.api.results import ResultFolder, file_name
+    from nephrisk.api.results import ResultFolder, file_name, reported
     from nephrisk.disclosure import Disclosure
     from nephrisk.stats.follow_up import check_horizons
     from nephrisk.studies.panel.columns import expand, renamed
@@ -91,7 +91,7 @@ def panel(
             checksums.append((file_name(external, "EXTERNAL"), plan.external.checksum))
         run = folder.run(checksums, outcome=name, secondary=plan.secondary, control=found.control, repeat=suffix)
         folder.write(found.tables(), panel_report(found), run, found.model)
-    return found
+    return reported(found, panel_report)
 
 
 def _external(source: "Source", columns: Mapping[str, str], recode: "Recoding") -> "Table":

@@ -5,8 +5,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -15,8 +16,18 @@ from nephrisk.disclosure.rule import EXACT_MARK, EXACT_NOTICE
 from nephrisk.model import Model
 from nephrisk.model.file import FILE_NAME, model_bytes
 from nephrisk.report import Page, render
+from nephrisk.report.export import NotebookReport, figure_files
 from nephrisk.report.repeat import Run, repeat_section
+from nephrisk.reported import Reported
 from nephrisk.tables import check_output, output_folder, write_table
+
+Result = TypeVar("Result", bound=Reported)
+
+
+def reported(result: Result, page: Callable[..., Page], *arguments: object) -> Result:
+    """The result, which a notebook now shows by its report, `page(result, *arguments)`."""
+    object.__setattr__(result, "_report", NotebookReport(partial(page, result, *arguments)))  # results are frozen
+    return result
 
 
 class ResultFolder:
@@ -67,8 +78,16 @@ def write_results(
 ) -> None:
     if model is not None:
         (folder / FILE_NAME).write_bytes(model_bytes(model))
-    report = render(replace(page, sections=[*page.sections, repeat_section(run)]))
-    (folder / "report.html").write_text(report, encoding="utf-8")
+    write_report(folder / "report.html", replace(page, sections=[*page.sections, repeat_section(run)]), tables)
+
+
+def write_report(path: Path, page: Page, tables: Mapping[str, pd.DataFrame]) -> None:
+    """The page, and beside it its figures, its tables and the mark of an exact run."""
+    folder = path.parent
+    path.write_text(render(page), encoding="utf-8")
+    for name, svg in figure_files(page).items():
+        (folder / "figures").mkdir(exist_ok=True)
+        (folder / "figures" / name).write_bytes(svg)
     if page.disclosure.exact:
         (folder / EXACT_MARK).write_text(EXACT_NOTICE, encoding="utf-8")
     for stem, table in tables.items():

@@ -26,18 +26,20 @@ from nephrisk.api.options import (
 from nephrisk.arguments import Location, names_in, one_of, whole_number
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
+from nephrisk.reported import Reported
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from nephrisk.model import Model
+    from nephrisk.report import Page
     from nephrisk.report.repeat import Run
     from nephrisk.studies.prognosis.results import Fit
     from nephrisk.studies.prognosis.testing import Assessment
 
 
 @dataclass(frozen=True, repr=False)
-class Training:
+class Training(Reported):
     """`model` is the result, `leaderboard` ranks the learners, and `assessment` says how the model tested."""
 
     fit: "Fit"
@@ -59,12 +61,16 @@ class Training:
         return selection_tables(self.fit, self.assessment.out_of_sample) | self.assessment.tables()
 
 
-def write_training(folder: Path, training: Training) -> None:
-    from nephrisk.api.results import write_results
+def _page(training: Training) -> "Page":
     from nephrisk.studies.prognosis.report import training_report
 
-    page = training_report(training.fit, training.assessment)
-    write_results(folder, training.tables(), page, training.run, training.model)
+    return training_report(training.fit, training.assessment)
+
+
+def write_training(folder: Path, training: Training) -> None:
+    from nephrisk.api.results import write_results
+
+    write_results(folder, training.tables(), _page(training), training.run, training.model)
 
 
 def train(
@@ -105,7 +111,7 @@ def train(
     `out`, the model file, the report and its tables are written there, and an interrupted run goes on from where it
     was. The other arguments are the options of `nephrisk train`.
     """
-    from nephrisk.api.results import ResultFolder, checksum, file_name
+    from nephrisk.api.results import ResultFolder, checksum, file_name, reported
     from nephrisk.clinical.predictors import HISTORY, predictor_columns
     from nephrisk.disclosure import Disclosure
     from nephrisk.model.file import MAX_HORIZONS
@@ -155,7 +161,7 @@ def train(
         if out is not None:
             with folder.draft() as draft:
                 write_training(draft, training)
-    return training
+    return reported(training, _page)
 
 
 def _checkpoint_folder(out: Path) -> Path:

@@ -49,7 +49,7 @@ def woodpecker(
     With `out`, the model file, the specification, the report and its tables are written there.
     In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
-    from nephrisk.api.results import ResultFolder, checksum, file_name, write_results
+    from nephrisk.api.results import ResultFolder, checksum, file_name, reported, write_results
     from nephrisk.disclosure import Disclosure
     from nephrisk.model.woodpecker import PAPER, read_score
     from nephrisk.studies.woodpecker import adapting
@@ -93,4 +93,4 @@ def woodpecker(
         with folder.draft() as draft:
             (draft / "specification.toml").write_bytes(written)
             write_results(draft, result.tables(), woodpecker_report(result), run, result.model)
-    return result
+    return reported(result, woodpecker_report)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from nephrisk.disclosure import Disclosure
+    from nephrisk.report import Page
     from nephrisk.studies.worklist.building import Worklist
 
 
@@ -46,6 +47,7 @@ def worklist(
     the `table`, the `flow` of who is not listed, and the `forecast` of kidney failures, all exact. `out` gets
     worklist.csv, .xlsx and .html, which hold patients, and summary.html, which holds only published aggregates.
     """
+    from nephrisk.api.results import reported
     from nephrisk.disclosure import Disclosure
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
@@ -68,20 +70,20 @@ def worklist(
     if out is not None:
         with output_folder(out, force=force, inputs=inputs) as folder:
             write_worklist(folder, built, disclosure)
-    return built
+    return reported(built, _summary, disclosure)
 
 
 def write_worklist(folder: "Path", built: "Worklist", disclosure: "Disclosure") -> None:
-    from nephrisk.disclosure.rule import EXACT_MARK, EXACT_NOTICE
-    from nephrisk.report import render
+    from nephrisk.api.results import write_report
     from nephrisk.studies.worklist.pages import summary_page, summary_tables, view
-    from nephrisk.tables import write_table
     from nephrisk.web.worklist import write_list
 
     write_list(folder, view(built))
     tables = summary_tables(built, disclosure)
-    (folder / "summary.html").write_text(render(summary_page(built, tables, disclosure)), encoding="utf-8")
-    for name, table in tables.items():
-        write_table(table, folder / f"{name}.csv")
-    if disclosure.exact:
-        (folder / EXACT_MARK).write_text(EXACT_NOTICE, encoding="utf-8")
+    write_report(folder / "summary.html", summary_page(built, tables, disclosure), tables)
+
+
+def _summary(built: "Worklist", disclosure: "Disclosure") -> "Page":
+    from nephrisk.studies.worklist.pages import summary_page, summary_tables
+
+    return summary_page(built, summary_tables(built, disclosure), disclosure)

@@ -12,7 +12,8 @@ import pandas as pd
 from nephrisk.clinical.criteria import CONDITIONS
 from nephrisk.clinical.egfr import EQUATIONS, Equation
 from nephrisk.clinical.lab_tests import BLOOD_TESTS, TESTS
-from nephrisk.clinical.predictors import HISTORY
+from nephrisk.clinical.predictors import HISTORY, TRENDS
+from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.cohorts import period
 from nephrisk.cohorts.dynamic import landmark_rows
 from nephrisk.cohorts.entry import entrants
@@ -26,11 +27,13 @@ from nephrisk.records.flow import DECIMALS, SOME_ARE_ILL, collect
 from nephrisk.records.history import as_date, as_day
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import Records
+from nephrisk.reported import Reported
 
 log = logging.getLogger(__name__)
 
 _SOME_ARE_TREATED = 20  # among this many with kidney failure
 _DISEASES = ("diabetes", "cvd", "lung_disease", "cancer")
+_WORKED_OUT = ("age", "egfr", "acr_mg_g", *TRENDS)  # possible results can give impossible values of these
 _COLUMNS = (
     *("id", "landmark_date", "age", "sex", "egfr", "acr_mg_g", "diabetes", "cvd"),
     *("time_years", "status", "death_time_years", "death", "index_date", "years_since_index"),
@@ -40,7 +43,7 @@ _COLUMNS = (
 
 
 @dataclass(frozen=True)
-class BuiltCohort:
+class BuiltCohort(Reported):
     """`flow` and `account` hold exact counts. Those in the files that `cohort` writes are published ones."""
 
     table: pd.DataFrame
@@ -149,6 +152,9 @@ def _table(t: pd.DataFrame, kidney: KidneyRecords, plan: CohortPlan) -> pd.DataF
     )
     if not kidney.has_diagnoses:
         table[list(CONDITIONS)] = np.nan
+    if not plan.as_of:  # one slip, such as a birth in 1900 and no death, must not stop the whole table from training
+        for name in (name for name in _WORKED_OUT if name in table):
+            table[name] = table[name].where(table[name].between(*CONCEPTS[name].possible))
     measured = ["egfr", *(f"egfr_{name}" for name in EQUATIONS), "acr_mg_g", *HISTORY]
     table = table[[name for name in _COLUMNS if name in table]].round(dict.fromkeys(measured, DECIMALS))
     return table.assign(**{name: t[name].astype("string") for name in kidney.person_columns})

@@ -14,6 +14,7 @@ from nephrisk.evaluation.checks import FAILURES, NOT_JUDGED
 from nephrisk.evaluation.curves import FEWEST_EVENTS_FOR_CURVE
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.model import Failure, Performance, outcome_label
+from nephrisk.reported import Reported
 from nephrisk.words import listed, years
 
 GROUPS_NAMED = 3
@@ -85,7 +86,7 @@ class PublishedEvaluation(Evaluation):
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class EvaluationResult(Evaluation):
+class EvaluationResult(Evaluation, Reported):
     """What a caller in Python gets. Its attributes are exact, but for `failures` and `tables()`."""
 
     published: PublishedEvaluation

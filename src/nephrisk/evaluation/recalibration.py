@@ -62,6 +62,19 @@ def rescale(model: Model, cohort: Table, by: Sequence[str], progress: Progress) 
     _refuse_few_events(people, model.horizons[-1])
 
     fitted, notes = _fitted(model, people, raw, np.ones(len(people), bool))
+    new_name = f"{model.name}-recalibrated"
+    both = {new_name: cross_validated(model, people, raw, progress), model.name: _applied(model, raw)}
+    evaluation = compare(
+        people, {key: by_target(each, model.horizons) for key, each in both.items()}, progress=progress
+    )
+    evaluation = replace(evaluation, cautions=cautions(cohort, people), fitted_here=(new_name,))
+    if any(each.variance for each in model.outcomes.values()):
+        log.warning("The recalibrated model has no intervals: the original's don't hold for the new risks.")
+    return Rescaling(fitted, _coefficients(fitted, notes), evaluation)
+
+
+def cross_validated(model: Model, people: People, raw: dict[str, Floats], progress: Progress) -> dict[str, Floats]:
+    """The forms' `raw` risks by horizon and row, each recalibrated on the people of the other folds."""
     folds = _folds(people, raw)
     held_out = {name: np.empty_like(risks) for name, risks in raw.items()}
     for fold in range(FOLDS):
@@ -70,16 +83,7 @@ def rescale(model: Model, cohort: Table, by: Sequence[str], progress: Progress) 
         for name, risks in own.items():
             held_out[name][:, inside] = risks
         progress("Cross-validating", fold + 1, FOLDS)
-
-    new_name = f"{model.name}-recalibrated"
-    both = {new_name: held_out, model.name: _applied(model, raw)}
-    evaluation = compare(
-        people, {key: by_target(each, model.horizons) for key, each in both.items()}, progress=progress
-    )
-    evaluation = replace(evaluation, cautions=cautions(cohort, people), fitted_here=(new_name,))
-    if any(each.variance for each in model.outcomes.values()):
-        log.warning("The recalibrated model has no intervals: the original's don't hold for the new risks.")
-    return Rescaling(fitted, _coefficients(fitted, notes), evaluation)
+    return held_out
 
 
 def _refuse_few_events(people: People, horizon: float) -> None:

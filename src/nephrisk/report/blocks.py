@@ -1,8 +1,10 @@
 """What a report is made of. Every string here is plain text, never markup."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, TypeAlias
+
+import matplotlib.figure
 
 from nephrisk.disclosure import DEFAULT_RULE, Disclosure
 from nephrisk.report.table import Table
@@ -51,6 +53,7 @@ class Figure:
     caption: str
     alt: str
     svg: bytes
+    sheet: matplotlib.figure.Figure = field(compare=False)
 
 
 @dataclass(frozen=True)

@@ -54,11 +54,29 @@ _STYLE = {
 }
 
 
+class Sheet(matplotlib.figure.Figure):
+    """A Matplotlib figure that a notebook displays without pyplot."""
+
+    def _repr_svg_(self) -> str:
+        file = io.StringIO()
+        with _styled():
+            self.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        # Text is laid out in the font that Matplotlib ships, which is wider than those that readers have.
+        return file.getvalue().replace("'DejaVu Sans'", "Helvetica, Arial, sans-serif")
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the reader's browser supplies it
+        yield
+
+
 @dataclass(frozen=True)
 class Canvas:
     """`axes` run along each row, then down."""
 
-    sheet: matplotlib.figure.Figure
+    sheet: Sheet
     axes: list[Axes]
 
     def legend(self, entries: Sequence[tuple[Artist, str]] = ()) -> None:
@@ -72,22 +90,17 @@ class Canvas:
         self.sheet.legend(handles, names, loc="outside lower center", ncols=-(-len(names) // rows))
 
     def figure(self, title: str, *, caption: str, alt: str) -> Figure:
-        """The finished drawing. Call this inside the `with` block, where the style holds."""
-        file = io.BytesIO()
-        self.sheet.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-        # Text is laid out in the font that Matplotlib ships, which is wider than those that readers have.
-        svg = file.getvalue().replace(b"'DejaVu Sans'", b"Helvetica, Arial, sans-serif")
-        return Figure(title, caption, alt, svg)
+        """The finished drawing."""
+        return Figure(title, caption, alt, self.sheet._repr_svg_().encode(), self.sheet)
 
 
 @contextmanager
 def drawing(panels: int = 1, *, across: int = 2, height: float = 2.4, width: float = WIDTH) -> Iterator[Canvas]:
     """A canvas of `panels`, at most `across` to a row, each row `height` inches high."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the reader's browser supplies it
+    with _styled():
         across = min(across, panels)
         rows = -(-panels // across)
-        sheet = matplotlib.figure.Figure(figsize=(width, rows * height), layout="constrained")
+        sheet = Sheet(figsize=(width, rows * height), layout="constrained")
         grid = sheet.add_gridspec(rows, across)
         yield Canvas(sheet, [sheet.add_subplot(grid[divmod(panel, across)]) for panel in range(panels)])
 

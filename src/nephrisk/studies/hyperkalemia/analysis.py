@@ -17,6 +17,7 @@ from nephrisk.model import Failure, Model, Origin, Testing
 from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress
 from nephrisk.report.flow import public_account, public_flow
+from nephrisk.reported import Reported
 from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.stats.logistic.stepwise import Regression
 from nephrisk.studies.hyperkalemia import tables
@@ -40,7 +41,7 @@ _STAGE = "Fitting the models"
 
 
 @dataclass(frozen=True, repr=False)
-class Analysis:
+class Analysis(Reported):
     """`evaluation` tests the Model on the members who were `held_out`. `results` holds the paper's tables.
 
     Both are exact. `tables()` and `failures` are published, under `disclosure`.

@@ -14,6 +14,7 @@ from nephrisk.disclosure import ROC, Disclosure, Kind, PublishedEvaluation, publ
 from nephrisk.disclosure.kinds import COUNT, PLAIN, UNPUBLISHED, ByRow, Decimals, Derived, Digits, PValue, Rate, Share
 from nephrisk.evaluation.rows import Row
 from nephrisk.model import Model
+from nephrisk.reported import Reported
 from nephrisk.stats.intervals import Z_95
 from nephrisk.studies.panel.cuts import Cuts, Targets
 from nephrisk.studies.panel.trial import rate_difference
@@ -159,7 +160,7 @@ def frame(table: str, rows: Iterable[Row]) -> pd.DataFrame:
 
 
 @dataclass(frozen=True, repr=False)
-class Panel:
+class Panel(Reported):
     """`model` is the result, and `variables` are what it chose, from the most informative.
 
     `frames` holds the exact tables. `tables()` and every sentence are published, under `disclosure`.

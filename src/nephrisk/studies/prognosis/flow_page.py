@@ -2,7 +2,7 @@
 
 from nephrisk.cohorts.building import BuiltCohort
 from nephrisk.disclosure import DEFAULT_RULE, Disclosure
-from nephrisk.report import Block, Callout, Facts, Page, Section, render
+from nephrisk.report import Block, Callout, Facts, Page, Section
 from nephrisk.report.flow import account_table, flow_figure, flow_lines
 
 _NOBODY_LEAVES = "Not in the records. Anyone who did leave counts as alive and well, which understates both risks"
@@ -31,7 +31,7 @@ def flow_text(built: BuiltCohort, disclosure: Disclosure = DEFAULT_RULE) -> str:
     return f"{heading}\n{flow_lines(built.flow, disclosure)}"
 
 
-def flow_page(built: BuiltCohort, disclosure: Disclosure = DEFAULT_RULE) -> str:
+def flow_page(built: BuiltCohort, disclosure: Disclosure = DEFAULT_RULE) -> Page:
     summary: list[Block] = [Callout("Before you use this cohort", built.cautions, "warning")] if built.cautions else []
     subtitle, note = _WORDS[built.study]
     summary += [
@@ -46,7 +46,7 @@ def flow_page(built: BuiltCohort, disclosure: Disclosure = DEFAULT_RULE) -> str:
         flow_figure(built.flow, note, disclosure),
     ]
     account = account_table(built.account, "Only outpatient tests count.", disclosure)
-    page = Page(
+    return Page(
         "Who is in the cohort",
         simulated=built.simulated,
         disclosure=disclosure,
@@ -54,4 +54,3 @@ def flow_page(built: BuiltCohort, disclosure: Disclosure = DEFAULT_RULE) -> str:
         summary=summary,
         sections=[Section("Account of the data", [account])],
     )
-    return render(page)

@@ -14,6 +14,7 @@ from nephrisk.model.kfre import OVERSTATES
 from nephrisk.model.parts import stamp
 from nephrisk.model.population import after_recalibration
 from nephrisk.progress import Progress
+from nephrisk.reported import Reported
 from nephrisk.tables import Table
 
 INHERITED = "Before recalibration: "
@@ -22,7 +23,7 @@ _MENDED = re.compile(r" is too (high|low) overall \(| is less accurate than givi
 
 
 @dataclass(frozen=True, repr=False)
-class Recalibrated:
+class Recalibrated(Reported):
     """A Model fitted to a local cohort, and what that gains."""
 
     model: Model

@@ -10,6 +10,7 @@ from nephrisk.disclosure import Disclosure, Kinds, PublishedEvaluation, publish_
 from nephrisk.disclosure.kinds import COUNT, UNPUBLISHED, Decimals, Digits, Share
 from nephrisk.model import Failure, Model, Testing
 from nephrisk.model.woodpecker import EXPRESSIONS
+from nephrisk.reported import Reported
 from nephrisk.studies.woodpecker.adapting import MATCHED, Adaptation
 from nephrisk.studies.woodpecker.population import Patients
 from nephrisk.studies.woodpecker.testing import PUBLISHED, ScoreValidation
@@ -38,7 +39,7 @@ _KINDS: dict[str, Kinds] = {
 
 
 @dataclass(frozen=True, repr=False)
-class Woodpecker:
+class Woodpecker(Reported):
     """`model` is the result. `patients` is None without a population's file, and `assessment` without outcomes.
 
     Those two are exact. `tables()` and `failures` are published, under `disclosure`.

@@ -24,6 +24,7 @@ from nephrisk.records.flow import DECIMALS, Entrants, collect
 from nephrisk.records.history import History, PersonDays, as_day
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import Records
+from nephrisk.reported import Reported
 from nephrisk.studies.worklist.day import feed_cautions, input_cautions, worklist_day
 from nephrisk.studies.worklist.forecast import forecast
 from nephrisk.studies.worklist.patients import current_patients
@@ -37,7 +38,7 @@ _RESERVED = (*PREDICTORS, "id", "rank", "action", "new", "previous_action", "not
 
 
 @dataclass(frozen=True)
-class Worklist:
+class Worklist(Reported):
     """`table` has a row for each current patient, most urgent first. `flow` counts the others, and is exact."""
 
     table: pd.DataFrame

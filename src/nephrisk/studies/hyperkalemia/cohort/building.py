@@ -25,6 +25,7 @@ from nephrisk.records.labs import Labs
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES, Records
 from nephrisk.records.source import Table
+from nephrisk.reported import Reported
 from nephrisk.studies.hyperkalemia.cohort import coverage, medicines
 from nephrisk.studies.hyperkalemia.cohort.coverage import Period
 from nephrisk.studies.hyperkalemia.cohort.products import Product
@@ -74,7 +75,7 @@ class Study:
 
 
 @dataclass(frozen=True, repr=False)
-class Members:
+class Members(Reported):
     """`flow` and `account` hold exact counts. Those in the files that are written are published ones."""
 
     table: pd.DataFrame

@@ -1,7 +1,7 @@
 """Who is in the cohort, on screen and as a page."""
 
 from nephrisk.disclosure import DEFAULT_RULE, Disclosure
-from nephrisk.report import Block, Callout, Facts, Page, Section, render
+from nephrisk.report import Block, Callout, Facts, Page, Section
 from nephrisk.report.flow import account_table, flow_figure, flow_lines
 from nephrisk.studies.hyperkalemia.cohort.building import Members
 
@@ -11,9 +11,9 @@ def flow_text(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> str:
     return f"{simulated}{_years(members)}.\n{flow_lines(members.flow, disclosure)}"
 
 
-def flow_page(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> str:
+def flow_page(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> Page:
     cautions = [Callout("Before you use this cohort", members.cautions, "warning")] if members.cautions else []
-    page = Page(
+    return Page(
         "Who is in the cohort",
         simulated=members.simulated,
         disclosure=disclosure,
@@ -21,7 +21,6 @@ def flow_page(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> str:
         summary=[*cautions, *flow_blocks(members, disclosure)],
         sections=[account_section(members, disclosure)],
     )
-    return render(page)
 
 
 def flow_blocks(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> list[Block]:
