@@ -90,7 +90,7 @@ def table_3(cohort):
 
 
 def by_stage(bands):
-    percentages = 100 * bands.filter(regex="^(observed|logistic|linear|combined)")
+    percentages = 100 * bands.filter(regex="^(observed|logistic|linear|combined|published)")
     return bands[["group", "score", "people"]].join(percentages.round(2))
 
 

@@ -17,11 +17,13 @@ from nephrisk.model.ranking import CONTRIBUTORS
 from nephrisk.tables import Recoding, Source, Table, Values, has_variable, read_table, read_values
 from nephrisk.tables.columns import refuse_overlooked, stated_equations
 from nephrisk.tables.persons import landmark_column
-from nephrisk.tables.values import ZERO_RATIO
+from nephrisk.tables.values import ZERO_RATIO, InvalidCells
 from nephrisk.words import listed
 
 BATCH = 16_384  # people at a time: memory stays flat, and the arrays stay in the processor's cache
 NOT_SCORED = "not scored: "  # "no risk" could be read as a risk of 0
+FEWEST_FOR_A_UNIT = 10
+OTHER_UNIT = "seems to be in another unit"
 SIMULATED = "the model was trained on simulated data"
 PAST_ENTRY = (
     "the model was trained at entry, and is for people within a year of their index date (for later days, train or "
@@ -171,10 +173,30 @@ def _read_inputs(model: ModelContent, table: Table) -> Values:
             raise InputError(f"{error} Where it was not measured, leave its cells blank.") from None
     for name in omitted:
         values.columns[name], values.missing[name] = np.full(len(table), np.nan), np.ones(len(table), bool)
+    if not (table.one_patient or table.separate_patients):
+        _reject_other_units(model, table, values)
     for name, tally in values.tallies.items():
         capped = values.missing[name] & (tally.at_least >= model.cap(name))
         values.columns[name][capped], values.missing[name][capped] = tally.at_least[capped], False
     return values
+
+
+def _reject_other_units(model: ModelContent, table: Table, values: Values) -> None:
+    """No unit of a user's own measurement is known, so only a whole column beyond its range can show another one."""
+    for each in model.inputs:
+        if each.concept or not each.trained or each.possible[0] < 0 or each.name not in table:
+            continue
+        low, high = max(each.trained[0], each.possible[0]), each.trained[1]
+        numbers = table.try_numbers(each.name, limits=True)[0]
+        known, positive = numbers[~np.isnan(numbers)], numbers[numbers > 0]
+        if len(positive) >= FEWEST_FOR_A_UNIT and max(np.mean(positive < low), np.mean(known > high)) > 0.5:
+            learned = f"{each.trained[0]:g} to {high:g} {each.unit}".strip()
+            fix = f"convert it: most values are beyond the {learned} that the model learned from"
+            values.problems = [problem for problem in values.problems if problem.column != each.name]
+            values.problems.append(
+                InvalidCells(each.name, ~values.missing[each.name], f"{each.name} {OTHER_UNIT}", fix)
+            )
+            values.columns[each.name][:] = np.nan
 
 
 def _refuse_other_equation(model: ModelContent, table: Table) -> None:

@@ -227,7 +227,8 @@ class _VariableReader:
             self.zeros |= self.unfilled & (values == 0)
             values = np.where(values == 0, np.nan, values)
         low, high = (bound / factor for bound in possible)
-        self.reject(column, (values < low) | (values > high), _impossible(low, high, unit))
+        undetected = (values == 0) & self.detection_limits
+        self.reject(column, ((values < low) & ~undetected) | (values > high), _impossible(low, high, unit))
         if self.whole:
             self.reject(column, values > np.floor(values), "is not a whole number")
         self.take(values * factor, column)
@@ -389,7 +390,7 @@ class _VariableReader:
 
 
 def _impossible(low: float, high: float, unit: str) -> str:
-    if low == 0 and high >= 1e15:
-        return "is impossible (0 or more)"
+    if low >= 0 and high >= 1e15:
+        return f"is impossible ({f'{low:g} {unit}'.rstrip()} or more)"
     bounds = (np.format_float_positional(bound, precision=4, fractional=False, trim="-") for bound in (low, high))
     return f"is impossible ({' to '.join(bounds)} {unit}".rstrip() + ")"

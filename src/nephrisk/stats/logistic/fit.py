@@ -1,4 +1,4 @@
-"""One weighted fit of a yes/no outcome, with a logit or a complementary log-log link."""
+"""One weighted fit of a yes/no outcome, with a logit or a complementary log-log link, or as a Poisson count."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from nephrisk.arrays import Floats
 from nephrisk.stats.links import inverse_logit
 
-Link: TypeAlias = Literal["logit", "cloglog"]
+Link: TypeAlias = Literal["logit", "cloglog", "poisson"]
 
 MOST_STEPS = 40
 TOLERANCE = 1e-8  # on the change in any row's linear predictor
@@ -63,6 +63,8 @@ def _likelihood(predictor: Floats, happened: ArrayLike, link: Link) -> tuple[Flo
         miss = inverse_logit(-sign * predictor)
         return -np.logaddexp(0, -sign * predictor), sign * miss, miss * (1 - miss)
     hazard = np.exp(np.clip(predictor, -300, 300))
+    if link == "poisson":
+        return np.where(happened, predictor, 0) - hazard, np.where(happened, 1, 0) - hazard, hazard
     risk = -np.expm1(-hazard)
     slope = hazard * np.exp(-hazard) / risk
     return (

@@ -12,6 +12,7 @@ from nephrisk.arguments import Location
 from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
 from nephrisk.model import Model, Origin, Outcome, Part, outcome_label
+from nephrisk.model.inputs import indicator_of, inputs_of
 from nephrisk.progress import Progress, silent
 from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.stats.follow_up import FollowUp
@@ -28,8 +29,6 @@ from nephrisk.studies.prognosis.libraries import learners_of
 from nephrisk.studies.prognosis.predictors import (
     design_of,
     first_terms,
-    indicator_of,
-    inputs_of,
     people_in,
     population_of,
 )

@@ -9,7 +9,8 @@ from nephrisk.clinical.albuminuria import ACR_FLOOR_MG_G
 from nephrisk.clinical.predictors import LOG_ACR
 from nephrisk.clinical.stages import STAGE_CUTS, STAGES, stage
 from nephrisk.clinical.variables import Variable
-from nephrisk.model import IfMissing, Input, Limit, Population
+from nephrisk.model import Limit, Population
+from nephrisk.model.inputs import indicator_of, inputs_of
 from nephrisk.model.parts import filled
 from nephrisk.model.population import (
     ANY_DAY,
@@ -22,7 +23,6 @@ from nephrisk.model.population import (
     study_of,
 )
 from nephrisk.stats.design import Design, Predictor
-from nephrisk.stats.percentiles import rounded_percentiles, rounded_range
 from nephrisk.stats.terms import Cut, Log, compute
 from nephrisk.tables import Cohort
 from nephrisk.tables.missing import optional_predictors
@@ -58,10 +58,6 @@ def first_terms(cohort: Cohort) -> list[Log]:
     return [LOG_ACR_TERM] if LOG_ACR_TERM.of in cohort.values else []
 
 
-def indicator_of(name: str) -> str:
-    return f"{name} is missing"
-
-
 def design_of(cohort: Cohort) -> Design:
     inputs = inputs_of(cohort)
     predictors, indicators = [], []
@@ -85,27 +81,6 @@ def _levels(variable: Variable) -> tuple[str, ...]:
 
 def missing_in(cohort: Cohort) -> dict[str, Bools]:
     return {name: np.isnan(column) for name, column in cohort.values.items()}
-
-
-def inputs_of(cohort: Cohort) -> tuple[Input, ...]:
-    """A predictor that any row lacks is optional. Those that the very same rows lack share the first's indicator."""
-    inputs, missing, person = [], missing_in(cohort), person_of(cohort)
-    for variable in cohort.variables:
-        known = ~missing[variable.name]
-        values, whose = cohort.values[variable.name][known], None if person is None else person[known]
-        each = Input.of(variable, rounded_range(values, whose) if variable.kind == "number" else None)
-        if not known.all():
-            first = next(name for name, rows in missing.items() if np.array_equal(rows, ~known))
-            each = each.replace(if_missing=IfMissing(value=_usual(each, values, whose), indicator=indicator_of(first)))
-        inputs.append(each)
-    return tuple(inputs)
-
-
-def _usual(each: Input, values: Floats, person: Ints | None) -> float:
-    """The rounded median, or the commonest level."""
-    if each.kind == "number":
-        return float(np.clip(rounded_percentiles(values, [0.5], person)[0], *each.possible))
-    return float(np.bincount(values.astype(np.int64)).argmax())
 
 
 def learnable_rows(cohort: Cohort) -> Bools:

@@ -33,7 +33,8 @@ function readEntry({ field, entry, text, unit }) {
   const [name, factor] = unit;
   const value = /[<≤]/.test(side) ? parsed.value / 2 : parsed.value;
   const range = impossible(value, entry.possible.map((bound) => bound / factor), name);
-  if (range) return { problem: `That value is impossible. ${range}` };
+  const undetected = value === 0 && entry.detection_limits;
+  if (range && !undetected) return { problem: `That value is impossible. ${range}` };
   if (entry.never_zero && value === 0) return { problem: "0 is not a measurement. Type the laboratory’s limit, such as <3." };
   if (field.input.whole && !Number.isInteger(value)) return { problem: "That is a count. Type a whole number." };
   return { value: value * factor, given: withUnit(text, name) + (side ? `, taken as ${plain(value)}` : "") };
