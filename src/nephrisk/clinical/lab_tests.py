@@ -66,11 +66,12 @@ class LabTest:
 @lru_cache(maxsize=1024)
 def _unit_key(spelling: str) -> str:
     text = unicodedata.normalize("NFKC", spelling).lower().replace("μ", "u").replace(",", ".")
+    text = re.sub(r"^\{(ml/.*)\}$", r"\1", text.strip()).replace("minute", "min")
     text = re.sub(r"\{1\.73[^}]*\}|\(173\.10\*-2\.m2\)", "1.73m2", text)
     text = re.sub(r"\{[^}]*\}|[\s_^*()\[\]]", "", text)
     text = re.sub(r"(of)?cr(e|ea|eat|eatinine)?\.?$", "", text)
     text = re.sub(r"^(mc|micro)", "u", text).replace("per", "/")
-    return re.sub(r"[/.]?1\.73(m2|sqm|m)?$", "", text)
+    return re.sub(r"([/.]?1\.73[./]?((sq(uare)?\.?)?m(et(er|re)s?|e?2|sq)?|2)?|(?<=ml/min)/(b?sa|m2))$", "", text)
 
 
 _PER_UMOL_L = 1 / CREATININE_UMOL_L_PER_MG_DL

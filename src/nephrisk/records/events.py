@@ -16,7 +16,8 @@ from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.records import parsing
 from nephrisk.records.data_quality import NO_DATE, NO_PERSON, DataQuality, RowStatus, commonest, map_lines
 from nephrisk.records.history import UNKNOWN
-from nephrisk.records.layouts import UNCONFIRMED, Layout, setting_number, setting_of
+from nephrisk.records.layouts import Layout, setting_number
+from nephrisk.records.meanings import UNCONFIRMED, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Source, Table

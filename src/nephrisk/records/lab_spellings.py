@@ -6,16 +6,14 @@ from typing import Any
 
 from ibis import _
 
-from nephrisk.clinical.codes import unwrapped
-from nephrisk.clinical.lab_tests import TESTS, lab_test, resembled_test
+from nephrisk.clinical.lab_tests import TESTS, resembled_test
 from nephrisk.clinical.numbers import ABNORMAL_FLAG
 from nephrisk.records import parsing
-from nephrisk.records.layouts import UnknownTest, setting_of
-from nephrisk.records.site_map import IGNORE, SiteMap, key, word_key
+from nephrisk.records.layouts import UnknownTest
+from nephrisk.records.meanings import named_test, setting_of
+from nephrisk.records.site_map import IGNORE, SiteMap
 from nephrisk.records.source import Column, Source, Table
-from nephrisk.tables.spellings import MISSING
 
-LEFT_OUT, BLANK = -1, -2  # in place of a unit's factor, and of a setting's position
 Spellings = Sequence[Mapping[str, Any]]
 
 
@@ -23,17 +21,12 @@ def read_spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
     """Each has its test's `name` (None if unknown), and `n` rows."""
     marks = parsing.marks(raw.value, tidy=without_flag) if raw.value.type().is_string() else {}
     rows = source.rows(raw.group_by("test", "unit", "setting").agg(n=_.count(), **marks))
-    names = {text: _test_of(text, source.site_map) for text in totals(rows, "test")}
+    names = {text: named_test(text, source.site_map) for text in totals(rows, "test")}
     return [row | {"name": names[row["test"]]} for row in rows]
 
 
 def without_flag(value: Column) -> Column:
     return value.re_replace(ABNORMAL_FLAG, "")
-
-
-def _test_of(spelling: str, site_map: SiteMap) -> str | None:
-    test = lab_test(word_key(spelling))
-    return site_map.tests.get(key(spelling), site_map.tests.get(word_key(spelling), test.name if test else None))
 
 
 def look_alikes(
@@ -47,16 +40,6 @@ def look_alikes(
             if setting != IGNORE and (not setting or not settings or setting in settings):
                 found[name][unknown[row["test"]].key] += row["n"]
     return found
-
-
-def unit_factor(test: str, spelling: str, site_map: SiteMap) -> float | None:
-    mapped: Mapping[str, str] = site_map.units.get(test, {})
-    blank = key(spelling) in MISSING
-    unit = mapped.get(key(spelling), mapped.get("", spelling) if blank else spelling)
-    if unit == IGNORE:
-        return LEFT_OUT
-    known = TESTS[test].known_unit(unwrapped(unit))
-    return TESTS[test].units[known] if known else BLANK if blank else None
 
 
 def totals(rows: Spellings, column: str) -> Counter[str]:

@@ -31,18 +31,10 @@ from nephrisk.records.data_quality import (
     commonest,
     map_lines,
 )
-from nephrisk.records.history import SIGNS, TEST_NUMBERS, UNKNOWN
-from nephrisk.records.lab_spellings import (
-    BLANK,
-    LEFT_OUT,
-    Spellings,
-    look_alikes,
-    read_spellings,
-    totals,
-    unit_factor,
-    without_flag,
-)
-from nephrisk.records.layouts import NO_VISIT, Layout, setting_of
+from nephrisk.records.history import SETTING_NAMES, SIGNS, TEST_NUMBERS, UNKNOWN
+from nephrisk.records.lab_spellings import Spellings, look_alikes, read_spellings, totals, without_flag
+from nephrisk.records.layouts import Layout
+from nephrisk.records.meanings import BLANK, LEFT_OUT, NO_VISIT, setting_of, unit_factor
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, key
 from nephrisk.records.source import Column, Source, Table
@@ -186,7 +178,7 @@ def read_labs(
 def _read(t: Table, spellings: Spellings, source: Source) -> Table:
     """Each row's test, setting, unit factor, number, limit sign and the protein that a dipstick's grade stands for."""
     site_map = source.site_map
-    places = {IGNORE: LEFT_OUT} | {setting: position for position, setting in enumerate(SETTINGS)}
+    places = {IGNORE: LEFT_OUT} | {setting: SETTING_NAMES.index(setting) for setting in (*SETTINGS, "unknown")}
     settings = {text: places.get(setting_of(text, site_map) or "") for text in totals(spellings, "setting")}
     t = t.mutate(
         test=parsing.lookup(t.test, {row["test"]: TEST_NUMBERS[row["name"]] for row in spellings}, "int8"),

@@ -16,25 +16,12 @@ from nephrisk.records import parsing
 from nephrisk.records.amounts import AMOUNTS, read_amounts
 from nephrisk.records.data_quality import DataQuality, commonest
 from nephrisk.records.history import NEVER, SETTING_NAMES, UNKNOWN
-from nephrisk.records.site_map import IGNORE, SiteMap, key, meaning_of
+from nephrisk.records.meanings import setting_of
+from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Column, Source, Table
 from nephrisk.tables.spellings import MISSING
 
 log = logging.getLogger(__name__)
-
-NO_VISIT = "in no visit"  # and so an outpatient's, unless it is dated within a stay
-UNCONFIRMED = "suspected or ruled out"  # in place of a diagnosis's setting
-_SETTING_SPELLINGS = {
-    **dict.fromkeys(["outpatient", "out-patient", "ambulatory", "amb", "op", NO_VISIT], "outpatient"),
-    **dict.fromkeys(["inpatient", "in-patient", "imp", "ip"], "inpatient"),
-    **dict.fromkeys(["emergency", "emer", "er", "ed"], "emergency"),
-    **dict.fromkeys(["problem_list", "problem list", "problem-list"], "problem_list"),
-}
-
-
-def setting_of(spelling: str, site_map: SiteMap) -> str | None:
-    """One of SETTINGS, "problem_list" or "ignore"; None if unknown."""
-    return meaning_of(spelling, site_map.settings, _SETTING_SPELLINGS)
 
 
 def setting_number(column: Column, meanings: Mapping[str, str | None]) -> Column:

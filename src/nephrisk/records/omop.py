@@ -15,7 +15,8 @@ from nephrisk.records import parsing
 from nephrisk.records.amounts import read_amounts
 from nephrisk.records.data_quality import NO_PERSON, USED, DataQuality, RowStatus
 from nephrisk.records.history import NEVER
-from nephrisk.records.layouts import UNCONFIRMED, UnknownTest
+from nephrisk.records.layouts import UnknownTest
+from nephrisk.records.meanings import UNCONFIRMED
 from nephrisk.records.omop_visits import OmopVisits
 from nephrisk.records.persons import whole_ids, with_persons
 from nephrisk.records.site_map import IGNORE, key

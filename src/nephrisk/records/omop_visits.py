@@ -9,7 +9,7 @@ from ibis import _
 from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.records import parsing
 from nephrisk.records.data_quality import USED, DataQuality, RowStatus
-from nephrisk.records.layouts import NO_VISIT, setting_of
+from nephrisk.records.meanings import NO_VISIT, setting_of
 from nephrisk.records.persons import whole_ids
 from nephrisk.records.source import Column, Source, Table
 from nephrisk.records.vocabulary import KNOWN, Vocabulary

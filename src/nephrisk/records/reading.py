@@ -28,7 +28,8 @@ from nephrisk.records.database import open_source
 from nephrisk.records.events import read_events
 from nephrisk.records.history import NEVER, REGISTERED_DIALYSIS, UNKNOWN, History
 from nephrisk.records.labs import Labs, read_labs
-from nephrisk.records.layouts import Layout, Plain, setting_number, setting_of
+from nephrisk.records.layouts import Layout, Plain, setting_number
+from nephrisk.records.meanings import setting_of
 from nephrisk.records.omop import Omop
 from nephrisk.records.persons import Persons, read_persons, with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, meaning_of
