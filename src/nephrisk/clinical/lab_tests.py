@@ -71,7 +71,7 @@ def _unit_key(spelling: str) -> str:
     text = re.sub(r"\{[^}]*\}|[\s_^*()\[\]]", "", text)
     text = re.sub(r"(of)?cr(e|ea|eat|eatinine)?\.?$", "", text)
     text = re.sub(r"^(mc|micro)", "u", text).replace("per", "/")
-    return re.sub(r"([/.]?1\.73[./]?((sq(uare)?\.?)?m(et(er|re)s?|e?2|sq)?|2)?|(?<=ml/min)/(b?sa|m2))$", "", text)
+    return re.sub(r"([/.]?1\.73[./]?((sq(uare)?\.?)?m(et(er|re)s?|e?2|sq|2m)?|2)?|(?<=ml/min)/(b?sa|m2))$", "", text)
 
 
 _PER_UMOL_L = 1 / CREATININE_UMOL_L_PER_MG_DL

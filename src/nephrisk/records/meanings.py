@@ -31,6 +31,7 @@ def named_test(spelling: str, site_map: SiteMap) -> str | None:
 
 
 def unit_factor(test: str, spelling: str, site_map: SiteMap) -> float | None:
+    """To the test's own unit; LEFT_OUT if the map ignores the unit, BLANK if there is none, and None if unknown."""
     mapped: Mapping[str, str] = site_map.units.get(test, {})
     blank = key(spelling) in MISSING
     unit = mapped.get(key(spelling), mapped.get("", spelling) if blank else spelling)

@@ -1,29 +1,21 @@
 """Which test or diagnosis a CodeableConcept stands for."""
 
-from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from nephrisk.clinical import lab_tests
-from nephrisk.clinical.codes import code_lists
+from nephrisk.clinical.codes import system_of
 from nephrisk.clinical.criteria import CONDITIONS, REPLACEMENT_LISTS
+from nephrisk.clinical.diagnosis_words import is_worded
 from nephrisk.records.fhir.resources import CodeableConcept
+from nephrisk.records.meanings import named_test
+from nephrisk.records.site_map import IGNORE, SiteMap, key, meaning_of
 
 CODE_LISTS = (*REPLACEMENT_LISTS, *(name for names in CONDITIONS.values() for name in names))
-_LONGEST_CODE, _LONGEST_WORDING = 40, 300
-# SNOMED CT codes that are in none of the lists: no known problems, and CKD with its stages.
-_UNRELATED = frozenset(
-    [
-        "160245001",
-        "709044004",
-        "431855005",
-        "431856006",
-        "433144002",
-        "700378005",
-        "700379002",
-        "431857002",
-        "433146000",
-    ]
-)
+_CKD_LISTS = ("ckd", "ckd_stage_1_or_2", "ckd_stage_3", "ckd_stage_4", "ckd_stage_5")
+_WORDED_LISTS = ("kidney_transplant", "eskd", "dialysis")
+_LONGEST_CODE, _LONGEST_SYSTEM, _LONGEST_WORDING = 40, 200, 300
+_NO_KNOWN_PROBLEMS = "160245001"  # in SNOMED CT
 _LOINC = ("http://loinc.org", "urn:oid:2.16.840.1.113883.6.1")
 _SYSTEMS = {
     "http://snomed.info/sct": "snomed",
@@ -39,54 +31,93 @@ _SYSTEMS = {
 }
 
 
+class Diagnosis(NamedTuple):
+    """What is known of a diagnosis or a treatment. `lists` are of CODE_LISTS."""
+
+    wording: str
+    systems: frozenset[str]  # those of its codes for which there are lists
+    lists: frozenset[str]
+    worded_lists: frozenset[str]  # of kidney replacement, by its wording alone
+    is_ckd: bool
+    is_opaque: bool  # it could be anything: it has a code, but no wording, no ICD code and no code that is listed
+
+    @property
+    def has_icd(self) -> bool:
+        return any(system.startswith("icd") for system in self.systems)
+
+
+class Codebook:
+    """Our codes and a site's own. Codes and wordings recur, so each is looked up once."""
+
+    def __init__(self, site_map: SiteMap) -> None:
+        self.site_map, self._lists = site_map, site_map.code_lists()
+        self._test_of_code = lru_cache(10_000)(self._find_test)
+        self._lists_of_code = lru_cache(10_000)(self._find_lists)
+
+    def test(self, concept: CodeableConcept) -> str | None:
+        """By the site's map, which may say to ignore it, or else by a LOINC code."""
+        found = [self._test_of_code(c.system[:_LONGEST_SYSTEM], c.code[:_LONGEST_CODE]) for c in concept.coding]
+        if tests := self.site_map.tests:
+            names = [*(f"{each.system}|{each.code}" for each in concept.coding), *local_names(concept)]
+            if mapped := next(filter(None, (meaning_of(name[:_LONGEST_WORDING], tests, {}) for name in names)), None):
+                return mapped
+        return None if IGNORE in found else next(filter(None, found), None)
+
+    def _find_test(self, system: str, code: str) -> str | None:
+        if system.rstrip("/") not in _LOINC:
+            return None
+        return IGNORE if code.strip() in lab_tests.RACE_ADJUSTED_LOINC else named_test(code, self.site_map)
+
+    def diagnosis(self, concept: CodeableConcept) -> Diagnosis:
+        found = [self._lists_of_code(c.system[:_LONGEST_SYSTEM], c.code[:_LONGEST_CODE]) for c in concept.coding]
+        text, systems = wording(concept), frozenset(system for system, _ in found if system)
+        lists, worded = frozenset(name for _, names in found for name in names), _worded_lists(text)
+        is_known = text or lists or any(system.startswith("icd") for system in systems)
+        is_opaque = not is_known and bool(found) and all(each.code != _NO_KNOWN_PROBLEMS for each in concept.coding)
+        is_ckd = "ckd" in worded or not lists.isdisjoint(_CKD_LISTS)
+        return Diagnosis(text, systems, lists.intersection(CODE_LISTS), worded - lists - {"ckd"}, is_ckd, is_opaque)
+
+    def _find_lists(self, address: str, code: str) -> tuple[str, list[str]]:
+        """Our name for the code's system, if it has lists, and those that the code is in."""
+        mapped = self.site_map.systems.get(key(address))
+        system = system_of(mapped) or key(mapped) if mapped else _SYSTEMS.get(address.rstrip("/"))
+        if not code or system is None or system == IGNORE:
+            return "", []
+        # ICD-9-CM has one address for diagnoses (250.0) and procedures (55.69).
+        system = "icd9proc" if system == "icd9" and code.find(".") == 2 else system
+        return system, [name for name in (*CODE_LISTS, *_CKD_LISTS) if self._lists[name].matches(system, code)]
+
+
 def wording(concept: CodeableConcept) -> str:
     return " | ".join(concept.words)[:_LONGEST_WORDING].lower()
 
 
-def coded_test(concept: CodeableConcept) -> str | None:
-    codes = [each.code.strip() for each in concept.coding if each.system.rstrip("/") in _LOINC]
-    if not lab_tests.RACE_ADJUSTED_LOINC.isdisjoint(codes):
-        return None
-    return next((test.name for test in map(lab_tests.lab_test, codes) if test), None)
+def local_names(concept: CodeableConcept) -> list[str]:
+    """Those by which a site's map can name it."""
+    return [*(each.code for each in concept.coding if each.code), *concept.words]
+
+
+def has_loinc(concept: CodeableConcept) -> bool:
+    return any(each.system.rstrip("/") in _LOINC for each in concept.coding)
 
 
 def worded_test(concept: CodeableConcept) -> str | None:
     """The test that this seems to be, from its wording alone."""
     if any(each.code.strip() in lab_tests.OTHER_SPECIMEN_LOINC for each in concept.coding):
         return None
-    return lab_tests.resembled_test(wording(concept))
+    return _resembled_test(wording(concept))
+
+
+_resembled_test = lru_cache(10_000)(lab_tests.resembled_test)
+
+
+@lru_cache(10_000)
+def _worded_lists(text: str) -> frozenset[str]:
+    return frozenset(name for name in (*_WORDED_LISTS, "ckd") if is_worded(name, text))
 
 
 def dipstick_grade(concept: CodeableConcept) -> str | None:
-    grades = [lab_tests.DIPSTICK_SNOMED.get(code) for system, code in known_codes(concept) if system == "snomed"]
+    snomed = [each.code for each in concept.coding if _SYSTEMS.get(each.system.rstrip("/")) == "snomed"]
+    grades = [*map(lab_tests.DIPSTICK_SNOMED.get, snomed)]
     grades += [lab_tests.dipstick_grade(text[:_LONGEST_WORDING]) for text in concept.words]
     return next(filter(None, grades), None)
-
-
-def known_codes(concept: CodeableConcept) -> Iterator[tuple[str, str]]:
-    """Each code that is in a system for which there are lists, with our name for the system."""
-    for each in concept.coding:
-        if each.code and (system := _SYSTEMS.get(each.system.rstrip("/"))):
-            # ICD-9-CM has one address for diagnoses (250.0) and procedures (55.69).
-            yield "icd9proc" if system == "icd9" and each.code.find(".") == 2 else system, each.code[:_LONGEST_CODE]
-
-
-def lists_of(concept: CodeableConcept) -> set[str]:
-    """Those of CODE_LISTS that any of its codes is in."""
-    return {name for system, code in known_codes(concept) for name in _lists_of_code(system, code)}
-
-
-@lru_cache(maxsize=10_000)
-def _lists_of_code(system: str, code: str) -> list[str]:
-    return [name for name in CODE_LISTS if code_lists()[name].matches(system, code)]
-
-
-def has_icd(concept: CodeableConcept) -> bool:
-    return any(system.startswith("icd") for system, _ in known_codes(concept))
-
-
-def is_opaque(concept: CodeableConcept) -> bool:
-    """Whether it could be any diagnosis: it has a code, but no wording, no ICD code and no code that is listed."""
-    if concept.words or not concept.coding or has_icd(concept):
-        return False
-    return not lists_of(concept) and not any(code in _UNRELATED for _, code in known_codes(concept))

@@ -1,25 +1,59 @@
 """A chart's encounters: their settings, and the days and hours that they cover."""
 
-import math
+import re
 from bisect import bisect_right
-from collections.abc import Iterator
 from itertools import accumulate
+from typing import NamedTuple
 
-from nephrisk.clinical.criteria import LONGEST_STAY_DAYS
+from nephrisk.clinical.criteria import LONGEST_EMERGENCY_DAYS, LONGEST_STAY_DAYS
 from nephrisk.records.fhir.chart import Chart
-from nephrisk.records.fhir.resources import Encounter, instant
+from nephrisk.records.fhir.codes import wording
+from nephrisk.records.fhir.dates import end_day, instant, start_day
+from nephrisk.records.fhir.resources import Coding, Encounter, Reference
 from nephrisk.records.history import EMERGENCY, INPATIENT, OUTPATIENT, UNKNOWN
+from nephrisk.records.meanings import LEFT_OUT, setting_of
+from nephrisk.records.site_map import IGNORE, SiteMap, key
 
 NEVER_HAPPENED = ("planned", "cancelled", "entered-in-error")
-_CLASSES = {
-    **dict.fromkeys(("AMB", "HH", "VR", "FLD", "PRENC", "AMBULATORY", "OUTPATIENT"), OUTPATIENT),
-    **dict.fromkeys(("IMP", "ACUTE", "NONAC", "SS", "INPATIENT"), INPATIENT),
-    **dict.fromkeys(("EMER", "OBSENC", "EMERGENCY"), EMERGENCY),
+UNSENT = "from an encounter that was not sent"
+_SETTINGS = {"outpatient": OUTPATIENT, "inpatient": INPATIENT, "emergency": EMERGENCY, IGNORE: LEFT_OUT}
+_EPIC = "urn:oid:1.2.840.114350.1.72.1.7.7.10.696784.13260"
+_EPIC_SUPPORT = (_EPIC, "13")
+# HL7's ActCodes, which senders put in any system or none.
+_ACT_CODES = {
+    **dict.fromkeys(("amb", "hh", "vr", "fld", "prenc"), "outpatient"),
+    **dict.fromkeys(("imp", "acute", "nonac", "ss"), "inpatient"),
+    **dict.fromkeys(("emer", "obsenc"), "emergency"),
 }
+# These letters and numbers mean something only in their own systems. Oracle Health uses HL7's table 0004.
+_CLASSES = {
+    "http://terminology.hl7.org/CodeSystem/v2-0004": {"o": "outpatient", "i": "inpatient", "e": "emergency"},
+    _EPIC: {"3": "inpatient", "4": "outpatient", "5": "outpatient", "13": "outpatient"},
+}
+_TYPE_WORDS = {
+    INPATIENT: re.compile(r"(?<!room )(?<!department )admission|\binpatient|hospitali[sz]ation"),
+    EMERGENCY: re.compile(r"\bemergency\b|^e[dr]( visit)?$"),
+}
+_ABOUT_ANOTHER_VISIT = re.compile(r"\b(pre.?admi|post|non.?emerg|after\b|outpatient)|follow.?up")
+_SECONDS_A_DAY = 86_400
 
 
-def setting_of(encounter: Encounter) -> int:
-    return _CLASSES.get(encounter.setting.code.upper() if encounter.setting else "", UNKNOWN)
+class Place(NamedTuple):
+    """A setting, or LEFT_OUT by the map. `why` is a phrase, where it rests on something else than a class."""
+
+    setting: int
+    why: str = ""
+    encounter_class: str = ""
+
+
+class Stay(NamedTuple):
+    """An encounter that may have been in hospital."""
+
+    day: int
+    end_day: int
+    place: Place
+    is_closed: bool
+    reference: str
 
 
 def period_of(encounter: Encounter) -> tuple[str | None, str | None]:
@@ -28,27 +62,62 @@ def period_of(encounter: Encounter) -> tuple[str | None, str | None]:
     return start or end, end or (start if encounter.status == "finished" else None)
 
 
-def stays(chart: Chart) -> Iterator[tuple[int, str, str | None]]:
-    """The setting, start and end of each encounter that may have been in hospital."""
-    for encounter in (each.resource for each in chart.encounters):
-        start, end = period_of(encounter)
-        if start and encounter.status not in NEVER_HAPPENED and setting_of(encounter) != OUTPATIENT:
-            yield setting_of(encounter), start, end
+def place_of(encounter: Encounter, site_map: SiteMap) -> Place:
+    """Some exports give every encounter one class, so a type can show one to have been in hospital."""
+    own, types = encounter.setting or Coding(), [wording(each) for each in encounter.type]
+    system, code = own.system.rstrip("/"), key(own.code[:40])
+    mapped = [site_map.settings.get(key(text)) for each in encounter.type for text in each.words]
+    if by_type := next(filter(None, mapped), None):
+        return Place(_SETTINGS.get(by_type, UNKNOWN))
+    name = site_map.settings.get(key(f"{system}|{code}")) or setting_of(code, site_map)
+    setting = _SETTINGS.get(name or _CLASSES.get(system, _ACT_CODES).get(code) or _ACT_CODES.get(code, ""), UNKNOWN)
+    if setting in (OUTPATIENT, UNKNOWN):
+        setting = next(filter(None, map(_worded_setting, types)), setting)
+    if setting == OUTPATIENT and (system, code) == _EPIC_SUPPORT and any("hospital encounter" in t for t in types):
+        return Place(UNKNOWN, encounter_class="hospital encounter")  # Epic's name for admissions and clinics alike
+    return Place(setting, encounter_class=code)
 
 
-class StayHours:
-    """A result and a stay may be dated in different time zones, and so on different days."""
+def _worded_setting(text: str) -> int | None:
+    found = next((setting for setting, words in _TYPE_WORDS.items() if words.search(text)), None)
+    return None if found is None or _ABOUT_ANOTHER_VISIT.search(text) else found
 
+
+class Encounters:
     def __init__(self, chart: Chart) -> None:
-        hours = [(instant(start), instant(end) if end else math.inf, setting) for setting, start, end in stays(chart)]
-        timed = sorted((start, end, setting) for start, end, setting in hours if start is not None and end is not None)
-        self._starts = [start for start, _, _ in timed]
-        ends = ((min(end, start + LONGEST_STAY_DAYS * 86_400), setting) for start, end, setting in timed)
-        self._longest = list(accumulate(ends, max))
+        self._chart, site_map = chart, chart.codebook.site_map
+        self._places = {id(each.resource): place_of(each.resource, site_map) for each in chart.encounters}
+        self.stays: list[Stay] = []
+        hours = []
+        for encounter, reference in chart.encounters:
+            (start, end), place = period_of(encounter), self._places[id(encounter)]
+            if start and encounter.status not in NEVER_HAPPENED and place.setting not in (OUTPATIENT, LEFT_OUT):
+                most_days = LONGEST_STAY_DAYS if end or place.setting == INPATIENT else LONGEST_EMERGENCY_DAYS
+                last_day = min(end_day(end), start_day(start) + most_days)
+                self.stays.append(Stay(start_day(start), last_day, place, bool(end), reference))
+                if (first := instant(start)) is not None and (last := instant(end) if end else float("inf")):
+                    hours.append((first, min(last, first + most_days * _SECONDS_A_DAY), place))
+        self.stays.sort()
+        hours.sort()
+        self._starts = [first for first, _, _ in hours]
+        self._longest = list(accumulate(((last, place) for _, last, place in hours), max))
 
-    def setting_at(self, when: str | None) -> int:
+    def named(self, reference: Reference | None) -> Place | None:
+        """That of an encounter that was sent."""
+        return self._places.get(id(self._chart.resolve(reference))) if reference else None
+
+    def of_result(self, when: str | None, reference: Reference | None) -> Place:
+        """But for the stays on its day, which the clinical rules allow for."""
+        # A result and a stay may be dated in different time zones, and so on different days.
         time = instant(when) if self._starts else None
-        if time is None or not (begun := bisect_right(self._starts, time)):
-            return OUTPATIENT
-        end, setting = self._longest[begun - 1]
-        return setting if time <= end else OUTPATIENT
+        if time is not None and (begun := bisect_right(self._starts, time)) and time <= self._longest[begun - 1][0]:
+            return self._longest[begun - 1][1]
+        if reference is None:
+            return Place(OUTPATIENT)
+        if place := self.named(reference):
+            return place
+        if setting := _worded_setting(reference.display[:100].lower()):
+            return Place(setting)
+        # EHRs leave some encounters out of a search, but a whole list has the stays, whose dates place the result.
+        is_whole = self._chart.encounters and "Encounter" not in self._chart.withheld
+        return Place(OUTPATIENT, UNSENT) if is_whole else Place(UNKNOWN, UNSENT)

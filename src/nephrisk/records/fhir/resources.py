@@ -1,38 +1,29 @@
 """The parts of FHIR R4 resources that are read. Every other element and resource type is passed over."""
 
-import calendar
-from datetime import date, datetime
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, FailFast, Field, Tag
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    FailFast,
+    Field,
+    InstanceOf,
+    Tag,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 from pydantic.alias_generators import to_camel
+from pydantic.json_schema import SkipJsonSchema
 
-
-def first_day(text: str) -> date:
-    """The day of a dateTime, in its own time zone. A bare year or month gives its first day."""
-    return date.fromisoformat((text[:10] + "-01-01")[:10])
-
-
-def last_day(text: str) -> date:
-    day = first_day(text)
-    if len(text) >= len("2000-01-01"):
-        return day
-    month = day.month if "-" in text else 12
-    return date(day.year, month, calendar.monthrange(day.year, month)[1])
-
-
-def instant(text: str | None) -> float | None:
-    """In seconds, if a dateTime has a time and its zone."""
-    try:
-        moment = datetime.fromisoformat(text or "")
-    except ValueError:
-        return None
-    return moment.timestamp() if moment.tzinfo else None
+from nephrisk.records.fhir.dates import start_day
 
 
 def _in_calendar(text: str) -> str:
     try:
-        first_day(text)
+        start_day(text)
     except ValueError:
         raise ValueError("this is not a day in the calendar") from None
     return text
@@ -71,6 +62,7 @@ class Identifier(Element):
 
 class Reference(Element):
     reference: str = ""
+    display: str = ""
     identifier: Identifier | None = None
 
 
@@ -105,14 +97,19 @@ class Patient(Resource):
     link: Many[PatientLink]
 
 
+class Fault(str):
+    """Names an element and what is wrong with it, but not its value. No JSON can pass for one."""
+
+
 class Clinical(Resource):
-    """A resource about a patient."""
+    """A resource about a patient. One that is not valid has a `fault`, and only the elements that say what it is."""
 
     subject: Reference | None = None
+    fault: SkipJsonSchema[InstanceOf[Fault] | None] = Field(None, alias="__fault")
 
 
 class Component(Element):
-    code: CodeableConcept
+    code: CodeableConcept = CodeableConcept()
     value_quantity: Quantity | None = None
     value_codeable_concept: CodeableConcept | None = None
     value_string: str | None = None
@@ -171,6 +168,7 @@ class Encounter(Clinical):
 class Issue(Element):
     severity: str = ""
     code: str = ""
+    details: CodeableConcept | None = None
 
 
 class OperationOutcome(Resource):
@@ -180,6 +178,7 @@ class OperationOutcome(Resource):
 
 class Link(Element):
     relation: str = ""
+    url: str = ""
 
 
 class Search(Element):
@@ -205,6 +204,7 @@ class Bundle(Resource):
 
 
 _NO_PERIOD = Period()
+_IDENTIFYING = ("resourceType", "id", "subject", "code", "class", "type", "reasonCode")
 _READ = ("Patient", "Observation", "Condition", "Procedure", "Encounter", "OperationOutcome", "Bundle")
 
 
@@ -213,12 +213,26 @@ def _type_of(resource: Any) -> str:
     return str(name) if name in _READ else "Resource"
 
 
+def _or_its_codes(resource: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Whether an invalid resource matters depends on what it is, which is for the chart to judge."""
+    try:
+        return validate(resource)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        codes = {name: resource[name] for name in _IDENTIFYING if name in resource}
+        if isinstance(parts := resource.get("component"), list):
+            codes["component"] = [{"code": each.get("code", {})} if isinstance(each, dict) else each for each in parts]
+        fault = Fault(f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ').rstrip('.')}.")
+        return validate(codes | {"status": "", "__fault": fault})
+
+
+_TOLERANT = WrapValidator(_or_its_codes)
 AnyResource: TypeAlias = Annotated[
     Annotated[Patient, Tag("Patient")]
-    | Annotated[Observation, Tag("Observation")]
-    | Annotated[Condition, Tag("Condition")]
-    | Annotated[Procedure, Tag("Procedure")]
-    | Annotated[Encounter, Tag("Encounter")]
+    | Annotated[Observation, _TOLERANT, Tag("Observation")]
+    | Annotated[Condition, _TOLERANT, Tag("Condition")]
+    | Annotated[Procedure, _TOLERANT, Tag("Procedure")]
+    | Annotated[Encounter, _TOLERANT, Tag("Encounter")]
     | Annotated[OperationOutcome, Tag("OperationOutcome")]
     | Annotated[Bundle, Tag("Bundle")]
     | Annotated[Resource, Tag("Resource")],

@@ -8,111 +8,127 @@ from typing import NamedTuple
 from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, TESTS, LabTest
 from nephrisk.clinical.numbers import lone_number, split_result
 from nephrisk.records.fhir.chart import Chart
-from nephrisk.records.fhir.codes import coded_test, dipstick_grade, worded_test
-from nephrisk.records.fhir.encounters import StayHours, setting_of
-from nephrisk.records.fhir.resources import CodeableConcept, Component, Encounter, Observation, first_day, last_day
-from nephrisk.records.history import OUTPATIENT, UNKNOWN, as_day
+from nephrisk.records.fhir.codes import Codebook, dipstick_grade, worded_test
+from nephrisk.records.fhir.dates import DAY_LENGTH, start_day
+from nephrisk.records.fhir.encounters import Encounters, Place
+from nephrisk.records.fhir.resources import CodeableConcept, Component, Observation
+from nephrisk.records.history import UNKNOWN
+from nephrisk.records.meanings import LEFT_OUT, unit_factor
+from nephrisk.records.site_map import IGNORE, SiteMap, key
+from nephrisk.tables.spellings import MISSING
 
+NO_FULL_DATE = "without a full date, or dated in the future"
+NOT_CODED = "without a LOINC code that is read"
+_NO_VALUE, _IGNORED = "cancelled or without a value", "ignored by the map"
+_ZERO = "of exactly 0, which stands for no measurement"
 _FINAL = ("final", "amended", "corrected")
 _MISTAKEN = ("cancelled", "entered-in-error")
 _HIGHEST_EGFR_ML_S = 5
+_LONGEST_TEXT = 200
+
+
+class Written(NamedTuple):
+    """A result as the laboratory gave it, with its `number` or else its `text`."""
+
+    number: float | None = None
+    comparator: str = ""
+    unit: str = ""
+    text: str = ""
 
 
 class Reading(NamedTuple):
     """With a `fault`, which says why in a phrase, there is no value."""
 
+    written: Written
     value: float = math.nan
     comparator: str = ""
     fault: str = ""
 
 
 class Result(NamedTuple):
-    """`why_unknown` is a phrase, if its setting is UNKNOWN for another reason than its encounter's class."""
-
     day: int
     test: str
     reference: str
     reading: Reading
-    setting: int
-    why_unknown: str
+    place: Place
+    code: CodeableConcept
 
 
-def read_results(chart: Chart, tests: Collection[str], last: int, past: bool) -> tuple[list[Result], Counter[str]]:
+def wanted_parts(
+    observation: Observation, tests: Collection[str], codebook: Codebook
+) -> tuple[list[tuple[str, Component]], bool]:
+    """The Observation or its components, where they are of these tests; and whether that is known by a code."""
+    parts = [(codebook.test(part.code), part) for part in (observation, *observation.component)]
+    if coded := [(test, part) for test, part in parts if test and test in tests]:
+        return coded, True
+    worded = [(worded_test(part.code), part) for test, part in parts if test is None]
+    return [(test, part) for test, part in worded if test and test in tests], False
+
+
+def read_results(
+    chart: Chart, encounters: Encounters, tests: Collection[str], last: int, past: bool
+) -> tuple[list[Result], Counter[str]]:
     """The results up to the `last` day, in order of day; and how many others are left out, by reason."""
-    hours, results, left_out = StayHours(chart), [], Counter[str]()
-    for record in chart.observations:
-        observation, when = record.resource, record.resource.when
-        parts = [(coded_test(part.code), part) for part in (observation, *observation.component)]
-        coded = [(test, part) for test, part in parts if test in tests]
-        parts = coded or [(worded_test(part.code), part) for test, part in parts if test is None]
-        wanted = [(test, part) for test, part in parts if test and test in tests]
-        if not wanted or (when and past and as_day(first_day(when)) > last):
+    results, left_out, site_map = [], Counter[str](), chart.codebook.site_map
+    for observation, reference in chart.observations:
+        parts, is_coded = wanted_parts(observation, tests, chart.codebook)
+        when = observation.when
+        if not parts or (past and start_day(when) > last):
             continue
-        day = as_day(first_day(when)) if when and first_day(when) == last_day(when) else None
-        valued = [(test, part) for test, part in wanted if _has_value(part)]
-        valued, with_values = [each for each in valued if not _is_zero(*each)], len(valued)
-        if observation.status in _MISTAKEN or not with_values:
-            left_out["cancelled or without a value"] += 1
-        elif not valued:
-            left_out["of exactly 0, which stands for no measurement"] += 1
-        elif day is None or day > last:
-            left_out["without a full date, or dated in the future"] += 1
-        else:
-            place = _place(chart, observation, hours) if coded else (UNKNOWN, "without a LOINC code that is read")
-            results += [Result(day, test, record.reference, _read(TESTS[test], part), *place) for test, part in valued]
+        place = encounters.of_result(when, observation.encounter)
+        if place.setting != LEFT_OUT and not is_coded:
+            place = Place(UNKNOWN, NOT_CODED)
+        elif place.setting != LEFT_OUT and (observation.status not in _FINAL or observation.modifier_extension):
+            place = Place(UNKNOWN, "not marked as final")
+        for test, part in parts:
+            reading = _NO_VALUE if observation.status in _MISTAKEN else _read(TESTS[test], part, site_map)
+            if isinstance(reading, str) or place.setting == LEFT_OUT:
+                left_out[reading if isinstance(reading, str) else _IGNORED] += 1
+            elif len(when or "") < DAY_LENGTH or start_day(when) > last:
+                left_out[NO_FULL_DATE] += 1
+            else:
+                results.append(Result(start_day(when), test, reference, reading, place, part.code))
     return sorted(results, key=lambda each: each.day), left_out
 
 
-def _place(chart: Chart, observation: Observation, hours: StayHours) -> tuple[int, str]:
-    if observation.status not in _FINAL or observation.modifier_extension:
-        return UNKNOWN, "not marked as final"
-    setting = hours.setting_at(observation.when)
-    if setting != OUTPATIENT or observation.encounter is None:
-        return setting, ""
-    encounter = chart.resolve(observation.encounter)
-    if isinstance(encounter, Encounter):
-        return setting_of(encounter), ""
-    return UNKNOWN, "from an encounter that was not sent"
+def _read(test: LabTest, part: Component, site_map: SiteMap) -> Reading | str:
+    """Or why it is left out."""
+    quantity, words = part.value_quantity, part.value_codeable_concept
+    number = quantity.value if quantity else part.value_integer
+    units = [unit[:_LONGEST_TEXT] for unit in (quantity.code, quantity.unit) if unit] if quantity else []
+    text = (next(iter(words.words), "") if words else part.value_string or "")[:_LONGEST_TEXT]
+    if meanings := site_map.values.get(test.name):
+        given = key(text or ("" if number is None else str(number).removesuffix(".0")))
+        if mapped := next((ours for theirs, ours in meanings.items() if key(theirs) == given), None):
+            number, words, text = None, None, mapped
+    if text == IGNORE:
+        return _IGNORED
+    if test.name == "dipstick" and (grade := dipstick_grade(words or CodeableConcept(text=text))):
+        return Reading(Written(text=grade), DIPSTICK_MG_DL[grade])
+    comparator = (quantity.comparator or "") if quantity else ""
+    if number is None and (typed := split_result(text)):
+        comparator, units = typed.comparator, [typed.unit] if typed.unit else units
+        factor = unit_factor(test.name, next(iter(units), ""), site_map) or 1
+        number = lone_number(typed.number, may_be_thousands=1000 * factor <= test.possible[1])
+    if number is not None:
+        return _converted(test, number, comparator, units, site_map)
+    has_value = key(text) not in MISSING if text else (words and words.coding) or part.value_range or part.value_ratio
+    return Reading(Written(text=text), fault="is not a number") if has_value else _NO_VALUE
 
 
-def _has_value(part: Component) -> bool:
-    number = part.value_quantity.value if part.value_quantity else part.value_integer
-    return number is not None or any(
-        (part.value_codeable_concept, part.value_string, part.value_range, part.value_ratio)
-    )
-
-
-def _is_zero(test: str, part: Component) -> bool:
-    typed = split_result(part.value_string or "")
-    number = part.value_quantity.value if part.value_quantity else part.value_integer
-    return test != "dipstick" and (lone_number(typed.number, may_be_thousands=False) if typed else number) == 0
-
-
-def _read(test: LabTest, part: Component) -> Reading:
-    if test.name == "dipstick" or not part.value_quantity:
-        words = part.value_codeable_concept or CodeableConcept(text=part.value_string or "")
-        if test.name == "dipstick" and (grade := dipstick_grade(words)):
-            return Reading(DIPSTICK_MG_DL[grade])
-    if quantity := part.value_quantity:
-        return _converted(test, quantity.value, quantity.comparator or "", quantity.code, quantity.unit)
-    if typed := split_result(words.text if part.value_integer is None else str(part.value_integer)):
-        factor = test.units.get(test.known_unit(typed.unit) or "", 1)
-        value = lone_number(typed.number, may_be_thousands=1000 * factor <= test.possible[1])
-        return _converted(test, value, typed.comparator, typed.unit)
-    return _converted(test, None, "")
-
-
-def _converted(test: LabTest, value: float | None, comparator: str, *units: str) -> Reading:
-    if value is None:
-        return Reading(fault="is not a number")
-    factors = {test.units[unit] for unit in map(test.known_unit, units) if unit}
-    if test.name == "egfr" and not any(units) and value > _HIGHEST_EGFR_ML_S:
-        factors = {1}
-    if len(factors) != 1:
-        return Reading(
-            fault="has one unit in its code and another in its text" if factors else "has no unit that is known"
-        )
-    value *= factors.pop()
-    if not test.possible[0] <= value <= test.possible[1]:
-        return Reading(fault="is impossible in its unit")
-    return Reading(value, comparator)
+def _converted(test: LabTest, number: float, comparator: str, units: list[str], site_map: SiteMap) -> Reading | str:
+    if number == 0:
+        return Reading(Written(text="negative"), 0) if test.name == "dipstick" else _ZERO
+    factors = {unit_factor(test.name, unit, site_map): unit for unit in units or [""]}
+    if LEFT_OUT in factors:
+        return _IGNORED
+    known = {factor: unit for factor, unit in factors.items() if factor and factor > 0}
+    if test.name == "egfr" and not (known or units) and number > _HIGHEST_EGFR_ML_S:
+        known = {1: test.unit}
+    if len(known) != 1:
+        fault = "has one unit in its code and another in its text" if known else "has no unit that is known"
+        return Reading(Written(number, comparator, " or ".join(known.values() or units[:1])), fault=fault)
+    ((factor, unit),) = known.items()
+    if not test.possible[0] <= number * factor <= test.possible[1]:
+        return Reading(Written(number, comparator, unit), fault="is impossible in its unit")
+    return Reading(Written(number, comparator, unit), number * factor, comparator)

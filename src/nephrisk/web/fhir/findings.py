@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from nephrisk.clinical.criteria import CHRONIC_DAYS, CONDITIONS, SUDDEN_FALL
+from nephrisk.clinical.criteria import CHRONIC_DAYS, CKD_EGFR, CONDITIONS, REPLACEMENT_LISTS, SUDDEN_FALL
 from nephrisk.clinical.diagnosis_words import is_worded
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, TESTS
 from nephrisk.clinical.predictors import TRENDS
@@ -24,11 +24,12 @@ from nephrisk.features.eligibility import (
 )
 from nephrisk.features.kidney_failure import runs_below
 from nephrisk.features.predictors import diagnosis_day, measurement, trend_rows
-from nephrisk.features.results import DailyResults, as_acr, settings
+from nephrisk.features.results import DailyResults, as_acr, daily_egfr, settings
 from nephrisk.model.from_history import NO_RISK, TEST_WORDS
 from nephrisk.records.fhir.chart import Chart
-from nephrisk.records.fhir.codes import has_icd, is_opaque, known_codes, lists_of, wording
-from nephrisk.records.fhir.history import UNDATED, chart_history
+from nephrisk.records.fhir.dates import UNDATED
+from nephrisk.records.fhir.encounters import UNSENT
+from nephrisk.records.fhir.history import chart_history
 from nephrisk.records.fhir.results import Result
 from nephrisk.records.history import OUTPATIENT, UNKNOWN, as_date
 from nephrisk.words import listed
@@ -95,14 +96,37 @@ class Findings:
             for result, setting in self._results
             if setting != OUTPATIENT or result.reading.fault
         )
-        notes = [f"Left out: {n} {'result' if n == 1 else 'results'} {reason}." for reason, n in left_out.items()]
+        notes = [f"Left out: {_results(n)} {reason}." for reason, n in left_out.items()]
         if "Condition" not in self._chart.listed:
             notes.append("No Condition was sent, so dialysis and a transplant are not ruled out.")
-        if opaque := _cited([each.reference for each in self._read.conditions if is_opaque(each.code)]):
+        if opaque := _cited([each.reference for each in self._read.conditions if each.code.is_opaque]):
             notes.append(f"Without wording or a known code, so not ruled out as dialysis or a transplant: {opaque}.")
         if "Encounter" not in self._chart.listed:
             notes.append("No Encounter was sent, so results that name none are taken for an outpatient's.")
-        return notes
+        if placed := sum(setting == OUTPATIENT and result.place.why == UNSENT for result, setting in self._results):
+            notes.append(f"Taken for an outpatient's, as no stay covers the day: {_results(placed)} {UNSENT}.")
+        if kinds := sorted(self._chart.withheld):
+            notes.append(f"The EHR warns that it withheld some records ({', '.join(kinds)}), which could change this.")
+        if invalid := len(self._chart.invalid):
+            notes.append(f"Invalid resources that have no bearing on the risk were passed over ({invalid}).")
+        return notes + self._unclosed_stays()
+
+    def _unclosed_stays(self) -> list[str]:
+        days = np.array([result.day for result, setting in self._results if setting != OUTPATIENT])
+        stays = (each for each in self._read.stays if not each.is_closed)
+        cited = _cited([each.reference for each in stays if ((days >= each.day) & (days <= each.end_day)).any()])
+        return [f"Without an end, and so taken to cover results of the days that followed: {cited}."] if cited else []
+
+    def concerns_kidneys(self) -> bool:
+        """Not if their latest eGFR is 60 or more, nor with neither an eGFR nor a diagnosis of kidney disease."""
+        daily = daily_egfr(self._history, self._equation)
+        if not len(daily):
+            return any(each.code.is_ckd for each in self._read.conditions) or bool(
+                self._history.is_coded(*REPLACEMENT_LISTS).any()
+            )
+        # An outpatient's result outranks the others of its day.
+        latest = np.lexsort((daily.outpatient, daily.day))[-1]
+        return not daily.low[latest] >= CKD_EGFR
 
     def of(self, concept: str) -> Finding:
         patient = self._chart.patient.resource
@@ -177,7 +201,7 @@ class Findings:
             result = self._behind(daily, cause)[0]
             words |= {"day": str(as_date(result.day)), "fault": result.reading.fault or "is a limit, not a value"}
             if not daily.outpatient[cause]:
-                words["day"] += f" and {_why_not_outpatient(result, dict(self._results)[result])}"
+                words["day"] += f" and {_why_not_outpatient(result, next(s for r, s in self._results if r is result))}"
         if doubt == Doubt.DISAGREES:
             words |= {"used": str(as_date(daily.day[row])), "acr": _acr_words(daily, cause)}
         return _WHY[doubt].format(**words, limit=self._limit)
@@ -216,7 +240,7 @@ class Findings:
             )
         elif is_coded.any():
             notes.append(f"An unconfirmed diagnosis of {label} is not counted.")
-        if uncoded := sum(not any(known_codes(each.code)) for each in conditions):
+        if uncoded := sum(not each.code.systems for each in conditions):
             notes.append(f"Diagnoses without an ICD or SNOMED CT code are not counted ({uncoded}).")
         return Finding("no", "none recorded", notes=tuple(notes))
 
@@ -228,26 +252,30 @@ class Findings:
         unsettled = [
             each
             for each in conditions
-            if each.confirmed and not has_icd(each.code) and lists_of(each.code).isdisjoint(CONDITIONS[concept])
+            if each.confirmed and not each.code.has_icd and each.code.lists.isdisjoint(CONDITIONS[concept])
         ]
-        if worded := _cited([each.reference for each in unsettled if is_worded(concept, wording(each.code))]):
+        if worded := _cited([each.reference for each in unsettled if is_worded(concept, each.code.wording)]):
             return (
                 f"Worded like {label}, but without a code that is known for it: {worded}. "
                 "An ICD coding in the same Condition settles it."
             )
-        if opaque := _cited([each.reference for each in unsettled if is_opaque(each.code)]):
+        if opaque := _cited([each.reference for each in unsettled if each.code.is_opaque]):
             return (
                 f"Without wording or a code that is known, so it could be any diagnosis: {opaque}. "
                 "Send the code's display, or an ICD coding in the same Condition."
             )
-        if conditions and not any(any(known_codes(each.code)) for each in conditions):
+        if conditions and not any(each.code.systems for each in conditions):
             return "No diagnosis has an ICD or SNOMED CT code."
         return ""
 
 
 def _why_not_outpatient(result: Result, setting: int) -> str:
     by_setting = "from an encounter of unknown class" if setting == UNKNOWN else "from inpatient or emergency care"
-    return result.why_unknown or by_setting
+    return result.place.why if result.place.setting == UNKNOWN and result.place.why else by_setting
+
+
+def _results(count: int) -> str:
+    return f"{count} {'result' if count == 1 else 'results'}"
 
 
 def _acr_words(daily: DailyResults, row: int) -> str:
@@ -259,7 +287,7 @@ def _acr_words(daily: DailyResults, row: int) -> str:
 
 
 def _bound_note(result: Result) -> str:
-    value, comparator, _ = result.reading
+    value, comparator = result.reading.value, result.reading.comparator
     if not comparator or result.test == "dipstick":
         return ""
     counts_as = "half of that" if "<" in comparator else "that, which may understate the risk"

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Body, Query, Request
 
 from nephrisk.errors import InputError
 from nephrisk.model import Model
-from nephrisk.records.fhir.resources import first_day
 from nephrisk.web.fhir import Bundle, assess, operation_outcome, read_chart, risk_assessment
 from nephrisk.web.service.bodies import JsonRoute
 from nephrisk.web.service.failures import FhirResponse, documented
@@ -39,6 +38,6 @@ def router(model: Model) -> APIRouter:
 
 def _day(text: str | None) -> date | None:
     try:
-        return first_day(text) if text else None
+        return date.fromisoformat(text) if text else None
     except ValueError:
         raise InputError("as_of is not a day in the calendar. Write it as YYYY-MM-DD.") from None
