@@ -64,7 +64,8 @@ def test_a_bad_value_is_not_a_missing_one_and_another_test_comes_first():
     patients = {"age": [70, 70, None, 70], "acr_mg_g": ["-5", "lots", None, None], "dipstick": [None] * 3 + ["2+"]}
     found = MODEL.predict(pd.DataFrame(patients))
     assert found.first_2y.isna().tolist() == [True, True, True, False]
-    assert found.note.tolist()[2:] == ["not scored: age is missing", ""]
+    assert found.note[2] == "not scored: age is missing"
+    assert found.note[3] == "a dipstick gives only a rough ACR, so the risk is rough"
 
 
 def test_a_missing_input_is_never_given_as_a_reason_for_a_high_risk():

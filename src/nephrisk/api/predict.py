@@ -38,6 +38,7 @@ def predict(
     """
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
+    from nephrisk.model.prediction import failure_note
     from nephrisk.tables import check_output, output_file, write_table
 
     inputs = [patients, model_path(model)]
@@ -46,7 +47,8 @@ def predict(
     prediction = load_model(model).score(patients, columns=columns, recode=recode)
     _say_failures(prediction)
     for note in prediction.refusals + prediction.cautions:
-        log.warning("%s of %s patients: %s.", f"{note.rows.sum():,}", f"{len(note.rows):,}", note.text)
+        if note.text != failure_note(prediction.model):
+            log.warning("%s of %s patients: %s.", f"{note.rows.sum():,}", f"{len(note.rows):,}", note.text)
     risks = prediction.frame()
     if out is not None and "id" not in risks:
         log.warning("There is no id column, so the risks are in the rows' order. To keep yours, add --column id=YOURS.")

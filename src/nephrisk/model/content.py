@@ -96,6 +96,10 @@ class ModelContent(Plain):
                 caps.append(max(term.cuts, default=np.inf) if isinstance(term, Cut) else np.inf)
         return max(caps, default=np.inf)
 
+    def failures_of(self, outcome: str) -> list[Failure]:
+        """The failures that bear on an outcome's risks, the gravest first."""
+        return [each for each in self.failures if each.outcome == outcome or each.outcome not in self.outcomes]
+
     def columns(self, values: Columns) -> dict[str, Floats]:
         """The inputs, indicators and terms by name, from each input's values. NaN is a missing value."""
         return compute(self.terms, filled(self.inputs, values))

@@ -5,7 +5,7 @@ from bisect import bisect_right
 
 from nephrisk.model.content import ModelContent
 from nephrisk.model.parts import Input, Performance, outcome_label, risk_column
-from nephrisk.model.prediction import Prediction
+from nephrisk.model.prediction import Prediction, failure_note, range_name
 from nephrisk.stats.forms import CoxForm, ForestForm, Form, LinearForm
 from nephrisk.words import years
 
@@ -24,6 +24,8 @@ def _heading(model: ModelContent) -> list[str]:
         lines.append(f"Updated from: {model.parent}")
     if origin.simulated:
         lines.append("Trained on SIMULATED data. Not for real patients.")
+    if model.failures:
+        lines.append(f"Warning: {failure_note(model)}. The last lines say how.")
     lines.append(f"For: {population.description}")
     if population.limits:
         lines.append(f"Gives a risk only for: {'; '.join(map(str, population.limits))}")
@@ -40,7 +42,8 @@ def _heading(model: ModelContent) -> list[str]:
 
 
 def describe(model: ModelContent) -> str:
-    lines = [*_heading(model), "", "Inputs:", *map(_input, model.inputs), "", f"Risks at {years(*model.horizons)}:"]
+    inputs = [_input(each, range_name(model)) for each in model.inputs]
+    lines = [*_heading(model), "", "Inputs:", *inputs, "", f"Risks at {years(*model.horizons)}:"]
     for part in model.parts:
         for name in part.outcomes:
             lines.append(f"  {name}: {part.learner or 'one form'} ({_form(part.form)})")
@@ -56,10 +59,10 @@ def describe(model: ModelContent) -> str:
     return "\n".join(lines)
 
 
-def _input(each: Input) -> str:
+def _input(each: Input, range_words: str) -> str:
     number = "a whole number" if each.whole else "a number"
     values = {"number": each.unit or number, "yes_no": "yes or no", "category": " or ".join(each.levels)}[each.kind]
-    trained = f"; training range {each.trained[0]:g} to {each.trained[1]:g}" if each.trained else ""
+    trained = f"; {range_words} {each.trained[0]:g} to {each.trained[1]:g}" if each.trained else ""
     studied = f"; studied range {each.studied[0]:g} to under {each.studied[1]:g}" if each.studied else ""
     optional = "; may be missing" if each.if_missing else ""
     return f"  {each.name}: {values}{trained}{studied}{optional}"
@@ -92,12 +95,12 @@ def describe_patient(prediction: Prediction) -> str:
     values = [(each, prediction.values.columns[each.name][0]) for each in model.inputs]
     lines = [f"By {model.name}, from:", *(f"  {each.label}: {_value(each, value)}" for each, value in values)]
     for outcome in model.outcomes if prediction.scored[0] else ():
-        lines.append(f"Risk of {outcome_label(outcome)}")
+        lines.append(f"Risk of {marked_outcome(model, outcome)}")
         for horizon in model.horizons:
             key = risk_column(outcome, horizon)
             lines.append(f"  {years(horizon):7}  {percent(result[key]):>6}")
-            if f"{key}_lower" in result:
-                lines[-1] += f"  (95% interval {percent(result[f'{key}_lower'])} to {percent(result[f'{key}_upper'])})"
+            if f"{key}_lower" in result and (words := interval_words(result[f"{key}_lower"], result[f"{key}_upper"])):
+                lines[-1] += f"  {words}"
     known = result.dropna()
     if "score" in known:
         lines.append(f"Score: {score_words(model, known['score'])}")
@@ -126,6 +129,16 @@ def score_words(model: ModelContent, score: float) -> str:
     cuts, tier = model.scale.cuts, bisect_right(model.scale.cuts, score)
     digits = next((n for n in range(1, 16) if bisect_right(cuts, round(score, n)) == tier), 16)
     return f"{score:.{digits}f} ({model.scale.tiers[tier]})"
+
+
+def marked_outcome(model: ModelContent, outcome: str) -> str:
+    """An outcome's name, for beside its risk."""
+    return f"{outcome_label(outcome)} (failed a test)" if model.failures_of(outcome) else outcome_label(outcome)
+
+
+def interval_words(lower: float, upper: float) -> str:
+    """Nothing if both ends read the same, as the risk between them then does."""
+    return "" if percent(lower) == percent(upper) else f"(95% interval {percent(lower)} to {percent(upper)})"
 
 
 def percent(risk: float) -> str:

@@ -1,5 +1,6 @@
 """What a Model is made of."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import fields
 from datetime import date
@@ -18,6 +19,9 @@ from nephrisk.stats.plain import Plain, require
 from nephrisk.stats.terms import Columns, rising
 from nephrisk.tables.missing import NEVER_OPTIONAL
 from nephrisk.words import capital
+
+# Records give these in whole numbers, so a cohort whose highest eGFR is 44 covers 44.5.
+RECORDED_WHOLE = ("age", "egfr", "egfr_mean")
 
 
 def risk_column(outcome: str, horizon: float) -> str:
@@ -70,6 +74,13 @@ class Input(Plain):
     @classmethod
     def of(cls, variable: Variable, trained: tuple[float, float] | None = None) -> "Input":
         return cls(**vars(variable), trained=trained, concept=variable.name if variable.name in CONCEPTS else None)
+
+    @property
+    def familiar(self) -> tuple[float, float] | None:
+        """The values that `trained` stands for, with both ends."""
+        if self.trained and self.concept in RECORDED_WHOLE:
+            return self.trained[0], math.nextafter(math.floor(self.trained[1]) + 1, 0)
+        return self.trained
 
     @property
     def variable(self) -> Variable:

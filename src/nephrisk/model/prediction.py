@@ -11,13 +11,13 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.errors import InputError
 from nephrisk.model.content import ModelContent
-from nephrisk.model.parts import risk_column
+from nephrisk.model.parts import outcome_label, risk_column
 from nephrisk.model.population import past_entry
 from nephrisk.model.ranking import CONTRIBUTORS
 from nephrisk.tables import Recoding, Source, Table, Values, has_variable, read_table, read_values
 from nephrisk.tables.columns import refuse_overlooked, stated_equations
 from nephrisk.tables.persons import landmark_column
-from nephrisk.tables.values import ZERO_RATIO, InvalidCells
+from nephrisk.tables.values import URINE_COLUMNS, ZERO_RATIO, InvalidCells
 from nephrisk.words import listed
 
 BATCH = 16_384  # people at a time: memory stays flat, and the arrays stay in the processor's cache
@@ -25,6 +25,7 @@ NOT_SCORED = "not scored: "  # "no risk" could be read as a risk of 0
 FEWEST_FOR_A_UNIT = 10
 OTHER_UNIT = "seems to be in another unit"
 SIMULATED = "the model was trained on simulated data"
+DIPSTICK = "a dipstick gives only a rough ACR, so the risk is rough"
 PAST_ENTRY = (
     "the model was trained at entry, and is for people within a year of their index date (for later days, train or "
     "recalibrate it on a table from `nephrisk cohort --study dynamic`)"
@@ -69,6 +70,11 @@ class Prediction:
                 if outcome in self.bounds:
                     columns[f"{name}_lower"], columns[f"{name}_upper"] = (side[at] for side in self.bounds[outcome])
         return columns
+
+    @property
+    def own_cautions(self) -> list[Note]:
+        """Those about patients, for a page that says once what is wrong with the Model."""
+        return [note for note in self.cautions if note.text not in (SIMULATED, failure_note(self.model))]
 
     def frame(self) -> pd.DataFrame:
         ids = self.table.ids()
@@ -261,10 +267,10 @@ def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tupl
         remedy = "a urine test" if name == "acr_mg_g" else "knowing it"
         yield f"{name} is missing, and {remedy} would sharpen the risk", values.missing[name]
     for each in model.inputs:
-        if each.trained:
-            low, high = each.trained
-            column = values.columns[each.name]
-            yield f"{each.name} is beyond the training range ({low:g} to {high:g})", (column < low) | (column > high)
+        if each.trained and each.familiar:
+            (low, high), column = each.trained, values.columns[each.name]
+            beyond = (column < each.familiar[0]) | (column > each.familiar[1])
+            yield f"{each.name} is beyond the {range_name(model)} ({low:g} to {high:g})", beyond
         if each.studied:
             low, high = each.studied
             column = values.columns[each.name]
@@ -277,10 +283,25 @@ def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tupl
             yield f"{column} is missing, but more {name} would not change the risk", rows & ~values.missing[name]
     if values.zeros:
         yield ZERO_RATIO, np.logical_or.reduce(list(values.zeros.values()))
+    yield DIPSTICK, values.by_dipstick
     for name, rows in values.above_limit.items():
-        yield f"{name} is given as over a limit, and counts as that limit, which may misstate the risk", rows
+        is_minimum = name in URINE_COLUMNS and "kidney_failure" in model.outcomes
+        effect = "the risk of kidney failure is a minimum" if is_minimum else "the risk is rough"
+        yield f"{name} is given as over a limit, and counts as that limit, so {effect}", rows
     everyone = np.ones(people, bool)
     if values.other_equation and model.population.egfr_equation:
         yield f"the model expects eGFR by the {model.population.egfr_equation} equation", everyone
     if model.origin.simulated:
         yield SIMULATED, everyone
+    if model.failures:
+        yield failure_note(model), everyone
+
+
+def range_name(model: ModelContent) -> str:
+    return "recalibration range" if model.origin.study == "recalibration" else "training range"
+
+
+def failure_note(model: ModelContent) -> str:
+    """A phrase that names each outcome whose risk failed a test, or "" if none did."""
+    failed = [f"of {outcome_label(name)}" for name in model.outcomes if model.failures_of(name)]
+    return f"the model failed a test of its risk {listed(failed)}" if failed else ""

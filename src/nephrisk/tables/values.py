@@ -31,7 +31,7 @@ from nephrisk.words import listed
 
 log = logging.getLogger(__name__)
 
-_URINE_COLUMNS = {column for test in ALBUMINURIA_TESTS for column in unit_columns(test)}
+URINE_COLUMNS = {column for test in ALBUMINURIA_TESTS for column in unit_columns(test)}
 _RATIO_COLUMNS = {*unit_columns("acr"), *unit_columns("pcr")}
 ZERO_RATIO = 'an ACR or PCR of 0 counts as missing (if it was undetectable, give the laboratory’s limit, such as "<3")'
 
@@ -68,6 +68,7 @@ class Values:
     above_limit: dict[str, Bools] = field(default_factory=dict)  # by column, the rows given as ">x"
     zeros: dict[str, Bools] = field(default_factory=dict)  # by variable, the rows whose ACR or PCR of 0 was passed over
     tallies: dict[str, Tally] = field(default_factory=dict)  # by variable
+    by_dipstick: Bools = field(default_factory=lambda: np.zeros(1, bool))  # the rows whose ACR is estimated from one
     other_equation: bool = False  # some eGFR is known to be by another equation than the one asked for
     egfr_equation: Equation | None = None  # the one asked for, if every eGFR is known to be by it
 
@@ -84,6 +85,7 @@ def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equa
         values.columns[variable.name], values.missing[variable.name] = reader.values, reader.unfilled
         values.used |= reader.used
         values.above_limit |= reader.above_limit
+        values.by_dipstick = values.by_dipstick | reader.by_dipstick
         if reader.zeros.any():
             values.zeros[variable.name] = reader.zeros
         if reader.tally:
@@ -138,8 +140,8 @@ class _VariableReader:
         self.problems: list[InvalidCells] = []
         self.used: set[str] = set()
         self.above_limit: dict[str, Bools] = {}
-        self.zeros = np.zeros(len(table), dtype=bool)
         self.tally: Tally | None = None
+        self.zeros, self.by_dipstick = np.zeros((2, len(table)), dtype=bool)
         self.detection_limits = self.whole = False
 
     def read(self, variable: Variable) -> "_VariableReader":
@@ -210,7 +212,7 @@ class _VariableReader:
     def number(self, column: str, possible: tuple[float, float], unit: str, factor: float = 1) -> None:
         if not self.unfilled.any() or column not in self.table:
             return
-        table, limits = self.table, self.detection_limits or column in _URINE_COLUMNS
+        table, limits = self.table, self.detection_limits or column in URINE_COLUMNS
         # Markers, and urine tests in their smallest units, run into thousands.
         values, unreadable, ambiguous = table.parse_numbers(
             column, limits=limits, may_be_thousands=limits and factor <= 1
@@ -300,7 +302,9 @@ class _VariableReader:
         refuse_overlooked(self.table)
         self.lab_test("acr", variable.possible)
         self.derived("acr_mg_g", acr_from_pcr(self.stand_in("pcr")), variable, "PCR")
+        unmeasured = np.isnan(self.values)
         self.dipstick()
+        self.by_dipstick = unmeasured & ~np.isnan(self.values)
 
     def dipstick(self) -> None:
         if "dipstick" in self.table:

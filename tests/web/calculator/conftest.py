@@ -1,5 +1,7 @@
 """Models that between them use every term, form and option, and a patient's way through the page."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -193,7 +195,8 @@ def models():
     failures = [
         Failure(
             text=f"The risk of death from any cause is too high at site {site}, at 1 to 5 years (observed over "
-            "expected 0.71), and too low for people aged 85 or over, at 2 to 5 years (observed over expected 1.32)."
+            "expected 0.71), and too low for people aged 85 or over, at 2 to 5 years (observed over expected 1.32).",
+            outcome="death",
         )
         for site in "ABCDE"
     ]
@@ -277,6 +280,16 @@ class Visit:
         self.choose("Condition number 3", "Yes")
         self.press("Answer No to the remaining")
         return self
+
+    def printed(self, copy, pages=1):
+        """The text that a print button puts on paper, on which it must fill so many pages."""
+        self.page.emulate_media(media="screen")
+        self.page.evaluate("() => { window.print = () => {}; }")
+        self.press(copy)
+        self.page.emulate_media(media="print")
+        for paper in ("A4", "Letter"):
+            assert len(re.findall(rb"/Type\s*/Page\b", self.page.pdf(format=paper))) == pages
+        return self.page.locator("body").inner_text()
 
     @property
     def figures(self):

@@ -5,7 +5,7 @@ import os
 import re
 from datetime import date, timedelta
 from importlib.resources import files
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 
 import pytest
@@ -104,7 +104,7 @@ def test_a_change_of_unit_never_rereads_a_typed_value(visit, models):
 
 def test_the_keyboard_alone_reaches_a_result_that_is_announced(visit, models):
     page = visit(models["cox"])
-    for key in "Tab 8 0 Tab ArrowRight Tab Tab 3 0 Tab Tab 1 0 0 Tab Space Tab Enter".split():  # noqa: SIM905
+    for key in "Tab Tab 8 0 Tab ArrowRight Tab Tab 3 0 Tab Tab 1 0 0 Tab Space Tab Enter".split():  # noqa: SIM905
         page.page.keyboard.press(key)
     assert page.figures["kfre_5y"] == pytest.approx(0.104688, abs=1e-6)
     assert page.page.evaluate("document.activeElement.textContent") == "The result"
@@ -211,15 +211,37 @@ def test_axe_finds_nothing_and_nothing_overflows(visit, models, name, width):
     check()
 
 
-@pytest.mark.parametrize("name", ["cox", "claims"])
-def test_the_handout_is_one_page(visit, models, name):
-    model = models[name].replace(origin=models[name].origin.replace(simulated=True))
-    page = visit(model, 375)
-    page.patient() if name == "cox" else page.member()
-    page.type("Age", "99")
-    for paper in ("A4", "Letter"):
-        assert len(re.findall(rb"/Type\s*/Page\b", page.page.pdf(format=paper))) == 1
-    page.page.emulate_media(media="print")
-    printed = page.page.locator("body").inner_text()
-    for words in ("Age 99 years", "in 100", "SIMULATED", "Who it is for", "not a cleared medical device", "Printed"):
-        assert words in printed
+def test_an_interval_that_only_repeats_its_risk_is_left_out(visit, models):
+    form = LinearForm(score="x", link="logit", intercepts=(-30, -30, -30, -30, -1))
+    model = models["cox"]
+    page = visit(model.replace(parts=[Part(outcomes=("kidney_failure",), form=form), model.parts[1]])).patient()
+    cells = page.page.locator("#table td:nth-child(2)").all_inner_texts()
+    assert [each.strip() for each in cells[:4]] == ["under 0.1%"] * 4
+    assert re.fullmatch(r"[\d.]+% \([\d.]+% to [\d.]+%\)", cells[4])
+
+
+@pytest.mark.parametrize("lowest", [-9, -6, -4.5])
+def test_a_low_risk_patients_labels_do_not_pile_up_on_a_phone(visit, models, lowest):
+    form = LinearForm(score="x", link="logit", intercepts=[lowest + 0.4 * year for year in range(5)])
+    parts = [part.replace(form=form) for part in models["cox"].parts]
+    page = visit(models["cox"].replace(parts=parts), 320).patient()
+    labels = page.page.locator("#picture .mark text")
+    years = [re.findall(r"\d", each) for each in labels.all_text_contents()]
+    assert [year for own in years for year in range(int(own[0]), int(own[-1]) + 1)] == [1, 2, 3, 4, 5]
+    for a, b in combinations([each.bounding_box() for each in labels.all()], 2):
+        shared = [min(a[at] + a[by], b[at] + b[by]) - max(a[at], b[at]) for at, by in (("x", "width"), ("y", "height"))]
+        assert min(shared) <= 3  # the text's halo and leading
+    assert lowest > -9 or labels.all_text_contents() == ["Years 1 to 5"]
+
+
+def test_a_range_is_kept_to_as_in_python_and_named_for_how_it_was_fitted(visit, models):
+    model = models["cox"]
+    inputs = [each.replace(trained=(18, 43)) if each.name == "egfr" else each for each in model.inputs]
+    model = model.replace(inputs=inputs, origin=model.origin.replace(study="recalibration"))
+    page = visit(model).patient()
+    for egfr, beyond in [("17.9", True), ("18", False), ("43.9", False), ("44", True)]:
+        page.type("eGFR", egfr)
+        assert ("beyond the range that the model was recalibrated on (18 to 43 " in page.result) == beyond
+        note = predict_one(model, age=80, sex="male", egfr=egfr, acr="100 mg/g")["note"]
+        assert ("beyond the recalibration range (18 to 43)" in note) == beyond
+    assert "Recalibrated on\nAge 35 to 95 years; eGFR 18 to 43" in page.page.locator("#about").inner_text()

@@ -10,7 +10,7 @@ import pytest
 from nephrisk import load_model, predict_one
 from nephrisk.clinical.albuminuria import ACR_FLOOR_MG_G
 from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, TESTS
-from nephrisk.features.eligibility import Doubt, doubts
+from nephrisk.features.eligibility import Doubt, Scope, doubts
 from nephrisk.features.kidney_failure import first_chronic_day
 from nephrisk.features.predictors import measurement, predictor
 from nephrisk.features.results import as_acr
@@ -114,7 +114,7 @@ def test_dated_results_give_pythons_trends_risks_and_refusals(visit, models):
     kfre = load_model("kfre-original").predict(inputs_today(history, "2009"))
     wanted = risks.join(inputs[["egfr_mean", "egfr_slope", "log_acr_mean"]])
     wanted = wanted.assign(kfre_2y=kfre["kidney_failure_2y"], kfre_5y=kfre["kidney_failure_5y"])
-    fallen = doubts(history, history.on(as_day(date.today())), "egfr", "2021", 0).doubt == Doubt.SUDDEN_FALL
+    fallen = doubts(history, history.on(as_day(date.today())), "egfr", Scope("2021", 0)).doubt == Doubt.SUDDEN_FALL
     failed = first_chronic_day(history, 10, "2021") < NEVER
     scored = risks.notna().all(axis=1) & ~fallen & ~failed
     assert min(fallen.sum(), (failed & ~fallen).sum(), (scored & inputs.acr_mg_g.isna()).sum()) >= 2
@@ -206,14 +206,11 @@ def test_the_keyboard_alone_adds_and_removes_a_result(visit, models):
     assert page.page.evaluate("document.activeElement.textContent") == "Add an earlier eGFR"
 
 
-def test_the_handout_lists_the_results_used_on_one_page(visit, models):
+def test_the_technical_copy_lists_the_results_used_on_one_page(visit, models):
     page = visit(models["history"], 375).current_patient()
     page.dated("eGFR", ago(0), ("33", ago(120)), ("37", ago(400)), ("41", ago(800)), ("55", ago(1200)))
     page.dated("ACR", ago(10), ("<3", ago(500)))
-    for paper in ("A4", "Letter"):
-        assert len(re.findall(rb"/Type\s*/Page\b", page.page.pdf(format=paper))) == 1
-    page.page.emulate_media(media="print")
-    printed = page.page.locator("body").inner_text()
+    printed = page.printed("technical copy")
     for start, days in [("30", 0), ("41", 800), ("Not used: 55", 1200), ("<3", 500)]:
         day = date.fromisoformat(ago(days))
         assert re.search(rf"{start} on {day.day} {day:%b}t? {day.year}", printed)

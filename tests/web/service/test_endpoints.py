@@ -6,7 +6,7 @@ from datetime import date
 
 import pandas as pd
 import pytest
-from charts import EGFR, ago, bundle, ckd, condition, encounter, hook, lab, patient, procedure
+from charts import DIPSTICK, EGFR, ago, bundle, ckd, condition, encounter, hook, lab, patient, procedure
 from fhirclient.models.fhirabstractbase import FHIRValidationError
 from fhirclient.models.operationoutcome import OperationOutcome
 from fhirclient.models.riskassessment import RiskAssessment
@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nephrisk import __version__, load_model
-from nephrisk.model import IfMissing, Input, Model, Origin, PointScale
+from nephrisk.model import Failure, IfMissing, Input, Model, Origin, PointScale
 
 MAN = {"age": 80, "sex": "male", "egfr": 30, "acr_mg_g": 100}
 FHIR, HOOK = "/fhir/risk-assessment", "/cds-services/nephrisk"
@@ -229,6 +229,14 @@ def test_the_card_gives_risks_and_dated_inputs(client):
     assert card["summary"] == "Risk within 5 years: kidney failure 10.5%"
     assert f"| ACR | 100 mg/g | {ago(10)} |" in card["detail"]
     assert "| 2 years | 3.5% |" in card["detail"]
+
+
+def test_the_card_names_the_risk_that_failed_and_calls_a_dipsticks_rough(connect):
+    failed = load_model("kfre-original").replace(failures=[Failure(text="Too high.", outcome="kidney_failure")])
+    chart = [*ckd()[:2], lab(DIPSTICK, None, 10, valueString="2+")]
+    card = card_of(connect(failed).post(HOOK, json=hook(chart)))
+    assert card["summary"].startswith("Risk within 5 years: kidney failure (failed a test) ")
+    assert ("Kidney failure: Too high." in card["detail"], "the risk is rough" in card["detail"]) == (True, True)
 
 
 def test_the_card_says_which_test_is_needed(client):

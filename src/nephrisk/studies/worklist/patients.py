@@ -27,7 +27,7 @@ from nephrisk.features.results import daily_egfr
 from nephrisk.model import Model
 from nephrisk.model.actions import actions, has_high_risk_of_death
 from nephrisk.model.from_history import NO_RISK, TEST_WORDS, concepts_of, measured_concepts, scope_of
-from nephrisk.model.prediction import NOT_SCORED, SIMULATED, Note, joined_notes
+from nephrisk.model.prediction import NOT_SCORED, Note, joined_notes
 from nephrisk.records.flow import EVERYONE, NO_DETAILS, Entrants
 from nephrisk.records.history import History, PersonDays, take
 
@@ -61,7 +61,7 @@ def current_patients(
     missing = {f"{name} is missing" for name in concepts}
     refusals = [*_refusals(history, at, model), *(note for note in prediction.refusals if note.reason not in missing)]
     scored = prediction.scored & ~np.any([np.zeros_like(at.day), *(note.rows for note in refusals)], axis=0)
-    cautions = [Note(note.text, note.rows & scored) for note in prediction.cautions if note.text != SIMULATED]
+    cautions = [Note(note.text, note.rows & scored) for note in prediction.own_cautions]
     risks = {outcome: np.where(scored, risk, np.nan) for outcome, risk in prediction.risks.items()}
     columns: dict[str, Any] = {
         **rows.details(history, at, own),

@@ -23,6 +23,12 @@ from nephrisk.words import capital
 KIDNEY_FAILURE = "kidney_failure"
 # What each death outcome is called after "are expected to".
 DEATHS = {"death": "die from any cause", "death_before_kidney_failure": "die before kidney failure"}
+# For the patient's sheet: a title, and what follows "About 20 in 100".
+PLAIN_WORDS = {
+    KIDNEY_FAILURE: ("Kidney failure", "will have kidney failure"),
+    "death": ("Dying, of any cause", "will die"),
+    "death_before_kidney_failure": ("Dying of other causes", "will die, without having had kidney failure,"),
+}
 KFRE_VERSIONS = {
     "original": "Original (North American)",
     "non-north-american": "Non-North American",
@@ -58,14 +64,8 @@ def page_data(model: Model, fields: list[Field]) -> dict[str, Any]:
         "model": _recipe(model),
         "kfres": [_recipe(kfre) | {"limits": _limits(kfre)} for kfre in kfres_beside(model).values()],
         "fields": to_jsonable_python(fields),
-        "outcomes": [
-            {
-                "name": name,
-                "title": capital(outcome_label(name)),
-                "verb": DEATHS.get(name, f"have {outcome_label(name)}"),
-            }
-            for name in model.outcomes
-        ],
+        "outcomes": [_outcome(model, name) for name in model.outcomes],
+        "fitted": fitted_word(model),
         "picture": death and {"across": KIDNEY_FAILURE, "up": death, "thresholds": thresholds_of(model)},
         "egfr": {
             "equations": {name: terms._asdict() for name, terms in egfr.EQUATIONS.items()},
@@ -79,6 +79,24 @@ def page_data(model: Model, fields: list[Field]) -> dict[str, Any]:
         "history": _history_rules(model),
         "z95": Z_95,
         "logLimit": LOG_LIMIT,
+    }
+
+
+def fitted_word(model: Model) -> str:
+    return "recalibrated" if model.origin.study == "recalibration" else "trained"
+
+
+def _outcome(model: Model, name: str) -> dict[str, Any]:
+    label = outcome_label(name)
+    title, words = PLAIN_WORDS.get(name, (capital(label), f"will have {label}"))
+    return {
+        "name": name,
+        "title": capital(label),
+        "verb": DEATHS.get(name, f"have {label}"),
+        "plain": {"title": title, "words": words},
+        "death": name in DEATHS,
+        "risesWithAcr": name == KIDNEY_FAILURE,
+        "failures": list(map(str, model.failures_of(name))),
     }
 
 

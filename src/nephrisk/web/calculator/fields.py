@@ -53,6 +53,7 @@ class Field:
     entries: tuple[Entry, ...]
     optional: str  # why it need not be answered
     limits: tuple[Limit, ...]
+    familiar: tuple[float, float] | None  # beyond this there is a caution
     flags: tuple[Flag, ...]
     may_be_missing: bool  # whether the Model uses it, but can do without
     folded: bool  # whether it is out of sight until asked for
@@ -88,6 +89,7 @@ def _field(each: Input, optional: str, model: Model, trends: Sequence[Field] = (
         _entries(each, model),
         optional,
         tuple(worded(limit, each) for limit in model.population.limits if limit.input == each.name),
+        each.familiar,
         tuple(flag.replace(text=f"{capital(flag.text)}.") for flag in model.flags if flag.input == each.name),
         may_be_missing,
         may_be_missing and TEST_OF.get(each.name) in BLOOD_TESTS,

@@ -1,16 +1,37 @@
 """The page, put together."""
 
 from nephrisk import __version__
+from nephrisk.clinical.criteria import CKD_EGFR
 from nephrisk.errors import InputError
 from nephrisk.model import Model, Performance, outcome_label
+from nephrisk.model.prediction import failure_note
 from nephrisk.stats.trends import WINDOW_YEARS
-from nephrisk.web.calculator.data import KFRE_VERSIONS, death_outcome, kfres_beside, page_data, thresholds_of
+from nephrisk.web.calculator.data import (
+    DEATHS,
+    KFRE_VERSIONS,
+    KIDNEY_FAILURE,
+    death_outcome,
+    fitted_word,
+    kfres_beside,
+    page_data,
+    thresholds_of,
+)
 from nephrisk.web.calculator.fields import fields_of, in_sentence
 from nephrisk.web.pages import asset, templates
 from nephrisk.words import capital, listed, years
 
 # They are joined into one script, in this order, because a page on a shared drive can import nothing.
-SCRIPTS = ("data.js", "risks.js", "display.js", "patient.js", "history.js", "picture.js", "results.js", "form.js")
+SCRIPTS = (
+    "data.js",
+    "risks.js",
+    "display.js",
+    "patient.js",
+    "history.js",
+    "picture.js",
+    "results.js",
+    "sheet.js",
+    "form.js",
+)
 METRICS = {"auc": "AUC", "oe_ratio": "Observed ÷ expected", "brier": "Brier score", "ipa": "IPA"}
 # By the study whose rules chose the people that the Model learned from.
 WHEN = {
@@ -48,6 +69,11 @@ def calculator_page(model: Model, kfre: str | None = None) -> str:
         when=WHEN.get(str(model.population.study), ""),
         window_years=WINDOW_YEARS,
         death=death_outcome(model),
+        kidney=KIDNEY_FAILURE in model.outcomes,
+        may_omit_death=0 < len(DEATHS.keys() & model.outcomes.keys()) < len(model.outcomes),
+        failed=failure_note(model),
+        low_egfr=CKD_EGFR,
+        fitted=fitted_word(model),
         thresholds=thresholds_of(model),
         kfres=kfres,
         first_kfre=KFRE_VERSIONS[kfre or "original"],

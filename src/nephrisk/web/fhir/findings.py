@@ -26,13 +26,14 @@ from nephrisk.features.kidney_failure import runs_below
 from nephrisk.features.predictors import diagnosis_day, measurement, trend_rows
 from nephrisk.features.results import DailyResults, as_acr, daily_egfr, settings
 from nephrisk.model.from_history import NO_RISK, TEST_WORDS
+from nephrisk.model.prediction import DIPSTICK
 from nephrisk.records.fhir.chart import Chart
 from nephrisk.records.fhir.dates import UNDATED
 from nephrisk.records.fhir.encounters import UNSENT
 from nephrisk.records.fhir.history import chart_history
 from nephrisk.records.fhir.results import Result
 from nephrisk.records.history import OUTPATIENT, UNKNOWN, as_date
-from nephrisk.words import listed
+from nephrisk.words import capital, listed
 
 _ANY_DAY = "For a risk on any day, train a model on `nephrisk cohort --study dynamic`, or recalibrate this one on it."
 _ACUTE = {Doubt.NOT_CHRONIC, Doubt.SUDDEN_FALL, Doubt.WORSE_SINCE}
@@ -288,9 +289,11 @@ def _acr_words(daily: DailyResults, row: int) -> str:
 
 def _bound_note(result: Result) -> str:
     value, comparator = result.reading.value, result.reading.comparator
-    if not comparator or result.test == "dipstick":
+    if result.test == "dipstick":
+        return f"{capital(DIPSTICK)}."
+    if not comparator:
         return ""
-    counts_as = "half of that" if "<" in comparator else "that, which may understate the risk"
+    counts_as = "half of that" if "<" in comparator else "that, so any risk of kidney failure is a minimum"
     return f"Albuminuria was reported as {comparator}{_figure(value)} mg/g, and counts as {counts_as}."
 
 

@@ -8,15 +8,14 @@ from typing import Any
 from nephrisk import __version__
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Model, outcome_label
-from nephrisk.model.description import percent
+from nephrisk.model.description import interval_words, percent
 from nephrisk.stats.follow_up import DAYS_PER_YEAR
 from nephrisk.web.fhir.assessment import ChartAssessment, Risk
 from nephrisk.words import years
 
 
 def risk_words(risk: Risk) -> str:
-    interval = f" (95% interval {percent(risk.interval[0])} to {percent(risk.interval[1])})" if risk.interval else ""
-    return percent(risk.estimate) + interval
+    return f"{percent(risk.estimate)} {interval_words(*risk.interval) if risk.interval else ''}".strip()
 
 
 def input_rows(assessment: ChartAssessment) -> list[tuple[str, str, str]]:

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 
 from nephrisk.errors import InputError
 from nephrisk.model import Model, outcome_label
-from nephrisk.model.description import percent
+from nephrisk.model.description import marked_outcome, percent
 from nephrisk.records.fhir.resources import AnyResource, Element, Patient, Resource
 from nephrisk.web.fhir import Bundle, Chart, ChartAssessment, IncompleteError, assess, read_chart
 from nephrisk.web.fhir.assessment import loinc_codes
@@ -116,9 +116,9 @@ def card(assessment: ChartAssessment) -> dict[str, Any]:
     model, risks = assessment.model, assessment.risks
     if risks:
         last = [each for each in risks if each.horizon == model.horizons[-1]]
-        figures = ", ".join(f"{outcome_label(each.outcome)} {percent(each.estimate)}" for each in last)
+        figures = ", ".join(f"{marked_outcome(model, each.outcome)} {percent(each.estimate)}" for each in last)
         summary = f"Risk within {years(model.horizons[-1])}: {figures}"
-        header = ["Within", *(outcome_label(name).capitalize() for name in model.outcomes)]
+        header = ["Within", *(marked_outcome(model, name).capitalize() for name in model.outcomes)]
         rows = [[years(at), *(risk_words(each) for each in risks if each.horizon == at)] for at in model.horizons]
         blocks = [_table(header, rows), _text(assessment.score)]
     else:

@@ -16,6 +16,7 @@ const plain = (x) => String(Math.abs(x) >= 1000 ? Math.round(x) : Number(x.toPre
 const years = (horizon) => `${plain(horizon)} year${horizon === 1 ? "" : "s"}`;
 const listed = (words) => new Intl.ListFormat("en-GB").format(words);
 const inSentence = (label) => (/\p{Lu}/u.test(label.slice(1)) ? label : label.toLowerCase()); // an abbreviation keeps its case
+const dateInWords = (date) => date.toLocaleDateString("en-GB", { dateStyle: "long" });
 const withUnit = (text, unit) => `${text} ${unit}`.trim();
 
 /** A patient's risk is never shown as 0% or 100%. */

@@ -165,16 +165,28 @@ byId("rest-no")?.addEventListener("click", () => {
   update();
 });
 
-byId("print").addEventListener("click", () => print());
+// The browser's own Print gives the patient's sheet too.
+function printCopy(technical) {
+  document.body.classList.toggle("technical", technical);
+  print();
+}
+byId("print").addEventListener("click", () => printCopy(false));
+byId("print-technical").addEventListener("click", () => printCopy(true));
+const pageTitle = document.title;
 addEventListener("beforeprint", () => {
-  byId("printed").textContent = `Printed ${new Date().toLocaleDateString("en-GB", { dateStyle: "long" })}.`;
+  byId("printed").textContent = `Printed ${dateInWords(new Date())}.`;
+  // Browsers print the title in the margin, and the page's own names the risk of death.
+  if (!document.body.classList.contains("technical")) document.title = byId("sheet").querySelector("h1").textContent;
   printing = true;
   update();
 });
 addEventListener("afterprint", () => {
+  document.title = pageTitle;
   printing = false;
   update();
 });
+// Some browsers lay the paper out after "afterprint", so the choice of copy lasts until the reader is back at the page.
+for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => document.body.classList.remove("technical"));
 byId("result").addEventListener("input", () => update());
 addEventListener("pageshow", () => update());
 matchMedia("screen and (max-width: 600px)").addEventListener("change", () => update());

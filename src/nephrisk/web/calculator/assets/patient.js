@@ -37,7 +37,7 @@ function readEntry({ field, entry, text, unit }) {
   if (range && !undetected) return { problem: `That value is impossible. ${range}` };
   if (entry.never_zero && value === 0) return { problem: "0 is not a measurement. Type the laboratory’s limit, such as <3." };
   if (field.input.whole && !Number.isInteger(value)) return { problem: "That is a count. Type a whole number." };
-  return { value: value * factor, given: withUnit(text, name) + (side ? `, taken as ${plain(value)}` : "") };
+  return { value: value * factor, over: /[>≥]/.test(side), given: withUnit(text, name) + (side ? `, taken as ${plain(value)}` : "") };
 }
 
 function ckdEpi(creatinine, age, male, equation) {
@@ -89,9 +89,10 @@ function checkScope(reading) {
   const beyond = (what, bounds, to) => {
     const [name, factor] = entry.via || !unit ? [field.input.unit, 1] : unit;
     const range = withUnit(bounds.map((bound) => plain((logarithm ? Math.exp(bound) : bound) / factor)).join(to), name);
+    reading.unusual = true;
     reading.caution = `${label} is beyond the range that ${what} (${range}), so the result is less certain.`;
   };
-  if (trained && (value < trained[0] || value > trained[1])) beyond("the model was trained on", trained, " to ");
+  if (trained && (value < field.familiar[0] || value > field.familiar[1])) beyond(`the model was ${data.fitted} on`, trained, " to ");
   if (studied && excludes({ ranges: [studied] }, value)) beyond("was studied", studied, " to under ");
   for (const flag of field.flags.filter((each) => each.value === value)) {
     if (flag.urgent) reading.urgent = flag.text;
@@ -125,6 +126,11 @@ function readPatient(answers, equation) {
 }
 
 const withTrends = (readings) => readings.flatMap((reading) => [reading, ...(reading.trends ?? [])]);
+
+const byDipstick = (readings) => readings.some(({ entry, missing }) => entry.via === "dipstick" && !missing);
+
+/** The questions of which some result that was used is known only to be over a limit. */
+const overLimit = (readings) => readings.filter((reading) => (reading.used ?? [reading]).some(({ over }) => over));
 
 function inputsOf(readings) {
   const known = withTrends(readings).filter(({ value }) => value !== undefined);

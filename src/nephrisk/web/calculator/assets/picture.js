@@ -1,6 +1,7 @@
 // The two risks against each other, after Figure 4 of the KDpredict paper.
 
 const MARGIN = { left: 58, right: 18, top: 26, bottom: 64 };
+const LABEL_HEIGHT = 17;
 
 /** An axis from 0 to a round number past `most`, between two positions on the page. */
 function axis(most, from, to) {
@@ -26,8 +27,8 @@ function freeSpot(point, halfWidth, frame, taken) {
     [0, 4, 7, 3, 1, 5, 2, 6].map((eighth) => {
       const [right, up] = [Math.cos, Math.sin].map((part) => part((eighth * Math.PI) / 4));
       const start = { x: point.x + right * gap, y: point.y - up * gap };
-      const [x, y] = [start.x + Math.round(right) * halfWidth, start.y - Math.round(up) * 7];
-      const area = box(x, y, halfWidth, 7);
+      const [x, y] = [start.x + Math.round(right) * halfWidth, start.y - (Math.round(up) * LABEL_HEIGHT) / 2];
+      const area = box(x, y, halfWidth, LABEL_HEIGHT / 2);
       const outside = overlap(area, area) - overlap(area, frame);
       return { x, y, start, area, cost: gap + outside + sum(taken.map((other) => overlap(area, other))) };
     }),
@@ -35,6 +36,17 @@ function freeSpot(point, halfWidth, frame, taken) {
   const best = spots.reduce((a, b) => (b.cost < a.cost - 1e-6 ? b : a));
   taken.push(best.area);
   return best;
+}
+
+/** Runs of points that lie too close together for a label each. */
+function crowds(points) {
+  const runs = [];
+  for (const point of points) {
+    const last = runs.at(-1)?.at(-1);
+    if (last && Math.hypot(point.x - last.x, point.y - last.y) < LABEL_HEIGHT) runs.at(-1).push(point);
+    else runs.push([point]);
+  }
+  return runs;
 }
 
 function picture(outcomes, kfre, width) {
@@ -120,13 +132,14 @@ function picture(outcomes, kfre, width) {
     const corners = [left, point.y, point.x, top, right, point.y, point.x, bottom];
     return svg("polygon", { points: corners.join(" "), class: `diamond ${tone(point.horizon)}` });
   });
-  const marks = points.map((point) => {
-    const words = `Year ${plain(point.horizon)}`;
-    const spot = freeSpot(point, 3.6 * words.length, frame, taken);
-    return svg("g", { class: `mark ${tone(point.horizon)}` },
+  const marks = crowds(points).map((crowd) => {
+    const [first, point] = [crowd[0], crowd.at(-1)];
+    const words = first === point ? `Year ${plain(point.horizon)}` : `Years ${plain(first.horizon)} to ${plain(point.horizon)}`;
+    const spot = freeSpot(point, 3.6 * words.length + 3, frame, taken);
+    return svg("g", { class: `mark ${tone(first === point && point.horizon)}` },
       line(point.x, point.y, spot.start.x, spot.start.y, "leader"),
       text(words, spot.x, spot.y + 4.3, "middle", "halo"),
-      svg("circle", { cx: point.x, cy: point.y, r: 3.2 }));
+      crowd.map((each) => svg("circle", { cx: each.x, cy: each.y, r: 3.2, class: tone(each.horizon) })));
   });
   const path = svg("polyline", { points: points.flatMap((point) => [point.x, point.y]).join(" "), class: "path" });
 

@@ -2,26 +2,52 @@
 
 const NO_KFRE = { horizons: [], risks: [], note: "" };
 
-function outOf100(risk) {
+/** Whether the risk of an outcome can only be higher than shown, because a urine test was over its limit. */
+function isMinimum(outcome, readings) {
+  const over = overLimit(readings);
+  return outcome.risesWithAcr && over.length === 1 && over[0].field.input.name === "acr_mg_g";
+}
+
+function outOf100(risk, outcome, readings) {
   const count = Math.round(risk * 100);
-  if (count === 0) return { count, words: "Fewer than 1" };
-  return { count, words: count === 100 ? "More than 99" : `About ${count}` };
+  const [minimum, rough] = [isMinimum(outcome, readings), byDipstick(readings) || overLimit(readings).length];
+  if (count === 0) return { count, words: rough ? "Perhaps fewer than 1" : "Fewer than 1" };
+  if (count === 100) return { count, words: "More than 99" };
+  return { count, words: `${minimum ? "At least" : rough ? "Roughly" : "About"} ${count}` };
+}
+
+/** Why the risks are rough, or a minimum. */
+function roughness(readings) {
+  const over = listed(overLimit(readings).map(({ entry }) => entry.label));
+  const least = data.outcomes.find((outcome) => isMinimum(outcome, readings));
+  const effect = least ? `the risk of ${inSentence(least.title)} is a minimum` : "the result is rough";
+  return [
+    byDipstick(readings) && "A dipstick gives only a rough ACR, so the result is rough. A laboratory ACR would sharpen it.",
+    over && `${over} is known only to be over a limit, so ${effect}. Ask the laboratory for the exact value.`,
+  ].filter(Boolean);
 }
 
 const expected = ({ verb }, horizon) => `are expected to ${verb} within ${years(horizon)}.`;
 
-function peopleCard(outcome, risk, horizon) {
-  const { count, words } = outOf100(risk);
+function hundredPeople(count) {
   const icons = times(100, (at) =>
     svg("path", {
       d: `M${(at % 20) * 14 + 7} ${Math.floor(at / 20) * 19 + 1}a3.2 3.2 0 1 0 .01 0zm-5 16v-4.5a5 5 0 0 1 10 0v4.5z`,
       class: at < count ? "affected" : "spared",
     }),
   );
+  return svg("svg", { viewBox: "0 0 280 95", preserveAspectRatio: "xMinYMid", "aria-hidden": "true" }, icons);
+}
+
+function peopleCard(outcome, risk, horizon, readings) {
+  const { count, words } = outOf100(risk, outcome, readings);
+  const [gravest, ...others] = outcome.failures;
   return html("div", { class: "card" },
     html("h4", {}, outcome.title),
     html("p", {}, html("strong", {}, `${words} in 100`), ` ${expected(outcome, horizon)}`),
-    svg("svg", { viewBox: "0 0 280 95", preserveAspectRatio: "xMinYMid", "aria-hidden": "true" }, icons));
+    hundredPeople(count),
+    gravest && html("p", { class: "warning on-screen" }, html("b", {}, "Failed a test. "), gravest,
+      others.length && [" See ", html("a", { href: "#tested" }, `${others.length} more`), "."]));
 }
 
 const figure = (name, risk) => html("data", { value: risk, "data-name": name }, percent(risk));
@@ -30,12 +56,14 @@ function riskCell(name, horizons, { risks, lower, upper }, horizon) {
   const at = horizons.indexOf(horizon);
   if (at < 0) return html("td", {}, html("span", { "aria-hidden": "true" }, "–"), html("span", { class: "unseen" }, "none"));
   const key = `${name}_${horizon}y`;
+  const flat = lower && percent(lower[at]) === percent(upper[at]); // it would only repeat the risk
   const interval = lower && ["(", figure(`${key}_lower`, lower[at]), " to ", figure(`${key}_upper`, upper[at]), ")"];
-  return html("td", {}, figure(key, risks[at]), interval && [" ", html("span", { class: "interval" }, interval)]);
+  return html("td", {}, figure(key, risks[at]), interval && [" ", html("span", { class: "interval", ...(flat && { hidden: "" }) }, interval)]);
 }
 
 function riskTable(outcomes, kfre) {
-  const columns = data.outcomes.map(({ name, title }) => [title, name, data.model.horizons, outcomes.get(name)]);
+  const columns = data.outcomes.map(({ name, title, failures }) =>
+    [failures.length ? `${title} (failed a test)` : title, name, data.model.horizons, outcomes.get(name)]);
   if (kfre.risks.length) columns.push(["Kidney failure by the KFRE", "kfre", kfre.horizons, kfre]);
   const horizons = [...new Set([...data.model.horizons, ...kfre.horizons])].sort((a, b) => a - b);
   const titles = ["Within", ...columns.map(([title]) => title)];
@@ -109,7 +137,7 @@ function lacking(readings) {
 /** The last patient's figures are removed, not just hidden. */
 function clearResult() {
   for (const part of [...document.querySelectorAll("[data-filled]"), byId("no-result")]) part.replaceChildren();
-  byId("risks").hidden = byId("print").hidden = true;
+  byId("risks").hidden = byId("printing").hidden = byId("sheet").hidden = true;
 }
 
 /** Show why there is no risk. Returns what a screen reader should hear. */
@@ -133,19 +161,20 @@ function showUrgent(flags) {
 
 /** Show the risks. Returns what a screen reader should hear. */
 function showResult(readings, { outcomes, points }, kfre, width) {
-  byId("risks").hidden = byId("print").hidden = false;
+  byId("risks").hidden = byId("printing").hidden = false;
   byId("given").append(...givenValues(readings));
   byId("history").append(...readings.filter(({ date }) => date?.needed).map(resultsUsed));
   // A lone result is its own mean, and one caution serves for both.
   const cautioned = readings.flatMap((reading) => (reading.caution && !reading.date?.needed ? reading : withTrends([reading])));
-  const cautions = [...lacking(readings), ...cautioned.flatMap(({ caution }) => caution ?? [])];
+  const cautions = [...roughness(readings), ...lacking(readings), ...cautioned.flatMap(({ caution }) => caution ?? [])];
   byId("cautions").append(...cautions.map((caution) => html("li", {}, caution)));
   if (data.model.scale) byId("score").append(...scoreLines(points));
 
   const at = Number(document.querySelector("#horizon :checked")?.value ?? 0);
   const horizon = data.model.horizons[at];
   const risk = ({ name }) => outcomes.get(name).risks[at];
-  byId("people").append(...data.outcomes.map((outcome) => peopleCard(outcome, risk(outcome), horizon)));
+  byId("people").append(...data.outcomes.map((outcome) => peopleCard(outcome, risk(outcome), horizon, readings)));
+  showSheet(readings, risk, horizon);
   byId("table").append(riskTable(outcomes, kfre));
   if (data.picture) byId("picture").append(picture(outcomes, kfre, width));
   if (data.kfres.length) {
@@ -153,6 +182,7 @@ function showResult(readings, { outcomes, points }, kfre, width) {
     for (const part of document.querySelectorAll(".with-kfre")) part.hidden = !shown;
     byId("kfre-note").append(shown ? `Version: ${byId("kfre").value}.` : html("strong", {}, "The KFRE is not shown."), ` ${kfre.note}`);
   }
-  const heard = data.outcomes.map((outcome) => `${outOf100(risk(outcome)).words} in 100 ${expected(outcome, horizon)}`);
+  const heard = data.outcomes.map((outcome) =>
+    `${outOf100(risk(outcome), outcome, readings).words} in 100 ${expected(outcome, horizon)}${outcome.failures.length ? " That risk failed a test." : ""}`);
   return [...heard, ...cautions].join(" ");
 }
