@@ -14,7 +14,7 @@ import nephrisk
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.features.eligibility import Doubt, Scope, doubts, past_prediction
 from nephrisk.features.predictors import predictor
-from nephrisk.model import Input
+from nephrisk.model import IfMissing, Input
 from nephrisk.records import batches, source
 from nephrisk.records.fhir.codes import CODE_LISTS
 from nephrisk.records.fhir.history import chart_history
@@ -119,6 +119,25 @@ def test_every_source_gives_the_same_inputs(engine, drawn, from_charts, layout, 
 def test_the_patients_reach_every_rule(from_charts):
     assert {*from_charts["doubt of egfr"].flat, *from_charts["doubt of acr_mg_g"].flat} == set(Doubt)
     assert all(len(np.unique(values)) > 1 for values in from_charts.values())
+
+
+@pytest.mark.parametrize("study", [None, "dynamic"])
+def test_the_worklist_has_the_services_answers(duck, drawn, study):
+    model = nephrisk.load_model("kfre-original")
+    if study:
+        *others, acr = model.inputs
+        optional = acr.replace(if_missing=IfMissing(value=50, indicator="no_acr"))
+        inputs = (*others, optional, Input.of(CONCEPTS["egfr_slope"]), Input.of(CONCEPTS["diabetes"]))
+        model = model.replace(inputs=inputs, population=model.population.replace(study=study))
+    low = [lab("egfr", -200, 40), lab("egfr", -100, 40)]
+    people = {number: replace(each, records=[*low, *each.records], born=-25_000) for number, each in drawn.items()}
+    listed = nephrisk.worklist(**duck.load(plain(people)), model=model, as_of=on(200), max_unusable=1).table
+    rows = listed.set_index("id")[["kidney_failure_2y", "kidney_failure_5y"]].dropna()
+    assert 20 <= len(rows) <= len(listed) - 20
+    for number, patient in people.items():
+        chart = replace(chart_of(patient), listed=frozenset(["Condition"]))
+        expected = rows.loc[str(number)].tolist() if str(number) in rows.index else []
+        assert [risk.estimate for risk in assess(model, chart, on(200)).risks] == pytest.approx(expected, rel=1e-9)
 
 
 def test_the_service_has_the_inputs_of_the_cohorts(duck, drawn):

@@ -28,6 +28,11 @@ def has_high_risk_of_death(model: Model, risks: Mapping[str, Floats]) -> Bools:
     return np.asarray(np.any(past, axis=0))
 
 
+def is_urine_due(history: History, at: PersonDays) -> Bools:
+    urine = daily_urine(history)
+    return np.asarray(at.day - urine.days(urine.latest(at, urine.counts)) > URINE_DUE_DAYS)
+
+
 def actions(
     model: Model,
     history: History,
@@ -41,7 +46,7 @@ def actions(
     urine tests, whether or not the Model uses them. `triggers` are a site map's `actions`.
     """
     scope, measured = scope_of(model), measured_concepts(model)
-    daily, urine = daily_egfr(history, scope.equation), daily_urine(history)
+    daily = daily_egfr(history, scope.equation)
     latest = daily.latest(at, daily.counts)
     overdue = at.day - daily.days(latest) > BLOOD_TEST_DAYS
     # Someone is under a limit if their result is, or if it was reported only as a bound that is.
@@ -55,7 +60,7 @@ def actions(
         due[name] = risk_by(model, risks, "kidney_failure", TRIGGER_YEARS[name]) >= trigger.risk
         due[name] |= (egfr < (trigger.egfr or 0)) | (acr >= (trigger.acr_mg_g or np.inf))
     due["refer"] &= history.details.get("referred_day", np.full(len(history), NEVER))[at.person] > at.day
-    due["test_due"] = overdue | np.isnan(acr) | (at.day - urine.days(urine.latest(at, urine.counts)) > URINE_DUE_DAYS)
+    due["test_due"] = overdue | np.isnan(acr) | is_urine_due(history, at)
     required = {each.concept for each in model.inputs if not each.if_missing}
     for name in required.intersection(measured):
         due["test_due"] |= np.isnan(current_value(history, at, str(name), scope.equation))

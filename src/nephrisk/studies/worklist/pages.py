@@ -38,8 +38,12 @@ def action_rules(worklist: Worklist) -> dict[str, str]:
         when = [f"A {TRIGGER_YEARS[name]:g}-year risk of kidney failure of {formats.threshold(trigger.risk)} or more"]
         when += [f"an eGFR under {trigger.egfr:g}"] if trigger.egfr else []
         when += [f"an ACR of {trigger.acr_mg_g:g} mg/g or more"] if trigger.acr_mg_g else []
-        rules[name] = listed(when, "or") + (", and no referral yet" if name == "refer" else "")
+        rules[name] = "; or ".join(when) + (", and no referral yet" if name == "refer" else "")
     return {name: rules[name] for name in ACTIONS}
+
+
+def _unbroken(words: str) -> str:
+    return words.replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def view(worklist: Worklist) -> View:
@@ -47,7 +51,9 @@ def view(worklist: Worklist) -> View:
     horizons = [each for each in REFERRAL if each in model.horizons] or [model.horizons[-1]]
     outcomes = [name for name in ("kidney_failure", "death") if name in model.outcomes] or list(model.outcomes)
     risks = [
-        Field(risk_column(outcome, horizon), f"{capital(outcome.replace('_', ' '))}, {years(horizon)}", "risk")
+        Field(
+            risk_column(outcome, horizon), f"{capital(outcome.replace('_', ' '))}, {_unbroken(years(horizon))}", "risk"
+        )
         for outcome in outcomes
         for horizon in horizons
     ]
@@ -174,7 +180,7 @@ def _forecast(worklist: Worklist, forecast: pd.DataFrame, disclosure: Disclosure
         "chance, and for the error of the model's own test" if forecast["with_model_error"].all() else "chance only"
     )
     note = (
-        f"The 95% interval allows for {allows}. It holds only while the model does, which `nephrisk monitor` checks. "
+        f"The 95% interval allows for {allows}. It holds only while the model does, which monitoring checks. "
         f"Failures among patients who aren't scored ({disclosure.text(unscored)}), or not yet listed, come on top."
     )
     if "death" not in worklist.model.outcomes and worklist.model.origin.study == "published":

@@ -25,9 +25,9 @@ from nephrisk.features.eligibility import (
 from nephrisk.features.predictors import TESTS_OF, diagnosis_day, measurement
 from nephrisk.features.results import daily_egfr
 from nephrisk.model import Model
-from nephrisk.model.actions import actions, has_high_risk_of_death
+from nephrisk.model.actions import actions, has_high_risk_of_death, is_urine_due
 from nephrisk.model.from_history import NO_RISK, TEST_WORDS, concepts_of, measured_concepts, scope_of
-from nephrisk.model.prediction import NOT_SCORED, Note, joined_notes
+from nephrisk.model.prediction import NOT_SCORED, PAST_ENTRY, Note, joined_notes
 from nephrisk.records.flow import EVERYONE, NO_DETAILS, Entrants
 from nephrisk.records.history import History, PersonDays, take
 
@@ -62,6 +62,7 @@ def current_patients(
     refusals = [*_refusals(history, at, model), *(note for note in prediction.refusals if note.reason not in missing)]
     scored = prediction.scored & ~np.any([np.zeros_like(at.day), *(note.rows for note in refusals)], axis=0)
     cautions = [Note(note.text, note.rows & scored) for note in prediction.own_cautions]
+    cautions.append(Note("a urine test is due", is_urine_due(history, at) & ~np.isnan(values["acr_mg_g"])))
     risks = {outcome: np.where(scored, risk, np.nan) for outcome, risk in prediction.risks.items()}
     columns: dict[str, Any] = {
         **rows.details(history, at, own),
@@ -101,7 +102,7 @@ def _refusals(history: History, at: PersonDays, model: Model) -> Iterator[Note]:
     """Why the history allows no risk, with the test that would mend it."""
     scope, unexplained = scope_of(model), np.ones(len(at.day), bool)
     for name, holds in (past_prediction(history, at, scope.equation) | outside_study(history, at, scope)).items():
-        yield Note(NOT_SCORED + NO_RISK[name], holds & unexplained)
+        yield Note(NOT_SCORED + (PAST_ENTRY if name == "past_entry" else NO_RISK[name]), holds & unexplained)
         unexplained = unexplained & ~holds
     optional = {each.concept for each in model.inputs if each.if_missing}
     for concept in measured_concepts(model):

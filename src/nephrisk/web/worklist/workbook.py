@@ -9,7 +9,7 @@ from nephrisk.model.parts import risk_column
 from nephrisk.web.worklist.page import MOST_SHOWN, notices
 from nephrisk.web.worklist.view import View
 
-_OPTIONS = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
+_OPTIONS = {"in_memory": True}  # else patients' rows would pass through the temporary folder
 _WIDTHS = {"action": 28, "previous_action": 28, "note": 90}
 
 
@@ -27,7 +27,8 @@ def write_workbook(view: View, path: Path) -> None:
             style = "0.0%" if name in risks else "0.0" if column.dtype.kind == "f" else "General"
             style = book.add_format({"num_format": "yyyy-mm-dd" if str(name).endswith("_date") else style})
             sheet.set_column(at, at, _WIDTHS.get(str(name), max(len(str(name)) + 4, 12)))
-            write = sheet.write_number if column.dtype.kind in "if" else sheet.write
+            write = sheet.write_number if column.dtype.kind in "if" else sheet.write_string
+            write = sheet.write_datetime if str(name).endswith("_date") else write
             cells = column.dropna()
             for row, value in zip(cells.index.tolist(), cells.tolist(), strict=True):
                 write(row + 1, at, value, style)
@@ -35,7 +36,8 @@ def write_workbook(view: View, path: Path) -> None:
         sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
         lines = [f"{view.title}, {view.as_of}. Patients' data: keep it as you would their records.", *notices(view)]
         lines += [f"Model: {model.name} ({model.id}). {model.population.description}"]
-        about.write_column(0, 0, [*lines, *(f"{name}: {action.rule}" for name, action in view.actions.items())])
+        for row, line in enumerate([*lines, *(f"{name}: {action.rule}" for name, action in view.actions.items())]):
+            about.write_string(row, 0, line)
         about.set_column(0, 0, 140, book.add_format({"text_wrap": True}))
         if view.simulated or model.origin.simulated or model.failures:
             about.activate()
