@@ -1,6 +1,6 @@
-"""The cost of `nephrisk cohort` on simulated records, beside DuckDB merely sorting the labs by person and date.
+"""The cost of `cohort` and `worklist` on simulated records, beside DuckDB merely sorting the labs by person and date.
 
-python -m benchmarks.cohort [--millions 10 100] [--format parquet|csv]
+python -m benchmarks.cohort [--millions 10 100] [--format parquet|csv] [--commands cohort dynamic worklist]
 
 Each person has 50 results over 12 years, in no order. Ids and values are text, in mixed units. Nearly every result
 is one that the cohort needs, and half of the people have kidney disease, so little is thrown away early.
@@ -15,6 +15,12 @@ from benchmarks.measuring import run
 from nephrisk.records.workspace import MEMORY_GB
 
 RESULTS_PER_PERSON = 50
+# Each command's words, its --out, and the table in that.
+COMMANDS = {
+    "cohort": (["cohort"], "cohort.csv", ""),
+    "dynamic": (["cohort", "--study", "dynamic"], "landmarks.csv", ""),
+    "worklist": (["worklist", "--model", "kfre-uk"], "list", "worklist.csv"),
+}
 # Uniform from 0 to 1, the same on every run.
 MACROS = """
 CREATE MACRO u(key, salt) AS (hash(key * 64 + salt) % 1000003) / 1000003;
@@ -78,24 +84,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=int, nargs="+", default=[10, 100])
     parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
+    parser.add_argument("--commands", choices=COMMANDS, nargs="+", default=list(COMMANDS))
     options = parser.parse_args()
-    print("| Lab rows | In the cohort | CPU s | Peak GB | Sort, CPU s | Against the sort | Against the first row |")
-    print("|---:|---:|---:|---:|---:|---:|---:|")
-    first = None
+    print("| Lab rows | Command | Rows written | CPU s | Peak GB | Sort, CPU s | Against the sort |")
+    print("|---:|---|---:|---:|---:|---:|---:|")
     for millions in options.millions:
         with tempfile.TemporaryDirectory() as scratch:
-            rows, records, out = millions * 1_000_000, Path(scratch, "records"), Path(scratch, "cohort.csv")
+            rows, records = millions * 1_000_000, Path(scratch, "records")
             write_records(records, rows, options.format)
-            seconds, peak = measure("-m", "nephrisk", "cohort", records, "--out", out)
             sort = f"FROM '{records}/labs.{options.format}' ORDER BY person_id, date OFFSET {rows - 1}"
             sort_seconds, _ = measure("-c", RUN_SQL, Path(scratch, "spill"), sort)
-            entered = out.read_bytes().count(b"\n") - 1
-        first = first or seconds
-        print(
-            f"| {rows:,} | {entered:,} | {seconds:.1f} | {peak:.2f} | {sort_seconds:.1f} "
-            f"| {seconds / sort_seconds:.1f}× | {seconds / first:.1f}× |",
-            flush=True,
-        )
+            for name in options.commands:
+                words, out, table = COMMANDS[name]
+                seconds, peak = measure("-m", "nephrisk", *words, records, "--out", Path(scratch, out))
+                written = Path(scratch, out, table).read_bytes().count(b"\n") - 1
+                print(
+                    f"| {rows:,} | {name} | {written:,} | {seconds:.1f} | {peak:.2f} | {sort_seconds:.1f} "
+                    f"| {seconds / sort_seconds:.1f}× |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

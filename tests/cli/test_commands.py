@@ -152,3 +152,6 @@ def test_the_demo_goes_from_records_to_a_report(cli, tmp_path):
     assert {"records", "cohort.csv", "model.nephrisk", "report.html", "calculator.html"} <= {
         p.name for p in (tmp_path / "demo").iterdir()
     }
+    assert (
+        nephrisk.load_model(tmp_path / "demo" / "dynamic").id in (tmp_path / "demo/worklist/summary.html").read_text()
+    )

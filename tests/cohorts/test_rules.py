@@ -57,7 +57,7 @@ ENTRY = {
     "an emergency visit with no end lasts a day": (entering(visit(1000, None, "emergency")), NO_INDEX),
     "and no longer": (entering(visit(999, None, "emergency")), {"index": 1000}),
     "a stay that was never closed lasts 90 days": (entering(visit(910, 32_000)), NO_INDEX),
-    "and not 91": (entering(visit(909, 32_000), *egfr({905: 40})), {"index": 1000}),
+    "and not 91": (entering(visit(909, 32_000), lab("acr", 900, 30)), {"index": 1000}),
     "a visit of an unknown kind is no stay": (entering(visit(990, 1010, "telehealth")), {"index": 1000}),
     "a placeholder date starts no run": (tested(*egfr({-15_340: 40, 100: 40})), NO_INDEX),  # 1970-01-01
     "a creatinine of 0 is no result": (entering(lab("creatinine", 1000, 0)), {"egfr": 38}),

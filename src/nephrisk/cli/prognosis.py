@@ -16,13 +16,14 @@ app = typer.Typer()
 
 @command(app, nephrisk.demo)
 def demo(options: Options) -> None:
-    """Run the main job on simulated records: cohort, model, report and calculator.
+    """Run the main job on simulated records: cohort, model, report, calculator and worklist.
 
     Example: nephrisk demo --out demo
     """
     out = Path(options["out"])
     _summarize(with_progress(nephrisk.demo, options), options["out"])
     typer.echo(f"Calculator: {out / 'calculator.html'}")
+    typer.echo(f"Worklist: {out / 'worklist' / 'worklist.html'}")
     typer.echo(
         f'Try:    nephrisk predict --model {out / "model.nephrisk"} --age 80 --sex male --egfr 30 --acr "100 mg/g"'
     )
