@@ -1,5 +1,7 @@
 """The command line: what each command prints, and exit codes. Its options are declared in `nephrisk.api`."""
 
+import atexit
+import gc
 import signal
 import sys
 import traceback
@@ -37,6 +39,9 @@ def options(version: Annotated[bool, typer.Option("--version", help="Show the ve
 
 
 def main() -> None:
+    # The libraries make a million objects that last, which Python would search for garbage again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     show_notices()
     try:
         with _unwinding(), warnings.catch_warnings():
