@@ -1,7 +1,12 @@
-"""How often a patient's 95% interval holds their true risk, over many small simulated cohorts."""
+"""How often a patient's 95% interval holds their true risk, over many small simulated cohorts.
+
+Name some of the cases to run only those.
+"""
 
 import logging
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,49 +15,65 @@ import pandas as pd
 import nephrisk
 from nephrisk.clinical.predictors import predictor_columns
 from nephrisk.model import Origin
+from nephrisk.simulate.hazards import Hazards, outcome_columns
 from nephrisk.stats.superlearner.selection import Protocol
 from nephrisk.studies.prognosis.learning import Plan, learn, model_of
 from nephrisk.tables import read_cohort
 
 PEOPLE, PATIENTS = 3_000, 500
-LINEAR, FOREST = '[[cox]]\nname = "linear"', '[[forest]]\nname = "forest"\nmin_leaf = 15'
-# Title, whether the truth is a linear Cox model, library, splits, cohorts.
-CASES = [
-    ("Linear Cox, the true form", True, LINEAR, 1, 1000),
-    ("Default library, non-linear truth", False, "default", 100, 50),
-    ("Forest (leaf 15), non-linear truth", False, FOREST, 1, 50),
-]
+YEARS = range(1, 6)
 
 
-def coverage(linear, library, splits, cohorts):
-    patients = nephrisk.simulate_cohort(PATIENTS, seed=10**6, linear=linear)
-    rows = []
+def with_thresholds(people, seed):
+    """A cohort whose hazards jump at thresholds, as in no Cox model of the library. Forests often win."""
+    cohort, random = nephrisk.simulate_cohort(people, seed=seed), np.random.default_rng([seed, 1])
+    low, heavy, old, cvd = np.array([cohort.egfr < 30, cohort.acr_mg_g > 100, cohort.age > 80, cohort.cvd == 1])
+    hazards = Hazards(
+        0.004 * np.exp(1.2 * low + 1.0 * heavy + 1.2 * (low & heavy & ~old)),
+        0.05 * np.exp(1.2 * old + 1.2 * ((old ^ cvd) & ~heavy) + 0.6 * low),
+    )
+    truth = {f"true_{name}_{years}y": risks for years in YEARS for name, risks in hazards.risks(years).items()}
+    return cohort.assign(**outcome_columns(*hazards.draw_days(random), random.integers(365, 3650, people)), **truth)
+
+
+# The simulation, the predictors (all that its true risks depend on), the library, splits and cohorts.
+CASES = {
+    "linear": (partial(nephrisk.simulate_cohort, linear=True), 4, '[[cox]]\nname = "linear"', 1, 1000),
+    "curved": (nephrisk.simulate_cohort, 6, "default", 100, 40),
+    "thresholds": (with_thresholds, 6, "default", 20, 20),
+}
+
+
+def coverage(simulate, predictors, library, splits, cohorts):
+    """A row for each cohort and outcome."""
+    patients = simulate(PATIENTS, seed=10**6)
     for seed in range(cohorts):
-        people = nephrisk.simulate_cohort(PEOPLE, seed=seed, linear=linear)
-        # The learners get every predictor that the true risks depend on.
-        cohort = read_cohort(people, predictor_columns(4 if linear else 6))
-        with learn(cohort, Plan(np.arange(1.0, 6), library, Protocol(splits), seed, jobs=1)) as winners:
-            risks = model_of(cohort, winners, Origin(study="prognosis")).predict(patients)
-        truth = {key: patients[f"true_{key}"] for key in risks if f"true_{key}" in patients}
-        rows.append(
-            {key: true.between(risks[f"{key}_lower"], risks[f"{key}_upper"]).mean() for key, true in truth.items()}
-        )
-    return pd.DataFrame(rows).mean()
+        cohort = read_cohort(simulate(PEOPLE, seed=seed), predictor_columns(predictors))
+        with learn(cohort, Plan(np.array(YEARS, float), library, Protocol(splits), seed, jobs=1)) as winners:
+            model = model_of(cohort, winners, Origin(study="prognosis"))
+        risks = model.predict(patients)
+        for part in model.parts:
+            keys = {years: f"{part.outcomes[0]}_{years}y" for years in YEARS}
+            yield {"outcome": part.outcomes[0], "winner": part.form.kind} | {
+                years: patients[f"true_{key}"].between(risks[f"{key}_lower"], risks[f"{key}_upper"]).mean()
+                for years, key in keys.items()
+            }
 
 
-def main():
-    print(f"Coverage, averaged over {PATIENTS} simulated patients; each cohort has {PEOPLE:,} simulated people.")
+def main(names):
+    print(f"Coverage in %, by year, of {PATIENTS} simulated patients; each cohort has {PEOPLE:,} simulated people.")
     with tempfile.TemporaryDirectory() as folder:
-        for title, linear, library, splits, cohorts in CASES:
+        for name in names:
+            simulate, predictors, library, splits, cohorts = CASES[name]
             if library != "default":
                 text, library = library, Path(folder) / "library.toml"
                 library.write_text(text)
-            found = coverage(linear, library, splits, cohorts)
-            print(f"{title}, {cohorts:,} cohorts")
-            for outcome in ("kidney_failure", "death"):
-                print(f"  {outcome:15}", *(f"{h} y {found[f'{outcome}_{h}y']:.1%} " for h in range(1, 6)), flush=True)
+            found = pd.DataFrame(coverage(simulate, predictors, library, splits, cohorts))
+            groups = found.groupby(["outcome", "winner"])
+            table = (100 * groups.mean()).assign(largest_se=100 * groups.sem().max(axis=1), cohorts=groups.size())
+            print(f"\nThe truth: {name}\n{table.round(1)}", flush=True)
 
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    main()
+    main(sys.argv[1:] or CASES)

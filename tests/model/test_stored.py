@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import nephrisk
+from nephrisk.model.file import NARROW_INTERVALS
 
 STORED = sorted((Path(__file__).parents[1] / "data" / "models").glob("*.nephrisk"))
 IDS_AND_STUDIES = {
@@ -79,6 +80,8 @@ def test_a_stored_model_opens_whole(path):
     stored = read(path)
     if path.stem.startswith("v1"):
         stored["failures"] = [{"text": text} for text in (stored["testing"] or {}).pop("failures", [])]
+        if any(each["variance"] for each in stored["outcomes"].values()):
+            stored["failures"].append({"text": NARROW_INTERVALS})
         stored["population"]["study"] = IDS_AND_STUDIES[path.stem][1]
     assert_holds(nephrisk.load_model(path).model_dump(), stored)
 

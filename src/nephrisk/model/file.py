@@ -28,6 +28,10 @@ MAX_MEMBERS = 5_000
 MAX_HORIZONS = 120
 MAX_DIRECTORY_BYTES = 256 * MAX_MEMBERS
 MAX_PACKING, ANY_PACKING_BYTES = 100, 2**26  # a small file may be packed as tightly as it likes
+NARROW_INTERVALS = (
+    "Its 95% intervals are too narrow, most of all for a forest: they leave out the choice of learner, and smoothing. "
+    "Train it again for intervals that allow for both."
+)
 _UNKNOWN = ("extra_forbidden", "literal_error", "union_tag_invalid")  # pydantic's names for an unknown key or word
 
 Content = TypeVar("Content", bound=ModelContent)
@@ -144,8 +148,10 @@ def _check_work(model: ModelContent) -> None:
 
 def _from_version_1(content: Any) -> Any:
     """Version 1 kept the failures within `testing`, and told only in words whose rules make its inputs."""
-    if content.get("testing"):
-        content["failures"] = [{"text": text} for text in content["testing"].pop("failures", [])]
+    failures = (content.get("testing") or {}).pop("failures", [])
+    if any(outcome.get("variance") for outcome in content["outcomes"].values()):
+        failures = [*failures, NARROW_INTERVALS]
+    content["failures"] = [{"text": text} for text in failures]
     origin, population = content["origin"], content["population"]
     while origin["study"] == "recalibration":
         origin = origin["settings"]["original"]

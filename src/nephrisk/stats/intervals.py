@@ -15,7 +15,7 @@ Z_95 = 1.959963984540054
 
 
 class Variance(Plain):
-    """The sampling variance of cloglog(risk), at each horizon.
+    """The expected squared error of cloglog(risk), at each horizon.
 
     With z = (1, terms - centers), it is |Fz|² exp(c), where F is `factor` and c is `correction` times
     (z, cloglog(risk)), held within `limits`. The first part is exact for an ordinary Cox model; c follows the rest.

@@ -9,11 +9,11 @@ from nephrisk import InputError
 from nephrisk.stats.design import FitError
 from nephrisk.stats.superlearner import ensemble
 from nephrisk.stats.superlearner.library import default_library
-from nephrisk.stats.superlearner.refits import fit_variances
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.stats.superlearner.selection import Protocol, choose
 from nephrisk.stats.superlearner.splits import split
+from nephrisk.stats.superlearner.variances import fit_variances
 from nephrisk.stats.survival.cox import CoxLearner
 from nephrisk.stats.survival.forest import ForestLearner
 
@@ -119,7 +119,7 @@ def test_an_ordinary_cox_model_s_standard_errors_are_the_textbook_ones():
     columns, time, status = plain.tied_people(4, 800, causes=1, per_year=20)
     data = plain.training_data(columns, time, status, [LINEAR])
     choice = chosen(data, 1)
-    (variance,) = fit_variances(data, choice.weights, choice.form, choice.refits)
+    (variance,) = fit_variances(data, choice)
     found = variance.standard_errors(data.design.columns, choice.form.risks(data.design.columns)[0])[1]
 
     # var(log H(t | x)) = sum of squared steps / H² + (x - m)' I⁻¹ (x - m), where m is the risk sets' weighted mean.

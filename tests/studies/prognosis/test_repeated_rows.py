@@ -50,8 +50,8 @@ def test_repeating_everyone_narrows_no_interval_and_adds_no_people(table, plan, 
         )
 
     once, eight = (fit(cohort_of(each), plan(library)) for each in (table, repeated(table)))
-    assert widths(eight) == pytest.approx(widths(once), rel=0.08)
-    if library == LINEAR:  # without an index, a forest overfits instead
+    if library == LINEAR:  # a forest alone has no intervals
+        assert widths(eight) == pytest.approx(widths(once), rel=0.08)
         assert (widths(fit(cohort_of(repeated(table), indexed=False), plan(library))) < 0.7 * widths(once)).all()
     assert eight.events_per_term.equals(once.events_per_term)
     assert eight.selection.adjusted_brier.tolist() == pytest.approx(once.selection.adjusted_brier.tolist(), rel=0.01)

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.arguments import whole_number
-from nephrisk.arrays import Floats, Ints
+from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
 from nephrisk.stats.compiled import streams
 from nephrisk.stats.design import FitError
 from nephrisk.stats.forms import Form, MixForm
-from nephrisk.stats.scoring import Estimate
 from nephrisk.stats.superlearner.ensemble import SPLITS, Ensemble, fit_ensemble
 from nephrisk.stats.superlearner.extra import ExtraGain, extra_gain
 from nephrisk.stats.superlearner.race import Race
 from nephrisk.stats.superlearner.refits import LearnerFailedError, Refits, Weights, refit
+from nephrisk.stats.superlearner.rivals import mean_loss, rivals_of
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.survival.training_data import TrainingData
 
@@ -45,6 +45,7 @@ class Choice:
     name: str
     weights: Weights
     members: list[Any]  # the learners in `weights`, fitted to everyone
+    rivals: dict[int, Any]  # by learner, likewise; only where there are refits
     refits: Refits | None
     leaderboard: pd.DataFrame
     extra_gain: ExtraGain | None
@@ -77,7 +78,8 @@ def choose(run: SelectionRun, protocol: Protocol, *, with_refits: bool = True) -
             continue
         try:
             refits = refit(run, weights) if with_refits or ensemble else None
-            members = list(run.runner.map(_fit_everyone, [(run.number, run.seed, each) for each in weights]))
+            rivals = rivals_of(run, race, list(weights)) if refits else []
+            forms = list(run.runner.map(_fit_everyone, [(run.number, run.seed, each) for each in (*weights, *rivals)]))
             break
         except LearnerFailedError as error:
             race.fail(error.learner, error.cause)
@@ -87,7 +89,8 @@ def choose(run: SelectionRun, protocol: Protocol, *, with_refits: bool = True) -
     return Choice(
         name=ENSEMBLE if ensemble else run.learners[winner].name,
         weights=weights,
-        members=members,
+        members=forms[: len(weights)],
+        rivals=dict(zip(rivals, forms[len(weights) :], strict=True)),
         refits=refits,
         leaderboard=_leaderboard(run, race, weights, ensemble, losses),
         extra_gain=extra_gain(run, race),
@@ -128,14 +131,6 @@ def _optimism(run: SelectionRun, race: Race, winner: int) -> Floats:
     return np.asarray(np.maximum(np.mean(found, axis=0), 0))
 
 
-def _mean_loss(person_losses: Floats, sizes: Ints) -> tuple[float, float]:
-    """The mean over rows, and its standard error over people, with the censoring weights and the fits held fixed."""
-    scored = ~np.isnan(person_losses)
-    losses, sizes = person_losses[scored], sizes[scored]
-    mean = float(losses.sum() / sizes.sum())
-    return mean, Estimate(mean, (losses - mean * sizes) / sizes.mean()).se
-
-
 def _leaderboard(
     run: SelectionRun, race: Race, weights: Weights, ensemble: Ensemble | None, own_losses: Floats
 ) -> pd.DataFrame:
@@ -145,12 +140,12 @@ def _leaderboard(
         if failure:
             scores, note = [(np.nan, np.nan)] * run.task.targets, f"failed: {failure}"
         else:
-            scores = [_mean_loss(each, run.people.sizes) for each in race.person_losses(learner)]
+            scores = [mean_loss(each, run.people.sizes) for each in race.person_losses(learner)]
             note = "left the race" if splits < race.done.max() else ""
         for target, (brier, se) in enumerate(scores):
             rows.append((target, settings.name, splits, brier, selected, weights.get(learner, 0.0), note, se))
     for target, brier in enumerate(ensemble.brier if ensemble else ()):
-        _, se = _mean_loss(own_losses[target], run.people.sizes)
+        _, se = mean_loss(own_losses[target], run.people.sizes)
         rows.append((target, ENSEMBLE, SPLITS, brier, True, np.nan, "", se))
     columns = ["target", "learner", "splits", "mean_brier", "selected", "weight", "note", "se"]
     return pd.DataFrame(rows, columns=columns).sort_values(["target", "mean_brier"], kind="stable", ignore_index=True)

@@ -68,7 +68,10 @@ class Learner(Plain):
         return used
 
     def coefficient_count(self, design: Design) -> int | None:
-        """For each cause, to compare with the events. None where that says nothing of overfitting."""
+        """For each cause, to compare with the events. None unless it is a regression.
+
+        Any other learner is taken to smooth, and so has intervals only beside a regression.
+        """
         return None
 
     def variance_terms(self, design: Design) -> list[str]:

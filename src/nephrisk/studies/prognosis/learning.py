@@ -18,10 +18,10 @@ from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.intervals import Variance
 from nephrisk.stats.superlearner.checkpoints import Checkpoints
-from nephrisk.stats.superlearner.refits import fit_variances
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
 from nephrisk.stats.superlearner.selection import Choice, Protocol, choose
+from nephrisk.stats.superlearner.variances import fit_variances
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.stats.terms import needed
@@ -61,7 +61,7 @@ class Winner:
     outcomes: tuple[str, ...]
     run: SelectionRun
     choice: Choice
-    variances: list[Variance]
+    variances: list[Variance | None]
     out_of_sample: Floats  # target × horizon × row
 
 
@@ -105,7 +105,7 @@ def learn(cohort: Cohort, plan: Plan, title: str = "") -> Iterator[list[Winner]]
             for row in choice.leaderboard.query("target == 0 and mean_brier.isna()").itertuples():
                 log.warning("%s: learner %r %s.", stage, row.learner, row.note)
             assert choice.refits
-            variances = fit_variances(data, choice.weights, choice.form, choice.refits)
+            variances = fit_variances(data, choice)
             winners.append(Winner(outcomes, run, choice, variances, choice.refits.out_of_sample))
         yield winners
 
@@ -117,7 +117,7 @@ def model_of(cohort: Cohort, winners: list[Winner], origin: Origin) -> Model:
         name: variance for each in winners for name, variance in zip(each.outcomes, each.variances, strict=True)
     }
     used = [name for part in parts for name in part.form.sources]
-    used += [name for variance in variances.values() for name in variance.terms]
+    used += [name for variance in variances.values() if variance for name in variance.terms]
     terms = needed([*first_terms(cohort), *run.runner.data.design.terms.values()], used)
     read = {*used, *(name for term in terms for name in term.sources)}
     unearned = [name for name in cohort.extra if read.isdisjoint([name, indicator_of(name)])]

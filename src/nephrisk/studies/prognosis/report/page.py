@@ -214,11 +214,11 @@ def _limits(model: Model) -> list[Block]:
     intervals = []
     if len(without) < len(model.outcomes):
         intervals.append(
-            "The 95% interval beside a patient’s risk shows only the chance error from learning on this many people. "
-            "It leaves out differences between sites, and error in the model’s form, so the true uncertainty is wider."
+            "The 95% interval beside a patient’s risk allows for chance, and for how far the best other Cox models "
+            "disagree with the winner. It leaves out differences between sites, and errors that all learners share."
         )
     if without:
-        intervals.append(f"The model gives none for {listed(without, 'or')}.")
+        intervals.append(f"There is none for {listed(without, 'or')}: no Cox model shows how much the forest smooths.")
     return [
         Bullets(
             [
