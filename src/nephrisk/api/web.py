@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from nephrisk.api.options import Force, ModelOption, Option, parse_pairs
 from nephrisk.arguments import Location, whole_number
@@ -65,22 +65,32 @@ def serve(
     tls_cert: Annotated[Location | None, Option("FILE", "Serve HTTPS with this certificate.", kind=Path)] = None,
     tls_key: Annotated[Location | None, Option("FILE", "The certificate's private key.", kind=Path)] = None,
     kfre: Kfre = None,
+    site_map: Annotated[
+        Location | Mapping[str, Any] | None,
+        Option("FILE.toml", "Your own encounter classes, lab codes, units and thresholds.", flag="--map", file=True),
+    ] = None,
+    fhir_servers: Annotated[
+        Sequence[str], Option("URL", "Fetch what prefetch lacks from this server.", flag="--fhir-server", many=True)
+    ] = (),
 ) -> None:
     """Serve a Model's calculator, JSON, FHIR and CDS Hooks, until interrupted.
 
     Any `host` but loopback needs a bearer key, from `key_file` or NEPHRISK_KEY, or `trust`, which maps each CDS Hooks
-    client's issuer to its JWK Set file. Port 0 takes any free port. `kfre` is as in `calculator`.
+    client's issuer to its JWK Set file. Port 0 takes any free port. `kfre` is as in `calculator`, and `site_map`
+    as in `cohort`. The service opens no connection, except to the `fhir_servers`.
     """
-    if not all(map(find_spec, ("cryptography", "fastapi", "jwt", "uvicorn"))):
+    if not all(map(find_spec, ("cryptography", "fastapi", "httpx2", "jwt", "uvicorn"))):
         raise InputError('The service needs the serve extra: pip install "nephrisk[serve]"')
     from nephrisk.model import load_model
+    from nephrisk.records.site_map import read_site_map
     from nephrisk.web.service import Access, configure, create_app, listen, run
     from nephrisk.web.service.access import is_loopback
 
     port = whole_number(port, "--port", 0, 65535)
     access = Access(_key(key_file), trust, public_url, allow_origins)
     loaded = load_model(model)
-    config = configure(create_app(loaded, access, kfre), tls_cert, tls_key)
+    app = create_app(loaded, access, kfre, site_map=read_site_map(site_map), fhir_servers=fhir_servers)
+    config = configure(app, tls_cert, tls_key)
     with listen(host, port, access) as listener:
         if not (tls_cert or is_loopback(host)):
             log.warning("Patients' data will cross the network unencrypted. Give --tls-cert, or use an HTTPS proxy.")

@@ -1,6 +1,6 @@
 """Patients in, risks out: who gets a risk, who gets none, and why."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,6 +41,20 @@ class Note(NamedTuple):
         return self.text.removeprefix(NOT_SCORED)
 
 
+class _Coded(NamedTuple):
+    """A column of few distinct `values`, and each row's position among them."""
+
+    values: Sequence[Any]
+    codes: Ints
+    dtype: str | None = None
+
+    def array(self) -> Any:
+        return pd.Series(self.values, dtype=self.dtype).take(self.codes).array
+
+    def tolist(self) -> list[Any]:
+        return [self.values[code] for code in self.codes.tolist()]
+
+
 @dataclass(frozen=True)
 class Prediction:
     """Arrays by horizon and person, for each outcome. They hold NaN for those in `refusals`."""
@@ -77,6 +91,18 @@ class Prediction:
         return [note for note in self.cautions if note.text not in (SIMULATED, failure_note(self.model))]
 
     def frame(self) -> pd.DataFrame:
+        columns = {name: each.array() if isinstance(each, _Coded) else each for name, each in self._columns().items()}
+        frame = pd.DataFrame(columns, copy=False)
+        return frame if self.index is None else frame.set_axis(self.index.set_names([None] * self.index.nlevels))
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows of `frame`, with None for its words that are missing. For a few patients, this is much quicker."""
+        columns = self._columns()
+        return [
+            dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)
+        ]
+
+    def _columns(self) -> dict[str, Any]:
         ids = self.table.ids()
         columns: dict[str, Any] = {} if ids is None else {"id": ids}
         if landmark := landmark_column(self.table):
@@ -87,14 +113,13 @@ class Prediction:
             columns["score"] = self.points
             if scale.tiers:
                 tier = np.searchsorted(scale.cuts, self.points, side="right")
-                columns["tier"] = pd.Series(scale.tiers).take(tier).where(self.scored).array
+                columns["tier"] = _Coded([*scale.tiers, None], np.where(self.scored, tier, -1))
         if ranking := self.model.ranking:
-            columns["tenth"] = pd.Series(ranking.tenths(self.ranked_by)).astype("Int8").array
-            words = pd.Series([*ranking.words(self.model.inputs), None])
-            columns |= {f"contributor_{at}": words.take(own).array for at, own in enumerate(self.reasons, 1)}
-        notes = joined_notes(self.refusals + self.cautions, len(self.table))
-        frame = pd.DataFrame({**columns, "note": notes}, copy=False)
-        return frame if self.index is None else frame.set_axis(self.index.set_names([None] * self.index.nlevels))
+            tenths = np.nan_to_num(ranking.tenths(self.ranked_by)).astype(int)
+            columns["tenth"] = _Coded([None, *range(1, 11)], tenths, "Int8")
+            words = [*ranking.words(self.model.inputs), None]
+            columns |= {f"contributor_{at}": _Coded(words, own) for at, own in enumerate(self.reasons, 1)}
+        return columns | {"note": _coded_notes(self.refusals + self.cautions, len(self.table))}
 
     def ranks(self) -> Ints:
         """Each row's place from 1: first the urgent, then others without a score, who must not look safe."""
@@ -104,13 +129,18 @@ class Prediction:
 
 
 def joined_notes(notes: list[Note], people: int) -> Any:
-    """Each row's notes as one text. Each distinct combination is worded once."""
+    """Each row's notes as one text."""
+    return _coded_notes(notes, people).array()
+
+
+def _coded_notes(notes: list[Note], people: int) -> _Coded:
+    """Each distinct combination is worded once."""
     texts, codes = [""], np.zeros(people, np.int64)
     for note in notes:
         before, position = np.unique(codes[note.rows], return_inverse=True)
         codes[note.rows] = len(texts) + position
         texts += [f"{texts[code]}; {note.text}" if code else note.text for code in before]
-    return pd.Series(texts).take(codes).array
+    return _Coded(texts, codes)
 
 
 def score(

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -39,6 +39,13 @@ def read_table(source: Source, columns: Mapping[str, str] | None = None, recode:
     table = source if isinstance(source, Table) else _read(source)
     table = _renamed(table, columns) if columns else table
     return recoded(table, recode) if recode else table
+
+
+def separate_patients(columns: Mapping[str, Sequence[Any]]) -> Table:
+    """Patients who were sent together, but are each to be read as if alone."""
+    cells = [from_cells(values) for values in columns.values()]
+    raw = RawTable(list(columns), cells, np.arange(1, len(cells[0]) + 1))
+    return replace(_table("the table", raw), separate_patients=True)
 
 
 def _renamed(table: Table, columns: Mapping[str, str]) -> Table:

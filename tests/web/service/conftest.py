@@ -1,3 +1,5 @@
+import datetime
+import ipaddress
 import re
 import subprocess
 import sys
@@ -6,10 +8,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from fastapi.testclient import TestClient
 
 from nephrisk import load_model
 from nephrisk.model import Model, Origin, Outcome, Part, PointScale
+from nephrisk.records.site_map import read_site_map
 from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.intervals import Variance
 from nephrisk.web.service import Access, create_app
@@ -17,8 +23,11 @@ from nephrisk.web.service import Access, create_app
 
 @pytest.fixture(scope="session")
 def connect():
-    def client(model="kfre-original", **access):
-        return TestClient(create_app(load_model(model), Access(**access)), base_url="http://localhost")
+    def client(model="kfre-original", site_map=None, fhir_servers=(), **access):
+        app = create_app(
+            load_model(model), Access(**access), site_map=read_site_map(site_map), fhir_servers=fhir_servers
+        )
+        return TestClient(app, base_url="http://localhost")
 
     return client
 
@@ -63,3 +72,21 @@ def serving():
             server.log = process.stdout.read()
 
     return serve
+
+
+@pytest.fixture
+def pem(tmp_path):
+    """A certificate for 127.0.0.1, with its key."""
+    path = tmp_path / "server.pem"
+    key, name, now = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.Name.from_rfc4514_string("CN=test"),
+        datetime.datetime.now(),
+    )
+    day = datetime.timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    encoding = serialization.Encoding.PEM
+    private = key.private_bytes(encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    path.write_bytes(builder.add_extension(loopback, False).sign(key, hashes.SHA256()).public_bytes(encoding) + private)
+    return path

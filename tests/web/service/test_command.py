@@ -1,5 +1,3 @@
-import datetime
-import ipaddress
 import os
 import socket
 import ssl
@@ -9,9 +7,6 @@ import sys
 import httpx2
 import pytest
 from charts import bundle, ckd, hook, patient
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from nephrisk.api import web as api
 from nephrisk.web.service import Access, listen
@@ -45,6 +40,8 @@ def bound(monkeypatch):
         (["--allow-origin", "*"], "origin in full"),
         (["--trust", "https://ehr.example=keys.json"], "--public-url"),
         (["--trust", "https://ehr.example=keys.json", "--public-url", "https://risk.example"], "no file keys.json"),
+        (["--fhir-server", "ehr.example"], "base address"),
+        (["--map", "site.toml"], "no map file"),
         (["--tls-key", "key.pem"], "--tls-cert"),
         (["--tls-cert", __file__], "PEM files"),
     ],
@@ -77,25 +74,9 @@ def test_a_missing_extra_says_what_to_install(cli, monkeypatch):
     assert 'pip install "nephrisk[serve]"' in cli("serve", "--model", "kfre-uk").err
 
 
-def certificate(path):
-    key, name, now = (
-        ec.generate_private_key(ec.SECP256R1()),
-        x509.Name.from_rfc4514_string("CN=test"),
-        datetime.datetime.now(),
-    )
-    day = datetime.timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(builder.add_extension(loopback, False).sign(key, hashes.SHA256()).public_bytes(pem) + private)
-    return path
-
-
 @pytest.mark.slow
-def test_serving_https_with_a_key_logs_nothing(serving, tmp_path):
+def test_serving_https_with_a_key_logs_nothing(serving, pem, tmp_path):
     (tmp_path / "key").write_text(f"\ufeff{KEY}\r\n", encoding="utf-8")
-    pem = certificate(tmp_path / "server.pem")
     options = {"verify": ssl.create_default_context(cafile=pem), "trust_env": False}
     with (
         serving("--model", "kfre-original", "--key-file", tmp_path / "key", "--tls-cert", pem) as server,

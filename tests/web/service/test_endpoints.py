@@ -6,7 +6,22 @@ from datetime import date
 
 import pandas as pd
 import pytest
-from charts import DIPSTICK, EGFR, ago, bundle, ckd, condition, encounter, hook, lab, patient, procedure
+from charts import (
+    ACR,
+    DIPSTICK,
+    EGFR,
+    ICD10,
+    ago,
+    bundle,
+    ckd,
+    coded,
+    condition,
+    encounter,
+    hook,
+    lab,
+    patient,
+    procedure,
+)
 from fhirclient.models.fhirabstractbase import FHIRValidationError
 from fhirclient.models.operationoutcome import OperationOutcome
 from fhirclient.models.riskassessment import RiskAssessment
@@ -15,6 +30,7 @@ from hypothesis import strategies as st
 
 from nephrisk import __version__, load_model
 from nephrisk.model import Failure, IfMissing, Input, Model, Origin, PointScale
+from nephrisk.web.service import predictions
 
 MAN = {"age": 80, "sex": "male", "egfr": 30, "acr_mg_g": 100}
 FHIR, HOOK = "/fhir/risk-assessment", "/cds-services/nephrisk"
@@ -186,7 +202,8 @@ def test_a_risk_assessment_tells_which_model_it_is_from_and_keeps_the_score_in_i
     chart = bundle(patient(), *ckd(), lab(EGFR, 29.96, 1))
     answer = connect(model).post(FHIR, json=chart).json()
     assert answer["method"]["text"] == (
-        f"nephrisk model super learner (Northtown; made 2026-03 with nephrisk 0.0.9; run by nephrisk {__version__})"
+        f"nephrisk model super learner (id {model.id}; Northtown; "
+        f"made 2026-03 with nephrisk 0.0.9; run by nephrisk {__version__})"
     )
     notes = [each["text"] for each in answer["note"]]
     assert {"Score: 29.96 (medium).", "Who the model is for: Adults with eGFR < 60."} <= set(notes)
@@ -211,7 +228,6 @@ def test_a_refusal_is_an_operation_outcome(client, body, code):
 def card_of(answer):
     (card,) = answer.json()["cards"]
     assert len(card["summary"]) < 140
-    assert card["indicator"] == "info"
     assert all((card["source"]["label"], card["detail"]))
     return card
 
@@ -221,12 +237,13 @@ def test_discovery_asks_for_what_the_service_needs(client):
     assert (service["hook"], service["id"]) == ("patient-view", "nephrisk")
     assert set(service["prefetch"]) == set(hook()["prefetch"])
     assert all("{{context.patientId}}" in template for template in service["prefetch"].values())
-    assert "http://loinc.org|2160-0," in service["prefetch"]["observations"]
+    assert "2160-0," in service["prefetch"]["observations"]
+    assert len(service["prefetch"]["observations"]) < 450
 
 
 def test_the_card_gives_risks_and_dated_inputs(client):
     card = card_of(client.post(HOOK, json=hook()))
-    assert card["summary"] == "Risk within 5 years: kidney failure 10.5%"
+    assert card["summary"] == "Risk within 5 years: kidney failure 10.5%. Refer to a kidney specialist"
     assert f"| ACR | 100 mg/g | {ago(10)} |" in card["detail"]
     assert "| 2 years | 3.5% |" in card["detail"]
 
@@ -241,13 +258,13 @@ def test_the_card_names_the_risk_that_failed_and_calls_a_dipsticks_rough(connect
 
 def test_the_card_says_which_test_is_needed(client):
     card = card_of(client.post(HOOK, json=hook(ckd()[:2])))
-    assert card["summary"] == "No risk estimate: needs an outpatient urine albumin-to-creatinine ratio"
+    assert card["summary"] == "No risk estimate: needs an outpatient urine albumin-to-creatinine ratio. Test due"
     assert "%" not in card["detail"]
 
 
 def test_a_long_list_of_needs_fits_the_summary(connect):
     card = card_of(connect("kfre8-original").post(HOOK, json=hook(ckd()[:1])))
-    assert card["summary"].endswith("…")
+    assert card["summary"].endswith("… Repeat the test")
     assert "serum calcium" in card["detail"]
 
 
@@ -333,3 +350,63 @@ def test_fields_that_change_nothing_are_not_refused(client, changes, others):
     assert plain["kidney_failure_5y"] > 0
     batch = {"patients": [MAN | changes | others, MAN | {"egfr": "30,5"}]}
     assert client.post("/predict/batch", json=batch).json()["predictions"][0] == pytest.approx(plain)
+
+
+def course(egfr, acr=100):
+    return [lab(EGFR, egfr, 200), lab(EGFR, egfr, 10), lab(ACR, acr, 10)]
+
+
+@pytest.mark.parametrize(
+    ("results", "action", "indicator"),
+    [
+        (course(55, 10), "No new action", "info"),
+        (course(30), "Refer to a kidney specialist", "info"),
+        (course(20, 300), "Multidisciplinary care", "warning"),
+        (course(12, 3000), "Prepare for kidney replacement", "warning"),
+        ([*ckd(), lab(EGFR, 15, 1)], "Repeat the test", "warning"),
+    ],
+)
+def test_a_card_has_the_worklists_action_one_topic_and_the_models_id(client, results, action, indicator):
+    card, model_id = card_of(client.post(HOOK, json=hook(results))), load_model("kfre-original").id
+    assert (card["summary"].rpartition(". ")[2], card["indicator"]) == (action, indicator)
+    assert card["source"]["topic"]["code"] == "nephriskKidneyRisk"
+    assert model_id in card["source"]["label"]
+    assert model_id in card["detail"]
+
+
+@pytest.mark.parametrize(
+    ("results", "diagnosis", "summary"),
+    [
+        ([*ckd(), lab(EGFR, 60, 1)], "N18.4", None),
+        ([lab(EGFR, 60, 1, comparator=">")], "I10", None),
+        ([lab(ACR, 100, 1)], "I10", None),
+        ([lab(ACR, 100, 1)], "N18.4", "needs an outpatient serum creatinine. Test due"),
+        ([lab(ACR, 100, 1)], "Z99.2", "the record shows dialysis"),
+        ([lab(EGFR, 59, 1)], "I10", "Repeat the test"),
+        ([lab(EGFR, 70, 50), lab("2160-0", 2, 1, "furlongs")], "I10", "Repeat the test"),
+    ],
+)
+def test_there_is_no_card_without_a_sign_of_kidney_disease(client, results, diagnosis, summary):
+    answer = client.post(HOOK, json=hook(results, conditions=bundle(condition(diagnosis, ICD10))))
+    assert card_of(answer)["summary"].endswith(summary) if summary else answer.json() == {"cards": []}
+
+
+def test_a_sites_map_gives_its_tests_and_thresholds(connect):
+    client = connect(site_map={"tests": {"UA7": "acr"}, "actions": {"refer": {"risk": 0.2}}})
+    assert client.get("/cds-services").json()["services"][0]["prefetch"]["observations"].endswith("category=laboratory")
+    results = [*ckd()[:2], lab(ACR, 100, 10) | {"code": coded("UA7", "urn:local")}]
+    assert card_of(client.post(HOOK, json=hook(results)))["summary"].endswith("10.5%. No new action")
+    assert client.post(FHIR, json=bundle(patient(), *results)).is_success
+
+
+def test_diagnoses_that_were_all_withheld_give_no_card(client):
+    warning = {"resourceType": "OperationOutcome", "issue": [{"severity": "warning", "code": "suppressed"}]}
+    answer = client.post(HOOK, json=hook(conditions=bundle(warning, total=0)))
+    assert (answer.status_code, "withheld" in answer.text) == (412, True)
+
+
+def test_an_answers_size_is_bounded(connect, monkeypatch):
+    monkeypatch.setattr(predictions, "MOST_VALUES", 12)  # an id, two risks and a note for each
+    client = connect()
+    assert client.post("/predict/batch", json={"patients": [MAN] * 3}).is_success
+    assert "at most 3 items" in client.post("/predict/batch", json={"patients": [MAN] * 4}).text

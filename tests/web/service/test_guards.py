@@ -8,7 +8,7 @@ import jwt
 import pytest
 from charts import hook
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 from jwt.algorithms import ECAlgorithm, RSAAlgorithm
 
 from nephrisk import InputError
@@ -58,7 +58,10 @@ def test_a_key_guards_everything_but_health(connect):
         } == {401}
     assert client.get("/health").status_code == 200
     assert client.get("/cds-services", headers={"authorization": f"bearer {KEY}", "host": "risk.example"}).is_success
-    assert client.get("/").headers["www-authenticate"].startswith("Basic")
+    page = client.get("/")
+    assert page.headers["www-authenticate"].startswith("Basic")
+    assert page.headers["content-type"].startswith("text/html")
+    assert "give the key as the password" in page.text
     assert client.get("/", auth=("anyone", KEY)).status_code == 200
     assert client.get("/cds-services", auth=("anyone", KEY)).status_code == 401
 
@@ -171,14 +174,14 @@ def test_a_body_that_never_arrives(monkeypatch):
     monkeypatch.setattr(bodies, "SECONDS_TO_SEND", 0.01)
     scope = {"type": "http", "headers": [(b"content-type", b"application/json")]}
     with pytest.raises(HTTPException, match="408"):
-        asyncio.run(bodies.JsonRequest(scope, lambda: asyncio.sleep(5)).body())
+        asyncio.run(bodies.read_body(Request(scope, lambda: asyncio.sleep(5))))
 
 
 def test_a_failure_logs_its_place_and_not_its_text(client, monkeypatch, caplog):
     def fail(self, patients):
         raise KeyError(patients)
 
-    monkeypatch.setattr(Model, "predict", fail)
+    monkeypatch.setattr(Model, "score", fail)
     answer = client.post("/predict", json={"id": "Smith"})
     assert answer.status_code == 500
     assert "KeyError, at " in caplog.text

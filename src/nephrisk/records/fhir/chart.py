@@ -118,7 +118,7 @@ def _is_someone_else(chart: Chart, subject: Reference) -> bool:
 
 def _unpack(url: str, resource: Resource, withheld: set[str]) -> Iterator[tuple[str, Resource]]:
     if isinstance(resource, Bundle):
-        check_whole(resource)
+        _check_whole(resource)
         withheld |= _withheld_types(resource)
         for entry in resource.entry:
             if entry.resource:
@@ -149,9 +149,8 @@ def _withheld_types(bundle: Bundle) -> set[str]:
     return types if len(types) == 1 and types.issubset(CLINICAL_TYPES) else set(CLINICAL_TYPES)
 
 
-def check_whole(bundle: Bundle) -> None:
-    paged = any(link.relation in ("next", "previous", "prev") for link in bundle.link)
-    if paged or (bundle.total or 0) > sum(map(is_match, bundle.entry)):
+def _check_whole(bundle: Bundle) -> None:
+    if bundle.is_paged or (bundle.total or 0) > sum(map(is_match, bundle.entry)):
         raise IncompleteError(
             "A Bundle is one page of a longer result, and the rest could change the risk. "
             "Join all its pages into one Bundle, without next or previous links."

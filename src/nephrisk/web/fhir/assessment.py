@@ -1,13 +1,17 @@
 """A chart's risks by any Model, or why there are none."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import NamedTuple
 
-from nephrisk.clinical.lab_tests import TESTS
+import numpy as np
+
+from nephrisk.clinical.actions import ACTIONS, Trigger
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS
 from nephrisk.errors import InputError
 from nephrisk.model import Model, Prediction
+from nephrisk.model.actions import actions
 from nephrisk.model.description import score_words
 from nephrisk.model.from_history import concepts_of, model_tests, scope_of
 from nephrisk.model.prediction import SIMULATED
@@ -35,10 +39,14 @@ class ChartAssessment:
     refusal: str = ""
     reasons: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    action: str = ""  # one of ACTIONS, as on a worklist; none for someone who is past any risk
+    concerns_kidneys: bool = True  # False for someone who has no sign of kidney disease now
 
 
-def loinc_codes(model: Model) -> list[str]:
-    return [code for test in model_tests(model) for code in TESTS[test].loinc]
+def chart_tests(model: Model) -> list[str]:
+    """The Model's own tests, and with an eGFR the urine tests too, on which the action rests."""
+    tests = model_tests(model)
+    return list(dict.fromkeys([*tests, *ALBUMINURIA_TESTS])) if "egfr" in tests else tests
 
 
 def assess(model: Model, chart: Chart, as_of: date | None = None) -> ChartAssessment:
@@ -46,10 +54,24 @@ def assess(model: Model, chart: Chart, as_of: date | None = None) -> ChartAssess
     today = date.today()
     if as_of and as_of > today:
         raise InputError("as_of is in the future. Give an earlier day, or leave it out for today.")
-    heading = (model, chart.patient.reference, as_of or today)
-    names_equation = model.population.egfr_equation is not None
-    found = Findings(chart, model_tests(model), None if as_of == today else as_of, scope_of(model), names_equation)
-    excluded, records = found.exclusion()
+    tests, names_equation = chart_tests(model), model.population.egfr_equation is not None
+    found = Findings(chart, tests, None if as_of == today else as_of, scope_of(model), names_equation)
+    assessment = _assessment((model, chart.patient.reference, as_of or today), found)
+    if "egfr" not in tests:
+        return assessment
+    action = "" if found.is_past_prediction() else _action(assessment, found, chart.codebook.site_map.actions)
+    return replace(assessment, action=action, concerns_kidneys=found.concerns_kidneys())
+
+
+def _action(assessment: ChartAssessment, found: Findings, triggers: Mapping[str, Trigger]) -> str:
+    model = assessment.model
+    estimates = [each.estimate for each in assessment.risks] or [np.nan] * len(model.outcomes) * len(model.horizons)
+    risks = dict(zip(model.outcomes, np.reshape(estimates, (len(model.outcomes), -1, 1)), strict=True))
+    return list(ACTIONS)[actions(model, found.history, found.at, risks, triggers)[0]]
+
+
+def _assessment(heading: tuple[Model, str, date], found: Findings) -> ChartAssessment:
+    model, (excluded, records) = heading[0], found.exclusion()
     if excluded:
         return ChartAssessment(*heading, refusal=excluded, reasons=records)
 

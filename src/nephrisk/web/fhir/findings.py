@@ -73,19 +73,23 @@ class Findings:
         self, chart: Chart, tests: Sequence[str], as_of: date | None, scope: Scope, names_equation: bool
     ) -> None:
         self._chart, self._read = chart, chart_history(chart, tests, as_of)
-        self._history, self._at = self._read.history, self._read.history.on(self._read.day)
+        self.history, self.at = self._read.history, self._read.history.on(self._read.day)
         self._scope, self._named_equation = scope, names_equation
         self._equation, self._ceiling, self._limit = scope.equation, scope.egfr_ceiling, scope.chronic_egfr
-        self._results = list(zip(self._read.results, settings(self._history).tolist(), strict=True))
+        self._results = list(zip(self._read.results, settings(self.history).tolist(), strict=True))
+        self._past = past_prediction(self.history, self.at, self._equation)
+
+    def is_past_prediction(self) -> bool:
+        return any(holds[0] for holds in self._past.values())
 
     def exclusion(self) -> tuple[str, list[str]]:
         """Why no Model is for this patient, if so, and a sentence that cites the records."""
-        for name, holds in past_prediction(self._history, self._at, self._equation).items():
+        for name, holds in self._past.items():
             if holds[0]:
-                rows = self._history.is_coded(*REPLACEMENT_SIGNS.get(name, ())).nonzero()[0]
+                rows = self.history.is_coded(*REPLACEMENT_SIGNS.get(name, ())).nonzero()[0]
                 references = list(dict.fromkeys(self._read.code_references[row] for row in rows))
                 return NO_RISK[name], [f"See {_cited(references)}."] if references else []
-        for name, holds in outside_study(self._history, self._at, self._scope).items():
+        for name, holds in outside_study(self.history, self.at, self._scope).items():
             if holds[0]:
                 return NO_RISK[name], [_ANY_DAY] if name == "past_entry" else []
         return "", []
@@ -120,10 +124,10 @@ class Findings:
 
     def concerns_kidneys(self) -> bool:
         """Not if their latest eGFR is 60 or more, nor with neither an eGFR nor a diagnosis of kidney disease."""
-        daily = daily_egfr(self._history, self._equation)
+        daily = daily_egfr(self.history, self._equation)
         if not len(daily):
             return any(each.code.is_ckd for each in self._read.conditions) or bool(
-                self._history.is_coded(*REPLACEMENT_LISTS).any()
+                self.history.is_coded(*REPLACEMENT_LISTS).any()
             )
         # An outpatient's result outranks the others of its day.
         latest = np.lexsort((daily.outpatient, daily.day))[-1]
@@ -137,7 +141,7 @@ class Findings:
             return Finding(need="the patient's birth date", why="No birth date is recorded.")
         if concept == "sex":
             return Finding(patient.gender, patient.gender)
-        value = float(current_value(self._history, self._at, concept, self._equation)[0])
+        value = float(current_value(self.history, self.at, concept, self._equation)[0])
         if concept == "age":
             has_day = len(patient.birth_date or "") >= len("2000-01-01")
             notes = () if has_day else ("Age is from a birth date that has no day.",)
@@ -154,16 +158,16 @@ class Findings:
         measured = TRENDS[concept][0]
         if np.isnan(value):
             return replace(self.of(measured), value=None, notes=())
-        daily, latest = measurement(self._history, self._at, measured, self._equation)
-        _, rows = trend_rows(daily, self._at, latest)
+        daily, latest = measurement(self.history, self.at, measured, self._equation)
+        _, rows = trend_rows(daily, self.at, latest)
         days = (
             "one day's results" if len(rows) == 1 else f"{len(rows)} days' results since {as_date(daily.day[rows[0]])}"
         )
         return Finding(value, f"{_figure(value)} {CONCEPTS[concept].unit}, from {days}")
 
     def _measured(self, concept: str, value: float) -> Finding:
-        daily, (row,) = measurement(self._history, self._at, concept, self._equation)
-        (code,), (cause,) = doubts(self._history, self._at, concept, self._scope)
+        daily, (row,) = measurement(self.history, self.at, concept, self._equation)
+        (code,), (cause,) = doubts(self.history, self.at, concept, self._scope)
         need = why = ""
         if doubt := Doubt(code):
             need = "a repeat outpatient serum creatinine" if doubt in _ACUTE else TEST_WORDS[concept][1]
@@ -216,7 +220,7 @@ class Findings:
 
     def _chronicity(self, daily: DailyResults, row: int) -> tuple[str, list[Result]]:
         """Since when the eGFR has been low, and the latest results that show it to be chronic."""
-        runs = runs_below(self._history, self._limit, self._equation)
+        runs = runs_below(self.history, self._limit, self._equation)
         if not len(runs) or runs.row[-1] != row or not runs.chronic[-1]:
             return "", []
         proof = runs.row[runs.day < runs.day[-1] - CHRONIC_DAYS][-1]
@@ -224,9 +228,9 @@ class Findings:
 
     def _diagnosis(self, concept: str, has_it: bool) -> Finding:
         """Yes, by codes. No, only from a list of diagnoses that can be read."""
-        codes, is_coded = self._history.codes, self._history.is_coded(*CONDITIONS[concept])
+        codes, is_coded = self.history.codes, self.history.is_coded(*CONDITIONS[concept])
         if has_it:
-            day = int(diagnosis_day(self._history, concept)[0])
+            day = int(diagnosis_day(self.history, concept)[0])
             rows = (is_coded & codes.confirmed & (codes.day <= day)).nonzero()[0][-2:]
             basis = tuple(self._read.code_references[row] for row in rows)
             return Finding("yes", "yes", None if day == UNDATED else as_date(day), basis)

@@ -3,7 +3,7 @@
 import calendar
 from collections.abc import Iterable
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from nephrisk import __version__
 from nephrisk.clinical.variables import CONCEPTS
@@ -24,34 +24,49 @@ def input_rows(assessment: ChartAssessment) -> list[tuple[str, str, str]]:
     return [(CONCEPTS[concept].label, each.shown, str(each.day or "")) for concept, each in found.items()]
 
 
-def identity(model: Model) -> str:
+class Credits(NamedTuple):
+    """What every answer says of its Model. The id takes a while to work out."""
+
+    model_id: str
+    identity: str
+    small_print: list[str]
+
+
+def credits_of(model: Model) -> Credits:
+    model_id = model.id
+    identity = _identity(model, model_id)
+    return Credits(model_id, identity, _small_print(model, identity))
+
+
+def _identity(model: Model, model_id: str) -> str:
     """What tells one Model from another of the same name."""
     origin = model.origin
     made = " ".join(filter(None, [origin.made, origin.software and f"with {origin.software}"]))
-    facts = [origin.source.rstrip("."), origin.period, made and f"made {made}"]
+    facts = [f"id {model_id}", origin.source.rstrip("."), origin.period, made and f"made {made}"]
     if any(each.recalibration for each in model.outcomes.values()):
         facts.append("recalibrated")
     return f"{model.name} ({'; '.join(filter(None, [*facts, f'run by nephrisk {__version__}']))})"
 
 
-def small_print(model: Model) -> list[str]:
+def _small_print(model: Model, identity: str) -> list[str]:
     simulated = ["The model was trained on SIMULATED data. Not for real patients."] if model.origin.simulated else []
     failures = [f"Where it failed in testing: {each}" for each in model.failures]
     who = f"Who the model is for: {model.population.description}"
-    texts = [*simulated, who, *failures, f"Model: {identity(model)}", "Research software, not a cleared medical device"]
+    texts = [*simulated, who, *failures, f"Model: {identity}", "Research software, not a cleared medical device"]
     return [f"{text.rstrip('.')}." for text in texts]
 
 
-def risk_assessment(assessment: ChartAssessment) -> dict[str, Any]:
+def risk_assessment(assessment: ChartAssessment, about: Credits | None = None) -> dict[str, Any]:
+    about = about or credits_of(assessment.model)
     inputs = [
         f"{label} ({day}): {value}." if day else f"{label}: {value}." for label, value, day in input_rows(assessment)
     ]
-    notes = [*inputs, assessment.score, *assessment.notes, *small_print(assessment.model)]
+    notes = [*inputs, assessment.score, *assessment.notes, *about.small_print]
     cited = dict.fromkeys(reference for each in assessment.findings.values() for reference in each.basis if reference)
     return {
         "resourceType": "RiskAssessment",
         "status": "final",
-        "method": {"text": f"nephrisk model {identity(assessment.model)}"},
+        "method": {"text": f"nephrisk model {about.identity}"},
         "subject": {"reference": assessment.subject}
         if assessment.subject
         else {"display": "The Patient in the Bundle"},

@@ -14,6 +14,11 @@ from nephrisk.web.service.tokens import TokenError, Tokens
 
 SHORTEST_KEY = 32
 
+_SIGN_IN = (
+    "It needs this service's key. Reload the page, and give the key as the password, with any user name. If you "
+    "don't have it, ask whoever runs the service."
+)
+_NO_KEY = "This service takes only an EHR's tokens. Ask whoever runs it to set a key, with --key-file."
 _ORIGIN = r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:\d{1,5})?"
 _HOST = re.compile(r"\[?(.*?)\]?(:\d{0,5})?")
 
@@ -81,7 +86,8 @@ class Access:
         if self._key and hmac.compare_digest(offered.get(scheme, b""), self._key):
             return
         if not (self._tokens and scheme == "bearer"):
-            raise HTTPException(401, "Send the right key or token, in the header Authorization: Bearer.", challenge)
+            advice = "Send the right key or token, in the header Authorization: Bearer."
+            raise HTTPException(401, (_SIGN_IN if in_browser else _NO_KEY) if path == "/" else advice, challenge)
         try:
             self._tokens.check(credentials, self._public_url + path)
         except TokenError as error:

@@ -1,6 +1,7 @@
 """The service, as an ASGI application."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import Depends, FastAPI
@@ -11,19 +12,30 @@ from fastapi.security import HTTPBearer
 from nephrisk import __version__
 from nephrisk.model import Model
 from nephrisk.model.from_history import unreadable_inputs
+from nephrisk.records.fhir.codes import Codebook
+from nephrisk.records.site_map import SiteMap
 from nephrisk.web.calculator import calculator_page
-from nephrisk.web.fhir.output import small_print
+from nephrisk.web.fhir.output import credits_of
 from nephrisk.web.service import assessments, cds_hooks, predictions
 from nephrisk.web.service.access import Access
 from nephrisk.web.service.failures import handle_failures
+from nephrisk.web.service.fetching import FhirServers
 from nephrisk.web.service.gate import Gate
 
 log = logging.getLogger(__name__)
 
 
-def create_app(model: Model, access: Access | None = None, kfre: str | None = None) -> FastAPI:
-    access = access or Access()
-    routers, about = [predictions.router(model)], small_print(model)
+def create_app(
+    model: Model,
+    access: Access | None = None,
+    kfre: str | None = None,
+    *,
+    site_map: SiteMap | None = None,
+    fhir_servers: Sequence[str] = (),
+) -> FastAPI:
+    access, codebook, servers = access or Access(), Codebook(site_map or SiteMap()), FhirServers(fhir_servers)
+    own = credits_of(model)
+    routers, about = [predictions.router(model)], [*own.small_print]
     if unreadable := unreadable_inputs(model):
         about.append(
             f"FHIR and CDS Hooks are off, as these inputs name no clinical concept that can be read from FHIR: "
@@ -31,7 +43,7 @@ def create_app(model: Model, access: Access | None = None, kfre: str | None = No
         )
         log.warning("%s", about[-1])
     else:
-        routers += [assessments.router(model), cds_hooks.router(model)]
+        routers += [assessments.router(model, own, codebook), cds_hooks.router(model, own, codebook, servers)]
 
     app = FastAPI(
         title=f"nephrisk: {model.name}",

@@ -1,56 +1,70 @@
-"""Request bodies: JSON of a bounded size and depth."""
+"""Request bodies: JSON of a bounded size and depth, which is read and answered off the event loop."""
 
 import asyncio
 import codecs
 from collections.abc import Callable, Coroutine
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast, get_type_hints
 
 import numpy as np
 from fastapi import HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
+from starlette.requests import ClientDisconnect
 
 MOST_BYTES = 10_000_000
 MOST_DEPTH = 64
 MOST_CONTAINERS = 300_000  # objects and arrays, each of which costs time to check
-SECONDS_TO_SEND = 60
+SECONDS_TO_SEND = 20
+HEAVY_BYTES = 500_000
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
-class JsonRequest(Request):
-    async def body(self) -> bytes:
-        if not hasattr(self, "_body"):
-            self._body = await self._bounded()
-        return self._body
+# One thread for ordinary calls, which take turns, and one for those that would keep them waiting.
+_LIGHT, _HEAVY = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
-    async def _bounded(self) -> bytes:
-        kind = self.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if kind not in ("application/json", "application/fhir+json"):
-            raise HTTPException(415, "Send JSON, with the header Content-Type: application/json.")
-        too_large = HTTPException(413, f"The body is over {MOST_BYTES // 10**6} MB. Send less at a time.")
-        if int(self.headers.get("content-length", 0)) > MOST_BYTES:
-            raise too_large
-        body = bytearray()
-        try:
-            async with asyncio.timeout(SECONDS_TO_SEND):
-                async for chunk in self.stream():
-                    body += chunk
-                    if len(body) > MOST_BYTES:
-                        raise too_large
-        except TimeoutError:
-            raise HTTPException(
-                408, f"The body took over {SECONDS_TO_SEND} seconds to arrive. Send it again."
-            ) from None
-        return bytes(body)
+Answer = TypeVar("Answer")
+Body = TypeVar("Body", bound=BaseModel)
 
-    async def json(self) -> Any:
-        body = (await self.body()).removeprefix(codecs.BOM_UTF8)
+
+async def off_loop(size: int, work: Callable[[], Answer]) -> Answer:
+    """`size` is that of the JSON behind the work, in bytes."""
+    return await asyncio.get_running_loop().run_in_executor(_HEAVY if size > HEAVY_BYTES else _LIGHT, work)
+
+
+async def read_body(request: Request) -> bytes:
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind not in ("application/json", "application/fhir+json"):
+        raise HTTPException(415, "Send JSON, with the header Content-Type: application/json.")
+    too_large = HTTPException(413, f"The body is over {MOST_BYTES // 10**6} MB. Send less at a time.")
+    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(SECONDS_TO_SEND):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MOST_BYTES:
+                    raise too_large
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, f"The body did not arrive within {SECONDS_TO_SEND} seconds. Send it again.") from None
+    return bytes(body)
+
+
+def parsed(kind: type[Body], body: bytes) -> Body:
+    body = body.removeprefix(codecs.BOM_UTF8)
+    if body.count(b"[") + body.count(b"{") > MOST_DEPTH:
         _check_shape(body)
-        try:
-            return from_json(body, allow_inf_nan=False, cache_strings="keys")
-        except ValueError as error:  # it gives a line and column, and none of the text
-            raise HTTPException(400, f"The body is not JSON in UTF-8: {error}.") from None
+    try:
+        return kind.model_validate(from_json(body or b"null", allow_inf_nan=False, cache_strings="keys"))
+    except ValidationError as error:
+        errors = error.errors(include_input=False, include_url=False)
+        raise RequestValidationError([{**each, "loc": ("body", *each["loc"])} for each in errors]) from None
+    except ValueError as error:  # it gives a line and column, and none of the text
+        raise HTTPException(400, f"The body is not JSON in UTF-8: {error}.") from None
 
 
 def _check_shape(body: bytes) -> None:
@@ -66,10 +80,21 @@ def _check_shape(body: bytes) -> None:
 
 
 class JsonRoute(APIRoute):
+    """An endpoint that takes a `request` and a `body` runs in a thread. It may give an awaitable, to go on with."""
+
+    weight = 1  # the work that a byte of its body makes, against a byte of a chart
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        if (kind := get_type_hints(self.endpoint).get("body")) is None:
+            return super().get_route_handler()
 
-        async def bounded(request: Request) -> Response:
-            return await handle(JsonRequest(request.scope, request.receive))
+        async def handle(request: Request) -> Response:
+            body = await read_body(request)
+            answer = await off_loop(self.weight * len(body), lambda: self.endpoint(request, parsed(kind, body)))
+            return answer if isinstance(answer, Response) else cast(Response, await answer)
 
-        return bounded
+        return handle
+
+
+class BatchRoute(JsonRoute):
+    weight = 500

@@ -1,26 +1,31 @@
-"""CDS Hooks: discovery, and a patient-view service that works from prefetched data alone."""
+"""CDS Hooks: discovery, and a patient-view service."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Mapping
 from typing import Any, Literal
+from urllib.parse import quote
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 
+from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.errors import InputError
 from nephrisk.model import Model, outcome_label
-from nephrisk.model.description import marked_outcome, percent
+from nephrisk.records.fhir.chart import is_match
+from nephrisk.records.fhir.codes import Codebook
 from nephrisk.records.fhir.resources import AnyResource, Element, Patient, Resource
-from nephrisk.web.fhir import Bundle, Chart, ChartAssessment, IncompleteError, assess, read_chart
-from nephrisk.web.fhir.assessment import loinc_codes
-from nephrisk.web.fhir.output import input_rows, risk_words, small_print
-from nephrisk.web.service.bodies import JsonRoute
+from nephrisk.records.site_map import SiteMap
+from nephrisk.web.fhir import Bundle, IncompleteError, assess, read_chart
+from nephrisk.web.fhir.assessment import chart_tests
+from nephrisk.web.fhir.output import Credits
+from nephrisk.web.service.bodies import JsonRoute, off_loop
+from nephrisk.web.service.cards import card
 from nephrisk.web.service.failures import Failure, documented
-from nephrisk.words import years
+from nephrisk.web.service.fetching import FhirServers, next_link
 
 SERVICE = "nephrisk"
-LONGEST_SUMMARY = 139
 
+_PATIENT_ID = "{{context.patientId}}"
+_BYTES_AN_ENTRY = 700
 _TYPES = {
     "patient": "Patient",
     "observations": "Observation",
@@ -44,107 +49,96 @@ class Prefetch(Element):
     encounters: AnyResource | None = None
 
 
+class Authorization(Element, alias_generator=None):
+    access_token: str = ""
+
+
 class HookRequest(Element):
-    """`fhirServer` and `fhirAuthorization` are passed over: the service calls no address."""
+    """`fhirServer` is called only if the service was started with that address."""
 
     hook: Literal["patient-view"]
     hook_instance: str
     context: Context
     prefetch: Prefetch | None = None
+    fhir_server: str | None = None
+    fhir_authorization: Authorization | None = None
 
 
-def router(model: Model) -> APIRouter:
+def router(model: Model, about: Credits, codebook: Codebook, servers: FhirServers) -> APIRouter:
     routes = APIRouter(route_class=JsonRoute, tags=["CDS Hooks"])
-    templates = _templates(model)
+    # The templates may have to be typed in by hand, so they leave out the code system.
+    templates, queries = (_queries(model, codebook.site_map, system) for system in ("", "http://loinc.org%7C"))
     outcomes = " and ".join(map(outcome_label, model.outcomes))
     service = {
         "hook": "patient-view",
         "id": SERVICE,
         "title": f"Risk of {outcomes}",
-        "description": " ".join([f"Gives the risk of {outcomes}, by {model.name}.", *small_print(model)]),
+        "description": " ".join([f"Gives the risk of {outcomes}, by {model.name}.", *about.small_print]),
         "prefetch": templates,
-        "usageRequirements": "Send every prefetch key, with all pages of its results. No FHIR server is called.",
+        "usageRequirements": "Send fhirServer and fhirAuthorization, with which what prefetch lacks is fetched."
+        if servers
+        else "Send every prefetch key, with all pages of its results. No FHIR server is called.",
     }
     failures = documented()
-    failures[412] = {"description": "Prefetched data are missing or partial.", "model": Failure}
+    failures[412] = {"description": "Part of the chart is missing, and could not be fetched.", "model": Failure}
+
+    def cards(call: HookRequest, given: Mapping[str, Resource | None]) -> JSONResponse:
+        chart = read_chart(filter(None, given.values()), [_TYPES[key] for key in given], codebook)
+        if chart.patient.resource.id != call.context.patient_id.removeprefix("Patient/"):
+            raise InputError(
+                "The Patient that was given is not the one in context.patientId. Send that patient's data."
+            )
+        assessment = assess(model, chart)
+        return JSONResponse({"cards": [card(assessment, about)] if assessment.concerns_kidneys else []})
+
+    async def cards_after_fetching(call: HookRequest, given: dict[str, Any], lacking: list[str]) -> JSONResponse:
+        patient = quote(call.context.patient_id.removeprefix("Patient/"), safe="")
+        token = call.fhir_authorization.access_token if call.fhir_authorization else ""
+        asked = {key: queries[key].replace(_PATIENT_ID, patient) for key in lacking}
+        first_pages = {key: given[key] for key in lacking if _is_first_page(given[key])}
+        given |= await servers.fetch(call.fhir_server or "", token, asked, first_pages)
+        entries = sum(len(each.entry) for each in given.values() if isinstance(each, Bundle))
+        return await off_loop(entries * _BYTES_AN_ENTRY, lambda: cards(call, given))
 
     @routes.get("/cds-services", summary="Discovery")
     async def discover() -> dict[str, Any]:
         return {"services": [service]}
 
-    @routes.post(f"/cds-services/{SERVICE}", responses=failures, summary="The patient-view card")
-    async def patient_view(call: HookRequest) -> JSONResponse:
-        """One card: the risks and their inputs, or why there is no risk and which test is needed."""
-        try:
-            chart = _chart(call.prefetch or Prefetch(), templates)
-        except IncompleteError as error:
-            raise HTTPException(412, str(error)) from None
-        if chart.patient.resource.id != call.context.patient_id.removeprefix("Patient/"):
-            raise InputError("The prefetched Patient is not the one in context.patientId. Send that patient's data.")
-        return JSONResponse({"cards": [card(assess(model, chart))]})
+    @routes.post(f"/cds-services/{SERVICE}", response_model=None, responses=failures, summary="The patient-view card")
+    def patient_view(request: Request, body: HookRequest) -> JSONResponse | Awaitable[JSONResponse]:
+        """A card with the action and the risks, or why there is no risk. None for someone without kidney disease."""
+        prefetch = body.prefetch or Prefetch()
+        given = {key: getattr(prefetch, key) for key in templates}
+        lacking = [key for key in given if key not in prefetch.model_fields_set or not _is_whole(key, given[key])]
+        if not lacking:
+            return cards(body, given)
+        if not servers:
+            raise IncompleteError(
+                f"These were not prefetched, or not with all their pages: {', '.join(lacking)}. Send every prefetch "
+                "key that /cds-services lists, or start the service with --fhir-server, so that it can fetch them."
+            )
+        return cards_after_fetching(body, given, lacking)
 
     return routes
 
 
-def _templates(model: Model) -> dict[str, str]:
-    search = "?patient={{context.patientId}}&_count=1000"
-    templates = {key: kind + search for key, kind in _TYPES.items()} | {"patient": "Patient/{{context.patientId}}"}
-    if codes := loinc_codes(model):
-        templates["observations"] += "&code=" + ",".join(f"http://loinc.org|{code}" for code in codes)
-    else:
-        del templates["observations"]
-    return templates
+def _queries(model: Model, site_map: SiteMap, system: str) -> dict[str, str]:
+    search = f"?patient={_PATIENT_ID}&_count=1000"
+    queries = {key: kind + search for key, kind in _TYPES.items()} | {"patient": f"Patient/{_PATIENT_ID}"}
+    if not (tests := chart_tests(model)):
+        del queries["observations"]
+    elif set(tests).isdisjoint(site_map.tests.values()):
+        queries["observations"] += "&code=" + ",".join(system + code for test in tests for code in TESTS[test].loinc)
+    else:  # a map may name a test by its wording, for which there is no search
+        queries["observations"] += "&category=laboratory"
+    return queries
 
 
-def _chart(prefetch: Prefetch, keys: Iterable[str]) -> Chart:
-    given: dict[str, Resource | None] = {key: getattr(prefetch, key) for key in keys}
-
-    def fetched(key: str, value: Resource | None) -> bool:
-        if value is None:
-            return key in prefetch.model_fields_set and key != "patient"
-        return isinstance(value, Bundle) or (key == "patient" and isinstance(value, Patient))
-
-    if absent := [key for key, value in given.items() if not fetched(key, value)]:
-        raise IncompleteError(
-            f"These were not prefetched: {', '.join(absent)}. The service calls no FHIR server, so send every "
-            "prefetch key that /cds-services lists."
-        )
-    return read_chart(filter(None, given.values()), searched=[_TYPES[key] for key in given])
+def _is_whole(key: str, value: Resource | None) -> bool:
+    if isinstance(value, Bundle):
+        return not value.is_paged and (value.total or 0) <= sum(map(is_match, value.entry))
+    return isinstance(value, Patient) if key == "patient" else value is None
 
 
-def card(assessment: ChartAssessment) -> dict[str, Any]:
-    model, risks = assessment.model, assessment.risks
-    if risks:
-        last = [each for each in risks if each.horizon == model.horizons[-1]]
-        figures = ", ".join(f"{marked_outcome(model, each.outcome)} {percent(each.estimate)}" for each in last)
-        summary = f"Risk within {years(model.horizons[-1])}: {figures}"
-        header = ["Within", *(marked_outcome(model, name).capitalize() for name in model.outcomes)]
-        rows = [[years(at), *(risk_words(each) for each in risks if each.horizon == at)] for at in model.horizons]
-        blocks = [_table(header, rows), _text(assessment.score)]
-    else:
-        summary = f"No risk estimate: {assessment.refusal}"
-        blocks = [_text(text) for text in (f"{summary}.", *assessment.reasons)]
-    if inputs := input_rows(assessment):
-        blocks.append(_table(["Input", "Value", "Date"], inputs))
-    blocks.append("\n".join(f"- {_text(note)}" for note in assessment.notes))
-    blocks.append(_text(" ".join(small_print(model))))
-    if model.origin.simulated:
-        summary = f"SIMULATED model, not for real patients. {summary}"
-    if len(summary) > LONGEST_SUMMARY:  # cut between words, never within a figure
-        summary = summary[: LONGEST_SUMMARY - 1].rpartition(" ")[0] + "…"
-    return {
-        "summary": summary,
-        "indicator": "info",
-        "source": {"label": f"nephrisk: {model.name}"},
-        "detail": "\n\n".join(filter(None, blocks)),
-    }
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(map(_text, row))} |" for row in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
-
-
-def _text(words: str) -> str:
-    """Words that stay words in Markdown."""
-    return re.sub(r"[\\`*_\[\]<>|~#&]", r"\\\g<0>", " ".join(words.split()))
+def _is_first_page(value: Resource | None) -> bool:
+    return isinstance(value, Bundle) and bool(next_link(value)) and not value.has_link("previous", "prev")

@@ -1,11 +1,12 @@
 """Error responses. They name the cause and the place, and never repeat what was sent."""
 
+import html
 from collections.abc import Mapping
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse, Response
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
@@ -14,6 +15,11 @@ from nephrisk.web.fhir import IncompleteError, operation_outcome
 
 _ISSUE_TYPES = {401: "login", 403: "forbidden", 404: "not-found", 408: "timeout", 413: "too-long", 500: "exception"}
 _ERRORS_SHOWN = 3
+_PAGE = (
+    '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    '<title>The calculator is not open</title><main style="font: 1.1rem/1.5 system-ui, sans-serif; max-width: 34rem; '
+    'margin: 3rem auto; padding: 0 1rem"><h1>The calculator is not open</h1><p>{}</p></main></html>'
+)
 _STATUSES = {
     400: "The body is not JSON, or the Host header is not this machine's.",
     401: "The key or token is missing or wrong.",
@@ -42,7 +48,9 @@ def documented(*, fhir: bool = False) -> dict[int | str, dict[str, Any]]:
 
 def failure(
     request: Request, status: int, text: str, headers: Mapping[str, str] | None = None, issue: str = "invalid"
-) -> JSONResponse:
+) -> Response:
+    if request.scope["path"] == "/":  # a person is reading
+        return HTMLResponse(_PAGE.format(html.escape(text)), status, headers)
     if request.scope["path"].startswith("/fhir/"):
         return FhirResponse(operation_outcome(_ISSUE_TYPES.get(status, issue), [text]), status, headers)
     return JSONResponse({"detail": text}, status, headers)
@@ -50,16 +58,18 @@ def failure(
 
 def handle_failures(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
-    async def refused(request: Request, error: HTTPException) -> JSONResponse:
+    async def refused(request: Request, error: HTTPException) -> Response:
         return failure(request, error.status_code, error.detail, error.headers)
 
     @app.exception_handler(InputError)
-    async def unusable(request: Request, error: InputError) -> JSONResponse:
-        issue = "incomplete" if isinstance(error, IncompleteError) else "invalid"
-        return failure(request, 422, str(error), issue=issue)
+    async def unusable(request: Request, error: InputError) -> Response:
+        if not isinstance(error, IncompleteError):
+            return failure(request, 422, str(error))
+        status = 412 if request.scope["path"].startswith("/cds-services/") else 422
+        return failure(request, status, str(error), issue="incomplete")
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
         problems = [
             f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ').rstrip('.')}."
             for each in error.errors()[:_ERRORS_SHOWN]

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Any
 
-import pandas as pd
-from fastapi import APIRouter
-from fastapi.responses import JSONResponse
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, create_model, model_validator
+from pydantic_core import to_json
 
 from nephrisk.clinical.egfr import EQUATIONS
 from nephrisk.clinical.lab_tests import resembled_test
@@ -17,16 +15,18 @@ from nephrisk.clinical.predictors import TRENDS
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.model import Model, risk_column
 from nephrisk.model.ranking import CONTRIBUTORS
-from nephrisk.tables import column_key, quantity, read_table
+from nephrisk.tables import column_key, quantity
 from nephrisk.tables.columns import spellings
 from nephrisk.tables.frames import cell_text
+from nephrisk.tables.reading import separate_patients
 from nephrisk.tables.spellings import A_RESULT, COMORBIDITIES, SPECIMENS
 from nephrisk.tables.units import NEED_A_UNIT, TAKE_A_UNIT, TEST_OF, unit_columns, usual_columns
-from nephrisk.web.service.bodies import JsonRoute
+from nephrisk.web.service.bodies import BatchRoute, JsonRoute
 from nephrisk.web.service.failures import documented
 from nephrisk.words import listed
 
 MOST_PATIENTS = 10_000
+MOST_VALUES = 500_000  # in one answer, which is then about 25 MB
 LONGEST_TEXT = 200
 
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
@@ -38,35 +38,41 @@ def router(model: Model) -> APIRouter:
     routes = APIRouter(route_class=JsonRoute, responses=documented(), tags=["JSON"])
     variables = _variables(model)
     patient, risks = _patient_type(variables, _optional_tests(model)), _risks_type(model)
+    most = min(MOST_PATIENTS, max(MOST_VALUES // len(risks.model_fields), 1))
     batch: Any = create_model(
         "Patients",
-        patients=(list[patient], Field(max_length=MOST_PATIENTS, fail_fast=True)),  # type: ignore[valid-type]
+        patients=(list[patient], Field(max_length=most, fail_fast=True)),  # type: ignore[valid-type]
     )
 
-    def predict(patients: Sequence[BaseModel]) -> list[dict[Any, Any]]:
+    def predict(patients: Sequence[BaseModel]) -> list[dict[str, Any]]:
         rows = [each.model_dump(by_alias=True, exclude_none=True) for each in patients]
         # Every input gets a column, so that an absent one is a note on that patient, as a blank cell is.
         names = dict.fromkeys([*(each.name for each in variables), *(name for row in rows for name in row)])
-        table = read_table(pd.DataFrame({name: [row.get(name) for row in rows] for name in names}, dtype=object))
-        frame = model.predict(replace(table, separate_patients=True))
-        return frame.astype(object).where(frame.notna(), None).to_dict("records")
+        return model.score(separate_patients({name: [row.get(name) for row in rows] for name in names})).records()
 
     @routes.post("/predict", response_model=risks, summary="One patient's risks")
-    async def predict_one(body: patient) -> JSONResponse:  # type: ignore[valid-type]
+    def predict_one(request: Request, body: patient) -> Response:  # type: ignore[valid-type]
         """Risks are probabilities. Someone who gets none has null for each, and `note` says why."""
-        return JSONResponse(predict([body])[0])
+        return _json(predict([body])[0])
 
-    @routes.post(
-        "/predict/batch",
-        response_model=create_model("Predictions", predictions=(list[risks], ...)),  # type: ignore[valid-type]
-        summary="Many patients' risks",
-    )
-    def predict_many(body: batch) -> JSONResponse:  # not async: it runs in a thread, and others needn't wait
+    def predict_many(request: Request, body: batch) -> Response:
         """One prediction for each patient, in order."""
         patients = dict(body)["patients"]
-        return JSONResponse({"predictions": predict(patients) if patients else []})
+        return _json({"predictions": predict(patients) if patients else []})
 
+    routes.add_api_route(
+        "/predict/batch",
+        predict_many,
+        methods=["POST"],
+        response_model=create_model("Predictions", predictions=(list[risks], ...)),  # type: ignore[valid-type]
+        summary="Many patients' risks",
+        route_class_override=BatchRoute,
+    )
     return routes
+
+
+def _json(content: object) -> Response:
+    return Response(to_json(content, inf_nan_mode="null"), media_type="application/json")
 
 
 def _variables(model: Model) -> list[Variable]:

@@ -1,9 +1,11 @@
 """Listening, and serving until stopped."""
 
+import asyncio
 import gc
 import os
 import socket
 import ssl
+import sys
 from contextlib import suppress
 
 import uvicorn
@@ -12,8 +14,7 @@ from fastapi import FastAPI
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.web.service.access import Access, is_loopback
-
-MOST_CONNECTIONS = 256
+from nephrisk.web.service.connections import Connection, Loop
 
 
 def listen(host: str, port: int, access: Access) -> socket.socket:
@@ -45,7 +46,8 @@ def configure(app: FastAPI, certificate: Location | None = None, private_key: Lo
         proxy_headers=False,
         lifespan="off",
         ws="none",
-        limit_concurrency=MOST_CONNECTIONS,
+        http=Connection,
+        backlog=256,  # so many are accepted at once, before any can make room
         timeout_graceful_shutdown=5,
         ssl_certfile=certificate,
         ssl_keyfile=private_key,
@@ -59,8 +61,13 @@ def configure(app: FastAPI, certificate: Location | None = None, private_key: Lo
 
 def run(config: uvicorn.Config, listener: socket.socket) -> None:
     gc.freeze()  # or each full collection walks every imported module, while all callers wait
+    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
+    gc.set_threshold(50_000)  # a chart is many objects, which are freed without the collector
+    sys.setswitchinterval(0.001)  # the event loop waits this long for a busy thread, each time that it reads or writes
     try:
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+        with suppress(KeyboardInterrupt), asyncio.Runner(loop_factory=Loop) as runner:
+            runner.run(uvicorn.Server(config).serve([listener]))
     finally:
+        sys.setswitchinterval(interval)
+        gc.set_threshold(*thresholds)
         gc.unfreeze()
