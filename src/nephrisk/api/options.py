@@ -125,7 +125,10 @@ Recode = Annotated[
     Option("COLUMN:OLD=NEW", "Say what your codes mean: status:blank=0,RRT=1.", many=True, parse=_parse_recoding),
 ]
 Records = Annotated[
-    Any, Option("RECORDS", "A folder of plain or OMOP tables, or a database URL.", positional=True, reported=False)
+    Any,
+    Option(
+        "RECORDS", "A folder of plain, OMOP or Bulk FHIR files, or a database URL.", positional=True, reported=False
+    ),
 ]
 
 

@@ -12,6 +12,7 @@ import ibis
 import pyarrow as pa
 
 from nephrisk.errors import InputError
+from nephrisk.records.fhir.bulk import BulkExport, ndjson_files
 from nephrisk.records.folder import Folder
 from nephrisk.records.site_map import SiteMap
 from nephrisk.records.source import Source, Table, redact_errors
@@ -122,7 +123,10 @@ def open_source(place: Any, site_map: SiteMap, schemas: Sequence[str], memory_gb
             return
         path = Path(rest if is_url else place).expanduser()
         if path.is_dir():
-            yield Folder(path, stack.enter_context(workspace(memory_gb)), site_map)
+            work = stack.enter_context(workspace(memory_gb))
+            folder = Folder(path, work, site_map)
+            files = [] if folder.has_persons else ndjson_files(path.resolve())
+            yield BulkExport(files, work, site_map) if files else folder
         elif path.is_file() and path.suffix.lower() in (".duckdb", ".ddb", ".db"):
             work = stack.enter_context(workspace(memory_gb, path))
             yield Database(work.backend, site_map, schemas, stack, work)

@@ -30,6 +30,10 @@ class Folder(Source):
             if not entry.name.startswith(_PASSED_OVER):
                 self._entries.setdefault(column_key(entry.name.partition(".")[0]), []).append(entry)
 
+    @property
+    def has_persons(self) -> bool:
+        return any(_is_table(entry) for name in _PERSONS for entry in self._entries.get(name, ()))
+
     def __contains__(self, name: str) -> bool:
         """A file that looks like the table, or like one more part of it, must not be lost unseen."""
         stem = re.sub(r"e?s$", "", name)

@@ -26,6 +26,7 @@ from nephrisk.records.data_quality import (
 )
 from nephrisk.records.database import open_source
 from nephrisk.records.events import read_events
+from nephrisk.records.fhir.bulk import Bulk, BulkExport
 from nephrisk.records.history import NEVER, REGISTERED_DIALYSIS, UNKNOWN, History
 from nephrisk.records.labs import Labs, read_labs
 from nephrisk.records.layouts import Layout, Plain, setting_number
@@ -56,15 +57,19 @@ class Records:
     def __init__(self, source: Source, person_columns: Sequence[str] = ()) -> None:
         if "persons" not in source and "person" not in source:
             raise InputError(
-                "These records have neither a table persons (the plain layout) nor a table person (OMOP). "
-                "Check the folder, or, for a database, --schema."
+                "These records have neither a table persons (the plain layout) nor a table person (OMOP), nor "
+                "any .ndjson file (Bulk FHIR). Check the folder, or, for a database, --schema."
             )
         for name in source.site_map.columns:
             if name not in source:
                 raise InputError(f"The map has [columns.{name}], but the records have no table {name}. Check its name.")
         self.source = source
         self.account = DataQuality(source.site_map.max_unusable)
-        self.layout: Layout = Plain(source, self.account) if "persons" in source else Omop(source, self.account)
+        self.layout: Layout
+        if isinstance(source, BulkExport):
+            self.layout = Bulk(source, self.account)
+        else:
+            self.layout = Plain(source, self.account) if "persons" in source else Omop(source, self.account)
         self._person_columns = person_columns
 
     @cached_property
@@ -90,6 +95,8 @@ class Records:
 
     def events(self, lists: Sequence[str]) -> Table:
         """A History's `codes`: diagnoses and procedures in these lists. With REGISTERED_DIALYSIS, the registry too."""
+        if isinstance(self.layout, Bulk):
+            return self.layout.events(self.persons.table, lists)
         known = self.source.site_map.code_lists() | {REGISTERED_DIALYSIS: CodeList("", {}, {})}
         chosen = {name: known[name] for name in lists}
         t = read_events(self.source, self.layout, self.account, self.persons.table, self.coded, chosen)

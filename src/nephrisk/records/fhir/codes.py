@@ -34,16 +34,21 @@ _SYSTEMS = {
 class Diagnosis(NamedTuple):
     """What is known of a diagnosis or a treatment. `lists` are of CODE_LISTS."""
 
-    wording: str
     systems: frozenset[str]  # those of its codes for which there are lists
     lists: frozenset[str]
     worded_lists: frozenset[str]  # of kidney replacement, by its wording alone
+    worded_conditions: frozenset[str]  # of CONDITIONS
     is_ckd: bool
     is_opaque: bool  # it could be anything: it has a code, but no wording, no ICD code and no code that is listed
 
     @property
     def has_icd(self) -> bool:
         return any(system.startswith("icd") for system in self.systems)
+
+    def leaves_doubt(self, condition: str) -> bool:
+        """Whether it could be one of CONDITIONS, unlisted. An ICD code settles that, as those lists are whole."""
+        could_be = self.is_opaque or condition in self.worded_conditions
+        return could_be and not self.has_icd and self.lists.isdisjoint(CONDITIONS[condition])
 
 
 class Codebook:
@@ -71,11 +76,12 @@ class Codebook:
     def diagnosis(self, concept: CodeableConcept) -> Diagnosis:
         found = [self._lists_of_code(c.system[:_LONGEST_SYSTEM], c.code[:_LONGEST_CODE]) for c in concept.coding]
         text, systems = wording(concept), frozenset(system for system, _ in found if system)
-        lists, worded = frozenset(name for _, names in found for name in names), _worded_lists(text)
+        lists, worded = frozenset(name for _, names in found for name in names), _worded(text)
         is_known = text or lists or any(system.startswith("icd") for system in systems)
         is_opaque = not is_known and bool(found) and all(each.code != _NO_KNOWN_PROBLEMS for each in concept.coding)
         is_ckd = "ckd" in worded or not lists.isdisjoint(_CKD_LISTS)
-        return Diagnosis(text, systems, lists.intersection(CODE_LISTS), worded - lists - {"ckd"}, is_ckd, is_opaque)
+        by_wording = worded.intersection(_WORDED_LISTS) - lists, worded.intersection(CONDITIONS)
+        return Diagnosis(systems, lists.intersection(CODE_LISTS), *by_wording, is_ckd, is_opaque)
 
     def _find_lists(self, address: str, code: str) -> tuple[str, list[str]]:
         """Our name for the code's system, if it has lists, and those that the code is in."""
@@ -112,8 +118,8 @@ _resembled_test = lru_cache(10_000)(lab_tests.resembled_test)
 
 
 @lru_cache(10_000)
-def _worded_lists(text: str) -> frozenset[str]:
-    return frozenset(name for name in (*_WORDED_LISTS, "ckd") if is_worded(name, text))
+def _worded(text: str) -> frozenset[str]:
+    return frozenset(name for name in (*_WORDED_LISTS, *CONDITIONS, "ckd") if is_worded(name, text))
 
 
 def dipstick_grade(concept: CodeableConcept) -> str | None:

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from nephrisk.clinical.criteria import CONDITIONS
-from nephrisk.clinical.diagnosis_words import is_worded
 from nephrisk.errors import InputError
 from nephrisk.records.fhir.chart import Chart
 from nephrisk.records.fhir.codes import CODE_LISTS
@@ -89,9 +88,8 @@ def could_matter(resource: Clinical, chart: Chart, tests: Collection[str]) -> bo
         if place_of(resource, chart.codebook.site_map).setting != OUTPATIENT:
             return True
         concepts = [*resource.type, *resource.reason_code]
-    diseases = CONDITIONS if isinstance(resource, Condition) else ()
     return any(
-        code.lists or code.worded_lists or any(code.is_opaque or is_worded(name, code.wording) for name in diseases)
+        code.lists or code.worded_lists or (isinstance(resource, Condition) and any(map(code.leaves_doubt, CONDITIONS)))
         for code in map(chart.codebook.diagnosis, concepts)
     )
 

@@ -9,7 +9,6 @@ from statistics import fmean
 import numpy as np
 
 from nephrisk.clinical.criteria import CHRONIC_DAYS, CKD_EGFR, CONDITIONS, REPLACEMENT_LISTS, SUDDEN_FALL
-from nephrisk.clinical.diagnosis_words import is_worded
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, TESTS
 from nephrisk.clinical.predictors import TRENDS
 from nephrisk.clinical.variables import CONCEPTS
@@ -253,18 +252,13 @@ class Findings:
         conditions = self._read.conditions
         if "Condition" not in self._chart.listed:
             return "No Condition was sent, which does not show that the patient has none."
-        # An ICD code settles the matter, as those lists are whole.
-        unsettled = [
-            each
-            for each in conditions
-            if each.confirmed and not each.code.has_icd and each.code.lists.isdisjoint(CONDITIONS[concept])
-        ]
-        if worded := _cited([each.reference for each in unsettled if is_worded(concept, each.code.wording)]):
+        unsettled = [each for each in conditions if each.confirmed and each.code.leaves_doubt(concept)]
+        if worded := _cited([each.reference for each in unsettled if not each.code.is_opaque]):
             return (
                 f"Worded like {label}, but without a code that is known for it: {worded}. "
                 "An ICD coding in the same Condition settles it."
             )
-        if opaque := _cited([each.reference for each in unsettled if each.code.is_opaque]):
+        if opaque := _cited([each.reference for each in unsettled]):
             return (
                 f"Without wording or a code that is known, so it could be any diagnosis: {opaque}. "
                 "Send the code's display, or an ICD coding in the same Condition."
