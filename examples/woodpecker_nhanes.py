@@ -2,9 +2,18 @@
 
 python examples/woodpecker_nhanes.py FOLDER [--out DIR]
 
-FOLDER holds nhanes_1999_2004_adults.csv and nhanes_2005_2016_adults.csv, whose columns docs/woodpecker.md describes.
+FOLDER holds nhanes_1999_2004_adults.csv and nhanes_2005_2016_adults.csv, with a row for each examined adult.
 The data are from the US National Center for Health Statistics: NHANES, with its public linked mortality files.
 They are public, so this prints exact figures, where nephrisk's reports would round them. All figures are unweighted.
+
+    age, age_exam_months, sex                 RIDAGEYR, RIDAGEEX, RIAGENDR as male or female
+    race, race_reth2                          RIDRETH1, RIDRETH2; only "black" matters
+    creatinine_mg_dl, creatinine_std_mg_dl    LBXSCR as released, and with the codebooks' corrections
+    acr_mg_g                                  100 x URXUMA / URXUCR
+    smoking_paper                             1 if SMQ040 is every day, or BPQ043A is yes
+    the 13 CONDITIONS                         the paper's Table 1, with hemoglobin under 13 g/dL (12 in women) and
+                                              phosphorus over 4.5 mg/dL
+    followup_months, death                    PERMTH_EXM, MORTSTAT
 """
 
 import argparse

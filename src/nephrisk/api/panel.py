@@ -1,9 +1,24 @@
 """`nephrisk panel`"""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import CohortTable, Columns, Exact, Force, MinCount, Option, OutFolder, Place, Recode, Seed
+from nephrisk.api.options import (
+    CohortTable,
+    Columns,
+    Exact,
+    Force,
+    MinCount,
+    Option,
+    OutFolder,
+    Place,
+    Recode,
+    Seed,
+    as_text,
+    parse_numbers,
+    parse_pairs,
+)
 from nephrisk.arguments import Names, names_in, whole_number
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
@@ -13,6 +28,10 @@ if TYPE_CHECKING:
     from nephrisk.tables import Recoding, Source, Table
 
 FEWEST_BOOTSTRAPS, MOST_BOOTSTRAPS = 20, 10_000
+
+
+def _by_column(flag: str, value: str, text: str) -> Option:
+    return Option(f"COLUMN={value}", text, flag=flag, many=True, parse=parse_pairs)
 
 
 def panel(
@@ -25,6 +44,13 @@ def panel(
     biomarkers: Annotated[
         Names, Option("c,d", "Candidates that are logged and clipped. 'il*' matches many columns.")
     ] = (),
+    labels: Annotated[Mapping[str, str] | None, _by_column("--label", "TEXT", "A candidate's name to show.")] = None,
+    units: Annotated[Mapping[str, str] | None, _by_column("--unit", "UNIT", "A candidate's unit, to be shown.")] = None,
+    possible: Annotated[
+        Mapping[str, str | Sequence[float]] | None,
+        _by_column("--possible", "LOW,HIGH", "Beyond this there is no score. Default: far beyond the training range."),
+    ] = None,
+    comparators: Annotated[Names, Option("a,b", "Existing scores to compare with: columns, or models.")] = (),
     external: Annotated["Source | None", Option("FILE", "Another cohort to test on.", file=True)] = None,
     secondary: Annotated[Names, Option("a,b_or_c", "Other outcomes to test the score on.")] = (),
     treatment: Annotated[str | None, Option("COLUMN", "A trial's two arms.")] = None,
@@ -52,7 +78,9 @@ def panel(
     from nephrisk.disclosure import Disclosure
     from nephrisk.stats.follow_up import check_horizons
     from nephrisk.studies.panel.columns import expand, renamed
+    from nephrisk.studies.panel.comparators import existing_score
     from nephrisk.studies.panel.cuts import Targets
+    from nephrisk.studies.panel.inputs import Descriptions
     from nephrisk.studies.panel.people import Arms, split_cohort
     from nephrisk.studies.panel.report import panel_report
     from nephrisk.studies.panel.study import Plan, derive_and_test
@@ -66,13 +94,15 @@ def panel(
         raise InputError("--control names an arm of --treatment. Give that column too.")
     if not (name := EITHER.join(dict.fromkeys(map(column_key, names_in(outcome))))):
         raise InputError("Name the outcome, such as --outcome death.")
-    folder = ResultFolder(panel, locals(), [cohort, external])
+    ranges = {column: _range(each) for column, each in (possible or {}).items()}
+    scores = names_in(comparators)
+    folder = ResultFolder(panel, locals(), [cohort, external, *(each for each in scores if Path(each).exists())])
 
     suffix = f"_{column_key(repeat)}" if repeat else ""
     table = renamed(read_table(cohort), columns or {}, recode or {}, suffix)
     clinical, biomarkers, arm = names_in(clinical), names_in(biomarkers), [treatment] if treatment else []
-    measured = expand(table, clinical, [*biomarkers, *arm], suffix)
-    markers = expand(table, biomarkers, [*measured, *arm], suffix)
+    measured, later = expand(table, clinical, [*biomarkers, *arm, *scores], suffix)
+    markers, later_markers = expand(table, biomarkers, [*measured, *arm, *scores], suffix)
     plan = Plan(
         years,
         Targets(npv, ppv),
@@ -83,13 +113,25 @@ def panel(
         Arms.of(table, treatment, control) if treatment else None,
         suffix,
         place,
+        [existing_score(table, each) for each in scores],
+        later + later_markers,
     )
-    found = derive_and_test(split_cohort(table, name, measured, markers, seed, plan.arms), plan, disclosure, progress)
+    descriptions = Descriptions(labels or {}, units or {}, ranges)
+    split = split_cohort(table, name, measured, markers, seed, plan.arms, descriptions)
+    found = derive_and_test(split, plan, disclosure, progress)
     if out is not None:
         checksums = [(file_name(cohort, "COHORT"), table.checksum)]
         if plan.external:
             checksums.append((file_name(external, "EXTERNAL"), plan.external.checksum))
-        run = folder.run(checksums, outcome=name, secondary=plan.secondary, control=found.control, repeat=suffix)
+        run = folder.run(
+            checksums,
+            outcome=name,
+            secondary=plan.secondary,
+            control=found.control,
+            repeat=suffix,
+            possible={column: as_text(each) for column, each in ranges.items()},
+            comparators=[each if each in table else file_name(each, "") for each in scores],
+        )
         folder.write(found.tables(), panel_report(found), run, found.model)
     return reported(found, panel_report)
 
@@ -103,6 +145,13 @@ def _external(source: "Source", columns: Mapping[str, str], recode: "Recoding") 
     table = read_table(table, {ours: theirs for ours, theirs in columns.items() if theirs in table})
     alike = {name: codes for name, codes in recode.items() if name in table and column_key(name) not in already_ours}
     return read_table(table, recode=alike)
+
+
+def _range(given: str | Sequence[float]) -> tuple[float, float]:
+    bounds = parse_numbers(as_text(given), "--possible")
+    if len(bounds) != 2 or not -1e15 < bounds[0] < bounds[1] < 1e15:
+        raise InputError("--possible takes a lowest and a highest value, such as --possible systolic_bp=50,300.")
+    return bounds[0], bounds[1]
 
 
 def _check_numbers(npv: float, ppv: float, bootstraps: int) -> None:

@@ -6,7 +6,7 @@ import nephrisk
 from nephrisk import InputError
 from nephrisk.model.file import model_bytes
 from nephrisk.report import render
-from nephrisk.studies.panel.report import panel_report, summary_lines
+from nephrisk.studies.panel.report import panel_report
 
 FEW = {"clinical": "age", "biomarkers": "nt_probnp,igfbp7"}
 
@@ -22,7 +22,9 @@ def test_a_result_below_detection_is_half_its_limit_in_training_and_prediction(s
     assert model_bytes(panel.model) == model_bytes(
         study(trial.assign(nt_probnp=trial.nt_probnp.mask(low, 25)), **FEW).model
     )
-    one, same = (panel.model.predict({"age": 60, "igfbp7": 120, "nt_probnp": value}) for value in ("<50", 25))
+    one, same = (
+        panel.model.predict({"age": 60, "egfr": 50, "igfbp7": 120, "nt_probnp": value}) for value in ("<50", 25)
+    )
     assert one.score[0] == same.score[0]
 
 
@@ -49,20 +51,6 @@ def test_more_candidates_than_events_or_people(study, caplog):
     assert "more candidates (261) than events," in caplog.text
     assert not [name for name in panel.variables if name.startswith("marker")]
     assert len(panel.tables()["selection"]) == 262
-
-
-def test_people_with_a_missing_value_are_counted_and_compared(study, trial, caplog):
-    trial.loc[trial.age > 72, "igfbp7"] = np.nan
-    panel = study(trial.rename(columns={"igfbp7": "IGFBP7"}), **FEW)
-    tables, lacking = panel.frames, trial.igfbp7.isna().sum()
-    assert (
-        f"About {5 * round(lacking / 5)} people were left out, most often because IGFBP7 is missing."
-        in summary_lines(panel)[0]
-    )
-    assert "igfbp7 about 20%" in caplog.text
-    assert tables["left_out"][["reason", "people"]].to_numpy().tolist() == [["igfbp7 is missing", lacking]]
-    assert tables["samples"].people.sum() == len(trial) - lacking
-    assert tables["baseline_left_out"].query("characteristic == 'Age, years'").p_value.max() < 0.001
 
 
 def test_a_score_beyond_the_training_range_is_held_at_its_end_with_a_note(found, trial):
@@ -112,6 +100,12 @@ def test_a_negative_concentration_is_refused_by_column_and_row(study, trial, row
         ({"treatment": "age"}, "needs two arms"),
         ({"treatment": "sex"}, "--control female or --control male"),
         ({"control": "placebo"}, "Give that column too"),
+        ({"comparators": "kfre"}, "no column of the table, and no model"),
+        ({"comparators": "arm"}, "arm is not a number"),
+        ({"units": {"gdf15": "ng/L"}}, "--unit names gdf15, which is not a candidate"),
+        ({"labels": {"age": "Years"}}, "nephrisk knows the label, unit and range of age"),
+        ({"possible": {"igfbp7": "300,50"}}, "a lowest and a highest"),
+        ({"possible": {"igfbp7": (100, 300)}}, r"igfbp7 is impossible \(100 to 300\) in rows"),
         ({"npv": 90}, "between 0 and 1"),
         ({"bootstraps": 3}, "from 20 to"),
     ],
@@ -139,7 +133,7 @@ def test_people_without_an_arm_are_left_out_of_every_table(study, trial):
     trial = trial[:900].assign(arm=trial.arm.replace("placebo", "None"))
     trial.loc[:1, "arm"], trial.loc[2:62, "igfbp7"] = None, np.nan
     panel = study(trial, treatment="arm", **FEW)
-    assert panel.frames["left_out"].people.tolist() == [61, 2]
+    assert panel.frames["left_out"].people.tolist() == [2, 61]
     published = panel.tables()["left_out"].set_index("reason").people
     assert published.to_dict() == {"igfbp7 is missing": 60, "arm is missing": None}
     arms, samples = panel.frames["treatment"].iloc[0], panel.frames["samples"]
@@ -151,12 +145,12 @@ def test_the_model_is_for_the_training_stages_though_egfr_is_no_candidate(study,
     trial = trial[:900].assign(egfr_equation=2021)
     panel = study(trial, external=trial.assign(egfr=trial.egfr + 20), **FEW)
     patient = {"age": 60, "igfbp7": 120, "nt_probnp": 200}
-    notes = [panel.model.predict(patient | {"egfr": egfr}).note[0] for egfr in (29, 30, 89, 90, None)]
-    assert [note.startswith("not scored: the model is for egfr 30 to under 90") for note in notes] == [1, 0, 0, 1, 0]
+    notes = [panel.model.predict(patient | {"egfr": egfr}).note[0] for egfr in (29, 30, 89, 90)]
+    assert [note.startswith("not scored: the model is for egfr 30 to under 90") for note in notes] == [1, 0, 0, 1]
     assert panel.model.population.egfr_equation == "2021"
     assert [gap for gap in panel.gaps if "eGFR" in gap or "died" in gap] == [
         "The model gives risks only for eGFR 30 to under 90, as in training. "
-        "The results in the external cohort include people outside that range."
+        "The results in the external cohort include people who are outside that range, or whose eGFR is not known."
     ]
 
 

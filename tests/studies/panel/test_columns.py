@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from nephrisk import InputError
 from nephrisk.report import render
 from nephrisk.studies.panel.columns import expand
 from nephrisk.studies.panel.report import panel_report
@@ -49,24 +48,45 @@ def test_a_repeat_is_found_under_the_files_own_header(study, trial):
     pd.testing.assert_frame_equal(typed.tables()["change"], usual.tables()["change"])
 
 
-@pytest.mark.parametrize("visit", ["W52", "week 52", "m12", "12 months", "v2", "Visit 3", "2y", "D365", "follow-up"])
+VISITS = ["W52", "week 52", "m12", "12 months", "v2", "Visit 3", "2y", "D365", "follow-up", "post", "EOT", "change"]
+
+
+@pytest.mark.parametrize("visit", VISITS)
 def test_a_pattern_takes_no_later_visit(visit):
-    for header in ("NT-proBNP", "eGFR (mL/min/1.73 m²)"):
-        table = table_of(header, f"{header} {visit}")
-        with pytest.raises(InputError, match=f"{visit}, which seems to be measured after entry.*--repeat"):
-            expand(table, ["*"], [header], "")
+    for header in ("NT-proBNP", "GDF 15", "eGFR (mL/min/1.73 m²)"):
+        table = table_of(header, later := f"{header} {visit}", "il6")
+        assert expand(table, ["*"], [header], "") == (["il6"], [table.find(later)])
+
+
+@pytest.mark.parametrize(
+    ("at_entry", "later"),
+    [
+        (["gdf15_pre", "il6_bl", "crp_v1"], ["gdf15_post", "il6_12m", "crp_v2"]),
+        (["gdf15_ng_l", "eos", "post_menopausal"], ["gdf15_post_ng_l", "delta_gdf15_ng_l", "il6_eot", "crp_week_12"]),
+        (["gdf15", "il6", "il6_soluble"], ["gdf15_close_out", "il6_close_out"]),
+    ],
+)
+def test_later_visits_are_known_however_the_first_is_named(at_entry, later):
+    assert expand(table_of(*at_entry, *later), ["*"], [], "") == (at_entry, later)
+
+
+def test_a_marker_from_after_the_event_is_passed_over_with_a_notice(study, trial):
+    trial["igfbp7_post"] = trial.igfbp7 * (1 + trial.primary)
+    panel = study(trial[:600], clinical=(), biomarkers="igfbp7*")
+    assert panel.variables == ("igfbp7",)
+    assert "measured after entry: igfbp7_post." in panel.notices[0]
 
 
 def test_a_pattern_takes_a_family_but_not_one_quantity_twice():
     family = ["il1", "il1b", "il_1_ra", "il10", "il_1", "vitamin", "vitamin_d3", "x_m1", "x_m2"]
     table = table_of(*family, "USUBJID", "il1_w52", "il1_1y", "acr_mg_g", "acr_mg_mmol")
-    assert expand(table, ["*"], ["ACR (mg/mmol)"], "_w52") == family
-    assert len(expand(table, ["acr*"], [], "")) == 1
+    assert expand(table, ["*"], ["ACR (mg/mmol)"], "_w52") == (family, [])
+    assert len(expand(table, ["acr*"], [], "")[0]) == 1
 
 
 @pytest.mark.slow
 def test_the_report_shows_headers_as_typed(study, trial):
-    trial = trial.assign(gdf15=trial.gdf15.mask(trial.age > 75), copy=trial.gdf15 * 2)
+    trial = trial.assign(gdf15=trial.gdf15.mask(trial.index < 20)).eval("copy = gdf15 * 2")
     headers = {"gdf15": "GDF-15 (ng/L)", "copy": "GDF-15 (twice)"}
     panel = study(trial.rename(columns=headers), biomarkers="GDF-15 (*),igfbp7", repeat="_1y")
     report = render(panel_report(panel))

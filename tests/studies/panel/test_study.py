@@ -14,7 +14,7 @@ from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.survival.comparisons import cox_regression
 from nephrisk.studies.panel.people import shuffled, until
 from nephrisk.studies.panel.scored import Scored
-from nephrisk.studies.panel.trial import interaction_rows
+from nephrisk.studies.panel.trial import curve_rows, interaction_rows
 from nephrisk.tables import read_outcome, read_table, write_table
 
 
@@ -39,9 +39,10 @@ def test_changing_the_40_percent_changes_only_the_models_failures(study, trial, 
     changed.loc[held[80:100], "region"], changed.loc[held[100:120], "primary"] = "east", np.nan
     before, after = study(trial, **options), study(changed, **options)
     assert model_bytes(after.model.replace(failures=())) == model_bytes(before.model.replace(failures=()))
-    assert ["not clearly better" in str(each.model) for each in (before, after)] == [False, True]
+    assert ["no better than chance" in str(each.model) for each in (before, after)] == [False, True]
     assert c_statistic(after).estimate < 0.6 < 0.7 < c_statistic(before).estimate
-    assert after.frames["samples"].people.tolist() == [720, 400]
+    lost = 20 + 40 * len({"gdf15", "nt_probnp"} & set(after.variables)) + 20 * ("region" in str(after.variables))
+    assert after.frames["samples"].people.tolist() == [720, 480 - lost]
 
 
 def test_row_order_leaves_no_trace_but_the_seed_does(study, trial):
@@ -85,6 +86,24 @@ def test_the_interaction_test_holds_its_level_and_has_power():
     assert p_value(0, 0.5) < 0.01
 
 
+def test_the_treatment_curve_finds_the_true_effect_and_its_intervals_cover_it():
+    def curve(seed):
+        rng = np.random.default_rng(seed)
+        scores, treated = rng.uniform(1, 9, 1500), rng.random(1500) < 0.5
+        time = rng.exponential(10 / np.exp((0.3 - 0.2 * treated) * (scores - 5)))
+        people = Scored(until(FollowUp.checked(time, np.ones(1500)), 3), 3, scores / 10, scores)
+        return pd.DataFrame(curve_rows(people, treated))
+
+    found = pd.concat(map(curve, range(60)))
+    control, treated = (10 * np.exp(slope * (found.score - 5)) for slope in (0.3, 0.1))
+    assert (found.control_rate / control).mean() == pytest.approx(1, abs=0.02)
+    for covered in (
+        (treated - control).between(found.difference_lower, found.difference_upper),
+        (treated / control).between(found.lower, found.upper),
+    ):
+        assert covered.mean() == pytest.approx(0.95, abs=0.03)
+
+
 def test_the_tables_follow_from_the_models_own_predictions(found, trial):
     tables, held = found.frames, trial.iloc[held_out_rows(trial)]
     scores, outcome = found.model.predict(held), read_outcome(read_table(held), "primary").follow_up()
@@ -112,8 +131,14 @@ def test_without_censoring_the_figures_are_plain_shares(study, trial):
     assert c_statistic(panel).estimate == pytest.approx(roc_auc_score(event, scores.primary_2y))
     above = (scores.score >= panel.cuts.youden).to_numpy()
     shares = [above[event].mean(), 1 - above[~event].mean(), event[above].mean(), 1 - event[~above].mean()]
-    youden = panel.frames["operating_characteristics"].query("sample == 'held out' and cut == 'Youden'")
-    assert youden.estimate.tolist() == pytest.approx(shares)
+    operating = panel.frames["operating_characteristics"].query("sample == 'held out'").set_index("cut").estimate
+    assert operating["Youden"].tolist() == pytest.approx(shares)
+    for cut, above in {"above the low tier": scores.tier != "low", "high tier": scores.tier == "high"}.items():
+        shares = [above[event].mean(), 1 - above[~event].mean(), event[above].mean(), 1 - event[~above].mean()]
+        assert operating[cut].tolist() == pytest.approx(shares)
+    distribution = panel.frames["distribution"].query("sample == 'held out'")
+    counts = [np.histogram(scores.score[own], range(11))[0] for own in (event, ~event)]
+    assert distribution.share.tolist() == pytest.approx(np.concatenate([each / each.sum() for each in counts]))
 
 
 def test_the_formula_file_alone_gives_the_risks_and_scores(study, trial, tmp_path):
@@ -144,6 +169,8 @@ def test_treatment_and_change_worked_from_the_rows(found, trial):
     change = found.model.predict(later).score - found.model.predict(trial).score
     by_arm = tables["change"].set_index("arm")
     assert by_arm["median"]["treated"] == pytest.approx(change[treated].median(), rel=1e-9)
+    percent = 100 * change / found.model.predict(trial).score
+    assert tables["percent_change"].set_index("arm").q3["control"] == pytest.approx(percent[~treated].quantile(0.75))
     assert by_arm.p_value.dropna().to_dict() == {"treated against control": pytest.approx(0, abs=0.001)}
     assert "average the two arms" in found.model.population.description
     quartiles, at_risk = tables["change_and_events"], change.notna() & (years > 1)
@@ -169,8 +196,13 @@ def test_the_model_holds_only_rounded_numbers(found, trial):
 def test_the_nhanes_example(shared):
     example = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "panel_nhanes.py"))
     earlier, later = example["cohorts"](shared / "data" / "nhanes" / "nhanes_1999_2004_adults.csv")
+    panel = example["study"](earlier, later, bootstraps=0)
+    assert panel.frames["samples"].people[:2].sum() == len(earlier) == 2246
+    assert c_statistic(panel, "external").estimate >= 0.79
+    earlier, later = example["complete"](earlier, later)
     medians = example["over_seeds"](earlier, later)[0]["median"]
     assert len(earlier) == 1686
     assert medians["Panel"] >= 0.79
-    # R, on all of 1999-2002: glmnet of the five clinical variables, and ACR alone.
-    assert [medians["Clinical variables alone"], medians["ACR alone"]] == pytest.approx([0.746, 0.616], abs=0.002)
+    assert medians["ACR alone"] == pytest.approx(0.616, abs=0.002)  # from R
+    # Without eGFR and ACR, the clinical variables reach 0.746 in R, which would double the panel's gain.
+    assert medians["Panel"] - medians["Clinical variables alone"] == pytest.approx(0.024, abs=0.005)

@@ -13,6 +13,7 @@ from nephrisk.web.service import create_app
 RISK = "kidney_failure_or_cv_death_3y"
 PATIENT = {
     "age": 60,
+    "egfr": 50,
     "bmi": 30,
     "systolic_bp": 150,
     "nt_probnp": 400,
@@ -46,6 +47,12 @@ def test_the_report_has_every_part(found):
     parts = ["Wilcoxon", "The selection path", "New information", "How often each candidate", "ROC curves: external"]
     parts += ["Operating characteristics", "Hazard ratios", "Events over time", "ACR alone", "The score by ACR"]
     parts += ["Cv death or heart failure", "P for interaction", "The change and later events", "SIMULATED"]
+    parts += [
+        "The distribution of the score",
+        "effect over the score",
+        "at one year, in percent",
+        "What the panel asks",
+    ]
     parts += ["Adults with eGFR in stage G2, G3a or G3b", "mg/g or over"]
     assert [part for part in parts if part not in page] == []
 
@@ -77,3 +84,8 @@ def test_the_calculator_gives_the_same_answer(found, chromium, tmp_path):
     expected, text = found.model.predict(PATIENT).iloc[0], page.inner_text("body")
     assert f"{expected.score:.1f}" in text
     assert expected.tier in text.lower()
+    for label, value, scored in (("hs_troponin_t", "0", True), ("hs_troponin_t", "0.02", False), ("eGFR", "", False)):
+        page.get_by_role("textbox", name="hs_troponin_t").fill("20")
+        page.get_by_role("textbox", name=label).fill(value)
+        page.keyboard.press("Enter")
+        assert bool(page.locator("data[data-name=score]").count()) == scored

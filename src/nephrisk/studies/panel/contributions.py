@@ -11,6 +11,7 @@ from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.logistic.goodness import criteria, hosmer_lemeshow
 from nephrisk.stats.survival.comparisons import LogRatios
 from nephrisk.stats.terms import Clip, Log, Scale, Sum
+from nephrisk.studies.panel.candidates import BLANK
 from nephrisk.studies.panel.derivation import POINTS, Derivation
 from nephrisk.studies.panel.scored import smallest_cell
 from nephrisk.studies.panel.selection import WeightedSample
@@ -18,6 +19,7 @@ from nephrisk.studies.panel.selection import WeightedSample
 CHOSEN, REJECTED = "chosen", "did not lower the BIC"
 OUTDONE, SHRUNK = "made redundant by later ones", "shrunk to zero by the LASSO"
 INTERCEPT, SCORE = "(intercept)", "(score)"
+NONE = np.array([np.nan])
 
 
 def path_rows(derivation: Derivation, shares: Floats | None) -> Iterator[Row]:
@@ -33,7 +35,7 @@ def path_rows(derivation: Derivation, shares: Floats | None) -> Iterator[Row]:
             row |= {"result": result, **_goodness(sample, so_far)}
             full = len(so_far) == derivation.rules.most_terms
         yield _candidate(derivation, at, shares) | row | {"bic_change": selection.changes.get(at, np.nan)}
-    for at in sorted(set(range(len(derivation.candidates))) - set(selection.order)):
+    for at in sorted(set(range(derivation.rules.candidates)) - set(selection.order)):
         yield _candidate(derivation, at, shares) | {"result": "not tried: it follows from those before it"}
 
 
@@ -65,6 +67,11 @@ def formula_rows(derivation: Derivation) -> Iterator[Row]:
     total = next(term for term in derivation.model.terms if isinstance(term, Sum))
     for candidate, weight in zip(derivation.chosen, total.weights, strict=False):
         row: Row = {"variable": candidate.name, "weight": weight}
+        own = next(each for each in derivation.model.inputs if each.name == candidate.variable.name)
+        if candidate.kind == "number":
+            row["unit"] = own.unit
+        if own.if_missing and candidate.kind != BLANK:
+            row["if_blank"] = candidate.usual if own.kind != "category" else candidate.values({own.name: NONE})[0]
         for term in candidate.terms:
             if isinstance(term, Log | Clip | Scale):
                 row |= term.model_dump(exclude={"op", "name", "of"})
@@ -79,12 +86,19 @@ def formula_rows(derivation: Derivation) -> Iterator[Row]:
             yield {"variable": SCORE, "center": term.center, "scale": term.scale, "note": note}
 
 
+def blank_rows(derivation: Derivation) -> Iterator[Row]:
+    """The variables that any training person lacks, with those in the panel first."""
+    inputs, training = {each.name for each in derivation.model.inputs}, derivation.training
+    for variable in sorted(training.variables, key=lambda each: each.name not in inputs):
+        if blanks := np.isnan(training.values[variable.name]).sum():
+            yield {"variable": variable.name, "people": blanks, "in_panel": "yes" if variable.name in inputs else "no"}
+
+
 def _candidate(derivation: Derivation, at: int, shares: Floats | None) -> Row:
     candidate, sample = derivation.candidates[at], derivation.sample
-    kind = "number" if candidate.variable.kind == "number" else "level"
-    fewest = sample.rarer if kind == "number" else smallest_cell(sample.x[:, at], sample.event)
+    fewest = sample.rarer if candidate.kind == "number" else smallest_cell(sample.x[:, at], sample.event)
     share = np.nan if shares is None else shares[at]
-    return {"variable": candidate.name, "kind": kind, "smallest_cell": fewest, "bootstrap_share": share}
+    return {"variable": candidate.name, "kind": candidate.kind, "smallest_cell": fewest, "bootstrap_share": share}
 
 
 def _goodness(sample: WeightedSample, columns: list[int]) -> Row:

@@ -1,29 +1,27 @@
 """From the training people to a Model."""
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
 
 from nephrisk.arrays import Floats
 from nephrisk.errors import InputError
-from nephrisk.model import Input, Model, Origin, Outcome, Part, PointScale, Population, outcome_label
+from nephrisk.model import Model, Origin, Outcome, Part, PointScale, Population, outcome_label
 from nephrisk.model.population import adult_limits, covered_stages, stage_names
 from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.links import inverse_logit
-from nephrisk.stats.percentiles import round_to_spread, rounded_range
+from nephrisk.stats.percentiles import round_to_spread
 from nephrisk.stats.terms import Clip, Columns, Scale, Sum, Term, compute
 from nephrisk.studies.panel.candidates import Candidate, matrix, prepare
 from nephrisk.studies.panel.cuts import Cuts, Targets, find_cuts
+from nephrisk.studies.panel.inputs import panel_inputs, scorable
 from nephrisk.studies.panel.people import known_egfr, refuse_unreached, until
 from nephrisk.studies.panel.scored import Scored
 from nephrisk.studies.panel.selection import Selection, SelectionRules, WeightedSample, select
 from nephrisk.tables import Cohort
 from nephrisk.words import years
-
-log = logging.getLogger(__name__)
 
 FEWEST_EVENTS = 20  # and as many people known to be without one
 LOG_ODDS, POINTS, SCORE = "log odds", "unbounded score", "panel score"  # with spaces, which no input's name has
@@ -35,7 +33,8 @@ class Derivation:
 
     model: Model
     cuts: Cuts | None
-    candidates: list[Candidate]
+    training: Cohort  # those whom it can score
+    candidates: list[Candidate]  # followed by their indicators
     sample: WeightedSample
     rules: SelectionRules
     selection: Selection
@@ -74,6 +73,17 @@ class Derivation:
 def derive(
     training: Cohort, biomarkers: frozenset[str], horizon: float, targets: Targets, origin: Origin
 ) -> Derivation:
+    """Everyone takes part at first. If the panel can't score some of them, it is derived again without those."""
+    while True:
+        derivation = _derive(training, biomarkers, horizon, targets, origin)
+        training = scorable(derivation.model, training)
+        if len(training) == len(derivation.training):
+            return derivation
+
+
+def _derive(
+    training: Cohort, biomarkers: frozenset[str], horizon: float, targets: Targets, origin: Origin
+) -> Derivation:
     ((outcome, follow_up),) = training.outcomes.items()
     refuse_unreached(follow_up, horizon, "the training 60%")
     ended = until(follow_up, horizon)
@@ -83,21 +93,22 @@ def derive(
             f"A panel needs {FEWEST_EVENTS} people with {outcome_label(outcome)} by {years(horizon)} in the training "
             f"60%, and {FEWEST_EVENTS} without. Use a larger cohort, another --horizon or a composite outcome."
         )
-    candidates, notices = prepare(training, biomarkers)
+    prepared = prepare(training, biomarkers, horizon)
+    candidates, notices = prepared.columns, prepared.notices
+    if not candidates:
+        raise InputError(f"No candidate varies among the training people. {notices[0]} Name other columns.")
     sample = WeightedSample.of(matrix(candidates, training.values), follow_up, horizon)
-    rules = SelectionRules.of(sample)
+    rules = SelectionRules.of(sample, prepared.indicator_at)
     if rules.extended:
         notices.append(
-            f"There are more candidates ({len(candidates):,}) than events, so each must lower the "
+            f"There are more candidates ({rules.candidates:,}) than events, so each must lower the "
             "extended BIC, which is stricter. Weak markers may be missed."
         )
-        log.warning("%s", notices[-1])
     selection = select(sample, rules)
-    if len(selection.admitted) == rules.most_terms < len(candidates):
+    if len(selection.admitted) == rules.most_terms < rules.candidates:
         notices.append(
             f"Selection stopped at {rules.most_terms} variables: the limit is one for every {EVENTS_PER_TERM} events."
         )
-        log.warning("%s", notices[-1])
 
     # A Model needs an input, so an empty panel asks for the first candidate and gives it no weight.
     used = [candidates[at] for at in selection.chosen] or candidates[:1]
@@ -106,7 +117,7 @@ def derive(
     terms.append(Sum(name=LOG_ODDS, of=tuple(each.column for each in used), weights=weights))
     cuts, intercept = None, _rounded(selection.lasso.intercept)
     if selection.chosen:
-        log_odds = compute(terms, training.values)[LOG_ODDS]
+        log_odds = matrix(used, training.values) @ np.array(weights)
         terms += (points := _point_terms(log_odds))
         scores = compute(points, {LOG_ODDS: log_odds})[SCORE]
         cuts = find_cuts(Scored(ended, horizon, inverse_logit(log_odds + intercept), scores), targets)
@@ -114,10 +125,10 @@ def derive(
     model = Model(
         name="panel",
         population=_population(training),
-        inputs=tuple(
-            Input.of(each, rounded_range(training.values[each.name]) if each.kind == "number" else None)
-            for each in training.variables
-            if any(each == candidate.variable for candidate in used)
+        inputs=panel_inputs(
+            training,
+            [each for each in training.variables if any(each == candidate.variable for candidate in used)],
+            frozenset(each.variable.name for each in prepared.indicators),
         ),
         terms=tuple(terms),
         horizons=(horizon,),
@@ -126,7 +137,7 @@ def derive(
         scale=cuts and PointScale(term=SCORE, cuts=cuts.tiers, tiers=cuts.names),
         origin=origin,
     )
-    return Derivation(model, cuts, candidates, sample, rules, selection, notices)
+    return Derivation(model, cuts, training, candidates, sample, rules, selection, notices)
 
 
 def _population(training: Cohort) -> Population:

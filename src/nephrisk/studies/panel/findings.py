@@ -5,18 +5,17 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from nephrisk.disclosure import Disclosure
 from nephrisk.model import Model
 from nephrisk.report import formats
 from nephrisk.report.findings import ENOUGH_EVENTS
 from nephrisk.report.targets import rows
-from nephrisk.studies.panel.comparators import ACR_ALONE, CLINICAL, PANEL
-from nephrisk.studies.panel.people import Split, known_egfr
+from nephrisk.studies.panel.comparators import ACR_ALONE, PANEL, PLAIN_COX
+from nephrisk.studies.panel.people import EGFR, known_egfr
 from nephrisk.studies.panel.performance import HIGH, LOW
 from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING, Panel
 from nephrisk.tables import Cohort
 from nephrisk.tables.outcomes import EITHER
-from nephrisk.words import capital, listed
+from nephrisk.words import listed
 
 STABLE = 0.5  # the share of bootstrap samples in which a variable should be chosen
 WHERE = {HELD_OUT: "the held-out 40%", EXTERNAL: "the external cohort"}
@@ -26,11 +25,13 @@ def failures(panel: Panel) -> Iterator[str]:
     if panel.cuts is None:
         yield "No candidate earned a place in the panel. The model gives everyone the same risk, and has no score."
         return
-    if len(unstable := panel.frames["contributions"].query("bootstrap_share < @STABLE")):
+    if len(
+        unstable := panel.frames["contributions"].query("bootstrap_share < @STABLE and variable in @panel.variables")
+    ):
         names = listed(unstable["variable"].map(panel.labels))
         yield f"Chosen in under half of the bootstrap samples, so perhaps by luck: {names}."
     if len(panel.cuts.tiers) < 2:
-        yield "The score takes too few values for three tiers, so it has two, which meet at Youden’s cut."
+        yield "The scores leave no room for three tiers of enough people, so there are two, which meet at Youden’s cut."
     yield from _test_failures(panel)
     yield from missed_targets(panel)
 
@@ -41,9 +42,8 @@ def _test_failures(panel: Panel) -> Iterator[str]:
     for sample, where in WHERE.items():
         for row in rows(exact, sample=sample).to_dict("records"):
             c = "" if pd.isna(row["published"]) else f" (C-statistic {formats.decimal(row['published'])})"
-            if row["model"] in (ACR_ALONE, CLINICAL) and row["gain_lower"] <= 0:
-                other = ACR_ALONE if row["model"] == ACR_ALONE else "the clinical variables alone"
-                yield f"In {where}, the panel is not clearly better than {other}{c}."
+            if row["model"] != PLAIN_COX and row["gain_lower"] <= 0:
+                yield f"In {where}, the panel is not clearly better than {in_sentence(row['model'])}{c}."
             if row["model"] != PANEL:
                 continue
             if np.fmin(row["lower"], row["estimate"]) <= 0.5:  # if everyone is tied, there is no interval
@@ -52,6 +52,23 @@ def _test_failures(panel: Panel) -> Iterator[str]:
                 yield f"The held-out result{c} is far above the bootstrap’s: this split may be a lucky one."
         if sample in panel.evaluations:
             yield from (f"In {where}: {failure}" for failure in panel.evaluations[sample].failures_of(PANEL))
+
+
+def in_sentence(comparator: str) -> str:
+    if comparator == ACR_ALONE:
+        return comparator
+    return f"the {comparator[0].lower()}{comparator[1:]}".replace("score: ", "score ", 1)
+
+
+def comparisons(panel: Panel) -> Iterator[str]:
+    """Which comparators the panel did and did not clearly beat."""
+    for sample, where in WHERE.items():
+        tested = rows(panel.frames["c_statistics"], sample=sample).dropna(subset="gain_lower")
+        names, beaten = tested["model"].map(in_sentence), tested["gain_lower"] > 0
+        clauses = [f"clearly better than {listed(names[beaten])}"] if beaten.any() else []
+        clauses += [] if beaten.all() else [f"not clearly better than {listed(names[~beaten], 'or')}"]
+        if clauses:
+            yield f"In {where}, the panel ranks people {', but '.join(clauses)}."
 
 
 def missed_targets(panel: Panel) -> Iterator[str]:
@@ -70,23 +87,22 @@ def missed_targets(panel: Panel) -> Iterator[str]:
             )
 
 
-def left_out(split: Split, labels: Mapping[str, str], disclosure: Disclosure) -> str:
-    if not (counts := split.training.left_out):
-        return ""
-    people, most = disclosure.text(int((~split.included).sum())), max(counts, key=counts.__getitem__)
-    return f"{capital(people)} people were left out, most often because {reason_words(most, labels)}."
-
-
-def reason_words(reason: str, labels: Mapping[str, str]) -> str:
-    """From a column that is missing, or a phrase that starts with a column."""
-    column, _, rest = reason.partition(" ")
-    return f"{labels.get(column, column)} {rest or 'is missing'}"
+def needs_egfr(model: Model) -> bool:
+    """Whether there is any eGFR that the Model is not for."""
+    return any(each.input == EGFR.name and each.ranges != ((None, None),) for each in model.population.limits)
 
 
 def cohort_gaps(model: Model, samples: Mapping[str, Cohort]) -> Iterator[str]:
-    """What a cohort's lack of deaths, or its other stages, mean for its results."""
+    """What a cohort's lack of units or deaths, or its other stages, mean for its results."""
     (outcome,) = model.outcomes
     limit = next((each for each in model.population.limits if each.input == "egfr"), None)
+    if unitless := [each.label for each in model.inputs if each.kind == "number" and not (each.unit or each.concept)]:
+        yield f"No unit was given for {listed(unitless)} (--unit), so users must tell it from the name."
+    if optional := [each.label for each in model.inputs if each.if_missing]:
+        yield (
+            f"Someone who lacks {listed(optional, 'or')} gets the risk of those who lacked it here. That may be wrong "
+            "where values are missing for other reasons."
+        )
     if not limit:
         yield "The cohort gives no eGFR, so the model can’t refuse people at other stages of kidney disease."
     for sample, where in {TRAINING: "the cohort", EXTERNAL: WHERE[EXTERNAL]}.items():
@@ -97,11 +113,12 @@ def cohort_gaps(model: Model, samples: Mapping[str, Cohort]) -> Iterator[str]:
                 "add the columns death and death_time_years."
             )
     for sample, where in WHERE.items():
-        egfr = known_egfr(samples[sample]) if limit and sample in samples else None
-        if limit and egfr is not None and limit.excludes(egfr).any():
+        if not (limit and needs_egfr(model) and sample in samples):
+            continue
+        if (egfr := known_egfr(samples[sample])) is None or (limit.excludes(egfr) | np.isnan(egfr)).any():
             yield (
                 f"The model gives risks only for eGFR{str(limit).removeprefix('egfr')}, as in training. "
-                f"The results in {where} include people outside that range."
+                f"The results in {where} include people who are outside that range, or whose eGFR is not known."
             )
 
 
@@ -115,5 +132,11 @@ def gaps(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
         yield "No external cohort was given, so nothing shows that the panel holds elsewhere."
     if "bootstrap" not in frames:
         yield "The selection was not repeated on bootstrap samples, so its variables may be one split’s luck."
-    if ACR_ALONE not in set(frames["c_statistics"]["model"]):
+    compared = frames["c_statistics"]
+    if ACR_ALONE not in set(compared["model"]):
         yield "The panel was not compared with ACR, for lack of a column such as acr_mg_g."
+    for sample in frames["samples"]["sample"][1:]:
+        tested = set(rows(compared, sample=sample).dropna(subset="estimate")["model"])
+        untested = [in_sentence(name) for name in compared["model"].unique() if name not in tested]
+        if PANEL in tested and untested:
+            yield f"In {WHERE[sample]}, too few people have what it takes to test {listed(untested, 'or')}."

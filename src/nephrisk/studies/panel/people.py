@@ -14,6 +14,7 @@ from nephrisk.errors import InputError
 from nephrisk.model.population import egfr_of
 from nephrisk.stats.follow_up import FollowUp, snap
 from nephrisk.stats.scoring import Timeline
+from nephrisk.studies.panel.inputs import Descriptions
 from nephrisk.tables import Cohort, Table, Values, check_ids, has_variable, is_simulated
 from nephrisk.tables.cohort import complete_cohort, describe_predictors, refuse_copies, stated_equation
 from nephrisk.tables.spellings import MISSING, YES_NO, column_key, value_key
@@ -64,17 +65,22 @@ class Arms:
 
 @dataclass(frozen=True, repr=False)
 class Split:
-    """A cohort's people with every candidate and the outcome, in two parts."""
+    """A cohort's people whose outcome and arm are known, in two parts. They may lack any candidate."""
 
     training: Cohort
     held_out: Cohort
     biomarkers: frozenset[str]
     values: dict[Variable, Floats]  # of every row of the file
-    included: Bools
 
 
 def split_cohort(
-    table: Table, outcome: str, clinical: Sequence[str], biomarkers: Sequence[str], seed: int, arms: Arms | None
+    table: Table,
+    outcome: str,
+    clinical: Sequence[str],
+    biomarkers: Sequence[str],
+    seed: int,
+    arms: Arms | None,
+    descriptions: Descriptions | None = None,
 ) -> Split:
     if not 0 < len(clinical) + len(biomarkers) <= MOST_CANDIDATES:
         raise InputError(f"Name 1 to {MOST_CANDIDATES:,} candidates, with --clinical a,b and --biomarkers c,d.")
@@ -87,7 +93,7 @@ def split_cohort(
     names = frozenset(each.name for each in markers)
     if twice := [each.name for each in measured if each.name in names]:
         raise InputError(f"{twice[0]} is in both --clinical and --biomarkers. Name it once.")
-    variables, stated = measured + markers, stated_equation(learning)
+    variables, stated = (descriptions or Descriptions()).applied(measured + markers, table), stated_equation(learning)
     no_arm = {arms.column: np.isnan(arms.read(table))} if arms else {}
     cohort, values, keep = _read(table, variables, outcome, stated, no_arm)
     position = np.cumsum(keep) - 1
@@ -95,10 +101,9 @@ def split_cohort(
     known = read_values(training.table, [EGFR], stated).egfr_equation if EGFR in variables else stated
     return Split(
         replace(training, simulated=is_simulated(learning), egfr_equation=known),
-        replace(held_out, egfr_equation=known),
+        replace(held_out, egfr_equation=known, left_out={}),
         names,
         {each: values.columns[each.name] for each in variables},
-        keep,
     )
 
 
@@ -110,13 +115,12 @@ def read_external(table: Table, variables: list[Variable], outcome: str, equatio
 def _read(
     table: Table, variables: list[Variable], outcome: str, equation: Equation | None, missing: dict[str, Bools]
 ) -> tuple[Cohort, Values, Bools]:
-    """The complete rows, every row's values, and which are complete."""
+    """The rows that have the outcome and are not `missing`, every row's values, and which rows those are."""
     values = read_values(table, variables, equation)
     # A level that the training people lack is no mistake in the file, but the panel can't score it.
     own_levels = {each.name for each in variables if each.kind == "category" and each.name not in CONCEPTS}
-    unseen = {each.reason: each.rows for each in values.problems if each.column in own_levels}
-    values.problems = [each for each in values.problems if each.reason not in unseen]
-    values.missing |= unseen | missing
+    values.problems = [each for each in values.problems if each.column not in own_levels]
+    values.missing = missing
     cohort, keep = complete_cohort(table, variables, values, [outcome])
     if "id" not in table:
         refuse_copies(cohort)
@@ -139,7 +143,7 @@ def until(follow_up: FollowUp, horizon: float) -> FollowUp:
 
 def refuse_unreached(follow_up: FollowUp, horizon: float, who: str) -> None:
     if not len(follow_up):
-        raise InputError(f"No one in {who} has every value. Fill the blank cells, or use other columns.")
+        raise InputError(f"No one in {who} has the outcome and the panel’s variables. Fill the blank cells.")
     if not (timeline := Timeline(follow_up)).reaches(horizon):
         raise InputError(
             f"Too few people in {who} are followed to {years(horizon)}. The longest usable horizon is "

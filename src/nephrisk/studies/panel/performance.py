@@ -21,6 +21,7 @@ from nephrisk.tables import Outcome
 LOW, YOUDEN, HIGH = "above the low tier", "Youden", "high tier"
 POINTS_PER_TICK = 6  # of a Kaplan-Meier curve
 FEWEST_IN_STRATUM = 20
+GROUPS = ("with the event", "without the event")
 
 
 def c_rows(people: Scored, markers: Mapping[str, Floats]) -> Iterator[Row]:
@@ -84,6 +85,17 @@ def tier_rows(people: Scored, cuts: Cuts) -> Iterator[Row]:
             row["predicted"] = float(tier.risks.mean())
             row |= share.interval()._asdict() if (share := tier.observed()) else {"note": UNREACHED}
         yield row
+
+
+def distribution_rows(people: Scored) -> Iterator[Row]:
+    """The share of those with the event, and of those known to be without it, within each whole point."""
+    points = np.minimum(people.scores.astype(int), 9)
+    for group, members in zip(GROUPS, (people.event, ~people.event & (people.weights > 0)), strict=True):
+        if not people.gap:
+            counts, weights = (np.bincount(points[members], each, 10) for each in (None, people.weights[members]))
+            for start, (count, share) in enumerate(zip(counts, weights / weights.sum(), strict=True)):
+                row = {"group": group, "score_from": start, "score_to": start + 1}
+                yield row | {"people": count, "share": share, "everyone": counts.sum()}
 
 
 def hazard_rows(people: Scored, cuts: Cuts) -> Iterator[Row]:

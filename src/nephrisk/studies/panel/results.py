@@ -16,10 +16,13 @@ from nephrisk.evaluation.rows import Row
 from nephrisk.model import Model
 from nephrisk.reported import Reported
 from nephrisk.stats.intervals import Z_95
+from nephrisk.studies.panel.candidates import BLANK
 from nephrisk.studies.panel.cuts import Cuts, Targets
 from nephrisk.studies.panel.trial import rate_difference
 
 TRAINING, HELD_OUT, EXTERNAL = "training", "held out", "external"
+OWN_FILE, EXTERNAL_FILE = "training and held out", "external cohort"  # the samples of the tables of those left out
+INCLUDED, LEFT_OUT = "included", "left out"
 
 
 def _text(*names: str) -> dict[str, None]:
@@ -49,13 +52,24 @@ _OPERATING = {
     "ppv": Share("positive_events", "positive_people"),
     "npv": Share("negative_people - negative_events", "negative_people"),
 }
-_ODDS_RATIO = ByRow("kind", {"number": Digits(3, "smallest_cell"), "level": Digits(2, "smallest_cell")})
+_ODDS_RATIO = ByRow(
+    "kind", {"number": Digits(3, "smallest_cell")} | dict.fromkeys(("level", BLANK), Digits(2, "smallest_cell"))
+)
+_ON_CURVE = Digits(3, "control_events", "treated_events")
 _BOOTSTRAPPED = ByRow("metric", {"auc": Decimals(3, "smallest_cell"), "brier": Digits(2, "smallest_cell")})
 
 # Each table's columns in order, but for `note`, with their kinds. Text has none.
 _COLUMNS: dict[str, Mapping[str, Kind | None]] = {
     "samples": {"sample": None, **_COUNTS, "hosmer_lemeshow_p": PValue(*_OUTCOMES)},
     "left_out": {**_text("sample", "reason"), "people": COUNT},
+    "left_out_outcomes": {
+        **_text("sample", "group"),
+        **_COUNTS,
+        **Share("events", "people").interval(),
+        "p_value": PValue("smallest_cell"),
+        **_unpublished("everyone", "smallest_cell"),
+    },
+    "blanks": {"variable": None, "people": COUNT, "in_panel": None},
     "selection": {
         "step": PLAIN,
         **_text("variable", "result"),
@@ -73,7 +87,11 @@ _COLUMNS: dict[str, Mapping[str, Kind | None]] = {
         "bootstrap_share": PLAIN,
         "smallest_cell": UNPUBLISHED,
     },
-    "formula": {"variable": None, **dict.fromkeys(("floor", "low", "high", "center", "scale", "weight"), PLAIN)},
+    "formula": {
+        "variable": None,
+        **dict.fromkeys(("floor", "low", "high", "center", "scale", "weight", "if_blank"), PLAIN),
+        "unit": None,
+    },
     "bootstrap": {
         "metric": None,
         **dict.fromkeys(("apparent", "out_of_bag", "out_of_bag_low", "out_of_bag_high", "corrected"), _BOOTSTRAPPED),
@@ -100,6 +118,13 @@ _COLUMNS: dict[str, Mapping[str, Kind | None]] = {
         **_COUNTS,
         "predicted": Digits(3, "people"),
         **Share("events", "people").interval(),
+    },
+    "distribution": {
+        **_text("sample", "group"),
+        **dict.fromkeys(("score_from", "score_to"), PLAIN),
+        "people": COUNT,
+        "share": Share("people", "everyone"),
+        "everyone": UNPUBLISHED,
     },
     "hazard_ratios": {
         **_text("sample", "comparison"),
@@ -131,6 +156,13 @@ _COLUMNS: dict[str, Mapping[str, Kind | None]] = {
         **_test("control_events", "treated_events"),
         **_unpublished("control_events", "treated_events"),
     },
+    "treatment_curve": {
+        "score": PLAIN,
+        **dict.fromkeys(("control_rate", "treated_rate"), _ON_CURVE),
+        **_ON_CURVE.interval("difference", "difference_lower", "difference_upper"),
+        **_ON_CURVE.interval(),
+        **_unpublished("control_events", "treated_events"),
+    },
     "change": {
         "arm": None,
         "people": COUNT,
@@ -149,6 +181,7 @@ _COLUMNS: dict[str, Mapping[str, Kind | None]] = {
         "treated": UNPUBLISHED,
     },
 }
+_COLUMNS |= {f"percent_{name}": _COLUMNS[name] for name in ("change", "change_and_events")}
 
 
 def frame(table: str, rows: Iterable[Row]) -> pd.DataFrame:
@@ -174,7 +207,7 @@ class Panel(Reported):
     frames: dict[str, pd.DataFrame]
     evaluations: dict[str, PublishedEvaluation]  # by sample, for calibration
     disclosure: Disclosure
-    left_out: str  # a sentence, if anyone was left out of the cohort
+    comparators: str  # what they are, in sentences
     gaps: tuple[str, ...]  # what was not checked
     notices: tuple[str, ...]  # rules that were applied to the candidates
     censored: bool  # whether any training person's outcome is unknown at the horizon

@@ -1,7 +1,9 @@
 """The choice of variables: least angle regression orders them, the BIC admits them, and the LASSO thins them."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -68,15 +70,26 @@ class WeightedSample:
 
 @dataclass(frozen=True)
 class SelectionRules:
+    candidates: int  # the sample's first columns. The others show where those were blank
+    indicators: Mapping[int, int]  # by candidate
     most_terms: int
     extended: bool  # whether the BIC charges ln(candidates) more for each term (Chen and Chen 2008, with gamma 1/2)
 
     @classmethod
-    def of(cls, sample: WeightedSample) -> "SelectionRules":
-        return cls(max(sample.rarer // EVENTS_PER_TERM, 1), sample.x.shape[1] > sample.rarer)
+    def of(cls, sample: WeightedSample, indicators: Mapping[int, int] | None = None) -> "SelectionRules":
+        indicators = indicators or {}
+        candidates = min(indicators.values(), default=sample.x.shape[1])
+        return cls(candidates, indicators, max(sample.rarer // EVENTS_PER_TERM, 1), candidates > sample.rarer)
 
     def penalty(self, sample: WeightedSample) -> float:
-        return math.log(sample.size * (sample.x.shape[1] if self.extended else 1))
+        return math.log(sample.size * (self.candidates if self.extended else 1))
+
+    def indicators_of(self, sample: WeightedSample, chosen: list[int]) -> list[int]:
+        """Variables that are always blank together have the first's."""
+        distinct: dict[bytes, int] = {}
+        for at in sorted(self.indicators[each] for each in chosen if each in self.indicators):
+            distinct.setdefault(sample.x[:, at].tobytes(), at)
+        return list(distinct.values())
 
 
 @dataclass(frozen=True)
@@ -86,7 +99,7 @@ class Selection:
     order: list[int]
     admitted: list[int]  # by the BIC, in turn
     kept: list[int]  # by the BIC, beside the others
-    chosen: list[int]  # by the LASSO
+    chosen: list[int]  # by the LASSO, followed by the indicators to which it gave a weight
     lasso: Lasso  # of those chosen
     changes: dict[int, float] = field(repr=False)  # in the BIC, for those that were fitted
 
@@ -95,12 +108,17 @@ class Selection:
 
 
 def select(sample: WeightedSample, rules: SelectionRules) -> Selection:
-    order = lars_order(sample.x, sample.event.astype(float), sample.weights)
+    order = lars_order(sample.x[:, : rules.candidates], sample.event.astype(float), sample.weights)
     admitted, changes = _admit(sample, order, rules)
     kept = chosen = _prune(sample, admitted, rules)
-    while not (lasso := sample.lasso(chosen)).coefficients.all():
-        chosen = [column for column, coefficient in zip(chosen, lasso.coefficients, strict=True) if coefficient]
-    return Selection(order, admitted, kept, chosen, lasso, changes)
+    while True:
+        columns = chosen + rules.indicators_of(sample, chosen)
+        lasso = sample.lasso(columns)
+        weighted = lasso.coefficients != 0
+        if weighted[: len(chosen)].all():
+            lasso = replace(lasso, coefficients=lasso.coefficients[weighted])
+            return Selection(order, admitted, kept, list(compress(columns, weighted)), lasso, changes)
+        chosen = list(compress(chosen, weighted))
 
 
 def _admit(sample: WeightedSample, order: list[int], rules: SelectionRules) -> tuple[list[int], dict[int, float]]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,16 +15,18 @@ from nephrisk.evaluation.compare import compare
 from nephrisk.evaluation.results import Evaluation
 from nephrisk.evaluation.rows import Row, Target
 from nephrisk.evaluation.subgroups import describe_people
-from nephrisk.model import Failure, Model, Origin, Performance, Testing, data_end
+from nephrisk.model import Failure, Input, Model, Origin, Performance, Testing, data_end
 from nephrisk.model.parts import stamp
 from nephrisk.progress import Progress
 from nephrisk.stats.logistic.goodness import hosmer_lemeshow
-from nephrisk.studies.panel import contributions, findings, performance, trial
-from nephrisk.studies.panel.comparators import ACR_ALONE, PANEL, Comparator, comparators
+from nephrisk.studies.panel import contributions, findings, left_out, performance, trial
+from nephrisk.studies.panel.candidates import BLANK
+from nephrisk.studies.panel.comparators import ACR_ALONE, PANEL, Comparator, Existing, comparators
 from nephrisk.studies.panel.cuts import Targets
 from nephrisk.studies.panel.derivation import Derivation, derive
-from nephrisk.studies.panel.people import Arms, Split, read_external, refuse_unreached, until
-from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING, Panel, frame
+from nephrisk.studies.panel.inputs import scorable
+from nephrisk.studies.panel.people import EGFR, Arms, Split, read_external, refuse_unreached, until
+from nephrisk.studies.panel.results import EXTERNAL, EXTERNAL_FILE, HELD_OUT, OWN_FILE, TRAINING, Panel, frame
 from nephrisk.studies.panel.scored import quantile_groups
 from nephrisk.studies.panel.selection import effective_weights
 from nephrisk.studies.panel.stability import bootstrap
@@ -34,6 +36,7 @@ from nephrisk.words import listed
 
 log = logging.getLogger(__name__)
 
+NOTICES_SHOWN = 10
 BOTH_ARMS = "Its risks average the two arms of a trial: they are neither those on treatment nor those without it."
 
 
@@ -48,6 +51,8 @@ class Plan:
     arms: Arms | None
     repeat: str  # the suffix of the columns measured at one year, or ""
     place: str
+    existing_scores: Sequence[Existing] = ()
+    later_columns: Sequence[str] = ()  # that a pattern matched and passed over
 
 
 def derive_and_test(split: Split, plan: Plan, disclosure: Disclosure, progress: Progress) -> Panel:
@@ -59,21 +64,29 @@ def derive_and_test(split: Split, plan: Plan, disclosure: Disclosure, progress: 
         **stamp(),
         data_end=data_end(training.table, training.outcomes),
         simulated=training.simulated,
-        people=disclosure.for_model.count(len(training)),
         settings={"horizon": plan.horizon, **vars(plan.targets), "bootstraps": plan.bootstraps, "seed": plan.seed},
     )
     derivation = derive(training, split.biomarkers, plan.horizon, plan.targets, origin)
-    samples = {TRAINING: training, HELD_OUT: split.held_out}
+    notices, training = _notices(derivation, plan), derivation.training
+    model = derivation.model.replace(origin=origin.replace(people=disclosure.for_model.count(len(training))))
+    samples = {TRAINING: training, HELD_OUT: scorable(model, split.held_out)}
+    files = {OWN_FILE: list(samples.values())}
     if plan.external:
-        inputs = [each.variable for each in derivation.model.inputs]
-        samples[EXTERNAL] = read_external(plan.external, inputs, derivation.outcome, training.egfr_equation)
+        used = [each for each in training.variables if each.name in {own.name for own in model.inputs}]
+        external = read_external(plan.external, used, derivation.outcome, training.egfr_equation)
+        samples[EXTERNAL] = scorable(model, external)
+        files[EXTERNAL_FILE] = [samples[EXTERNAL]]
+        refuse_unreached(samples[EXTERNAL].outcomes[derivation.outcome], plan.horizon, plan.external.name)
 
     rows: dict[str, list[Row]] = defaultdict(list)
-    others = comparators(derivation, split)
+    for name, parts in files.items():
+        rows["left_out"] += [{"sample": name} | row for row in left_out.reason_rows(parts)]
+        rows["left_out_outcomes"] += [{"sample": name} | row for row in left_out.outcome_rows(parts, plan.horizon)]
+    others = comparators(derivation, split.biomarkers, plan.existing_scores)
     for sample, cohort in samples.items():
         for table, found in _sample_tables(derivation, cohort, sample, others, plan.secondary).items():
             rows[table] += [{"sample": sample} | row for row in found]
-    gaps = _add_trial_tables(rows, derivation, [training, split.held_out], plan)
+    gaps = _add_trial_tables(rows, derivation, files[OWN_FILE], plan)
     evaluations = {
         name: publish_evaluation(_calibration(derivation, cohort), disclosure)
         for name, cohort in samples.items()
@@ -87,23 +100,24 @@ def derive_and_test(split: Split, plan: Plan, disclosure: Disclosure, progress: 
     rows["selection"] += contributions.path_rows(derivation, shares)
     rows["contributions"] += contributions.contribution_rows(derivation, shares)
     rows["formula"] += contributions.formula_rows(derivation)
+    rows["blanks"] += contributions.blank_rows(derivation)
     frames = {table: frame(table, found) for table, found in rows.items()} | _baselines(derivation, split, samples)
 
     labels = {name: training.table.label(name) for name in training.table.columns}
     labels |= {each.name: each.label for each in training.variables}
     labels |= {each.name: each.label for each in derivation.candidates}
     panel = Panel(
-        model=derivation.model,
-        variables=tuple(frames["contributions"]["variable"]),
+        model=model,
+        variables=tuple(frames["contributions"]["variable"][frames["contributions"]["kind"] != BLANK]),
         labels=labels,
         cuts=derivation.cuts,
         targets=plan.targets,
         frames=frames,
         evaluations=evaluations,
         disclosure=disclosure,
-        left_out=findings.left_out(split, labels, disclosure),
+        comparators=" ".join(filter(None, (each.description for each in others.values()))),
         gaps=(*gaps, *findings.gaps(frames), *findings.cohort_gaps(derivation.model, samples)),
-        notices=tuple(derivation.notices),
+        notices=notices,
         censored=len(derivation.sample.x) < len(training),
         competing=any((each.outcomes[derivation.outcome].status == 2).any() for each in samples.values()),
         simulated=any(each.simulated for each in samples.values()),
@@ -112,6 +126,20 @@ def derive_and_test(split: Split, plan: Plan, disclosure: Disclosure, progress: 
     )
     failures, missed = tuple(findings.failures(panel)), tuple(findings.missed_targets(panel))
     return replace(panel, model=_tested_model(panel.for_model), failures=failures, missed_targets=missed)
+
+
+def _notices(derivation: Derivation, plan: Plan) -> tuple[str, ...]:
+    notices = derivation.notices
+    if later := [derivation.training.table.label(name) for name in dict.fromkeys(plan.later_columns)]:
+        if len(later) > NOTICES_SHOWN:
+            later[NOTICES_SHOWN - 2 :] = [f"{len(later) - NOTICES_SHOWN + 2:,} others"]
+        advice = "To use one that was measured at entry, name it in full."
+        notices = [f"Passed over, since they seem to be measured after entry: {listed(later)}. {advice}", *notices]
+    for notice in notices[:NOTICES_SHOWN]:
+        log.warning("%s", notice)
+    if len(notices) > NOTICES_SHOWN:
+        log.warning("The report has %d more such notices.", len(notices) - NOTICES_SHOWN)
+    return tuple(notices)
 
 
 def _check(split: Split, plan: Plan) -> None:
@@ -125,18 +153,13 @@ def _check(split: Split, plan: Plan) -> None:
     if plan.repeat and not trial.repeated(table, split.training.variables, plan.repeat):
         example = split.training.variables[-1].name + plan.repeat
         raise InputError(f"No candidate has a repeat column in {table.name}. Name those columns like {example}.")
-    if plan.external:
-        (outcome,) = split.training.outcomes
-        found = read_outcome(plan.external, outcome)
-        if (known := ~np.isnan(found.time)).any():
-            refuse_unreached(found.follow_up(known), plan.horizon, plan.external.name)
 
 
 def _sample_tables(
     derivation: Derivation, cohort: Cohort, sample: str, others: Mapping[str, Comparator], secondary: list[str]
 ) -> dict[str, list[Row]]:
     people, cuts = derivation.scored(cohort), derivation.cuts
-    markers = {name: marker for name, rank in others.items() if (marker := rank(cohort)) is not None}
+    markers = {name: marker for name, each in others.items() if (marker := each.rank(cohort)) is not None}
     counts = people.counts
     if not people.gap:
         weights = effective_weights(people.event, people.weights)
@@ -144,7 +167,6 @@ def _sample_tables(
         counts["hosmer_lemeshow_p"] = test.p_value
     tables = {
         "samples": [counts],
-        "left_out": [] if sample == HELD_OUT else _left_out(cohort, sample),
         "c_statistics": list(performance.c_rows(people, markers)),
         "roc": list(performance.roc_rows(people, markers)),
     }
@@ -152,6 +174,7 @@ def _sample_tables(
         return tables
     tables["operating_characteristics"] = list(performance.operating_rows(people, cuts))
     tables["tiers"] = list(performance.tier_rows(people, cuts))
+    tables["distribution"] = list(performance.distribution_rows(people))
     tables["hazard_ratios"] = list(performance.hazard_rows(people, cuts))
     tables["log_rank"] = [performance.log_rank_row(people, cuts)]
     tables["kaplan_meier"] = list(performance.curve_rows(people, cuts))
@@ -161,14 +184,6 @@ def _sample_tables(
         outcomes = {name: read_outcome(cohort.table, name) for name in secondary if has_outcome(cohort.table, name)}
         tables["secondary_outcomes"] = list(performance.outcome_rows(people, outcomes, cuts.youden))
     return tables
-
-
-def _left_out(cohort: Cohort, sample: str) -> list[Row]:
-    whose = "external cohort" if sample == EXTERNAL else "training and held out"
-    return [
-        {"sample": whose, "reason": reason if " " in reason else f"{reason} is missing", "people": count}
-        for reason, count in cohort.left_out.items()
-    ]
 
 
 def _add_trial_tables(rows: dict[str, list[Row]], derivation: Derivation, both: list[Cohort], plan: Plan) -> list[str]:
@@ -182,14 +197,16 @@ def _add_trial_tables(rows: dict[str, list[Row]], derivation: Derivation, both: 
         tertiles = quantile_groups(people.scores, 3)
         rows["treatment"] += trial.treatment_rows(people, treated, tertiles)
         rows["interaction"] += trial.interaction_rows(people, treated, tertiles)
+        rows["treatment_curve"] += trial.curve_rows(people, treated)
     if not plan.repeat:
         return []
     inputs = [each.variable for each in derivation.model.inputs]
     if not (again := trial.repeated(both[0].table, inputs, plan.repeat)):
         return ["None of the panel’s variables was measured again, so there is no change at one year."]
     points = np.concatenate([trial.score_change(derivation, each, plan.repeat) for each in both])
-    rows["change"] += trial.change_rows(points, arms)
-    rows["change_and_events"] += trial.later_event_rows(people, points, treated)
+    for prefix, change in {"": points, "percent_": trial.in_percent(points, people.scores)}.items():
+        rows[f"{prefix}change"] += trial.change_rows(change, arms)
+        rows[f"{prefix}change_and_events"] += trial.later_event_rows(people, change, treated)
     if not (once := [each.label for each in inputs if each not in again]):
         return []
     gap = f"The change at one year holds {listed(once)} at baseline, for lack of a repeat column."
@@ -198,7 +215,8 @@ def _add_trial_tables(rows: dict[str, list[Row]], derivation: Derivation, both: 
 
 
 def _calibration(derivation: Derivation, cohort: Cohort) -> Evaluation:
-    people = describe_people(cohort.table, cohort.outcomes, {}, (), {})
+    optional = {each.variable: cohort.values[each.name] for each in derivation.model.inputs if each.if_missing}
+    people = describe_people(cohort.table, cohort.outcomes, optional, (), {})
     return compare(people, {PANEL: {Target(derivation.outcome, derivation.horizon): derivation.risks(cohort.values)}})
 
 
@@ -210,8 +228,8 @@ def _baselines(derivation: Derivation, split: Split, samples: Mapping[str, Cohor
         values = {each: cohort.values[each.name] for each in cohort.variables}
         groups = {"With the event": event, "Without": ~event}
         tables[f"baseline_{name.replace(' ', '_')}"] = characteristics(values, groups, ranked)
-    if not split.included.all():
-        groups = {"Included": split.included, "Left out": ~split.included}
+    if not (included := left_out.included([samples[TRAINING], samples[HELD_OUT]])).all():
+        groups = {"Included": included, "Left out": ~included}
         tables["baseline_left_out"] = characteristics(split.values, groups, ranked)
     return tables
 
@@ -232,5 +250,8 @@ def _tested_model(panel: Panel) -> Model:
         )
     if panel.control:
         population = population.replace(description=f"{population.description} {BOTH_ARMS}")
+    if findings.needs_egfr(model) and all(each.name != EGFR.name for each in model.inputs):
+        # It has no weight, but without it no one could be held to the limit.
+        model = model.replace(inputs=(*model.inputs, Input.of(EGFR)))
     failures = tuple(Failure(text=text, outcome=outcome) for text in findings.failures(panel))
     return model.replace(population=population, testing=testing, failures=failures)

@@ -10,11 +10,14 @@ from scipy.stats import mannwhitneyu
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.variables import Variable
 from nephrisk.evaluation.rows import Row
-from nephrisk.stats.design import FitError
-from nephrisk.stats.follow_up import FollowUp
+from nephrisk.stats.design import EVENTS_PER_TERM, FitError
+from nephrisk.stats.follow_up import DAYS_PER_YEAR, FollowUp
 from nephrisk.stats.intervals import Z_95
+from nephrisk.stats.logistic.fit import fit_binary
 from nephrisk.stats.logistic.goodness import ChiSquare
+from nephrisk.stats.percentiles import rounded_percentiles
 from nephrisk.stats.survival.comparisons import cox_regression
+from nephrisk.stats.terms import Spline, rising
 from nephrisk.studies.panel.columns import repeats
 from nephrisk.studies.panel.derivation import Derivation
 from nephrisk.studies.panel.scored import NO_EVENTS, NO_FIT, Scored, hazard_ratio, quantile_groups
@@ -25,6 +28,7 @@ PER_POINT, BY_TERTILE, BY_RATE = "hazard ratio, per point", "hazard ratio, by te
 BETWEEN_ARMS = "treated against control"
 LANDMARK = 1.0  # years
 FEWEST_FOR_QUARTILES = 20
+CURVE_POINTS = 21
 
 
 def treatment_rows(people: Scored, treated: Bools, tertiles: Mapping[str, Bools]) -> Iterator[Row]:
@@ -72,13 +76,40 @@ def interaction_rows(people: Scored, treated: Bools, tertiles: Mapping[str, Bool
     yield {"effect": BY_RATE} | row
 
 
+def curve_rows(people: Scored, treated: Bools) -> Iterator[Row]:
+    """The treatment's effect at each score from the 5th percentile to the 95th.
+
+    Each arm's rate is from a Poisson regression on a restricted cubic spline of the score, with three knots.
+    """
+    counts = people[~treated].counts_as("control") | people[treated].counts_as("treated")
+    low, *knots, high = rounded_percentiles(people.scores, [0.05, 0.1, 0.5, 0.9, 0.95])
+    if min(counts[f"{arm}_events"] for arm in ARMS) < 3 * EVENTS_PER_TERM or not rising(knots):
+        return
+    spline, grid = Spline(name="", of="", knots=tuple(knots), index=0), np.linspace(low, high, CURVE_POINTS).round(3)
+    design, at = (np.column_stack([np.ones(len(x)), x, spline.apply(x)]) for x in (people.scores, grid))
+    exposure = np.log(np.maximum(people.follow_up.time, 1 / DAYS_PER_YEAR) / 100)
+    fits = [
+        fit_binary(design[own], people.event[own], offset=exposure[own], link="poisson") for own in (~treated, treated)
+    ]
+    if not all(fit.converged for fit in fits):
+        return
+    rates = np.exp([at @ fit.coefficients for fit in fits])
+    variances = np.array([(at.T * np.linalg.solve(fit.information, at.T)).sum(axis=0) for fit in fits])  # of their logs
+    sides = Z_95 * np.array([[0], [-1], [1]])
+    differences = rates[1] - rates[0] + sides * np.sqrt((rates**2 * variances).sum(axis=0))
+    ratios = rates[1] / rates[0] * np.exp(sides * np.sqrt(variances.sum(axis=0)))
+    names = ("score", "control_rate", "treated_rate", "difference", "difference_lower", "difference_upper")
+    for cells in np.vstack([grid, rates, differences, ratios]).T:
+        yield counts | dict(zip((*names, "estimate", "lower", "upper"), cells, strict=True))
+
+
 def repeated(table: Table, variables: Sequence[Variable], suffix: str) -> list[Variable]:
     later = repeats(table, suffix)
     return [each for each in variables if has_variable(later, each)]
 
 
 def score_change(derivation: Derivation, cohort: Cohort, suffix: str) -> Floats:
-    """In points, or NaN for someone with a blank repeat. A variable with no repeat column stays as it was."""
+    """In points, or NaN if a variable is blank either time. A variable with no repeat column stays as it was."""
     variables = repeated(cohort.table, [each.variable for each in derivation.model.inputs], suffix)
     later = repeats(cohort.table, suffix)
     # eGFR from a repeat creatinine needs these.
@@ -87,7 +118,13 @@ def score_change(derivation: Derivation, cohort: Cohort, suffix: str) -> Floats:
     values = read_values(later, variables, derivation.model.population.egfr_equation)
     refuse_problems(later, values)
     change = derivation.scores(cohort.values | values.columns) - derivation.scores(cohort.values)
-    return np.where(np.isnan(list(values.columns.values())).any(axis=0), np.nan, change)
+    both_times = [own[each.name] for each in variables for own in (cohort.values, values.columns)]
+    return np.where(np.isnan(both_times).any(axis=0), np.nan, change)
+
+
+def in_percent(change: Floats, scores: Floats) -> Floats:
+    """Of the first score. A change from 0 has none."""
+    return 100 * change / np.where(scores > 0, scores, np.nan)
 
 
 def change_rows(change: Floats, arms: Mapping[str, Bools]) -> Iterator[Row]:

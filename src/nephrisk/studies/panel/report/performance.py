@@ -1,4 +1,4 @@
-"""How the score did in each sample, and in the arms of a trial."""
+"""How the score did in each sample."""
 
 import numpy as np
 import pandas as pd
@@ -7,13 +7,12 @@ from matplotlib.axes import Axes
 from nephrisk.model import outcome_label
 from nephrisk.report import Block, Column, Figure, Table, calibration, formats
 from nephrisk.report.accuracy import side_by_side
-from nephrisk.report.drawing import COLORS, drawing, line, percent_axis
+from nephrisk.report.drawing import COLORS, GRAY, drawing, line, percent_axis
 from nephrisk.report.roc import roc_curves, roc_figure
 from nephrisk.report.targets import rows
 from nephrisk.studies.panel.comparators import PANEL
-from nephrisk.studies.panel.performance import tick_count
+from nephrisk.studies.panel.performance import GROUPS, tick_count
 from nephrisk.studies.panel.results import EXTERNAL, HELD_OUT, TRAINING, Panel
-from nephrisk.studies.panel.trial import ARMS, BETWEEN_ARMS
 from nephrisk.words import capital
 
 _TIER_COLORS = {"low": COLORS[0], "medium": COLORS[4], "high": COLORS[1]}
@@ -22,7 +21,7 @@ PEOPLE, EVENTS = Column("people", "People", formats.count), Column("events", "Ev
 P_VALUE = Column("p_value", "P", formats.p_value)
 
 
-def _estimate(header: str, write: formats.Format = formats.measurement, prefix: str = "") -> Column:
+def estimate_column(header: str, write: formats.Format = formats.measurement, prefix: str = "") -> Column:
     return Column(f"{prefix}estimate", header, write, interval=(f"{prefix}lower", f"{prefix}upper"))
 
 
@@ -41,11 +40,10 @@ def ranking_blocks(panel: Panel) -> list[Block]:
         Table(
             "C-statistics, with 95% intervals",
             titled(panel.table("c_statistics")),
-            [Column("model", "Model"), PEOPLE, _estimate("C-statistic", formats.decimal), gain, P_VALUE],
+            [Column("model", "Model"), PEOPLE, estimate_column("C-statistic", formats.decimal), gain, P_VALUE],
             note="The C-statistic, or AUC, is the chance that someone with the event by the horizon ranks above "
-            "someone without. It allows for censoring. The clinical model is a LASSO of every clinical candidate. "
-            "The plain Cox model has the panel’s variables as measured, not logged or clipped. "
-            "Training figures flatter.",
+            "someone without. It allows for censoring. Each gain is among the people who have both scores. "
+            f"{panel.comparators} Training figures tend to flatter.",
             group="sample",
             why="note",
         )
@@ -60,7 +58,7 @@ def tier_table(panel: Panel, tiers: pd.DataFrame, title: str) -> Table:
     return Table(
         title,
         titled(tiers),
-        [*columns, _estimate("Observed risk (95% interval)", formats.percent)],
+        [*columns, estimate_column("Observed risk (95% interval)", formats.percent)],
         note=tier_words(panel),
         group="sample" if tiers["sample"].nunique() > 1 else "",
         why="note",
@@ -79,11 +77,16 @@ def tier_blocks(panel: Panel) -> list[Block]:
     measures = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
     curves = panel.table("kaplan_meier")
     top = min(1, 1.1 * max(0.01, curves["risk"].max()))
+    aims = (
+        f"The low tier aims at {npv} and the high tier at {ppv}. Each is the largest that meets its target, or else "
+        "comes nearest to it. It holds at least a tenth of the training people, and stays on its own side of Youden’s "
+        "cut if there is room."
+    )
     return [
-        f"The low tier aims at a negative predictive value (NPV) of {npv}: that share stay free of the event. The "
-        f"high tier aims at a positive predictive value (PPV) of {ppv}: that share have it. Each is as large as its "
-        "target allows, stays on its own side of Youden’s cut if there is room, and holds at least a tenth of the "
-        "training people.",
+        "The negative predictive value (NPV) is the share below a cut who stay free of the event. The positive one "
+        "(PPV) is the share at or above it who have the event. "
+        + (aims if len(panel.cuts.tiers) > 1 else "The two tiers meet at Youden’s cut."),
+        *_distribution_figure(panel, panel.cuts.tiers),
         tier_table(panel, panel.table("tiers"), "The tiers"),
         Table(
             "Operating characteristics, with 95% intervals",
@@ -99,13 +102,42 @@ def tier_blocks(panel: Panel) -> list[Block]:
         Table(
             "Hazard ratios",
             titled(panel.table("hazard_ratios")),
-            [Column("comparison", "Score"), _estimate("Hazard ratio (95% interval)"), P_VALUE],
+            [Column("comparison", "Score"), estimate_column("Hazard ratio (95% interval)"), P_VALUE],
             note=f"From {'cause-specific ' if panel.competing else ''}Cox models of follow-up to the horizon.",
             group="sample",
             why="note",
         ),
         *(_curves_figure(panel, str(sample), own, top) for sample, own in curves.groupby("sample", sort=False)),
     ]
+
+
+def _distribution_figure(panel: Panel, cuts: tuple[float, ...]) -> list[Figure]:
+    shares = panel.table("distribution").dropna(subset="share")
+    if not shares["share"].any():
+        return []
+    samples = shares.groupby("sample", sort=False)
+    with drawing(len(samples), across=3, height=2.2) as canvas:
+        for axes, (sample, own) in zip(canvas.axes, samples, strict=True):
+            for at, group in enumerate(reversed(GROUPS)):
+                bars = rows(own, group=group)
+                style = {"color": COLORS[at], "hatch": "////" * at, "label": capital(group)}
+                axes.bar(bars["score_from"] + 0.29 + 0.42 * at, bars["share"], 0.42, **style)
+            axes.vlines(
+                cuts, 0, 1, transform=axes.get_xaxis_transform(), color=GRAY, linewidth=0.7, label="Tiers’ cuts"
+            )
+            axes.set(title=SAMPLES[str(sample)], xlabel="Score", xlim=(0, 10), ylim=(0, 1.05 * shares["share"].max()))
+            percent_axis(axes.yaxis)
+        canvas.axes[0].set_ylabel("Share of the group")
+        canvas.legend()
+        coarse = "" if panel.disclosure.exact else " A bar of a small count is left out."
+        return [
+            canvas.figure(
+                "The distribution of the score",
+                caption="Each pair of bars covers one point. The less the two groups overlap, the better the score "
+                f"separates them. The shares allow for censoring.{coarse}",
+                alt="Bars of the share at each score, among people with the event and without it.",
+            )
+        ]
 
 
 def _curves_figure(panel: Panel, sample: str, curves: pd.DataFrame, top: float) -> Figure:
@@ -166,66 +198,3 @@ def group_blocks(panel: Panel, table: str, title: str, header: str) -> list[Bloc
     columns += [_measure("hazard_ratio_at_cut", "Hazard ratio at Youden’s cut")]
     frame = side_by_side(titled(frame), ["sample", "group"], "measure")
     return [Table(f"{title}, with 95% intervals", frame, columns, group="sample", why="note")]
-
-
-def treatment_blocks(panel: Panel) -> list[Block]:
-    if "treatment" not in panel.frames:
-        return []
-    tenths = formats.fixed(1)
-    columns = [Column("score", "Score")]
-    for arm in ARMS:
-        columns += [
-            Column(f"{arm}_events", f"{arm.capitalize()}: events", formats.count),
-            Column(f"{arm}_rate", "Rate", tenths),
-        ]
-    limits = ("difference_lower", "difference_upper")
-    columns += [Column("difference", "Rate difference", formats.fixed(1, signed=True), interval=limits)]
-    return [
-        f"These results pool the training and held-out people. The control arm is “{panel.control}”. "
-        "They show a treatment’s effect only if it was randomized.",
-        Table(
-            "Treatment by tertile of the score, with 95% intervals",
-            panel.table("treatment"),
-            [*columns, _estimate("Hazard ratio")],
-            note="Rates are per 100 person-years. A difference below 0, or a ratio below 1, favors treatment.",
-            why="note",
-        ),
-        Table(
-            "Does the effect depend on the score?",
-            panel.table("interaction"),
-            [Column("effect", "Effect"), Column("p_value", "P for interaction", formats.p_value)],
-            note="With the same hazard ratio at every score, people at higher risk still gain more in absolute terms. "
-            "A large P does not prove that the effect is the same: these tests have little power.",
-            why="note",
-        ),
-    ]
-
-
-def change_blocks(panel: Panel) -> list[Block]:
-    if "change" not in panel.frames:
-        return []
-    median = Column("median", "Median change (quartiles)", formats.fixed(2, signed=True), interval=("q1", "q3"))
-    change = panel.table("change")
-    tests = (f"P for {BETWEEN_ARMS}, by Wilcoxon’s test: {formats.p_value(p)}." for p in change["p_value"].dropna())
-    blocks: list[Block] = [
-        "These results pool the training and held-out people who were measured again.",
-        Table(
-            "Change in the score at one year, in points",
-            change[change["arm"] != BETWEEN_ARMS],
-            [Column("arm", "Arm"), PEOPLE, median],
-            note="".join(tests),
-            why="note",
-        ),
-    ]
-    if len(later := panel.table("change_and_events")):
-        columns = [Column("change", "Change, points"), PEOPLE]
-        if panel.control:
-            columns.append(Column("treated_share", "Treated", formats.whole_percent))
-        columns += [EVENTS, _estimate("Hazard ratio"), P_VALUE]
-        columns += [_estimate("Adjusted for the first score", prefix="adjusted_")]
-        note = (
-            "Each quartile is set against the first. Follow-up starts at one year, for those who were still free of "
-            "the event. High scores tend to fall by chance alone, which the adjusted ratio allows for."
-        )
-        blocks.append(Table("The change and later events, with 95% intervals", later, columns, note=note, why="note"))
-    return blocks

@@ -6,6 +6,8 @@ from nephrisk.report import Block, Bullets, Code, Column, Figure, Table, formats
 from nephrisk.report.drawing import COLORS, GRAY, drawing, percent_axis, short
 from nephrisk.studies.panel.contributions import CHOSEN, INTERCEPT, SCORE
 from nephrisk.studies.panel.findings import STABLE
+from nephrisk.studies.panel.inputs import UNBOUNDED
+from nephrisk.studies.panel.people import EGFR
 from nephrisk.studies.panel.report.performance import P_VALUE
 from nephrisk.studies.panel.results import Panel
 
@@ -23,7 +25,7 @@ def selection_blocks(panel: Panel) -> list[Block]:
     shown = path[(path.index <= STEPS_SHOWN) | panel.frames["selection"]["bic"].notna()]
     note = (
         "Lower AIC and BIC are better. They and the Hosmer–Lemeshow test, whose small P would show poor fit, are of "
-        "the unpenalized model so far. A candidate with no change shown was too weak to need fitting."
+        "the unpenalized model so far. Candidates that were plainly too weak were not fitted."
     )
     if panel.censored:
         note += " Censoring weights make all three approximate."
@@ -33,8 +35,9 @@ def selection_blocks(panel: Panel) -> list[Block]:
     columns += [Column("bic_change", "Change in BIC", formats.up_to(1, signed=True))]
     columns += [Column("aic", "AIC", formats.measurement), Column("bic", "BIC", formats.measurement)]
     return [
-        "Everything was learned from the training 60% alone. Biomarkers were logged, clipped at 3 scaled median "
-        "absolute deviations from their median, and standardized. Least angle regression put the candidates in order. "
+        "Everything was learned from the training 60% alone. Any biomarker was logged, clipped where it could be at 3 "
+        "scaled median absolute deviations from its median, and standardized. "
+        "Least angle regression put the candidates in order. "
         "Each was kept only if it lowered the BIC of a logistic model, both in its turn and beside all the others. "
         "LASSO logistic regression, tuned by 10-fold cross-validation, then gave the weights, and dropped any "
         "variable that it shrank to zero.",
@@ -61,13 +64,40 @@ def contribution_blocks(panel: Panel) -> list[Block]:
     robust = ", with robust intervals" if panel.censored else ""
     note = (
         "New information is the share of the model’s likelihood-ratio statistic that is lost without the variable. "
-        f"Odds ratios are unpenalized{robust}. They and their P values flatter, "
+        f"Odds ratios are unpenalized{robust}. They and their P values tend to flatter, "
         "because the same people chose the variables."
     )
     return [
         Table("What each variable contributes", _labeled(panel, "contributions"), columns, note=note, why="note"),
+        _inputs_table(panel),
         *_formula(panel),
     ]
+
+
+def _inputs_table(panel: Panel) -> Table:
+    def span(bounds: tuple[float, float] | None) -> str:
+        low, high = bounds or (-UNBOUNDED, UNBOUNDED)
+        if high < UNBOUNDED:
+            return f"{_in_full(low)} to {_in_full(high)}"
+        return f"{low:g} or more" if low > -UNBOUNDED else ""
+
+    headers = ["Variable", "Unit", "Training range", "Possible values", "If it is blank"]
+    lines = [
+        (
+            each.label,
+            each.unit or ("not given" if each.kind == "number" else ""),
+            span(each.trained),
+            ("0, or " if each.detection_limits and each.possible[0] else "") + span(each.possible),
+            "scored, with a note" if each.if_missing else "no score",
+        )
+        for each in panel.model.inputs
+    ]
+    note = "A value beyond the training range is scored with a note, and an impossible one is not scored."
+    if any(each.name == EGFR.name and not each.trained for each in panel.model.inputs):
+        note += " eGFR has no weight: it shows whether the panel is for the patient."
+    return Table(
+        "What the panel asks for", pd.DataFrame(lines, columns=headers), [*map(Column, headers, headers)], note=note
+    )
 
 
 def _formula(panel: Panel) -> list[Block]:
@@ -76,12 +106,14 @@ def _formula(panel: Panel) -> list[Block]:
     intercept, points = constants[INTERCEPT]["weight"], constants[SCORE]
     headers = {"floor": "Floor", "low": "Clip from", "high": "Clip to", "center": "Center", "scale": "Scale"}
     columns = [Column(name, header, _in_full) for name, header in (headers | {"weight": "Weight"}).items()]
+    if formula["if_blank"].notna().any():
+        columns.insert(0, Column("if_blank", "A blank counts as", _in_full))
     note = (
         "For a variable with a floor, x is the natural log of its value or of the floor, whichever is larger, held "
-        "within the clip limits. Then z = (x − center) ÷ scale. For a yes/no or a level, z is 1 or 0."
+        "within the clip limits. Then z = (x − center) ÷ scale. For a yes/no, a level or “is missing”, z is 1 or 0."
     )
     return [
-        Table("The formula", formula[: len(panel.variables)], [Column("variable", "Variable"), *columns], note=note),
+        Table("The formula", formula[:-2], [Column("variable", "Variable"), *columns], note=note),
         Code(
             f"sum   = the sum of weight × z\nrisk  = 1 / (1 + exp(-(sum {intercept:+g})))\n"
             f"score = (sum {-points['center']:+g}) / {points['scale']:g}, held within 0 to 10"
@@ -132,7 +164,7 @@ def _frequency_figure(path: pd.DataFrame) -> Figure:
         canvas.legend()
         return canvas.figure(
             "How often each candidate is chosen",
-            caption="A variable that nearly every sample chooses is a firm finding. One to the left of the line may "
-            "be luck, or may trade places with a similar marker.",
+            caption="A variable that nearly every sample chooses is unlikely to be luck. One to the left of the line "
+            "may be luck, or may trade places with a similar marker.",
             alt="Bars of the share of bootstrap samples that chose each candidate.",
         )
