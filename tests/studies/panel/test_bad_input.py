@@ -116,7 +116,7 @@ def test_mistakes_are_named(study, trial, options, message):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("spoil", [lambda t: t[:3], lambda t: t.assign(primary=0), lambda t: t.assign(igfbp7=900)])
+@pytest.mark.parametrize("spoil", [lambda t: t[:3], lambda t: t.assign(primary=0), lambda t: t.assign(igfbp7=200)])
 def test_a_useless_external_cohort_gives_gaps_and_not_errors(study, trial, spoil):
     panel = study(trial[:600], external=spoil(trial[600:900]), clinical=(), biomarkers="igfbp7")
     assert "With under 100 events in the external cohort" in render(panel_report(panel))
