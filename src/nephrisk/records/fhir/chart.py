@@ -68,6 +68,8 @@ class Chart:
 
     def resolve(self, reference: Reference) -> Resource | None:
         """The resource in this chart that is meant. No reference is ever followed."""
+        if found := self.targets.get(reference.reference):
+            return found
         address = reference.reference.partition("/_history/")[0]
         return self.targets.get(address) or self.targets.get("/".join(address.split("/")[-2:]))
 
@@ -117,7 +119,9 @@ def _is_someone_else(chart: Chart, subject: Reference) -> bool:
 
 
 def _unpack(url: str, resource: Resource, withheld: set[str]) -> Iterator[tuple[str, Resource]]:
-    if isinstance(resource, Bundle):
+    if resource.resource_type in ("Patient", *CLINICAL_TYPES):
+        yield url, resource
+    elif isinstance(resource, Bundle):
         _check_whole(resource)
         withheld |= _withheld_types(resource)
         for entry in resource.entry:
@@ -125,8 +129,6 @@ def _unpack(url: str, resource: Resource, withheld: set[str]) -> Iterator[tuple[
                 yield from _unpack(entry.full_url, entry.resource, withheld)
     elif isinstance(resource, OperationOutcome):
         check_outcome(resource)
-    elif isinstance(resource, Patient | Clinical):
-        yield url, resource
 
 
 def check_outcome(outcome: OperationOutcome) -> None:

@@ -1,6 +1,6 @@
 """Which test or diagnosis a CodeableConcept stands for."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from nephrisk.clinical import lab_tests
@@ -8,13 +8,14 @@ from nephrisk.clinical.codes import system_of
 from nephrisk.clinical.criteria import CONDITIONS, REPLACEMENT_LISTS
 from nephrisk.clinical.diagnosis_words import is_worded
 from nephrisk.records.fhir.resources import CodeableConcept
-from nephrisk.records.meanings import named_test
+from nephrisk.records.meanings import named_test, unit_factor
 from nephrisk.records.site_map import IGNORE, SiteMap, key, meaning_of
 
 CODE_LISTS = (*REPLACEMENT_LISTS, *(name for names in CONDITIONS.values() for name in names))
 _CKD_LISTS = ("ckd", "ckd_stage_1_or_2", "ckd_stage_3", "ckd_stage_4", "ckd_stage_5")
 _WORDED_LISTS = ("kidney_transplant", "eskd", "dialysis")
 _LONGEST_CODE, _LONGEST_SYSTEM, _LONGEST_WORDING = 40, 200, 300
+_FEW_CODES = 10  # no more are worth remembering
 _NO_KNOWN_PROBLEMS = "160245001"  # in SNOMED CT
 _LOINC = ("http://loinc.org", "urn:oid:2.16.840.1.113883.6.1")
 _SYSTEMS = {
@@ -56,8 +57,9 @@ class Codebook:
 
     def __init__(self, site_map: SiteMap) -> None:
         self.site_map, self._lists = site_map, site_map.code_lists()
+        self.unit_factor = lru_cache(1000)(partial(unit_factor, site_map=site_map))
+        self._usual_diagnosis = lru_cache(10_000)(self._diagnosis)
         self._test_of_code = lru_cache(10_000)(self._find_test)
-        self._lists_of_code = lru_cache(10_000)(self._find_lists)
 
     def test(self, concept: CodeableConcept) -> str | None:
         """By the site's map, which may say to ignore it, or else by a LOINC code."""
@@ -74,11 +76,15 @@ class Codebook:
         return IGNORE if code.strip() in lab_tests.RACE_ADJUSTED_LOINC else named_test(code, self.site_map)
 
     def diagnosis(self, concept: CodeableConcept) -> Diagnosis:
-        found = [self._lists_of_code(c.system[:_LONGEST_SYSTEM], c.code[:_LONGEST_CODE]) for c in concept.coding]
-        text, systems = wording(concept), frozenset(system for system, _ in found if system)
+        codes = tuple((each.system[:_LONGEST_SYSTEM], each.code[:_LONGEST_CODE]) for each in concept.coding)
+        return (self._usual_diagnosis if len(codes) <= _FEW_CODES else self._diagnosis)(codes, wording(concept))
+
+    def _diagnosis(self, codes: tuple[tuple[str, str], ...], text: str) -> Diagnosis:
+        found = [self._find_lists(*each) for each in codes]
+        systems = frozenset(system for system, _ in found if system)
         lists, worded = frozenset(name for _, names in found for name in names), _worded(text)
         is_known = text or lists or any(system.startswith("icd") for system in systems)
-        is_opaque = not is_known and bool(found) and all(each.code != _NO_KNOWN_PROBLEMS for each in concept.coding)
+        is_opaque = not is_known and bool(found) and all(code != _NO_KNOWN_PROBLEMS for _, code in codes)
         is_ckd = "ckd" in worded or not lists.isdisjoint(_CKD_LISTS)
         by_wording = worded.intersection(_WORDED_LISTS) - lists, worded.intersection(CONDITIONS)
         return Diagnosis(systems, lists.intersection(CODE_LISTS), *by_wording, is_ckd, is_opaque)
@@ -117,7 +123,6 @@ def worded_test(concept: CodeableConcept) -> str | None:
 _resembled_test = lru_cache(10_000)(lab_tests.resembled_test)
 
 
-@lru_cache(10_000)
 def _worded(text: str) -> frozenset[str]:
     return frozenset(name for name in (*_WORDED_LISTS, *CONDITIONS, "ckd") if is_worded(name, text))
 

@@ -2,23 +2,25 @@
 
 import re
 from bisect import bisect_right
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
 from nephrisk.clinical.criteria import LONGEST_EMERGENCY_DAYS, LONGEST_STAY_DAYS
 from nephrisk.records.fhir.chart import Chart
-from nephrisk.records.fhir.codes import wording
+from nephrisk.records.fhir.codes import Codebook
 from nephrisk.records.fhir.dates import end_day, instant, start_day
 from nephrisk.records.fhir.resources import Coding, Encounter, Reference
 from nephrisk.records.history import EMERGENCY, INPATIENT, OUTPATIENT, UNKNOWN
 from nephrisk.records.meanings import LEFT_OUT, setting_of
-from nephrisk.records.site_map import IGNORE, SiteMap, key
+from nephrisk.records.site_map import IGNORE, key
 
 NEVER_HAPPENED = ("planned", "cancelled", "entered-in-error")
 UNSENT = "from an encounter that was not sent"
 _SETTINGS = {"outpatient": OUTPATIENT, "inpatient": INPATIENT, "emergency": EMERGENCY, IGNORE: LEFT_OUT}
 _EPIC = "urn:oid:1.2.840.114350.1.72.1.7.7.10.696784.13260"
 _EPIC_SUPPORT = (_EPIC, "13")
+_EPIC_HOSPITAL = "hospital encounter"  # the type of admissions and of hospital clinics alike
 # HL7's ActCodes, which senders put in any system or none.
 _ACT_CODES = {
     **dict.fromkeys(("amb", "hh", "vr", "fld", "prenc"), "outpatient"),
@@ -36,6 +38,7 @@ _TYPE_WORDS = {
 }
 _ABOUT_ANOTHER_VISIT = re.compile(r"\b(pre.?admi|post|non.?emerg|after\b|outpatient)|follow.?up")
 _SECONDS_A_DAY = 86_400
+_LONGEST, _FEW_WORDS = 100, 10
 
 
 class Place(NamedTuple):
@@ -62,20 +65,28 @@ def period_of(encounter: Encounter) -> tuple[str | None, str | None]:
     return start or end, end or (start if encounter.status == "finished" else None)
 
 
-def place_of(encounter: Encounter, site_map: SiteMap) -> Place:
-    """Some exports give every encounter one class, so a type can show one to have been in hospital."""
-    own, types = encounter.setting or Coding(), [wording(each) for each in encounter.type]
-    system, code = own.system.rstrip("/"), key(own.code[:40])
-    mapped = [site_map.settings.get(key(text)) for each in encounter.type for text in each.words]
-    if by_type := next(filter(None, mapped), None):
+def place_of(encounter: Encounter, codebook: Codebook) -> Place:
+    own = encounter.setting or Coding()
+    system, code = own.system[:_LONGEST], own.code[:_LONGEST]
+    words = tuple(text[:_LONGEST] for each in encounter.type for text in each.words)
+    return (_usual_place if len(words) <= _FEW_WORDS else _place)(codebook, system, code, words)
+
+
+def _place(codebook: Codebook, system: str, code: str, words: tuple[str, ...]) -> Place:
+    """Some exports give every encounter one class, so a type's `words` can show one to have been in hospital."""
+    site_map, system, code, types = codebook.site_map, system.rstrip("/"), key(code), list(map(key, words))
+    if by_type := next(filter(None, map(site_map.settings.get, filter(None, types))), None):
         return Place(_SETTINGS.get(by_type, UNKNOWN))
     name = site_map.settings.get(key(f"{system}|{code}")) or setting_of(code, site_map)
-    setting = _SETTINGS.get(name or _CLASSES.get(system, _ACT_CODES).get(code) or _ACT_CODES.get(code, ""), UNKNOWN)
+    setting = _SETTINGS.get(name or _CLASSES.get(system, {}).get(code) or _ACT_CODES.get(code, ""), UNKNOWN)
     if setting in (OUTPATIENT, UNKNOWN):
         setting = next(filter(None, map(_worded_setting, types)), setting)
-    if setting == OUTPATIENT and (system, code) == _EPIC_SUPPORT and any("hospital encounter" in t for t in types):
-        return Place(UNKNOWN, encounter_class="hospital encounter")  # Epic's name for admissions and clinics alike
+    if setting == OUTPATIENT and (system, code) == _EPIC_SUPPORT and _EPIC_HOSPITAL in types:
+        return Place(UNKNOWN, encounter_class=_EPIC_HOSPITAL)
     return Place(setting, encounter_class=code)
+
+
+_usual_place = lru_cache(2000)(_place)
 
 
 def _worded_setting(text: str) -> int | None:
@@ -85,8 +96,8 @@ def _worded_setting(text: str) -> int | None:
 
 class Encounters:
     def __init__(self, chart: Chart) -> None:
-        self._chart, site_map = chart, chart.codebook.site_map
-        self._places = {id(each.resource): place_of(each.resource, site_map) for each in chart.encounters}
+        self._chart = chart
+        self._places = {id(each.resource): place_of(each.resource, chart.codebook) for each in chart.encounters}
         self.stays: list[Stay] = []
         hours = []
         for encounter, reference in chart.encounters:
@@ -116,7 +127,7 @@ class Encounters:
             return Place(OUTPATIENT)
         if place := self.named(reference):
             return place
-        if setting := _worded_setting(reference.display[:100].lower()):
+        if setting := _worded_setting(reference.display[:_LONGEST].lower()):
             return Place(setting)
         # EHRs leave some encounters out of a search, but a whole list has the stays, whose dates place the result.
         is_whole = self._chart.encounters and "Encounter" not in self._chart.withheld

@@ -85,7 +85,7 @@ def could_matter(resource: Clinical, chart: Chart, tests: Collection[str]) -> bo
         return bool(wanted_parts(resource, tests, chart.codebook)[0])
     concepts = [resource.code] if isinstance(resource, Condition | Procedure) and resource.code else []
     if isinstance(resource, Encounter):
-        if place_of(resource, chart.codebook.site_map).setting != OUTPATIENT:
+        if place_of(resource, chart.codebook).setting != OUTPATIENT:
             return True
         concepts = [*resource.type, *resource.reason_code]
     return any(

@@ -13,8 +13,8 @@ from nephrisk.records.fhir.dates import DAY_LENGTH, start_day
 from nephrisk.records.fhir.encounters import Encounters, Place
 from nephrisk.records.fhir.resources import CodeableConcept, Component, Observation
 from nephrisk.records.history import UNKNOWN
-from nephrisk.records.meanings import LEFT_OUT, unit_factor
-from nephrisk.records.site_map import IGNORE, SiteMap, key
+from nephrisk.records.meanings import LEFT_OUT
+from nephrisk.records.site_map import IGNORE, key
 from nephrisk.tables.spellings import MISSING
 
 NO_FULL_DATE = "without a full date, or dated in the future"
@@ -58,6 +58,8 @@ def wanted_parts(
     observation: Observation, tests: Collection[str], codebook: Codebook
 ) -> tuple[list[tuple[str, Component]], bool]:
     """The Observation or its components, where they are of these tests; and whether that is known by a code."""
+    if not observation.component and (own := codebook.test(observation.code)):  # as most are
+        return [(own, observation)] if own in tests else [], True
     parts = [(codebook.test(part.code), part) for part in (observation, *observation.component)]
     if coded := [(test, part) for test, part in parts if test and test in tests]:
         return coded, True
@@ -69,9 +71,9 @@ def read_results(
     chart: Chart, encounters: Encounters, tests: Collection[str], last: int, past: bool
 ) -> tuple[list[Result], Counter[str]]:
     """The results up to the `last` day, in order of day; and how many others are left out, by reason."""
-    results, left_out, site_map = [], Counter[str](), chart.codebook.site_map
+    results, left_out, codebook = [], Counter[str](), chart.codebook
     for observation, reference in chart.observations:
-        parts, is_coded = wanted_parts(observation, tests, chart.codebook)
+        parts, is_coded = wanted_parts(observation, tests, codebook)
         when = observation.when
         if not parts or (past and start_day(when) > last):
             continue
@@ -81,7 +83,7 @@ def read_results(
         elif place.setting != LEFT_OUT and (observation.status not in _FINAL or observation.modifier_extension):
             place = Place(UNKNOWN, "not marked as final")
         for test, part in parts:
-            reading = _NO_VALUE if observation.status in _MISTAKEN else _read(TESTS[test], part, site_map)
+            reading = _NO_VALUE if observation.status in _MISTAKEN else _read(TESTS[test], part, codebook)
             if isinstance(reading, str) or place.setting == LEFT_OUT:
                 left_out[reading if isinstance(reading, str) else _IGNORED] += 1
             elif len(when or "") < DAY_LENGTH or start_day(when) > last:
@@ -91,13 +93,13 @@ def read_results(
     return sorted(results, key=lambda each: each.day), left_out
 
 
-def _read(test: LabTest, part: Component, site_map: SiteMap) -> Reading | str:
+def _read(test: LabTest, part: Component, codebook: Codebook) -> Reading | str:
     """Or why it is left out."""
     quantity, words = part.value_quantity, part.value_codeable_concept
     number = quantity.value if quantity else part.value_integer
     units = [unit[:_LONGEST_TEXT] for unit in (quantity.code, quantity.unit) if unit] if quantity else []
     text = (next(iter(words.words), "") if words else part.value_string or "")[:_LONGEST_TEXT]
-    if meanings := site_map.values.get(test.name):
+    if meanings := codebook.site_map.values.get(test.name):
         given = key(text or ("" if number is None else str(number).removesuffix(".0")))
         if mapped := next((ours for theirs, ours in meanings.items() if key(theirs) == given), None):
             number, words, text = None, None, mapped
@@ -108,18 +110,18 @@ def _read(test: LabTest, part: Component, site_map: SiteMap) -> Reading | str:
     comparator = (quantity.comparator or "") if quantity else ""
     if number is None and (typed := split_result(text)):
         comparator, units = typed.comparator, [typed.unit] if typed.unit else units
-        factor = unit_factor(test.name, next(iter(units), ""), site_map) or 1
+        factor = codebook.unit_factor(test.name, next(iter(units), "")) or 1
         number = lone_number(typed.number, may_be_thousands=1000 * factor <= test.possible[1])
     if number is not None:
-        return _converted(test, number, comparator, units, site_map)
+        return _converted(test, number, comparator, units, codebook)
     has_value = key(text) not in MISSING if text else (words and words.coding) or part.value_range or part.value_ratio
     return Reading(Written(text=text), fault="is not a number") if has_value else _NO_VALUE
 
 
-def _converted(test: LabTest, number: float, comparator: str, units: list[str], site_map: SiteMap) -> Reading | str:
+def _converted(test: LabTest, number: float, comparator: str, units: list[str], codebook: Codebook) -> Reading | str:
     if number == 0:
         return Reading(Written(text="negative"), 0) if test.name == "dipstick" else _ZERO
-    factors = {unit_factor(test.name, unit, site_map): unit for unit in units or [""]}
+    factors = {codebook.unit_factor(test.name, unit): unit for unit in units or [""]}
     if LEFT_OUT in factors:
         return _IGNORED
     known = {factor: unit for factor, unit in factors.items() if factor and factor > 0}
