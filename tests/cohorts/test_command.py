@@ -1,3 +1,5 @@
+import re
+
 import duckdb
 import pandas as pd
 import pytest
@@ -69,9 +71,9 @@ def test_a_duckdb_file_with_labs_alone_gives_blank_diseases_and_cautions(tmp_pat
 def test_feeds_that_end_early_and_codes_that_never_match_get_cautions(duck):
     people = {str(n): Patient([*RECORDS, diagnosis(0, "DE119", setting="inpatient")], died=2000) for n in range(20)}
     place = duck.load(plain(people))
-    for study_end, expected in {2030: [], 2031: ["The deaths"], 2531: ["The lab results", "The deaths"]}.items():
+    for study_end, expected in {2030: [], 2031: ["deaths"], 2531: ["lab results", "deaths"]}.items():
         cautions = nephrisk.cohort(**place, study_end=on(study_end)).cautions
-        assert [caution.partition(" end more")[0] for caution in cautions if " end more" in caution] == expected
+        assert re.findall(r"goes on after the ([a-z ]+) end,", " ".join(cautions)) == expected
     assert any("written unlike ours" in caution for caution in cautions)
 
 

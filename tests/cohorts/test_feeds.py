@@ -66,7 +66,12 @@ def test_a_few_rows_of_one_day_long_before_the_rest_do_not_start_a_feed(stray, f
 def test_a_surge(usual, then, quarter, found):
     starts = [as_day(date(2010 + at // 4, 1 + at % 4 * 3, 1)) for at in range(12)]
     days = np.repeat(starts, [then if at == quarter else usual for at in range(12)])
-    assert surges(days, starts[0]) == [starts[quarter]] * found
+    assert surges(days, days, starts[0]) == [starts[quarter]] * found
+
+
+def test_the_end_of_the_years_that_start_dates_explain_is_no_surge():
+    days = np.repeat(np.arange(14_610, 16_000), 5)
+    assert surges(days, days[days >= 14_610 + 730], 14_610) == []
 
 
 def entering(day, *records, **details):

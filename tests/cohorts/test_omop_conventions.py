@@ -150,5 +150,7 @@ def test_results_are_not_placed_by_visits_of_unknown_kinds(duck):
 @pytest.mark.slow
 def test_a_default_year_of_birth_is_none(duck):
     years = [1900, 1901, 0, 9999, 1902]
-    cohort = nephrisk.cohort(**duck.load(omop([ENTERS] * 5, years)), **PERIOD, max_unusable=1)
+    cohort = nephrisk.cohort(
+        **duck.load(omop([[*ENTERS, visit(1, OUTPATIENT, 5, 5)]] * 5, years)), **PERIOD, max_unusable=1
+    )
     assert list(cohort.table["id"]) == ["4"]

@@ -12,7 +12,7 @@ from nephrisk.records.history import EMERGENCY, INPATIENT, OUTPATIENT
 from nephrisk.records.reading import open_records
 from nephrisk.records.site_map import read_site_map
 
-EXAMPLE = Path(__file__).parents[4] / "examples" / "mimic"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "mimic"
 
 
 def rows_by(column, account):
@@ -28,6 +28,7 @@ def test_synthea_omop(shared):
         "condition_occurrence": 470,
         "procedure_occurrence": 1649,
         "observation": 8099,
+        "visits": 56 + 13,  # those in hospital
     }
     assert rows_by("item", built.account).items() >= {"creatinine": 229 + 12, "acr": 25, "dipstick": 2 + 2}.items()
     assert "unusable" not in set(built.account["use"])
@@ -37,7 +38,7 @@ def test_synthea_omop(shared):
 @pytest.mark.slow
 def test_other_omop_tables(shared):
     with open_records(shared / "data" / "synthea27nj_omop") as records:
-        fetch = records.source.fetch
+        fetch = records.source.frame
         assert dict(fetch(records.visits())["setting"].value_counts()) == {
             OUTPATIENT: 1722,
             EMERGENCY: 56,

@@ -152,9 +152,9 @@ def _table(t: pd.DataFrame, kidney: KidneyRecords, plan: CohortPlan) -> pd.DataF
     )
     if not kidney.has_diagnoses:
         table[list(CONDITIONS)] = np.nan
-    if not plan.as_of:  # one slip, such as a birth in 1900 and no death, must not stop the whole table from training
-        for name in (name for name in _WORKED_OUT if name in table):
-            table[name] = table[name].where(table[name].between(*CONCEPTS[name].possible))
+    # One slip, such as a birth in 1900 and no death, must not stop the whole table from training.
+    for name in (name for name in _WORKED_OUT if name in table):
+        table[name] = table[name].where(table[name].between(*CONCEPTS[name].possible))
     measured = ["egfr", *(f"egfr_{name}" for name in EQUATIONS), "acr_mg_g", *HISTORY]
     table = table[[name for name in _COLUMNS if name in table]].round(dict.fromkeys(measured, DECIMALS))
     return table.assign(**{name: t[name].astype("string") for name in kidney.person_columns})

@@ -60,7 +60,9 @@ def check_day(kidney: KidneyRecords, day: date) -> None:
 
 def surge_cautions(kidney: KidneyRecords, start: date, end: date, *, accepted: bool) -> list[str]:
     """Once the histories have been read. A source that joins late supplies its old patients as if they were new."""
-    found = surges(np.concatenate(kidney.first_egfr_days), kidney.labs.feed(*EGFR_TESTS).span[0])
+    found = surges(
+        *map(np.concatenate, (kidney.first_egfr_days, kidney.unexplained_days)), kidney.labs.feed(*EGFR_TESTS).span[0]
+    )
     days = [as_date(day) for day in found if as_day(start) - LOOKBACK_DAYS < day <= as_day(end)]
     if not days:
         return []

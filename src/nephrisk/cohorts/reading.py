@@ -48,8 +48,9 @@ class KidneyRecords:
         self._codes, self._stays = records.events(_CODE_LISTS), records.visits(only_stays=True)
         self.absences = records.absences()
         self.has_diagnoses, self.has_procedures = map(records.account.has_used, (DIAGNOSES, PROCEDURES))
-        # Known once the histories have been read: the day of each first eGFR that no start of records explains.
+        # Once the histories are read: the day of each first eGFR, and of those that no start of records explains.
         self.first_egfr_days: list[Ints] = []
+        self.unexplained_days: list[Ints] = []
         self._counts = Counter[RowStatus]()
 
     @cached_property
@@ -102,7 +103,8 @@ class KidneyRecords:
         late = (setting == OUTPATIENT) & (results.day > history.death_day[results.person] + CHRONIC_DAYS)
         self._counts[_TESTED_LATER] += len(np.unique(results.person[late]))
         first = results.first_day(people, results.is_of(*EGFR_TESTS))
-        self.first_egfr_days.append(first[(first < NEVER) & (first >= history.details["start_day"] + LOOKBACK_DAYS)])
+        self.first_egfr_days.append(first[first < NEVER])
+        self.unexplained_days.append(first[(first < NEVER) & (first >= history.details["start_day"] + LOOKBACK_DAYS)])
 
     def cautions(self) -> list[str]:
         """Once the histories have been read."""

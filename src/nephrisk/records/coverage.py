@@ -78,20 +78,19 @@ class Feed:
         return end
 
 
-def surges(first_days: Ints, feed_start: int) -> list[int]:
+def surges(first_days: Ints, unexplained_days: Ints, feed_start: int) -> list[int]:
     """The first day of each quarter in which a feed seems to have gained a source, from people's first results.
 
-    It is over two years into the feed, and has 100 or more, and three times the median of the four quarters before.
+    It is over two years into the feed. Its first results that no start of records explains are 100 or more, and three
+    times the median of all first results in the four quarters before.
     """
-    months = np.append(first_days, feed_start).astype("datetime64[D]").astype("datetime64[M]").astype(int)
-    quarters = months[:-1] // 3 - months[-1] // 3
-    counts = np.bincount(quarters[quarters >= 0])
-    starts = (
-        ((np.arange(len(counts)) + months[-1] // 3) * 3).astype("datetime64[M]").astype("datetime64[D]").astype(int)
-    )
+    span = np.array([feed_start, first_days.max(initial=feed_start)])
+    first, last = span.astype("datetime64[D]").astype("datetime64[M]").astype(int)
+    edges = np.arange(first // 3 * 3, last + 4, 3).astype("datetime64[M]").astype("datetime64[D]").astype(int)
+    starts, (usual, counts) = edges[:-1], (np.histogram(days, edges)[0] for days in (first_days, unexplained_days))
     return [
         int(start)
         for at, start in enumerate(starts)
         if start >= feed_start + LOOKBACK_DAYS
-        and counts[at] >= max(_SURGE_PEOPLE, _SURGE_FACTOR * float(np.median(counts[at - 4 : at])))
+        and counts[at] >= max(_SURGE_PEOPLE, _SURGE_FACTOR * float(np.median(usual[at - 4 : at])))
     ]
