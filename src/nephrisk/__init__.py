@@ -23,6 +23,7 @@ _HOMES = {
     "landmarks": "cohorts.landmarks",
     "load_model": "model",
     "models": "api.predict",
+    "monitor": "api.monitor",
     "panel": "api.panel",
     "predict": "api.predict",
     "predict_one": "api.predict",

@@ -4,6 +4,7 @@ from nephrisk.api.demo import demo as demo
 from nephrisk.api.evaluate import evaluate as evaluate
 from nephrisk.api.evaluate import recalibrate as recalibrate
 from nephrisk.api.hyperkalemia import hyperkalemia as hyperkalemia
+from nephrisk.api.monitor import monitor as monitor
 from nephrisk.api.panel import panel as panel
 from nephrisk.api.predict import models as models
 from nephrisk.api.predict import predict as predict

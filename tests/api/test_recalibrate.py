@@ -57,7 +57,42 @@ def test_the_mean_risk_is_the_observed_one_and_a_kfre_loses_its_caveat():
         observed = aalen_johansen(people.time_years, people.status, horizon)
         assert risks[f"kidney_failure_{horizon}y"].mean() == pytest.approx(observed, rel=1e-4)
     assert "overstates" in result.original.population.description
-    assert result.model.population.description.endswith("have no kidney transplant.")
+    assert "overstates" not in result.model.population.description
+
+
+def test_the_new_model_states_and_keeps_to_the_range_that_it_was_recalibrated_on():
+    people = nephrisk.simulate_cohort(3000, seed=1).query("50 <= age < 90")
+    model = nephrisk.recalibrate(people, "kfre-original").model
+    assert model.population.description.endswith("recalibrated on stage G3b or G4, and is for no other.")
+    patients = pd.DataFrame({"age": [70, 70, 70, 30], "sex": "male", "egfr": [14, 44.5, 50, 30], "acr_mg_g": 30})
+    found = model.predict(patients)
+    assert found.kidney_failure_5y.notna().tolist() == [False, True, False, True]
+    assert "the model is for egfr 15 to under 45" in found.note[2]
+    assert "age is beyond the" in found.note[3]
+    again = nephrisk.recalibrate(people.query("egfr < 30"), model).model.population
+    assert (again.description.count("recalibrated"), str(again.limits[-1])) == (1, "egfr 15 to under 30")
+
+
+def test_it_keeps_only_the_horizons_and_outcomes_asked_for():
+    both = MODEL.replace(
+        parts=(*MODEL.parts, MODEL.parts[0].replace(outcomes=("stroke",))),
+        outcomes={"death": Outcome(), "stroke": Outcome()},
+        failures=(Failure(text="Too few strokes.", outcome="stroke"),),
+    )
+    short = draw(900).query("death_time_years < 1.6")
+    with pytest.raises(InputError, match="leave it out of the new model, with --outcomes"):
+        nephrisk.recalibrate(short, both)
+    with pytest.raises(InputError, match="Give shorter --horizons"):
+        nephrisk.recalibrate(short, both, outcomes="death")
+    with pytest.raises(InputError, match="Choose among --horizons 1,2"):
+        nephrisk.recalibrate(short, both, outcomes="death", horizons=[1.5])
+    with pytest.raises(InputError, match="--outcomes death,stroke"):
+        nephrisk.recalibrate(short, both, outcomes="gout")
+    model = nephrisk.recalibrate(short, both, outcomes="death", horizons=[1]).model
+    assert (model.parent, model.failures) == (both.id, ())
+    risks = model.predict(short)
+    assert risks.columns.tolist() == ["death_1y", "note"]
+    assert risks.death_1y.mean() == pytest.approx(aalen_johansen(short.death_time_years, short.death, 1), rel=1e-4)
 
 
 def test_a_second_recalibration_gains_nothing(result, cohort):
@@ -93,7 +128,7 @@ def test_the_order_of_rows_changes_nothing():
 
 
 @pytest.mark.slow
-def test_competing_risks_stay_coherent_and_intervals_are_dropped():
+def test_competing_risks_stay_coherent_and_intervals_are_kept():
     def without_death(people, seed):
         return nephrisk.simulate_cohort(people, seed).drop(columns=["death", "death_time_years"])
 
@@ -102,9 +137,9 @@ def test_competing_risks_stay_coherent_and_intervals_are_dropped():
     model = nephrisk.recalibrate(local, trained).model
     risks = model.predict(local.assign(acr_mg_g=90_000, egfr=15))
     assert model.origin.simulated
-    assert risks.filter(like="_lower").columns.empty
-    assert (risks.filter(like="_5y").to_numpy() >= risks.filter(like="_2y").to_numpy()).all()
-    assert risks.filter(like="_5y").sum(axis=1).max() == pytest.approx(1, abs=1e-9)
+    assert (risks.kidney_failure_2y_lower < risks.kidney_failure_2y).all()
+    assert (risks.filter(regex="_5y$").to_numpy() >= risks.filter(regex="_2y$").to_numpy()).all()
+    assert risks.filter(regex="_5y$").sum(axis=1).max() == pytest.approx(1, abs=1e-9)
 
 
 @pytest.mark.parametrize(

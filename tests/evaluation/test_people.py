@@ -64,6 +64,6 @@ def test_the_same_figures_are_hidden_and_the_intervals_are_as_wide(both):
 def test_a_person_is_in_one_fold():
     people, _ = repeated(8)
     varied = np.random.default_rng(1).random((1, len(people)))  # a person's rows have different risks
-    folds = pd.Series(_folds(people, {"death": varied})).groupby(people.person)
+    folds = pd.Series(_folds(people, [varied[None]])).groupby(people.person)
     assert (folds.nunique() == 1).all()
     assert folds.first().value_counts().tolist() == [60] * 10

@@ -50,6 +50,7 @@ COMMANDS = {
     "predict": ("predict {cohort} --model kfre-uk", "rows.csv"),
     "evaluate": ("evaluate {cohort} --model kfre-uk", "out"),
     "recalibrate": ("recalibrate {cohort} --model kfre-uk", "out"),
+    "monitor": ("monitor {records} --model kfre-uk --since 2019-01-01", "out"),
     "calculator": ("calculator --model kfre-uk", "out.html"),
     "demo": ("demo", "out"),
 }
@@ -65,6 +66,7 @@ REPORTERS = [
     "panel",
     "evaluate",
     "recalibrate",
+    "monitor",
     "demo",
 ]
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
@@ -21,7 +22,7 @@ from nephrisk.api.options import (
     Recode,
     parse_numbers,
 )
-from nephrisk.arguments import names_in
+from nephrisk.arguments import Names, names_in
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
 
@@ -61,9 +62,10 @@ def evaluate(
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name, reported
     from nephrisk.disclosure import Disclosure, EvaluationResult
-    from nephrisk.evaluation.cautions import cautions, learned_from
+    from nephrisk.evaluation.cautions import cautions
     from nephrisk.evaluation.compare import compare
     from nephrisk.evaluation.sample import common_sample, file_risks, model_risks, refuse_unreached
+    from nephrisk.evaluation.unseen import unseen_part
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
     from nephrisk.model.file import model_bytes
@@ -84,14 +86,16 @@ def evaluate(
     loaded = [model.replace(name=name) for model, name in zip(originals, names, strict=False)]
     table, tables = read_table(cohort, columns, recode), [_read_risks(source, columns or {}) for _, source in files]
     candidates = [*(model_risks(model, table) for model in loaded), *(file_risks(each, table) for each in tables)]
-    sample = common_sample(table, dict(zip(names, candidates, strict=True)), groups, wanted)
-    del candidates  # their risks may be copies of the sample's
+    named = dict(zip(names, candidates, strict=True))
+    sample = common_sample(table, named, groups, wanted)
     refuse_unreached(sample, every=wanted is not None)
+    sample, scope, flattered = unseen_part(table, sample, named, loaded)
+    del candidates, named  # their risks may be copies of the sample's
     compared = compare(
         sample.people, sample.predictions, untested=sample.untested, scored=sample.scored, progress=progress
     )
-    fitted_here = tuple(model.name for model in loaded if learned_from(model, table))
-    compared = replace(compared, cautions=cautions(table, sample.people, loaded), fitted_here=fitted_here)
+    found = cautions(table, sample.people, loaded, flattered)
+    compared = replace(compared, cautions=found, scope=scope, fitted_here=flattered)
     evaluation = EvaluationResult.of(compared, disclosure)
     if out is not None:
         name, typed = file_name(cohort, "COHORT"), [file_name(source, "MODEL") for source in sources]
@@ -112,6 +116,11 @@ def recalibrate(
     model: ModelOption,
     out: OutFolder = None,
     *,
+    since: Annotated[date | str | None, Option("DATE", "Fit only the follow-up from this day on.")] = None,
+    horizons: Annotated[
+        Sequence[float] | None, Option("YEARS", "Keep only these, such as 1,2.", parse=parse_numbers)
+    ] = None,
+    outcomes: Annotated[Names | None, Option("a,b", "Keep only these, such as death.")] = None,
     by: By = (),
     place: Place = "",
     columns: Columns = None,
@@ -123,6 +132,9 @@ def recalibrate(
 ) -> "Recalibrated":
     """Fit a Model's risks to a local cohort. The result holds the new `model`, and its cross-validated `gain`.
 
+    With `since`, rows enter on that day at the follow-up that they have reached, and the Model's hazards are fitted to
+    what happens from then on. Follow-up that the Model was trained on is never used. The new Model has only the
+    `horizons` and `outcomes` that are named; by default, all.
     With `out`, the model file, the report and its tables are written there.
     In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
     """
@@ -131,14 +143,23 @@ def recalibrate(
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
     from nephrisk.model.file import model_bytes
+    from nephrisk.stats.follow_up import check_horizons
     from nephrisk.studies.recalibration import study
     from nephrisk.studies.recalibration.report import recalibration_report
-    from nephrisk.tables import read_table
+    from nephrisk.tables import column_key, read_table
+    from nephrisk.tables.dates import option_date
 
-    by, disclosure = names_in(by), Disclosure(min_count, exact)
+    by, disclosure, since = names_in(by), Disclosure(min_count, exact), option_date(since, "--since")
     folder = ResultFolder(recalibrate, locals(), [cohort, model_path(model)])
     original, table = load_model(model), read_table(cohort, columns, recode)
-    result = study.recalibrate(original, table, by, place, disclosure, progress)
+    plan = study.Plan(
+        original.horizons if horizons is None else check_horizons(horizons).tolist(),
+        list(original.outcomes) if outcomes is None else [column_key(name) for name in names_in(outcomes)],
+        since,
+        by,
+        place,
+    )
+    result = study.recalibrate(original, table, plan, disclosure, progress)
     if out is not None:
         checksums = [
             (file_name(cohort, "COHORT"), table.checksum),

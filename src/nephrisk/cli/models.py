@@ -97,11 +97,28 @@ def recalibrate(options: Options) -> None:
     """Fit a model's risks to a local cohort, and show what that gains.
 
     Example: nephrisk recalibrate cohort.csv --model kfre-non-north-american --out local-kfre
+
+    Example: nephrisk recalibrate landmarks.csv --model results/model.nephrisk --since 2024-01-01 --out updated
     """
     result = with_progress(nephrisk.recalibrate, options)
     failures = result.evaluation.failures | {result.model.name: result.failures}
     typer.echo("\n".join([_summary(result.evaluation.published, failures), "", *result.verdicts]))
     say_what_to_open(options["out"])
+
+
+@command(app, nephrisk.monitor)
+def monitor(options: Options) -> None:
+    """Check a model against the events since its data end. Exits with 3 if it no longer holds.
+
+    Example: nephrisk monitor records/ --model results/model.nephrisk --out monitored
+    """
+    from nephrisk.studies.monitoring.report import summary_lines
+
+    result = with_progress(nephrisk.monitor, options)
+    typer.echo("\n".join(summary_lines(result)))
+    say_what_to_open(options["out"], model=False)
+    if not result.holds:
+        raise typer.Exit(3)
 
 
 @command(app, nephrisk.calculator)
@@ -128,6 +145,7 @@ def _summary(evaluation: "PublishedEvaluation", failures: dict[str, tuple[str, .
     from nephrisk.model import outcome_label
 
     lines = [f"Tested on {count_of_people(evaluation.people_text, evaluation.simulated)}.", *evaluation.cautions]
+    lines += [evaluation.scope] if evaluation.scope else []
     for reason, people in evaluation.exact.left_out[["reason", "people"]].to_numpy():
         lines.append(f"Left out {evaluation.disclosure.text(people)}: {reason}.")
     metrics = evaluation.metrics[evaluation.metrics.group == EVERYONE]

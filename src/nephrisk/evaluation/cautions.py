@@ -6,19 +6,16 @@ from nephrisk.evaluation.subgroups import People
 from nephrisk.model import Model
 from nephrisk.model.population import past_entry
 from nephrisk.tables import Table
-from nephrisk.tables.outcomes import fingerprint
 
 
-def learned_from(model: Model, cohort: Table) -> bool:
-    return bool(model.origin.fingerprint) and model.origin.fingerprint == fingerprint(cohort)
-
-
-def cautions(cohort: Table, people: People, models: Sequence[Model] = ()) -> tuple[str, ...]:
+def cautions(
+    cohort: Table, people: People, models: Sequence[Model] = (), flattered: Sequence[str] = ()
+) -> tuple[str, ...]:
+    """`flattered` names the models that are tested on follow-up from which they learned."""
     found = [
-        f"{model.name} learned from this same cohort, so its results here flatter it, and are no fair comparison. "
+        f"{name} learned from this same cohort, so its results here flatter it, and are no fair comparison. "
         "Read the report of its training, or test it on other people."
-        for model in models
-        if learned_from(model, cohort)
+        for name in flattered
     ]
     found += [
         f"{model.name} was trained at entry, and is tested here also on days over a year later, for which `predict` "

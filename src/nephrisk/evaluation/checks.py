@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from nephrisk.arrays import Floats
+from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row, Rows, Target
 from nephrisk.evaluation.scores import Group
 from nephrisk.stats.scoring import Outcomes
 from nephrisk.stats.scoring.calibration import Share
 
 ACCEPTABLE = (0.8, 1.25)
-ALPHA = 0.05  # for all of a model's checks together
+ALPHA = 0.05  # for everyone's check of an outcome; the checks of groups share another
 FAILURES = ("too high", "too low")
 NOT_JUDGED = "not judged"
 LEAST_EXPECTED = 1e-12  # a model that says 0 for everyone must still be able to fail
@@ -37,18 +38,24 @@ class Check:
 
 
 def add_checks(rows: Rows, checks: list[Check], expected_variances: Mapping[tuple[str, Target], float]) -> None:
-    judged = Counter(check.model for check in checks if check.observed)
+    """Everyone's check at an outcome's longest horizon has the ordinary interval. Others have Bonferroni's."""
+    judged = [check for check in checks if check.observed]
+    families = Counter((check.model, check.group == EVERYONE) for check in judged)
+    overall = sorted((check for check in judged if check.group == EVERYONE), key=lambda check: check.target)
+    longest = {(check.model, check.target.outcome): check for check in overall}
     for check in checks:
         cells: Row = {"result": NOT_JUDGED}
         if check.observed:
-            alpha, variance = ALPHA / judged[check.model], expected_variances.get((check.group, check.target), 0)
+            is_main = check is longest.get((check.model, check.target.outcome))
+            alpha = ALPHA if is_main else ALPHA / families[check.model, check.group == EVERYONE]
+            variance = expected_variances.get((check.group, check.target), 0)
             ratio, lower, upper = check.observed.over(check.cells["expected"], alpha, variance)
             cells = {"oe_ratio": ratio, "lower": lower, "upper": upper, "alpha": alpha}
-            cells["result"] = _result(ratio, lower, upper)
+            cells["result"] = result_of(ratio, lower, upper)
         rows.add("checks", check.target._asdict(), model=check.model, group=check.group, **cells, **check.cells)
 
 
-def _result(ratio: float, lower: float, upper: float) -> str:
+def result_of(ratio: float, lower: float, upper: float) -> str:
     low, high = ACCEPTABLE
     if low <= ratio <= high:
         return "pass"

@@ -1,39 +1,46 @@
 """A Model's risks fitted to a local cohort, and cross-validated beside keeping the Model as it is."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
+from scipy.special import stdtrit
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
-from nephrisk.evaluation.cautions import cautions, learned_from
+from nephrisk.evaluation.cautions import cautions
 from nephrisk.evaluation.compare import compare
+from nephrisk.evaluation.fitting import FEWEST_EVENTS, LEAST_SLOPE, Notes, RiskFit
 from nephrisk.evaluation.results import Evaluation
-from nephrisk.evaluation.rows import Target
-from nephrisk.evaluation.sample import by_target, common_sample, model_risks, refuse_unreached
+from nephrisk.evaluation.sample import Sample, by_target, common_sample, model_risks, refuse_unreached
 from nephrisk.evaluation.subgroups import People
-from nephrisk.model import Model, Outcome, Recalibration, outcome_label
+from nephrisk.evaluation.temporal import TemporalFit
+from nephrisk.evaluation.unseen import curves_of, later_sample, only_unseen
+from nephrisk.model import Model, outcome_label
+from nephrisk.model.causes import cause_risks, form_risks
+from nephrisk.model.kfre import OVERSTATES
+from nephrisk.model.narrowing import bare, positions_of, slope_of
+from nephrisk.model.population import start_days, within_stages
+from nephrisk.model.recognition import seen_years
 from nephrisk.progress import Progress
-from nephrisk.stats.follow_up import FollowUp
-from nephrisk.stats.links import cloglog, inverse_cloglog
-from nephrisk.stats.logistic.fit import fit_binary
+from nephrisk.records.history import as_day
+from nephrisk.stats.follow_up import DAYS_PER_YEAR
+from nephrisk.stats.intervals import Z_95
+from nephrisk.stats.links import cloglog
+from nephrisk.stats.percentiles import rounded_range
 from nephrisk.stats.scoring import Timeline
-from nephrisk.stats.scoring.calibration import BINS_PER_UNIT, Pooled
+from nephrisk.stats.scoring.calibration import CURVE_RANGE
 from nephrisk.tables import Table, read_outcome
 from nephrisk.words import years
 
-log = logging.getLogger(__name__)
-
 FOLDS = 10
-FEWEST_EVENTS = 10
-EVENTS_FOR_INTERCEPT = 5
-EVENTS_FOR_SLOPE = 100
-LEAST_SLOPE = 0.05
-DIGITS = 6
+ROWS_FOR_VARIANCE = 5000
+TOO_EARLY = "too little recent follow-up for the test, though the fit may use it"
+
+Fit: TypeAlias = Callable[[Bools], tuple[Model, Notes]]  # on some of the rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,47 +50,109 @@ class Rescaling:
     model: Model
     coefficients: pd.DataFrame
     evaluation: Evaluation  # of the cross-validated new risks, under the new name, and then of the original's
+    people: int  # to whom it was fitted
 
 
-def rescale(model: Model, cohort: Table, by: Sequence[str], progress: Progress) -> Rescaling:
+def rescale(
+    model: Model, cohort: Table, horizons: Sequence[float], since: date | None, by: Sequence[str], progress: Progress
+) -> Rescaling:
+    """It is temporal from the day `since`, or from where the Model's own data end if these are its people."""
     for name in model.outcomes:
-        read_outcome(cohort, name)  # a Model with only some risks made local would pass for a local one
-    if learned_from(model, cohort):
-        raise InputError(
-            f"{model.name} learned from {cohort.name}, where it looks better than it is, so recalibrating on it would "
-            "do harm. Use other people: another place's, or later entrants."
-        )
+        try:
+            read_outcome(cohort, name)
+        except InputError as error:
+            fix = " Or leave it out of the new model, with --outcomes." if len(model.outcomes) > 1 else ""
+            raise InputError(f"{error}{fix}") from None
     # Fitting starts from the forms' own risks, so that a second recalibration can be stored as one.
-    bare = model.replace(outcomes=dict.fromkeys(model.outcomes, Outcome()))
-    sample = common_sample(cohort, {model.name: model_risks(bare, cohort)}, by)
-    refuse_unreached(sample, every=True)
-    people, found = sample.people, sample.predictions[model.name]
-    raw = {name: np.array([found[Target(name, t)] for t in model.horizons]) for name in model.outcomes}
-    _refuse_few_events(people, model.horizons[-1])
-
-    fitted, notes = _fitted(model, people, raw, np.ones(len(people), bool))
-    new_name = f"{model.name}-recalibrated"
-    both = {new_name: cross_validated(model, people, raw, progress), model.name: _applied(model, raw)}
-    evaluation = compare(
-        people, {key: by_target(each, model.horizons) for key, each in both.items()}, progress=progress
+    start, seen, at = bare(model, horizons), seen_years(model, cohort), positions_of(model, horizons)
+    start = start.replace(
+        population=start.population.replace(description=start.population.description.replace(OVERSTATES, ""))
     )
-    evaluation = replace(evaluation, cautions=cautions(cohort, people), fitted_here=(new_name,))
-    if any(each.variance for each in model.outcomes.values()):
-        log.warning("The recalibrated model has no intervals: the original's don't hold for the new risks.")
-    return Rescaling(fitted, _coefficients(fitted, notes), evaluation)
+    candidate = model_risks(model, cohort)
+    sample = common_sample(cohort, {model.name: candidate}, by, horizons)
+    values = {variable.name: column[sample.kept] for variable, column in candidate.inputs.items()}
+    whole = form_risks(model, values)
+    forms, old = [each[:, at] for each in whole], cause_risks(model, whole)
+    people, slopes = sample.people, {name: slope_of(model, name) for name in model.outcomes}
+
+    fit: Fit
+    if window := _window(cohort, sample, since, seen):
+        used = np.any([each.time > window[0] for each in people.outcomes.values()], axis=0) & (window[0] < horizons[-1])
+        if seen is not None and people.count(used) < 2 * FEWEST_EVENTS:
+            raise InputError(
+                f"{model.name} learned from {cohort.name}, where it looks better than it is, so recalibrating on it "
+                "would do harm. Use other people; or these with later follow-up, which needs index_date both in "
+                "training and here."
+            )
+        fit = TemporalFit(start, forms, people.outcomes, window, slopes)
+    else:
+        refuse_unreached(sample, every=True)
+        _refuse_few_events(people, horizons[-1])
+        fit, used = RiskFit(start, forms, people.outcomes, slopes), np.ones(len(people), bool)
+    fitted, notes = fit(np.ones(len(people), bool))
+    held_out, refits = _held_out(fit, forms, _folds(people, forms), progress)
+
+    name = f"{model.name}-recalibrated"
+    new = by_target({outcome: risks[0] for outcome, risks in held_out.items()}, horizons)
+    tested: Sample | None = replace(sample, predictions={name: new, **sample.predictions})
+    if window and tested:
+        curves = {name: curves_of(fitted, held_out), model.name: curves_of(model, old)}
+        tested = later_sample(tested, curves, window[0], TOO_EARLY)
+    if tested is None:
+        raise InputError("The follow-up that may be used is too short to test a recalibration on. Wait for more.")
+    evaluation = replace(
+        compare(tested.people, tested.predictions, untested=tested.untested, progress=progress),
+        cautions=cautions(cohort, people),
+        fitted_here=(name,),
+        scope=_scope(model, since, is_known=seen is not None),
+    )
+    fitted = _with_intervals(fitted, refits, forms, {outcome: risks[0, at] for outcome, risks in old.items()})
+    return Rescaling(
+        _within(fitted, values, used, people.person), _coefficients(fitted, notes), evaluation, people.count(used)
+    )
+
+
+def _window(cohort: Table, sample: Sample, since: date | None, seen: Floats | None) -> tuple[Floats, Floats] | None:
+    """For a temporal recalibration: where each row's usable follow-up begins, and where the data end, in years."""
+    if since is None and seen is None:
+        return None
+    starts = start_days(cohort) / DAYS_PER_YEAR
+    entry = np.full(len(cohort), -np.inf) if seen is None else seen
+    if since:
+        column = "landmark_date" if "landmark_date" in cohort else "index_date"
+        cohort.dates(column)  # names what is wrong with it
+        cohort.refuse(np.isnan(starts) & sample.kept, f"{column} is blank", "--since needs every row's date.")
+        entry = np.maximum(entry, (as_day(since) - 0.5) / DAYS_PER_YEAR - starts)
+    ends = [starts[sample.kept] + each.time for each in sample.people.outcomes.values()]
+    left = np.fmax.reduce(np.ravel(ends)) + 0.5 / DAYS_PER_YEAR - starts
+    return entry[sample.kept], np.nan_to_num(left[sample.kept])
+
+
+def _scope(model: Model, since: date | None, *, is_known: bool) -> str:
+    used = [f"Only follow-up from {since} on is used."] if since else []
+    return " ".join([*used, only_unseen(model.name)] if is_known else used)
 
 
 def cross_validated(model: Model, people: People, raw: dict[str, Floats], progress: Progress) -> dict[str, Floats]:
     """The forms' `raw` risks by horizon and row, each recalibrated on the people of the other folds."""
-    folds = _folds(people, raw)
-    held_out = {name: np.empty_like(risks) for name, risks in raw.items()}
+    forms = [np.array([raw[name] for name in part.outcomes]) for part in model.parts]
+    fit = RiskFit(model, forms, people.outcomes, {name: slope_of(model, name) for name in raw})
+    return {name: risks[0] for name, risks in _held_out(fit, forms, _folds(people, forms), progress)[0].items()}
+
+
+def _held_out(
+    fit: Fit, forms: Sequence[Floats], folds: Ints, progress: Progress
+) -> tuple[dict[str, Floats], list[Model]]:
+    """The `cause_risks` of each row by the fit that left its fold out, and those fits."""
+    held_out: dict[str, Floats] = {}
+    refits = []
     for fold in range(FOLDS):
         inside = folds == fold
-        own = _applied(_fitted(model, people, raw, ~inside)[0], {name: risks[:, inside] for name, risks in raw.items()})
-        for name, risks in own.items():
-            held_out[name][:, inside] = risks
+        refits.append(fit(~inside)[0])
+        for name, risks in cause_risks(refits[-1], [each[:, :, inside] for each in forms]).items():
+            held_out.setdefault(name, np.empty((*risks.shape[:2], len(folds))))[:, :, inside] = risks
         progress("Cross-validating", fold + 1, FOLDS)
-    return held_out
+    return held_out, refits
 
 
 def _refuse_few_events(people: People, horizon: float) -> None:
@@ -92,13 +161,13 @@ def _refuse_few_events(people: People, horizon: float) -> None:
         if min(outcomes.events, outcomes.non_events) < FEWEST_EVENTS:
             raise InputError(
                 f"Recalibrating needs at least {FEWEST_EVENTS} people with {outcome_label(name)} by {years(horizon)}, "
-                "and as many without; this cohort has too few. Use a larger one, or keep the model as it is."
+                "and as many without; this cohort has too few. Use a larger one, or leave it out of --outcomes."
             )
 
 
-def _folds(people: People, raw: dict[str, Floats]) -> Ints:
+def _folds(people: People, forms: Sequence[Floats]) -> Ints:
     """Random folds of people, which depend neither on the order of the rows nor on how people are numbered."""
-    keys = [risks[-1] for risks in raw.values()]
+    keys = [risks[0, -1] for risks in forms]
     keys += [column for follow_up in people.outcomes.values() for column in (follow_up.status, follow_up.time)]
     order = np.lexsort(keys)
     person = order if people.person is None else people.person[order]
@@ -107,73 +176,52 @@ def _folds(people: People, raw: dict[str, Floats]) -> Ints:
     return folds
 
 
-def _applied(model: Model, raw: dict[str, Floats]) -> dict[str, Floats]:
-    risks: dict[str, Floats] = {}
-    for part in model.parts:
-        changed = model.recalibrated(part, np.array([raw[name] for name in part.outcomes]))
-        risks.update(zip(part.outcomes, changed, strict=True))
-    return {name: risks[name] for name in model.outcomes}
+def _with_intervals(model: Model, refits: Sequence[Model], forms: Sequence[Floats], old: dict[str, Floats]) -> Model:
+    """The original's variances on the new scale, plus the recalibration's own, by a jackknife over the folds.
 
-
-def _fitted(model: Model, people: People, raw: dict[str, Floats], rows: Bools) -> tuple[Model, dict[str, list[str]]]:
-    outcomes, notes = {}, {}
+    Both are taken as straight lines in cloglog(risk). Nine degrees of freedom call for Student's t.
+    """
+    rows = np.argsort(forms[0][0, -1])[:: 1 + forms[0].shape[2] // ROWS_FOR_VARIANCE]
+    new, *others = (cause_risks(each, [form[:, :, rows] for form in forms]) for each in (model, *refits))
+    outcomes = dict(model.outcomes)
     for name, outcome in model.outcomes.items():
-        old = outcome.recalibration or Recalibration(slope=1, intercepts=(0,) * len(model.horizons))
-        x = np.array(old.intercepts)[:, None] + old.slope * cloglog(raw[name][:, rows])
-        slope, shifts, notes[name] = _fit(people.outcomes[name][rows], x, model.horizons)
-        intercepts = tuple(np.round(shifts + slope * np.array(old.intercepts), DIGITS))
-        new = Recalibration(slope=float(f"{slope * old.slope:.{DIGITS}g}"), intercepts=intercepts)
-        outcomes[name] = Outcome(recalibration=new)
-    return model.replace(outcomes=outcomes), notes
+        if outcome.variance:
+            intercepts, slopes = np.transpose(list(_lines(old[name][:, rows], new[name][0])))
+            lines = np.array([list(_lines(new[name][0], each[name][0])) for each in others])
+            spread = (lines - lines.mean(axis=0)) * np.sqrt(1 - 1 / FOLDS) * stdtrit(FOLDS - 1, 0.975) / Z_95
+            own = np.asarray(np.linalg.qr(spread.transpose(1, 0, 2), mode="r"))
+            outcomes[name] = outcome.replace(variance=outcome.variance.rescaled(intercepts, slopes, own.round(6)))
+    return model.replace(outcomes=outcomes)
 
 
-def _fit(follow_up: FollowUp, x: Floats, horizons: Sequence[float]) -> tuple[float, Floats, list[str]]:
-    """The slope, each horizon's intercept and its note, for cloglog(risk) = intercept + slope × x."""
-    timeline = Timeline(follow_up)
-    pools, events, observed = [], [], []
-    for at, horizon in enumerate(horizons):
-        outcomes = timeline.at(horizon)
-        pools.append(Pooled.of(outcomes, x[at, timeline.order]))
-        events.append(outcomes.events)
-        observed.append(float(outcomes.cases.mean()))
-    # Horizons with too few events share the intercept of the first that has enough.
-    early = min(int(np.sum(np.less(events, EVENTS_FOR_INTERCEPT))), len(horizons) - 1)
-    own = np.maximum(np.arange(len(horizons)) - early, 0)
-    pooled = Pooled(*map(np.concatenate, zip(*pools, strict=True)))
-    design = np.eye(own[-1] + 1)[np.repeat(own, [len(pool.x) for pool in pools])]
-
-    slope, note = 1.0, f"fewer than {EVENTS_FOR_SLOPE} events, so the slope is kept"
-    if events[-1] >= EVENTS_FOR_SLOPE:
-        free = fit_binary(np.c_[design, pooled.x], pooled.outcome, pooled.weights, link="cloglog")
-        slope, note = float(free.coefficients[-1]), ""
-        if not free.converged:
-            slope, note = 1.0, "the risks hardly vary or separate the outcomes, so the slope is kept"
-        elif slope < LEAST_SLOPE:
-            slope, note = LEAST_SLOPE, "the model ranks these people no better than chance, so the slope is the least"
-    intercepts = np.array([_intercept(slope * x[at], observed[at]) for at in range(early, len(horizons))])
-    shared = f"too few events, so it shares the intercept at {years(horizons[early])}"
-    notes = ["; ".join(filter(None, [note, shared * (at < early)])) for at in range(len(horizons))]
-    return slope, intercepts[own], notes
+def _lines(before: Floats, after: Floats) -> Iterator[tuple[float, float]]:
+    """At each horizon, the intercept and slope of the least-squares line between two cloglog risks."""
+    for x, y in zip(*(np.clip(cloglog(each), *CURVE_RANGE) for each in (before, after)), strict=True):
+        slope = max(np.cov(x, y)[0, 1] / x.var(ddof=1), LEAST_SLOPE) if np.ptp(x) > 1e-6 else 1.0
+        yield y.mean() - slope * x.mean(), slope
 
 
-def _intercept(x: Floats, observed: float) -> float:
-    """That at which everyone's mean risk is the observed one. The regression's own is not, on this scale."""
-    bins = ((x - x.min()) * BINS_PER_UNIT).astype(np.int64)
-    people = np.bincount(bins)
-    means, people = np.bincount(bins, x)[people > 0] / people[people > 0], people[people > 0]
+def _within(model: Model, values: dict[str, Floats], used: Bools, person: Ints | None) -> Model:
+    """Only for the stages that it was recalibrated on, and with a note beyond the range of any other input."""
+    population, inputs = model.population, []
+    for each in model.inputs:
+        known = used & ~np.isnan(values[each.name])
+        column, whose = values[each.name][known], None if person is None else person[known]
+        trained = each.trained
+        if each.kind == "number" and known.sum() >= 2 * FEWEST_EVENTS:
+            low, high = trained = rounded_range(column, whose)
+            if each.trained and each.trained[0] < high and low < each.trained[1]:
+                trained = max(low, each.trained[0]), min(high, each.trained[1])
+        if each.name == "egfr":
+            population = within_stages(population, column, whose)
+        inputs.append(each.replace(trained=trained))
+    return model.replace(inputs=tuple(inputs), population=population)
 
-    def excess(intercept: float) -> float:
-        return float(np.average(inverse_cloglog(intercept + means), weights=people)) - observed
 
-    middle = float(cloglog(np.array(observed)))
-    return float(brentq(excess, middle - x.max() - 1, middle - x.min() + 1))
-
-
-def _coefficients(model: Model, notes: dict[str, list[str]]) -> pd.DataFrame:
+def _coefficients(model: Model, notes: Notes) -> pd.DataFrame:
     rows = [
         (name, float(horizon), change.slope, intercept, note)
-        for name, outcome in model.outcomes.items()
-        if (change := outcome.recalibration)
-        for horizon, intercept, note in zip(model.horizons, change.intercepts, notes[name], strict=True)
+        for name, (change, said) in notes.items()
+        for horizon, intercept, note in zip(model.horizons, change.intercepts, said, strict=True)
     ]
     return pd.DataFrame(rows, columns=["outcome", "horizon", "slope", "intercept", "note"])

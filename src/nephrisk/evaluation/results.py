@@ -73,6 +73,8 @@ class Evaluation:
     rows: int = 0
     # Why the test itself may mislead, in plain sentences.
     cautions: tuple[str, ...] = ()
+    # Which part of the follow-up was tested, if not all of it, in plain sentences.
+    scope: str = ""
     # The models that were fitted to these same people, even if their risks here are out of sample.
     fitted_here: tuple[str, ...] = ()
 

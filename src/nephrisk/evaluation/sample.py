@@ -47,6 +47,7 @@ class Sample:
     predictions: Predictions
     untested: dict[tuple[str, Target], str]
     scored: dict[str, int]  # for each model, how many of the whole table's people it gives a risk
+    kept: Bools  # which of the table's rows these are
 
 
 def by_target(risks: Mapping[str, Floats], horizons: Sequence[float]) -> dict[Target, Floats]:
@@ -164,7 +165,7 @@ def common_sample(
 
     inputs = {variable: column[keep] for each in candidates.values() for variable, column in each.inputs.items()}
     people = describe_people(cohort.subset(keep), follow_up_of(outcomes, keep, person), inputs, by, left_out)
-    return Sample(people, predictions, untested, scored)
+    return Sample(people, predictions, untested, scored, keep)
 
 
 def refuse_unreached(sample: Sample, *, every: bool) -> None:
@@ -176,7 +177,7 @@ def refuse_unreached(sample: Sample, *, every: bool) -> None:
         outcome, horizon = beyond[0]
         raise InputError(
             f"Too few people are followed for {outcome_label(outcome)} to {years(horizon)}. The longest usable "
-            f"horizon is {years(timelines[outcome].longest_horizon)}. Use a shorter one, or a longer follow-up."
+            f"horizon is {years(timelines[outcome].longest_horizon)}. Give shorter --horizons, or follow longer."
         )
 
 

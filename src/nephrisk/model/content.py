@@ -113,7 +113,7 @@ class ModelContent(Plain):
 
     def recalibrated(self, part: Part, form_risks: Floats) -> Floats:
         """The risks of a part's outcomes. They never fall with time and, as they compete, add up to at most 1."""
-        risks = form_risks[: len(part.outcomes)]
+        risks = part.with_new_hazards(form_risks)[: len(part.outcomes)]
         changes = [self.outcomes[name].recalibration for name in part.outcomes]
         if not any(changes):
             return risks

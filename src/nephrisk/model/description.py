@@ -47,7 +47,7 @@ def describe(model: ModelContent) -> str:
     for part in model.parts:
         for name in part.outcomes:
             lines.append(f"  {name}: {part.learner or 'one form'} ({_form(part.form)})")
-            if model.outcomes[name].recalibration:
+            if model.outcomes[name].recalibration or part.hazards:
                 lines[-1] += ", recalibrated"
             if model.outcomes[name].variance:
                 lines[-1] += ", with 95% intervals"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import fields
 from datetime import date
-from typing import Literal, Self, TypedDict
+from typing import Annotated, Literal, Self, TypedDict
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
@@ -14,7 +14,9 @@ from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import CONCEPTS, Kind, Variable
 from nephrisk.stats.forms import Form
+from nephrisk.stats.hazards import LEAST_HAZARD, MOST_HAZARD, hazards_of, risks_of
 from nephrisk.stats.intervals import Variance
+from nephrisk.stats.links import bounded_exp
 from nephrisk.stats.plain import Plain, require
 from nephrisk.stats.terms import Columns, rising
 from nephrisk.tables.missing import NEVER_OPTIONAL
@@ -22,6 +24,7 @@ from nephrisk.words import capital
 
 # Records give these in whole numbers, so a cohort whose highest eGFR is 44 covers 44.5.
 RECORDED_WHOLE = ("age", "egfr", "egfr_mean")
+Month = Annotated[str, Field(pattern="^[0-9]{4}-(0[1-9]|1[0-2])$")]
 
 
 def risk_column(outcome: str, horizon: float) -> str:
@@ -134,19 +137,33 @@ class Population(Plain):
     study: Literal["prognosis", "dynamic", "hyperkalemia"] | None = None
 
 
+class Recalibration(Plain):
+    """f(new) = the horizon's intercept + slope × f(old), where f is the cloglog of a risk or the log of a hazard."""
+
+    slope: float = Field(gt=0)
+    intercepts: tuple[float, ...]
+
+
 class Part(Plain):
     """A form, and the outcomes that its first causes stand for."""
 
     outcomes: tuple[str, ...] = Field(min_length=1)
     form: Form
     learner: str = ""
+    hazards: tuple[Recalibration, ...] = ()  # from a temporal recalibration, for each of the form's causes
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        shapes = {(len(self.hazards), len(each.intercepts)) for each in self.hazards}
+        require(shapes <= {self.form.shape}, "a hazard's recalibration for each cause and horizon")
+        return self
 
-class Recalibration(Plain):
-    """cloglog(new risk) = the horizon's intercept + slope × cloglog(risk)"""
-
-    slope: float = Field(gt=0)
-    intercepts: tuple[float, ...]
+    def with_new_hazards(self, form_risks: Floats) -> Floats:
+        if not self.hazards:
+            return form_risks
+        logs = np.log(np.maximum(hazards_of(form_risks), LEAST_HAZARD))
+        changed = [np.array(new.intercepts)[:, None] + new.slope * x for new, x in zip(self.hazards, logs, strict=True)]
+        return risks_of(np.minimum(bounded_exp(np.array(changed)), MOST_HAZARD))
 
 
 class Outcome(Plain):
@@ -170,6 +187,13 @@ class PointScale(Plain):
         return self
 
 
+class TrainingPeople(Plain):
+    """What tells a Model's training people from others. See `model/recognition.py`."""
+
+    blocks: tuple[str, ...]  # checksums, each of twenty rows or more
+    months: tuple[Month, Month, Month] | None = None  # of the first entry, the last, and the end of follow-up
+
+
 class Origin(Plain):
     """Where the Model came from. It holds nothing that depends on the order of a cohort's rows."""
 
@@ -182,6 +206,7 @@ class Origin(Plain):
     simulated: bool = False
     people: int | None = None
     fingerprint: str = ""  # of their outcomes, so that a test on the same people is known for one
+    training_people: TrainingPeople | None = None
     settings: dict[str, JsonValue] = Field(default_factory=dict)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from nephrisk.arrays import Bools, Floats
+from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.stages import STAGE_CUTS, STAGES, stage
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.errors import InputError
@@ -23,6 +23,7 @@ ENTRY_YEARS = 1.003  # a Model trained at entry is for the first year, which may
 FIRST_DOCUMENTED = "when that stage is first documented"
 AT_ENTRY = "at the point of cohort entry"
 ANY_DAY = "on any day of their follow-up"
+RECALIBRATED_ON = " It was recalibrated on stage "
 
 
 def study_of(table: Table) -> Literal["prognosis", "dynamic"] | None:
@@ -52,6 +53,28 @@ def after_recalibration(population: Population, table: Table) -> Population:
     )
 
 
+def within_stages(population: Population, egfr: Floats, person: Ints | None) -> Population:
+    """For only the stages of a recalibration's cohort, if that narrows who the Model is for."""
+    covered = covered_stages(egfr, person)
+    earlier = [each for each in population.limits if each.input == "egfr"]
+    ranges = [_closed(*bounds) for each in adult_limits(covered)[1:] for bounds in each.ranges]
+    for limit in earlier:
+        shared = ((max(a, c), min(b, d)) for a, b in ranges for c, d in (_closed(*each) for each in limit.ranges))
+        ranges = [(low, high) for low, high in shared if low < high]
+    opened = tuple((None if np.isinf(low) else low, None if np.isinf(high) else high) for low, high in ranges)
+    if not opened or opened in [((None, None),), *(each.ranges for each in earlier)]:
+        return population
+    description = population.description.partition(RECALIBRATED_ON)[0]
+    return population.replace(
+        description=f"{description}{RECALIBRATED_ON}{stage_names(covered)}, and is for no other.",
+        limits=(*(each for each in population.limits if each.input != "egfr"), Limit(input="egfr", ranges=opened)),
+    )
+
+
+def _closed(low: float | None, high: float | None) -> tuple[float, float]:
+    return -np.inf if low is None else low, np.inf if high is None else high
+
+
 def egfr_of(cohort: Cohort) -> Floats | None:
     """Each person's eGFR, or NaN, if the table has it, whether or not it is a predictor."""
     if "egfr" in cohort.values or not has_variable(cohort.table, CONCEPTS["egfr"]):
@@ -59,11 +82,13 @@ def egfr_of(cohort: Cohort) -> Floats | None:
     return read_values(cohort.table, [CONCEPTS["egfr"]], cohort.egfr_equation).columns["egfr"]
 
 
-def covered_stages(egfr: Floats | None) -> list[int]:
-    """Positions in STAGES."""
+def covered_stages(egfr: Floats | None, person: Ints | None = None) -> list[int]:
+    """Positions in STAGES. A person counts once in each stage that they are ever in."""
     if egfr is None or np.isnan(egfr).all():
         return []
-    counts = np.bincount(stage(egfr[~np.isnan(egfr)]))
+    known = ~np.isnan(egfr)
+    stages = stage(egfr[known])
+    counts = np.bincount(stages if person is None else np.unique(person[known] * len(STAGES) + stages) % len(STAGES))
     return [int(position) for position in np.flatnonzero(counts >= min(COVERED_PEOPLE, counts.max()))]
 
 
@@ -87,18 +112,43 @@ def data_end(table: Table, outcomes: Iterable[str] | None = None) -> str:
     A row's follow-up runs from its `landmark_date`, or else `index_date`, for the longest time of these `outcomes`
     (by default, all). The five people who end last are passed over, so that the month is no one's extreme value.
     """
-    start = "landmark_date" if "landmark_date" in table else "index_date"
     try:
-        dates = table.dates(start)
         times = [read_outcome(table, name).time for name in outcomes or outcome_columns(table)]
-        waited = table.numbers("landmark") if landmark_column(table) == "landmark" else 0
     except InputError:
         return ""
-    days = (dates - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-    ends = pd.Series(days + np.rint((waited + np.fmax.reduce(times, initial=np.nan)) * PER_YEAR["days"]))
+    ends = pd.Series(np.rint(start_days(table) + np.fmax.reduce(times, initial=np.nan) * PER_YEAR["days"]))
     if landmark_column(table) and (ids := table.ids()) is not None:
         ends = ends.groupby(np.asarray(ids)).max()
     last = ends.dropna().nlargest(FEWEST_BEYOND + 1)
     if len(last) <= FEWEST_BEYOND:
         return ""
-    return str(np.datetime64(int(last.iloc[-1]), "D").astype("datetime64[M]"))
+    return month_of(last.iloc[-1])
+
+
+def month_of(day: float) -> str:
+    return str(np.datetime64(int(day), "D").astype("datetime64[M]"))
+
+
+def last_day_of(month: str) -> int:
+    return int((np.datetime64(month) + 1).astype("datetime64[D]").astype(int)) - 1
+
+
+def start_days(table: Table) -> Floats:
+    """The day from which each row's times run, counted from 1970. NaN where the table doesn't show it."""
+    if landmark_column(table) == "landmark":
+        return _days(table, "index_date") + table.try_numbers("landmark")[0] * PER_YEAR["days"]
+    return _days(table, landmark_column(table) or "index_date")
+
+
+def entry_days(table: Table) -> Floats:
+    """For each row, its person's index date, or else the day of their first row."""
+    if "index_date" in table or (ids := table.ids()) is None:
+        return _days(table, "index_date")
+    return pd.Series(start_days(table)).groupby(np.asarray(ids)).transform("min").to_numpy()
+
+
+def _days(table: Table, column: str) -> Floats:
+    try:
+        return np.asarray((table.dates(column) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+    except InputError:
+        return np.full(len(table), np.nan)

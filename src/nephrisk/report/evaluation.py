@@ -24,8 +24,8 @@ def evaluation_report(result: EvaluationResult, models: Sequence[Model]) -> Page
     left_out = "" if evaluation.left_out.empty else " Others were left out: see “The people”."
     opening: list[Block] = [
         Paragraph(
-            f"{tested}, on {evaluation.size_text}{same}.{left_out}{_reach(evaluation)} If a model was trained on any "
-            "of them, these results flatter it.",
+            f"{tested}, on {evaluation.size_text}{same}.{left_out}{_reach(evaluation)} "
+            + (evaluation.scope or "If a model was trained on any of them, these results flatter it."),
             lead="What was tested.",
         ),
         Paragraph("", lead="How accurate it is." if len(names) == 1 else "How they compare."),

@@ -102,6 +102,13 @@ def prognosis(parts, outcomes=None, horizons=(1, 2, 3, 4, 5), testing=None, fail
     )
 
 
+def updated(random, change):
+    """By temporal recalibration."""
+    own = variance(random).replace(recalibration=random.normal(0, 0.1, (5, 2, 2)))
+    model = prognosis({BOTH[:1]: cox(random, 2)}, {BOTH[0]: Outcome(variance=own)})
+    return model.replace(parts=(model.parts[0].replace(hazards=(change, change.replace(slope=0.8))),))
+
+
 def optional(random):
     """ACR and diabetes may be missing, and the coefficients change after one year and within the third."""
     model = prognosis({("kidney_failure",): cox(random, 2, "stage"), ("death",): cox(random, 1)})
@@ -221,6 +228,7 @@ def models():
             {BOTH: cox(random, 2)},
             {BOTH[0]: Outcome(recalibration=stretch, variance=variance(random)), BOTH[1]: Outcome()},
         ),
+        "updated": updated(random, stretch),
         **{form.link: prognosis({("stroke",): form}, horizons=(0.5, 10)) for form in single},
         "linear mix": prognosis({("death",): MixForm(weights=(0.5, 0.2, 0.3), members=single)}, horizons=(1, 2)),
         "claims": claims(random),

@@ -83,6 +83,7 @@ def draw(model, random):
         "forest",
         "mix",
         "recalibrated",
+        "updated",
         "identity",
         "logit",
         "cloglog",

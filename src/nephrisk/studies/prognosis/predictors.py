@@ -4,10 +4,10 @@ import logging
 
 import numpy as np
 
-from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.arrays import Bools, Ints
 from nephrisk.clinical.albuminuria import ACR_FLOOR_MG_G
 from nephrisk.clinical.predictors import LOG_ACR
-from nephrisk.clinical.stages import STAGE_CUTS, STAGES, stage
+from nephrisk.clinical.stages import STAGE_CUTS
 from nephrisk.clinical.variables import Variable
 from nephrisk.model import Limit, Population
 from nephrisk.model.inputs import indicator_of, inputs_of
@@ -45,14 +45,6 @@ def people_in(cohort: Cohort) -> int:
     return next(iter(cohort.outcomes.values())).people()
 
 
-def _covered_stages(egfr: Floats | None, person: Ints | None) -> list[int]:
-    """Someone counts once in each stage in which they have a row."""
-    if egfr is not None and person is not None:
-        egfr, person = egfr[~np.isnan(egfr)], person[~np.isnan(egfr)]
-        egfr = egfr[np.unique(person * len(STAGES) + stage(egfr), return_index=True)[1]]
-    return covered_stages(egfr)
-
-
 def first_terms(cohort: Cohort) -> list[Log]:
     """The terms that come before any learner's own."""
     return [LOG_ACR_TERM] if LOG_ACR_TERM.of in cohort.values else []
@@ -66,7 +58,7 @@ def design_of(cohort: Cohort) -> Design:
         predictors.append(Predictor(name, _levels(each.variable), extra))
         if each.if_missing and each.if_missing.indicator == indicator_of(each.name):
             indicators.append(Predictor(each.if_missing.indicator, NO_OR_YES, extra, marks_missing=name))
-    covered = _covered_stages(cohort.values.get("egfr"), person_of(cohort))
+    covered = covered_stages(cohort.values.get("egfr"), person_of(cohort))
     groupings = []
     if "egfr" in cohort.values and CKD_STAGE not in cohort.values:
         cuts = tuple(STAGE_CUTS[position - 1] for position in covered[1:])
@@ -91,7 +83,7 @@ def learnable_rows(cohort: Cohort) -> Bools:
 
 
 def population_of(cohort: Cohort) -> Population:
-    covered = _covered_stages(egfr_of(cohort), person_of(cohort))
+    covered = covered_stages(egfr_of(cohort), person_of(cohort))
     limits = adult_limits(covered)
     who = f"Adults with CKD stage {stage_names(covered)}" if covered else "Adults with chronic kidney disease"
     for variable in cohort.variables:

@@ -16,6 +16,7 @@ from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.sample import by_target
 from nephrisk.evaluation.subgroups import Grouping, People, column_grouping, describe_people
 from nephrisk.model import Failure, Model, Testing, data_end, outcome_label
+from nephrisk.model.recognition import training_people
 from nephrisk.progress import Progress, silent
 from nephrisk.report.targets import rows
 from nephrisk.stats.scoring import Timeline
@@ -70,7 +71,9 @@ class Assessment:
         method = "each one's mean risk over the subsamples that left them out"
         return model.replace(
             origin=model.origin.replace(
-                people=tested.people or None, data_end=data_end(fit.cohort.table, model.outcomes)
+                people=tested.people or None,
+                data_end=data_end(fit.cohort.table, model.outcomes),
+                training_people=training_people(model, fit.cohort.table),
             ),
             testing=Testing(method=f"out of sample, on {tested.size_text}: {method}", performance=tested.performance()),
             failures=self.model_failures,

@@ -15,18 +15,22 @@ _LIFTED = (
     "The original was trained at entry, for people within a year of their index date. It was tested and rescaled here "
     "on later days too, so the new model gives risks on any day, within the same limits of eGFR."
 )
+_OF_RISKS = "With f(risk) = ln(−ln(1 − risk)), f(new risk) = intercept + slope × f(unrecalibrated risk)."
+_OF_HAZARDS = "In the period up to each horizon, ln(new hazard) = intercept + slope × ln(unrecalibrated hazard)."
 
 
 def recalibration_report(result: Recalibrated) -> Page:
     model, original, evaluation = result.model, result.original, result.evaluation.published
+    is_lifted = model.population.study != original.population.study
+    size = f"{evaluation.disclosure.text(result.people)} people" if evaluation.scope else evaluation.size_text
     opening: list[Block] = [
         Paragraph(
-            f"The risks of {original.name} were rescaled to fit this cohort of {evaluation.size_text}, giving "
+            f"The risks of {original.name} were rescaled to fit this cohort of {size}, giving "
             f"{model.name}. {purpose(model)} Every result for it comes from people whom the rescaling had not seen. "
-            "If the original was trained on any of them, the results flatter it.",
+            + (evaluation.scope or "If the original was trained on any of them, the results flatter it."),
             lead="What was done.",
         ),
-        *([Paragraph(_LIFTED, lead="Who it is for.")] if model.population.study != original.population.study else []),
+        Paragraph(f"{model.population.description} {_LIFTED if is_lifted else ''}".strip(), lead="Who it is for."),
         Paragraph("", lead="Does it help?"),
         Bullets(result.verdicts),
     ]
@@ -37,7 +41,7 @@ def recalibration_report(result: Recalibrated) -> Page:
         "Recalibration of a risk model",
         simulated=evaluation.simulated or model.origin.simulated or original.origin.simulated,
         disclosure=evaluation.disclosure,
-        subtitle=f"{original.name}, fitted to {evaluation.size_text}",
+        subtitle=f"{original.name}, fitted to {size}",
         summary=summary,
         sections=[
             findings,
@@ -54,7 +58,7 @@ def _changes(result: Recalibrated) -> list[Block]:
         Facts([(result.original.name, describe(result.original))]),
         "Recalibration changes the size of the risks. It can’t correct a model that puts people in the wrong order, or "
         "that is too high in one group and too low in another. "
-        "The new model gives no intervals for patients: the original’s would not hold for the new risks.",
+        "Patients’ intervals, if the original has them, are kept, and widened by the recalibration’s own uncertainty.",
         Table(
             "The rescaling",
             labelled(coefficients),
@@ -64,7 +68,7 @@ def _changes(result: Recalibrated) -> list[Block]:
                 Column("slope", "Slope", formats.decimal),
                 *([Column("note", "Note")] if coefficients["note"].any() else []),
             ],
-            note="With f(risk) = ln(−ln(1 − risk)), f(new risk) = intercept + slope × f(unrecalibrated risk). "
+            note=f"{_OF_HAZARDS if result.model.parts[0].hazards else _OF_RISKS} "
             "An intercept of 0 and a slope of 1 change nothing. A slope below 1 means that the risks were too extreme.",
             group="outcome",
         ),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from nephrisk.disclosure import PLAIN, Disclosure, EvaluationResult, PublishedEv
 from nephrisk.evaluation.recalibration import FOLDS, rescale
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.model import Failure, Model, Testing, data_end, outcome_label
-from nephrisk.model.kfre import OVERSTATES
+from nephrisk.model.narrowing import with_outcomes
 from nephrisk.model.parts import stamp
 from nephrisk.model.population import after_recalibration
 from nephrisk.progress import Progress
@@ -29,9 +30,11 @@ class Recalibrated(Reported):
     model: Model
     original: Model
     # outcome, horizon, slope, intercept, note: cloglog(new risk) = intercept + slope × cloglog(the form's risk).
+    # In a temporal recalibration, they are of the log of the hazard in the period up to each horizon.
     coefficients: pd.DataFrame
     # Of the recalibration's cross-validated risks, under `model.name`, and then the original's, under its name.
     evaluation: EvaluationResult
+    people: int  # to whom it was fitted; a temporal recalibration is tested on fewer
 
     @property
     def gain(self) -> pd.DataFrame:
@@ -51,7 +54,9 @@ class Recalibrated(Reported):
     @property
     def failures(self) -> tuple[str, ...]:
         """Those of `model`, quoting the report's own figures."""
-        return tuple(map(str, _failures(self.evaluation.published, self.original)))
+        return tuple(
+            map(str, _failures(self.evaluation.published, with_outcomes(self.original, [*self.model.outcomes])))
+        )
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The published tables, by their files' stems."""
@@ -61,38 +66,46 @@ class Recalibrated(Reported):
         return {"coefficients": coefficients, "gain": _gain(published), **published.tables()}
 
     def __repr__(self) -> str:
-        return f"<Recalibrated {self.original.name!r} on {self.evaluation.people:,} people>"
+        return f"<Recalibrated {self.original.name!r} on {self.people:,} people>"
 
 
-def recalibrate(
-    model: Model, cohort: Table, by: Sequence[str], place: str, disclosure: Disclosure, progress: Progress
-) -> Recalibrated:
-    rescaled = rescale(model, cohort, by, progress)
+@dataclass(frozen=True)
+class Plan:
+    horizons: Sequence[float]
+    outcomes: Sequence[str]
+    since: date | None
+    by: Sequence[str]
+    place: str
+
+
+def recalibrate(model: Model, cohort: Table, plan: Plan, disclosure: Disclosure, progress: Progress) -> Recalibrated:
+    narrowed = with_outcomes(model, plan.outcomes)
+    rescaled = rescale(narrowed, cohort, plan.horizons, plan.since, plan.by, progress)
     evaluation = EvaluationResult.of(rescaled.evaluation, disclosure)
     stored, old = evaluation.published.for_model, model.origin
     source = f"recalibrated from {model.name} ({old.source})" if old.source else f"recalibrated from {model.name}"
     origin = old.replace(
         study="recalibration",
-        source=f"{place}, {source}" if place else source,
-        period="",
-        data_end=data_end(cohort, model.outcomes),
+        source=f"{plan.place}, {source}" if plan.place else source,
+        period=f"followed from {plan.since}" if plan.since else "",
+        data_end=data_end(cohort, narrowed.outcomes),
         **stamp(),
         simulated=old.simulated or stored.simulated,
-        people=stored.people or None,
-        fingerprint="",
-        settings={"model": model.name, "original": old.model_dump(mode="json")},
+        people=disclosure.for_model.count(rescaled.people) or None,
+        settings={"model": model.name, "original": old.model_dump(mode="json", exclude={"training_people"})},
     )
     method = f"{FOLDS}-fold cross-validation of the recalibration, on {stored.size_text}"
-    population = after_recalibration(model.population, cohort)
+    if stored.scope:
+        method += ", over recent follow-up only: earlier rows start afresh where that begins"
     local = rescaled.model.replace(
         name=stored.models[0],
         parent=model.id,
-        population=population.replace(description=population.description.removesuffix(OVERSTATES)),
+        population=after_recalibration(rescaled.model.population, cohort),
         origin=origin,
         testing=Testing(method=method, performance=stored.performance()),
-        failures=_failures(stored, model),
+        failures=_failures(stored, narrowed),
     )
-    return Recalibrated(local, model, rescaled.coefficients, evaluation)
+    return Recalibrated(local, model, rescaled.coefficients, evaluation, rescaled.people)
 
 
 def _failures(evaluation: PublishedEvaluation, original: Model) -> tuple[Failure, ...]:

@@ -1,4 +1,4 @@
-// A Model's arithmetic, for one patient. It follows stats/{terms,forms,intervals,links}.py and model/content.py.
+// A Model's arithmetic, for one patient. It follows stats/{terms,forms,hazards,intervals,links}.py and model/content.py.
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const dot = (weights, values) => sum(values.map((value, at) => weights[at] * value));
@@ -90,6 +90,25 @@ const FORMS = {
   },
 };
 
+/** A temporal recalibration changes each cause's hazard, which is constant between horizons. */
+function withNewHazards(changes, risks) {
+  if (!changes.length) return risks;
+  const result = changes.map(() => []);
+  let [before, free] = [0, 1];
+  for (let at = 0; at < risks[0].length; at++) {
+    const gains = risks.map((own) => Math.max(own[at] - (own[at - 1] ?? 0), 0));
+    const soFar = -Math.log(Math.max(1 - sum(risks.map((own) => own[at])), 1e-12));
+    const hazards = changes.map(({ intercepts, slope }, cause) => {
+      const old = (Math.max(soFar - before, 0) * gains[cause]) / Math.max(sum(gains), 1e-300);
+      return Math.min(boundedExp(intercepts[at] + slope * Math.log(Math.max(old, 1e-6))), 100);
+    });
+    const leaving = free * -Math.expm1(-sum(hazards));
+    result.forEach((own, cause) => own.push(Math.min((own[at - 1] ?? 0) + (leaving * hazards[cause]) / sum(hazards), 1)));
+    [before, free] = [soFar, free * Math.exp(-sum(hazards))];
+  }
+  return result;
+}
+
 /** Recalibrated risks never fall with time and, as they compete, add up to at most 1. */
 function recalibrated(changes, risks) {
   if (!changes.some(Boolean)) return risks;
@@ -114,7 +133,8 @@ function bounds(variance, columns, risks) {
   const margins = risks.map((risk, at) => {
     const correction = clip(dot(row(variance.correction, at), [...z, cloglog(risk)]), ...row(variance.limits, at));
     const squares = sum(z.map((_, line) => dot(row(variance.factor, at, line), z) ** 2));
-    return data.z95 * Math.sqrt(squares * Math.exp(correction));
+    const added = times(variance.recalibration ? 2 : 0, (line) => dot(row(variance.recalibration, at, line), [1, cloglog(risk)]) ** 2);
+    return data.z95 * Math.sqrt(squares * Math.exp(correction) + sum(added));
   });
   const [lower, upper] = [-1, 1].map((side) =>
     risks.map((risk, at) => INVERSE_LINKS.cloglog(cloglog(risk) + side * margins[at])),
@@ -138,7 +158,7 @@ function predict(model, inputs) {
   const outcomes = new Map();
   for (const part of model.parts) {
     const changes = part.outcomes.map((name) => model.outcomes[name].recalibration);
-    const found = recalibrated(changes, formRisks(part.form, columns));
+    const found = recalibrated(changes, withNewHazards(part.hazards, formRisks(part.form, columns)));
     part.outcomes.forEach((name, cause) => {
       const { variance } = model.outcomes[name];
       outcomes.set(name, { risks: found[cause], ...(variance && bounds(variance, columns, found[cause])) });

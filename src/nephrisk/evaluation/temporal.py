@@ -1,0 +1,135 @@
+"""Temporal recalibration: a Model's hazards fitted to the follow-up from a given day on.
+
+Rows enter at whatever follow-up they have reached by then, so one recent year informs every horizon.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from nephrisk.arrays import Bools, Floats
+from nephrisk.errors import InputError
+from nephrisk.evaluation.fitting import (
+    DIGITS,
+    EVENTS_FOR_INTERCEPT,
+    EVENTS_FOR_SLOPE,
+    FEWEST_EVENTS,
+    LEAST_SLOPE,
+    NO_BETTER_THAN_CHANCE,
+    SLOPE_KEPT,
+    Notes,
+)
+from nephrisk.evaluation.scores import FEWEST_PEOPLE
+from nephrisk.model import Model, Part, Recalibration, outcome_label
+from nephrisk.stats.follow_up import FollowUp
+from nephrisk.stats.hazards import LEAST_HAZARD, exposure, hazards_of
+from nephrisk.words import years
+
+MOST_SLOPE = 4.0
+
+
+def cause_names(part: Part) -> list[str]:
+    """Its outcomes, and then what competes with them."""
+    further = "death_before_kidney_failure" if part.outcomes == ("kidney_failure",) else "a competing event"
+    return [*part.outcomes, *[further] * (part.form.shape[0] - len(part.outcomes))]
+
+
+@dataclass(frozen=True)
+class _Cause:
+    """Arrays by period and row. `x` is the logarithm of the form's hazard."""
+
+    name: str
+    x: Floats
+    events: Bools
+    shares: Floats
+    slope: float  # that which is kept if events are few
+
+    def fit(self, rows: Bools, horizons: Sequence[float]) -> tuple[Recalibration, list[str]]:
+        """Poisson regression, with an intercept for each period. The slope solves the profile likelihood's score."""
+        x, events, shares = self.x[:, rows], self.events[:, rows], self.shares[:, rows]
+        if events.sum() < EVENTS_FOR_INTERCEPT:
+            unchanged = Recalibration(slope=1, intercepts=(0,) * len(horizons))
+            return unchanged, ["too few events to fit"] * len(horizons)
+        pool = _pools(events.sum(axis=1).tolist())
+        observed, total = np.bincount(pool, events.sum(axis=1)), x[events].sum()
+
+        def score(slope: float) -> float:
+            expected = shares * np.exp(slope * x)
+            sums, weights = (np.bincount(pool, each.sum(axis=1)) for each in (expected * x, expected))
+            return float(total - observed @ (sums / weights))
+
+        slope, note = self.slope, SLOPE_KEPT
+        if observed.sum() >= EVENTS_FOR_SLOPE:
+            if score(MOST_SLOPE) > -1e-6:
+                note = "the risks hardly vary or separate the outcomes, so the slope is kept"
+            elif score(LEAST_SLOPE) <= 0:
+                slope, note = LEAST_SLOPE, NO_BETTER_THAN_CHANCE
+            else:
+                slope, note = round(brentq(score, LEAST_SLOPE, MOST_SLOPE, xtol=1e-7), DIGITS), ""
+        intercepts = np.log(observed / np.bincount(pool, (shares * np.exp(slope * x)).sum(axis=1)))[pool]
+        shared = "too few events, so it shares its intercept with a neighbor"
+        notes = ["; ".join(filter(None, [note, shared if pool.count(each) > 1 else ""])) for each in pool]
+        return Recalibration(slope=slope, intercepts=tuple(intercepts.round(DIGITS))), notes
+
+
+def _pools(events: list[int]) -> list[int]:
+    """Each period's pool of neighbors, which has enough events for an intercept."""
+    pools, pool, held = [], 0, 0
+    for at, count in enumerate(events):
+        pools.append(pool)
+        held += count
+        if min(held, sum(events[at + 1 :])) >= EVENTS_FOR_INTERCEPT:
+            pool, held = pool + 1, 0
+    return pools
+
+
+class TemporalFit:
+    """`forms` are the risks of `model`'s forms. Rows are followed from `entry`, and the data end at `exit`, in years.
+
+    A form that has no competing cause is fitted on Fine and Gray's risk set, so that its risks allow for death.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        forms: Sequence[Floats],
+        outcomes: Mapping[str, FollowUp],
+        window: tuple[Floats, Floats],
+        slopes: Mapping[str, float],
+    ) -> None:
+        self._model, self._causes = model, list[list[_Cause]]()
+        horizons = np.array(model.horizons)
+        for part, risks in zip(model.parts, forms, strict=True):
+            logs, causes = np.log(np.maximum(hazards_of(risks), LEAST_HAZARD)), []
+            for at, (name, x) in enumerate(zip(cause_names(part), logs, strict=True)):
+                follow_up = outcomes[part.outcomes[0]].for_cause(at + 1)
+                events, shares = exposure(follow_up, horizons, *window, competing_stay=len(risks) == 1)
+                if name in part.outcomes:
+                    _refuse_too_little(name, follow_up, events, window[0], horizons)
+                causes.append(_Cause(name, x, events, shares, slopes.get(name, 1.0)))
+            self._causes.append(causes)
+
+    def __call__(self, rows: Bools) -> tuple[Model, Notes]:
+        parts, notes = [], {}
+        for part, causes in zip(self._model.parts, self._causes, strict=True):
+            fits = [cause.fit(rows, self._model.horizons) for cause in causes]
+            parts.append(part.replace(hazards=tuple(change for change, _ in fits)))
+            notes |= {cause.name: fit for cause, fit in zip(causes, fits, strict=True)}
+        return self._model.replace(parts=tuple(parts)), notes
+
+
+def _refuse_too_little(name: str, follow_up: FollowUp, events: Bools, entry: Floats, horizons: Floats) -> None:
+    if follow_up.people(events.any(axis=0)) < FEWEST_EVENTS:
+        raise InputError(
+            f"Recalibrating needs at least {FEWEST_EVENTS} people with {outcome_label(name)} in the follow-up that it "
+            "may use, and this cohort has too few. Wait for more, give an earlier --since, or use --outcomes."
+        )
+    followed = [follow_up.people((entry < horizon) & (follow_up.time >= horizon)) for horizon in horizons]
+    if followed[-1] < FEWEST_PEOPLE:
+        usable = ",".join(f"{each:g}" for each in horizons[np.greater_equal(followed, FEWEST_PEOPLE)])
+        raise InputError(
+            f"In the follow-up that may be used, too few people reach {years(horizons[-1])} for {outcome_label(name)}. "
+            + (f"Give --horizons {usable}." if usable else "Use a longer follow-up.")
+        )

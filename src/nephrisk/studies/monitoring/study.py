@@ -1,0 +1,171 @@
+"""From records and a Model to its checks since a day, and to what has moved."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import pandas as pd
+
+from nephrisk.clinical.criteria import CHRONIC_DAYS
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.cohorts import period
+from nephrisk.cohorts.building import CohortPlan, build_cohort
+from nephrisk.cohorts.reading import KidneyRecords
+from nephrisk.disclosure import Disclosure
+from nephrisk.errors import InputError
+from nephrisk.evaluation.checks import FAILURES
+from nephrisk.evaluation.results import EVERYONE
+from nephrisk.features.predictors import TESTS_OF
+from nephrisk.model import Model, outcome_label
+from nephrisk.model.from_history import TEST_WORDS, concepts_of, measured_concepts, scope_of
+from nephrisk.model.narrowing import with_outcomes
+from nephrisk.model.population import last_day_of, start_days
+from nephrisk.records.history import as_day
+from nephrisk.reported import Reported
+from nephrisk.studies.monitoring.checks import Followed, checks_in, published_checks
+from nephrisk.studies.monitoring.drift import BEFORE, FEEDS, INPUTS, RECENT, feed_rows, input_drift
+from nephrisk.studies.monitoring.findings import failure_sentences
+from nephrisk.studies.monitoring.months import Span, last_complete
+from nephrisk.tables import read_table
+from nephrisk.tables.outcomes import FIRST_EVENTS
+from nephrisk.words import listed
+
+log = logging.getLogger(__name__)
+
+RECENT_MONTHS = 12
+OUTCOMES = (*FIRST_EVENTS, "death")  # those that records show
+
+
+@dataclass(frozen=True, repr=False)
+class Monitoring(Reported):
+    """Its tables are exact. `checks` are by calendar year, and `recent` are those of the last twelve months."""
+
+    model: Model
+    spans: Mapping[str, Span]  # monitored, by outcome
+    checks: pd.DataFrame
+    recent: pd.DataFrame
+    quarters: pd.DataFrame
+    inputs: pd.DataFrame
+    feeds: pd.DataFrame
+    account: pd.DataFrame
+    cautions: tuple[str, ...]
+    simulated: bool
+    disclosure: Disclosure
+
+    @property
+    def span(self) -> Span:
+        return max(self.spans.values())
+
+    @property
+    def holds(self) -> bool:
+        """Whether no check fails in the last twelve complete months."""
+        return not self.recent.result.isin(FAILURES).any()
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """Those checks that do, in plain sentences."""
+        return tuple(failure_sentences(published_checks(self.recent, self.disclosure)))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The published tables, by their files' stems."""
+        checks = {"checks": self.checks, "recent": self.recent, "quarters": self.quarters}
+        return {
+            **{name: published_checks(each, self.disclosure) for name, each in checks.items()},
+            "inputs": self.disclosure.table(self.inputs, INPUTS),
+            "feeds": self.disclosure.table(self.feeds, FEEDS),
+        }
+
+    def __repr__(self) -> str:
+        return f"<Monitoring of {self.model.name!r}, {self.span}: it {'holds' if self.holds else 'no longer holds'}>"
+
+
+def monitored_part(model: Model) -> Model:
+    """With the outcomes that records can show."""
+    if not (outcomes := [name for name in model.outcomes if name in OUTCOMES]):
+        raise InputError(
+            f"{model.name} predicts {listed(map(outcome_label, model.outcomes))}, but only kidney failure and death "
+            "can be monitored from records. Test it on a table of recent patients, with `nephrisk evaluate`."
+        )
+    return with_outcomes(model, outcomes)
+
+
+def person_columns_in(by: Sequence[str]) -> list[str]:
+    return [name for name in by if name not in (*CONCEPTS, "stage", "albuminuria", "acr_source")]
+
+
+def recent_checks(followed: Followed, spans: Mapping[str, Span]) -> pd.DataFrame:
+    """The checks on which the verdict rests."""
+    return checks_in(followed, {name: {RECENT: span.last_months(RECENT_MONTHS)} for name, span in spans.items()})
+
+
+def monitor(
+    kidney: KidneyRecords, whole: Model, asked: Span, by: Sequence[str], cautions: Sequence[str], disclosure: Disclosure
+) -> Monitoring:
+    model = monitored_part(whole)
+    spans, found = _spans(kidney, model, asked)
+    span, cautions = max(spans.values()), [*found, *_model_cautions(whole, asked.first), *cautions]
+    for caution in cautions:
+        log.warning(caution)
+    # Earlier rows have passed the last horizon, and are not of the year that the inputs are compared with.
+    start = max(period.default_start(kidney), span.first - timedelta(366 * max(model.horizons[-1], 1)))
+    scope = scope_of(model)
+    built = build_cohort(kidney, CohortPlan(scope.study or "dynamic", scope.equation, start, span.last))
+    if built.table.empty:
+        raise InputError(f"The records have no one to follow from {span}. `nephrisk cohort` shows who is left out.")
+    renamed = {name: built.table[concept] for name, concept in concepts_of(model).items() if concept in built.table}
+    unmeasured = dict.fromkeys((each.name for each in model.inputs if each.name not in renamed), float("nan"))
+    table = read_table(built.table.assign(**renamed, **unmeasured))
+    followed = Followed.of(model, table, by)
+
+    years = {name: {**each.periods("Y"), EVERYONE: each} for name, each in spans.items()}
+    described = {BEFORE: span.year_before(), **span.periods("Y"), RECENT: span.last_months(RECENT_MONTHS)}
+    rows = pd.DataFrame({"id": table.ids(), "day": start_days(table)})
+    feeds = {f"{TEST_WORDS[name][0]} results": kidney.labs.feed(*TESTS_OF[name]) for name in measured_concepts(model)}
+    return Monitoring(
+        whole,
+        spans,
+        checks_in(followed, years),
+        recent_checks(followed, spans),
+        checks_in(followed, {name: each.periods("Q") for name, each in spans.items()}, by_group=False),
+        input_drift(model, followed.inputs, followed.kept, rows, described),
+        feed_rows(feeds | {"deaths": kidney.persons.deaths} | kidney.code_feeds, span),
+        built.account,
+        (*cautions, *built.cautions),
+        built.simulated or model.origin.simulated,
+        disclosure,
+    )
+
+
+def _spans(kidney: KidneyRecords, model: Model, asked: Span) -> tuple[dict[str, Span], list[str]]:
+    """The months in which each outcome's events are all on record, and why any end early."""
+    if not kidney.persons.deaths:
+        raise InputError("The records have no deaths, so no one's time at risk is known. Add the dates of death.")
+    complete, why = period.default_end(kidney)
+    span, cautions = Span(asked.first, last_complete(min(asked.last, complete))), []
+    if (asked.last - complete).days > period.FEED_LAG_DAYS:
+        cautions.append(f"Nothing after {span.last} is checked: the records are complete only to {complete}, {why}.")
+    spans = dict.fromkeys(model.outcomes, span)
+    shown = last_complete(complete - timedelta(CHRONIC_DAYS))
+    if "kidney_failure" in spans and not kidney.registers_dialysis and shown < span.last:
+        spans["kidney_failure"] = Span(span.first, shown)
+        cautions.append(
+            f"Kidney failure is checked only to {shown}. With no registry, dialysis can take {CHRONIC_DAYS} days to "
+            "show as lasting, so later cases would be missed."
+        )
+    if (shortest := min(spans.values())).last < span.first:
+        raise InputError(
+            f"There is no complete month to monitor: it would start on {span.first}, and events are all on record only "
+            f"to {shortest.last}. {' '.join([*cautions, 'Use later records, or an earlier --since.'])}"
+        )
+    return spans, cautions
+
+
+def _model_cautions(model: Model, since: date) -> list[str]:
+    end, others = model.origin.data_end, [outcome_label(name) for name in model.outcomes if name not in OUTCOMES]
+    cautions = [f"The records can't show {listed(others)}, so that risk is not checked."] if others else []
+    if end and as_day(since) <= last_day_of(end):
+        cautions.append(
+            f"The model's data go on to {end}. If they came from these records, the months to then flatter it."
+        )
+    return cautions
