@@ -31,7 +31,8 @@ def test_synthea_omop(shared):
         "visits": 56 + 13,  # those in hospital
     }
     assert rows_by("item", built.account).items() >= {"creatinine": 229 + 12, "acr": 25, "dipstick": 2 + 2}.items()
-    assert "unusable" not in set(built.account["use"])
+    # Its calcium is of whole blood, which the map would have to name.
+    assert list(built.account.query("use == 'unusable'")["item"]) == ["calcium"]
     assert not built.simulated
 
 

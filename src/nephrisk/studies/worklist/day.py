@@ -21,8 +21,11 @@ def worklist_day(kidney: KidneyRecords, as_of: date | None) -> date:
     if as_of:
         check_day(kidney, as_of)
     else:
-        for name, feed in {"deaths": kidney.persons.deaths, **kidney.code_feeds}.items():
-            later = (feed.days > last + FEED_LAG_DAYS) & (feed.days <= (feed.span[1] if feed else last))
+        # Not procedures, which may be booked ahead.
+        for name, feed in {"deaths": kidney.persons.deaths, "diagnoses": kidney.code_feeds.get("diagnoses")}.items():
+            if not feed:
+                continue
+            later = (feed.days > last + FEED_LAG_DAYS) & (feed.days <= feed.span[1])
             if feed.rows[later].sum() >= _FEWEST_LATER_ROWS:
                 raise InputError(
                     f"The lab feed seems to have stopped: its results end on {as_date(last)}, but the {name} go on "
@@ -39,7 +42,7 @@ def worklist_day(kidney: KidneyRecords, as_of: date | None) -> date:
 
 
 def feed_cautions(kidney: KidneyRecords, day: date) -> list[str]:
-    late = lagging_feeds(kidney, day)
+    late = {why: end for why, end in lagging_feeds(kidney, day).items() if (day - end).days > FEED_LAG_DAYS}
     cautions = [f"The list may be out of date, since {why} on {end}." for why, end in late.items()]
     return cautions if kidney.persons.deaths else [*cautions, "The records have no deaths, so the dead may be listed."]
 
