@@ -1,3 +1,6 @@
+import tomllib
+from importlib.resources import files
+
 import pytest
 
 from nephrisk.clinical.drugs import MAXIMUM_MG, drug_of, near_misses, product_key
@@ -45,10 +48,38 @@ def test_near_misses(text, name):
     assert list(near_misses(text).values()) == [name]
 
 
+@pytest.mark.parametrize(
+    ("brand", "generic"),
+    [
+        ("Aldactone 25 mg", "spironolactone"),
+        ("PROGRAF 1MG CAP", "tacrolimus"),
+        ("Diovan HCT 160-12.5", "valsartan and hydrochlorothiazide"),
+        ("Edarbyclor", "azilsartan and chlorthalidone"),
+        ("Lotrel 5-20", "amlodipine and benazepril"),
+        ("KLOR-CON M20", "potassium chloride"),
+        ("Voltaren gel", "diclofenac gel"),
+        ("K-Tab 10", "potassium chloride"),
+        ("PENICILLIN V K TAB", "penicillin"),
+        ("Restasis", "cyclosporine ophthalmic"),
+    ],
+)
+def test_a_brand_is_its_ingredients(brand, generic):
+    assert drug_of(brand) == drug_of(generic)
+
+
+def test_every_brand_stands_for_listed_ingredients():
+    data = tomllib.loads(files("nephrisk.clinical").joinpath("data/drugs.toml").read_text(encoding="utf-8"))
+    listed = {name for entry in data["classes"].values() for name in entry["names"]}
+    for ingredients, brands in [*data["brands"].items(), *data["more_brands"].items()]:
+        assert ingredients in listed or listed.issuperset(ingredients.split())
+        assert {drug_of(brand) for brand in brands} == {drug_of(ingredients)}
+
+
 def test_real_drugs_are_no_near_misses():
     names = """timolol, pindolol, penbutolol, metipranolol, carteolol, cilazapril, spirapril, enalaprilat, fimasartan,
         amiodarone, amlodipine, sirolimus, cycloserine, fenoprofen, aceclofenac, metaxalone, clotrimazole, chloroquine,
-        hydroflumethiazide, metformin hydrochlor, potassium nitrate, potassium iodide, potassium chlorate, losartan pot,
+        maxidex, hydroflumethiazide,
+        metformin hydrochlor, potassium nitrate, potassium iodide, potassium chlorate, losartan pot,
         amoxicillin/pot clavulanate, calcium polycarbophil, diclofenak gel, chlortalidone, polystyrene sulphonate"""
     assert not any(map(near_misses, names.split(",")))
 

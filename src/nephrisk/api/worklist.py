@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 from datetime import date
+from functools import partial
+from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from nephrisk.api.cohort import opened_records
@@ -17,13 +19,16 @@ from nephrisk.api.options import (
     reads_records,
 )
 from nephrisk.arguments import Location, names_in
+from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from pathlib import Path
 
     from nephrisk.disclosure import Disclosure
     from nephrisk.report import Page
+    from nephrisk.studies.hyperkalemia.worklist.building import MemberList
     from nephrisk.studies.worklist.building import Worklist
 
 
@@ -35,36 +40,52 @@ def worklist(
     *,
     as_of: Annotated[date | str | None, Option("DATE", "The list's day. Default: that of the last lab result.")] = None,
     previous: Annotated[Location | None, Option("DIR", "An earlier list of this model, to mark who is new.")] = None,
+    raas_only: Annotated[bool, Option(help="For a hyperkalemia model: only those on a RAAS inhibitor.")] = False,
     exact: Exact = False,
     min_count: MinCount = 5,
     force: Force = False,
     progress: Progress = silent,
     **reading: Unpack[RecordsOptions],
-) -> "Worklist":
+) -> "Worklist | MemberList":
     """Every current patient on the day `as_of`, ranked by the action that they need and then by risk.
 
     `records` and the options for reading them are as for `cohort`; eGFR is by the Model's own equation. The result has
     the `table`, the `flow` of who is not listed, and the `forecast` of kidney failures, all exact. `out` gets
     worklist.csv, .xlsx and .html, which hold patients, and summary.html, which holds only published aggregates.
+    With a Model from `hyperkalemia`, the records are claims, and the result has no `forecast`.
     """
     from nephrisk.api.results import reported
     from nephrisk.disclosure import Disclosure
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
+    from nephrisk.studies.hyperkalemia.cohort import read_products
+    from nephrisk.studies.hyperkalemia.worklist.building import build_list
     from nephrisk.studies.worklist.building import build_worklist, check_model
     from nephrisk.tables import check_output, output_folder
     from nephrisk.tables.dates import option_date
     from nephrisk.web.worklist import PreviousList
 
-    inputs = [records, model_path(model), previous, reading["site_map"]]
+    inputs = [records, model_path(model), previous, reading["site_map"], reading["drug_map"]]
     if out is not None:
         check_output(out, force=force, inputs=inputs, folder=True)
     loaded, day, disclosure = load_model(model), option_date(as_of, "--as-of"), Disclosure(min_count, exact)
-    check_model(loaded)
+    drug_map, max_gap = reading["drug_map"], reading["max_gap"]
+    if loaded.population.study == "hyperkalemia":
+        products = None if drug_map is None else read_products(drug_map)
+        build: Callable[..., Worklist | MemberList] = partial(
+            build_list, max_gap=max_gap, products=products, raas_only=raas_only
+        )
+    elif raas_only or max_gap or drug_map is not None:
+        raise InputError(
+            "--raas-only, --max-gap and --drug-map are for a model from `nephrisk hyperkalemia`. Leave them out."
+        )
+    else:
+        check_model(loaded)
+        build = build_worklist
     earlier = None if previous is None else PreviousList(previous, loaded)
     named = None if reading["person_columns"] is None else names_in(reading["person_columns"])
     with opened_records(records, reading) as opened:
-        built = build_worklist(opened, loaded, day, named, progress)
+        built = build(opened, loaded, day, named, progress)
     if earlier:
         built = replace(built, table=earlier.compared(built.table, list(built.actions), built.as_of))
     if out is not None:
@@ -73,17 +94,24 @@ def worklist(
     return reported(built, _summary, disclosure)
 
 
-def write_worklist(folder: "Path", built: "Worklist", disclosure: "Disclosure") -> None:
+def write_worklist(folder: "Path", built: "Worklist | MemberList", disclosure: "Disclosure") -> None:
     from nephrisk.api.results import write_report
-    from nephrisk.studies.worklist.pages import summary_page, summary_tables, view
     from nephrisk.web.worklist import write_list
 
-    write_list(folder, view(built))
-    tables = summary_tables(built, disclosure)
-    write_report(folder / "summary.html", summary_page(built, tables, disclosure), tables)
+    pages = _pages(built)
+    write_list(folder, pages.view(built))
+    tables = pages.summary_tables(built, disclosure)
+    write_report(folder / "summary.html", pages.summary_page(built, tables, disclosure), tables)
 
 
-def _summary(built: "Worklist", disclosure: "Disclosure") -> "Page":
-    from nephrisk.studies.worklist.pages import summary_page, summary_tables
+def _summary(built: "Worklist | MemberList", disclosure: "Disclosure") -> "Page":
+    pages = _pages(built)
+    page: Page = pages.summary_page(built, pages.summary_tables(built, disclosure), disclosure)
+    return page
 
-    return summary_page(built, summary_tables(built, disclosure), disclosure)
+
+def _pages(built: "Worklist | MemberList") -> ModuleType:
+    from nephrisk.studies.hyperkalemia.worklist import pages as of_claims
+    from nephrisk.studies.worklist import pages as of_records
+
+    return of_claims if built.model.population.study == "hyperkalemia" else of_records

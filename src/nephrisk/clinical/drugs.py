@@ -19,7 +19,10 @@ VALSARTAN_WITH_SACUBITRIL_MG: float = _DATA["raas_inhibitors"]["valsartan"]["wit
 # Words in the name of a product for the eyes, ears or skin, or of a bowel preparation, which holds potassium chloride.
 NOT_SYSTEMIC = "ophthalmic|ophth|eye|otic|topical|transdermal|cream|gel|ointment|patch|polyethylene glycol|peg"
 _ATC = re.compile(r"[A-Z]\d\d([A-Z]([A-Z](\d\d)?)?)?")
-_NAMES = [*(name for entry in _DATA["classes"].values() for name in entry["names"]), *_DATA["other_names"]]
+_OTHER_NAMES: dict[str, str] = _DATA["other_names"] | {
+    brand: ours for part in ("brands", "more_brands") for ours, brands in _DATA[part].items() for brand in brands
+}
+_NAMES = [*(name for entry in _DATA["classes"].values() for name in entry["names"]), *_OTHER_NAMES]
 _WORDS = frozenset(word for name in _NAMES for word in name.split() if word != "pot")  # which is cut short
 _ALIKE = 0.85  # one slip in seven letters; the closest real drugs, such as fenoprofen and ketoprofen, reach 0.8
 _SHORTEST = 6  # letters that a shortened name must keep to be known
@@ -34,13 +37,13 @@ class Drug:
 
 
 def drug_of(text: str) -> Drug:
-    """From an ATC code, or a name such as "Losartan potassium/HCTZ 100-25 mg"."""
+    """From an ATC code, a brand, or a name such as "Losartan potassium/HCTZ 100-25 mg"."""
     if _ATC.fullmatch(code := unwrapped(text).upper()):
         classes = {name for name, entry in _DATA["classes"].items() if code.startswith(tuple(entry["atc"]))}
         named = [name for name, entry in _DATA["raas_inhibitors"].items() if code in entry["atc"]] or [code]
     else:
         words = f" {' '.join(_systemic_words(text))} "
-        words += "".join(f"{ours} " for theirs, ours in _DATA["other_names"].items() if f" {theirs} " in words)
+        words += "".join(f"{ours} " for theirs, ours in _OTHER_NAMES.items() if f" {theirs} " in words)
         classes = {name for name, entry in _DATA["classes"].items() if any(f" {n} " in words for n in entry["names"])}
         named = [name for name in MAXIMUM_MG if f" {name} " in words]
     return Drug(frozenset(classes), "" if classes.isdisjoint(RAAS_INHIBITORS) else named[0])
@@ -51,6 +54,7 @@ def _systemic_words(text: str) -> list[str]:
     words = f" {' '.join(re.findall('[a-z]+', unwrapped(text).lower()))} "
     if " amox" in words:  # cut short, its potassium clavulanate looks like potassium chloride
         return []
+    words = re.sub("(?<=[a-z] )k tab ", "k ", words)  # after "vitamin" or "penicillin V", it is not the brand K-Tab
     is_local = re.search(f" ({NOT_SYSTEMIC}) ", words.replace(" liquid gel ", " ").replace(" gel cap", " "))
     return [] if is_local else words.split()
 
@@ -81,6 +85,11 @@ def _is_like(word: str, listed: str) -> bool:
     if listed.startswith(word) or (listed in word and len(listed) > _SHORTEST):
         return True
     return word[0] == listed[0] and SequenceMatcher(None, word, listed).ratio() >= _ALIKE
+
+
+def without_strength(text: str) -> str:
+    """A name up to its first number, such as "atorvastatin" for "Atorvastatin 20 mg tablet"."""
+    return " ".join(re.split(r"\s\W*\d", unwrapped(text).lower())[0].split())
 
 
 def is_product_code(text: str) -> bool:

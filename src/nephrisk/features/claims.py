@@ -86,7 +86,8 @@ def conditions(window: History) -> Columns:
     }
 
 
-def _potassium(window: History) -> tuple[Results, Floats]:
+def potassium(window: History) -> tuple[Results, Floats]:
+    """The readable results, and the values to compare with a limit."""
     tests = results.adult_results(window, "potassium")
     tests = tests[~np.isnan(tests.value)]
     return tests, tests.value + np.where(tests.sign > 0, 0.01, 0)  # so that ">5.0" is over 5.0
@@ -101,7 +102,7 @@ def hyperkalemia_day(window: History) -> Ints:
 
     Two results, or two claims, must be of different days.
     """
-    tests, values = _potassium(window)
+    tests, values = potassium(window)
     evidence = tests[values > HIGH_POTASSIUM], window.codes[window.is_coded("hyperkalemia") & window.codes.confirmed]
     firsts = [each.first_day(len(window), starts_of(each.person)) for each in evidence]
     seconds = [each.first_day(len(window), starts_of(each.key) & ~starts_of(each.person)) for each in evidence]
@@ -112,7 +113,7 @@ def hyperkalemia_day(window: History) -> Ints:
 def laboratory(window: History, equation: Equation) -> Columns:
     """From results in any setting. `acr_mg_g` is the highest ACR, else that of the highest PCR, else dipstick."""
     window = results.in_any_setting(window)
-    tests, potassium = _potassium(window)
+    tests, values = potassium(window)
     acr = np.full(len(window), np.nan)
     for name in ALBUMINURIA_TESTS:
         urine = results.adult_results(window, name)
@@ -126,7 +127,7 @@ def laboratory(window: History, equation: Equation) -> Columns:
     egfr = np.where(np.isinf(daily.high), daily.low, daily.high)
     egfr = np.where(known, np.where(normal, np.maximum(egfr, CKD_EGFR), egfr), np.nan)
     return {
-        "highest_potassium": _highest(window, tests, potassium),
+        "highest_potassium": _highest(window, tests, values),
         "potassium_tests": _count(window, tests, starts_of(tests.key)),
         "acr_mg_g": acr,
         "lowest_egfr": -_highest(window, daily, -egfr),
@@ -148,13 +149,18 @@ def use_of_care(window: History) -> Columns:
     }
 
 
+def is_with_sacubitril(window: History) -> Bools:
+    """Which fills are of the valsartan in that combination. OMOP has a row for each ingredient."""
+    fills = window.fills
+    is_valsartan = fills.ingredient == list(drugs.MAXIMUM_MG).index("valsartan")
+    return np.asarray(is_valsartan & np.isin(fills.key, fills.key[_is_fill(window, "arni")]))
+
+
 def medicines(window: History, last_day: Ints) -> Columns:
     """Whether each class was dispensed; whether any RAAS inhibitor was at its labelled maximum; and adherence."""
     fills = window.fills
     maximum = np.array([*drugs.MAXIMUM_MG.values(), np.nan])[np.minimum(fills.ingredient, len(drugs.MAXIMUM_MG))]
-    with_sacubitril = np.isin(fills.key, fills.key[_is_fill(window, "arni")])  # OMOP has a row for each ingredient
-    is_valsartan = fills.ingredient == list(drugs.MAXIMUM_MG).index("valsartan")
-    share = fills.dose / np.where(with_sacubitril & is_valsartan, drugs.VALSARTAN_WITH_SACUBITRIL_MG, maximum)
+    share = fills.dose / np.where(is_with_sacubitril(window), drugs.VALSARTAN_WITH_SACUBITRIL_MG, maximum)
     share = _highest(window, fills, share)
     return {
         **{name: _count(window, fills, _is_fill(window, name)) > 0 for name in drugs.CLASSES},

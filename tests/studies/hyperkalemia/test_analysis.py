@@ -169,6 +169,21 @@ def test_exact_tables_are_the_results_and_the_model_is_still_published(analysis)
     assert "Fails: Separation in" in str(analysis.model)
 
 
+def test_outreach_counts_contacts_and_cases_down_the_list():
+    """The cases are the first 10, ten more by the 50th, 9 by the 100th, 1 by the 200th, and 10 last."""
+    risks, outcome = np.linspace(0.5, 0.0005, 1000), np.zeros(1000, bool)
+    outcome[np.r_[:10, 40:50, 91:100, 150, 990:1000]] = True
+    risks[10:12] = risks[9]  # tied with the last of the top 1%
+    exact = tables.outreach(outcome, risks)
+    assert (exact.contacts.tolist(), exact.cases.tolist()) == ([12, 50, 200, 1000], [10, 20, 30, 40])
+    assert exact.lowest_risk.tolist() == pytest.approx([0.4955, 0.4755, 0.4005, 0])
+    assert exact.contacts_per_case.tolist() == pytest.approx([1.2, 2.5, 200 / 30, 25])
+    assert exact.contacts_per_extra_case.tolist() == pytest.approx([1.2, 3.8, 15, 80])
+    assert exact.share_of_cases.tolist() == [0.25, 0.5, 0.75, 1]
+    published = DEFAULT_RULE.table(exact, tables.KINDS["outreach"])
+    assert published.contacts_per_extra_case.tolist() == [1, 4, 15, 80]
+
+
 def test_gains_and_curves_are_published_from_rounded_counts(analysis):
     exact, tables = analysis.results["gains"], replace(analysis, disclosure=DEFAULT_RULE).tables()
     gains, small = tables["gains"], exact.cases.between(1, 4).to_numpy(bool)

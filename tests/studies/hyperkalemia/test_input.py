@@ -16,7 +16,7 @@ import nephrisk
 from nephrisk import InputError
 from nephrisk.clinical import drugs
 from nephrisk.features import claims
-from nephrisk.records.history import NEVER, as_day
+from nephrisk.records.history import NEVER, as_date, as_day
 from nephrisk.records.reading import open_records
 from nephrisk.records.site_map import read_site_map
 from nephrisk.studies.hyperkalemia.cohort import coverage, medicines, read_products
@@ -126,7 +126,7 @@ def without(*names, members=USUAL):
         (plain({"a": Member(potassium("03-01", 4) + lab("04-01", "K+", 6, "mmol/L"))}), SCORING, r'"K\+" ='),
         (plain(USUAL), {"baseline_year": 2017}, "Nobody is enrolled on 2017-01-01.*both 2017 and 2018"),
         (plain(USUAL), {"baseline_year": 2019}, "no diagnoses in 2019.*--baseline-year"),
-        (plain({"a": Member(potassium("03-01", 4))}), {}, "no claims or results in 2019.*--features-only"),
+        (plain({"a": Member(potassium("03-01", 4))}), {}, "no claims or results in 2019.*nephrisk worklist"),
         (plain(USUAL), {}, "with no drug map.*--drug-map"),
         (plain(USUAL), {"drug_map": pd.DataFrame({"ndc": ["7"], "ingredient": "x", "strength_mg": 1})}, "No product"),
         (plain(USUAL), {"drug_map": pd.DataFrame({"ndc": ["7"], "ingredient": "x"})}, "needs the columns"),
@@ -149,9 +149,11 @@ def test_refusals(duck, tables, options, message):
 def test_a_feed_that_stops_short(first, last, message):
     period = coverage.Period.of(2018, 2)
     whole = dict.fromkeys(range(period.first, period.last + 1), 5)
-    coverage.check_coverage({"diagnoses": whole, "dispensings": {period.first: 3}}, period)
+    coverage.check_coverage({"diagnoses": whole, "dispensings": {period.first: 3}}, period, "")
     with pytest.raises(InputError, match=message):
-        coverage.check_coverage({"diagnoses": whole, "dispensings": dict.fromkeys(list(whole)[first:last], 5)}, period)
+        coverage.check_coverage(
+            {"diagnoses": whole, "dispensings": dict.fromkeys(list(whole)[first:last], 5)}, period, ""
+        )
 
 
 @pytest.mark.parametrize(
@@ -181,7 +183,7 @@ def fills_of(duck, records, drug_map=None):
         pd.DataFrame(drug_map, columns=["code", "ingredient"]).assign(strength_mg=None)
     )
     with open_records(duck.load(plain({"a": Member(records)}))["records"]) as opened:
-        fills, cautions = medicines.read_fills(opened, opened.dispensings(), products)
+        fills, cautions, _ = medicines.read_fills(opened, opened.dispensings(), products)
         return fills.to_pyarrow().to_pandas(), cautions
 
 
@@ -189,7 +191,7 @@ def fills_of(duck, records, drug_map=None):
     ("records", "message"),
     [
         *[(fill("03-01", drug), "No drug, or a code") for drug in ("6.81801E+10", "6,81801E+10", None, "#REF!")],
-        (fill("03-01", "Zestril") * 200, "No dispensing is of a RAAS inhibitor"),
+        (fill("03-01", "Newpril") * 200, "No dispensing is of a RAAS inhibitor"),
         (fill("03-01", "losartan") * 99 + fill("03-01", "patiromir 8.4 g"), r"(?s)binder.* patiromir,patiromer,\n"),
     ],
 )
@@ -347,3 +349,14 @@ def test_the_outcome_in_mimic_agrees_with_a_plain_count(shared, tmp_path, monkey
         (ids[person], year): day for (person, year), day in zip(asked, days, strict=True) if day < NEVER
     } == expected
     assert (len(expected), len({person for person, _ in expected})) == (51, 37)
+
+
+def test_twelve_months_to_any_day_may_end_with_late_claims_but_have_no_hole():
+    period = coverage.Period.up_to(date(2020, 2, 29))
+    assert (as_date(period.first), period.days) == (date(2019, 3, 1), 366)
+    period = coverage.Period.up_to(date(2019, 6, 2))  # whose first and last calendar months are in part
+    days = range(period.first, period.last + 1)
+    coverage.check_coverage({"diagnoses": dict.fromkeys(days, 5)}, period, "")
+    coverage.check_coverage({"diagnoses": dict.fromkeys(days[:-90], 5)}, period, "", late_months=3)
+    with pytest.raises(InputError, match="almost no diagnoses in February 2019"):
+        coverage.check_coverage({"diagnoses": dict.fromkeys(days[:-120], 5)}, period, "", late_months=3)

@@ -45,7 +45,14 @@ def test_the_report(plan):
     report = (plan[0] / "out" / "report.html").read_text(encoding="utf-8")
     for words in ("SIMULATED DATA", "no potassium result may look safer", "Those who died in the prediction year"):
         assert words in first_page(report)
-    for words in ("Adjusted odds ratios", "ROC curves of the nine models", "LASSO", "Gains", "Potassium tested: no"):
+    for words in (
+        "Adjusted odds ratios",
+        "ROC curves of the nine models",
+        "LASSO",
+        "Gains",
+        "What outreach costs",
+        "Potassium tested: no",
+    ):
         assert words in text(report)
 
 

@@ -19,6 +19,7 @@ from nephrisk.progress import Progress
 from nephrisk.report.flow import public_account, public_flow
 from nephrisk.reported import Reported
 from nephrisk.stats.design import EVENTS_PER_TERM
+from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.logistic.stepwise import Regression
 from nephrisk.studies.hyperkalemia import tables
 from nephrisk.studies.hyperkalemia.coding import design
@@ -113,6 +114,7 @@ def analyze(
         "models": tables.discrimination(outcome, scores, FULL),
         "roc": tables.roc_points(outcome, scores),
         "gains": tables.gains(evaluation.calibration),
+        "outreach": tables.outreach(outcome, inverse_logit(scores[FULL])),
     }
     stored = Analysis(
         members, halves.held_out, model, evaluation, results, separating(halves, chosen), disclosure.for_model

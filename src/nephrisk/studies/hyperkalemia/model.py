@@ -15,7 +15,7 @@ from nephrisk.studies.hyperkalemia.fitting import Halves
 from nephrisk.studies.hyperkalemia.predictors import NOT_TESTED, OUTCOME, PART_YEAR, POTASSIUM, PRIOR
 
 NOTHING_KEPT = "no predictor was kept, so the model gives everyone the average risk"
-_FLAGS = (
+FLAGS = (
     Flag(input=PRIOR.name, value=1, urgent=True, text="already had hyperkalemia: treat as high risk (not scored)"),
     Flag(
         input=POTASSIUM.name,
@@ -75,7 +75,7 @@ def model_of(halves: Halves, chosen: Regression, origin: Origin, equation: Equat
             Part(outcomes=(OUTCOME,), form=form, learner="stepwise logistic regression" if kept else "intercept only"),
         ),
         outcomes={OUTCOME: Outcome()},
-        flags=_FLAGS if kept else (*_FLAGS, Flag(input=PRIOR.name, value=0, text=NOTHING_KEPT)),
+        flags=FLAGS if kept else (*FLAGS, Flag(input=PRIOR.name, value=0, text=NOTHING_KEPT)),
         ranking=Ranking(term=_SCORE, cuts=tuple(cuts) if kept else (), contributors=contributors),
         origin=origin,
     )

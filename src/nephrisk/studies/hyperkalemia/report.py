@@ -27,6 +27,7 @@ from nephrisk.studies.hyperkalemia.cohort.page import account_section, flow_bloc
 from nephrisk.studies.hyperkalemia.comparators import COMPARATORS, FOLDS, HIDDEN_UNITS, OTHERS_PER_CASE
 from nephrisk.studies.hyperkalemia.fitting import ENTER, LEAVE, SCREEN
 from nephrisk.studies.hyperkalemia.predictors import STAGE, TESTED
+from nephrisk.studies.hyperkalemia.tables import FEWEST_EXTRA_CASES
 from nephrisk.words import capital, listed
 
 _TEST = [
@@ -71,7 +72,11 @@ def hyperkalemia_report(analysis: Analysis) -> Page:
         ),
         Section(
             "Would working down the list help?",
-            [*_gains_blocks(results["gains"]), *decision_blocks(tested, [model.name])],
+            [
+                *_gains_blocks(results["gains"]),
+                *_outreach_blocks(results["outreach"]),
+                *decision_blocks(tested, [model.name]),
+            ],
         ),
         Section("Tested and untested members, and other subgroups", _subgroups(tested)),
         Section("What the results leave out", [Bullets(_LIMITS)]),
@@ -163,12 +168,11 @@ def _untested(analysis: Analysis) -> str:
 def _commands(settings: Mapping[str, JsonValue]) -> list[Block]:
     reading = {name: value for name, value in settings.items() if name not in ("baseline-year", "seed")}
     cohort = Run(["cohort", "RECORDS"], {"study": "hyperkalemia", **reading})
+    in_model = ("egfr", "max-gap", "person-columns")
+    worklist = Run(["worklist", "RECORDS"], {name: value for name, value in reading.items() if name not in in_model})
     return [
-        "To list current members, from the last whole year:",
-        Code(
-            f"{cohort} --baseline-year YEAR --features-only --out members.csv\n"
-            "nephrisk predict members.csv --model DIR/model.nephrisk --out list.csv"
-        ),
+        "To list current members, on any day:",
+        Code(f"{worklist} --model DIR/model.nephrisk --out this-week"),
         "To test the model on a later year, or in another plan:",
         Code(
             f"{cohort} --baseline-year YEAR --out later.csv\n"
@@ -296,6 +300,27 @@ def _gain_sentence(gains: pd.DataFrame) -> str:
         f"The {row['share_of_members']:.0%} of members at the highest risk included {row['share_of_cases']:.0%} of "
         "those who went on to have hyperkalemia."
     )
+
+
+def _outreach_blocks(outreach: pd.DataFrame) -> list[Block]:
+    if len(outreach) < 2:
+        return ["There are too few cases to say what outreach to the highest risks would find."]
+    columns = [
+        Column("share_of_members", "Top share of members", formats.fixed(0, scale=100, suffix="%")),
+        Column("lowest_risk", "Down to a risk of", formats.percent),
+        Column("contacts", "Contacts", formats.count),
+        Column("cases", "Cases reached", formats.count),
+        Column("share_of_cases", "Share of all cases", formats.fixed(0, scale=100, suffix="%")),
+        Column("contacts_per_case", "Contacts for each case", formats.fixed(1)),
+        Column("contacts_per_extra_case", "For each case beyond the row above", formats.fixed(1)),
+    ]
+    note = (
+        "In the held-out half: double the counts for the whole cohort. Go down the list while a case is worth the "
+        "contacts in the last column. A case reached is not a case prevented. Members who already had hyperkalemia, "
+        f"or were enrolled for part of the year, are not counted. A step that adds under {FEWEST_EXTRA_CASES} cases is "
+        "joined to the next."
+    )
+    return [Table("What outreach costs and catches", outreach, columns, note=note, why="note")]
 
 
 def _gains_blocks(gains: pd.DataFrame) -> list[Block]:

@@ -1,6 +1,8 @@
 """The analysis's exact tables, and how they are published."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -29,7 +31,17 @@ _FIGURE, _AREA = Digits(2, "smallest_cell"), Decimals(3, "smallest_cell")
 _TESTED = {"df": PLAIN, "p_value": PValue("smallest_cell"), "smallest_cell": UNPUBLISHED}
 # A number's odds ratio is no ratio of counts, so it keeps a third digit.
 _ODDS_RATIO = ByRow("kind", {"number": Digits(3, "smallest_cell"), "level": _FIGURE})
-_KINDS: dict[str, Kinds] = {
+OUTREACH_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
+FEWEST_EXTRA_CASES = 10  # with fewer, the cost of a step down the list is mostly chance
+_OUTREACH: dict[str, Callable[[Mapping[str, Floats]], Floats]] = {
+    "contacts": lambda t: t["extra_contacts"].cumsum(),
+    "cases": lambda t: t["extra_cases"].cumsum(),
+    "share_of_members": lambda t: _running_share(t["extra_contacts"], t["all_people"]),
+    "share_of_cases": lambda t: _running_share(t["extra_cases"], t["all_cases"]),
+    "contacts_per_case": lambda t: t["contacts"] / t["cases"],
+    "contacts_per_extra_case": lambda t: t["extra_contacts"] / t["extra_cases"],
+}
+KINDS: dict[str, Kinds] = {
     "outcomes": {"people": COUNT, "events": COUNT, "observed": Share("events", "people")},
     "screening": {"chi_square": _FIGURE, **_TESTED},
     "steps": {"step": PLAIN, "chi_square": _FIGURE, **_TESTED},
@@ -47,6 +59,11 @@ _KINDS: dict[str, Kinds] = {
         **_TESTED,
     },
     "roc": ROC,
+    "outreach": {
+        **dict.fromkeys(("extra_contacts", "extra_cases", "all_people", "all_cases"), COUNT),
+        "lowest_risk": Digits(2, "extra_contacts"),
+        **{name: Derived(function) for name, function in _OUTREACH.items()},
+    },
     "gains": {
         **dict.fromkeys(("first_tenth", "last_tenth"), PLAIN),
         **dict.fromkeys(("people", "cases", "all_people", "all_cases"), COUNT),
@@ -60,7 +77,7 @@ _KINDS: dict[str, Kinds] = {
 
 
 def publish(exact: Mapping[str, pd.DataFrame], disclosure: Disclosure) -> dict[str, pd.DataFrame]:
-    tables = {name: disclosure.table(exact[name], kinds) for name, kinds in _KINDS.items()}
+    tables = {name: disclosure.table(exact[name], kinds) for name, kinds in KINDS.items()}
     tables["roc"] = tables["roc"].dropna().drop_duplicates(ignore_index=True)
     return tables | {"baseline": publish_baseline(exact["baseline"], disclosure)}
 
@@ -201,6 +218,26 @@ def gains(calibration: pd.DataFrame) -> pd.DataFrame:
         total = table[count].sum()
         table[share], table[f"all_{count}"] = table[count].astype(int).cumsum() / total, total
     return table.assign(note="")
+
+
+def outreach(outcome: Bools, risks: Floats) -> pd.DataFrame:
+    """What contacting each top share of members takes and finds, and then everyone. Those who are tied go together."""
+    cuts, found = [np.inf], 0
+    for cut in np.sort(risks)[::-1][[math.ceil(share * len(risks)) - 1 for share in OUTREACH_SHARES]]:
+        cases = outcome[risks >= cut].sum()
+        if min(cases - found, outcome.sum() - cases) >= FEWEST_EXTRA_CASES:
+            cuts, found = [*cuts, cut], cases
+    steps = [(risks >= low) & (risks < high) for high, low in pairwise([*cuts, 0])]
+    columns = {
+        "lowest_risk": np.array([*cuts[1:], 0]),
+        "extra_contacts": np.array([step.sum() for step in steps]),
+        "extra_cases": np.array([outcome[step].sum() for step in steps]),
+        "all_people": np.full(len(steps), len(risks)),
+        "all_cases": np.full(len(steps), outcome.sum()),
+    }
+    for name, function in _OUTREACH.items():
+        columns[name] = function(columns)
+    return pd.DataFrame(columns).assign(note="")
 
 
 def _running_share(counts: Floats, total: Floats) -> Floats:

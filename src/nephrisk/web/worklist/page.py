@@ -33,7 +33,8 @@ def worklist_page(view: View) -> str:
     table, model = view.table.head(MOST_SHOWN), view.model
     data = {
         "day": as_day(view.as_of),
-        "chartDays": CHART_DAYS,
+        "chartDays": CHART_DAYS * view.chart_years / 5,
+        "chartSpan": years(view.chart_years),
         "table": {name: _column(column) for name, column in table.items()},
         "actions": {name: action._asdict() for name, action in view.actions.items()},
         "order": list(view.actions),

@@ -63,7 +63,7 @@ class Chart(NamedTuple):
 
 
 class Field(NamedTuple):
-    """A column of the table. `kind` is text, date, number, whole, yes_no or risk. NAME_date is shown beside it."""
+    """A table column. `kind` is text, date, number, tenths, whole, yes_no or risk. NAME_date is shown beside it."""
 
     name: str
     label: str
@@ -91,4 +91,5 @@ class View:
     filters: Sequence[Field]
     flags: Mapping[str, tuple[str, str]]  # columns of 1 or 0 to show beside the action: the words, and their meaning
     charts: Sequence[Chart]
+    chart_years: int = 5
     cautions: Sequence[str]

@@ -2,8 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 
 import ibis
@@ -20,7 +20,7 @@ from nephrisk.features import claims
 from nephrisk.progress import Progress
 from nephrisk.records.data_quality import RowStatus, map_lines
 from nephrisk.records.flow import NO_DETAILS, SOME_ARE_ILL, Entrants, apply_exclusions, collect
-from nephrisk.records.history import NEVER, History, as_day
+from nephrisk.records.history import NEVER, History
 from nephrisk.records.labs import Labs
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES, Records
@@ -29,12 +29,13 @@ from nephrisk.reported import Reported
 from nephrisk.studies.hyperkalemia.cohort import coverage, medicines
 from nephrisk.studies.hyperkalemia.cohort.coverage import Period
 from nephrisk.studies.hyperkalemia.cohort.products import Product
-from nephrisk.studies.hyperkalemia.cohort.table import RESERVED, member_table
+from nephrisk.studies.hyperkalemia.cohort.table import RESERVED, member_table, whole_years
 
 log = logging.getLogger(__name__)
 
 USUAL_PERSON_COLUMNS = ("region", "urbanicity", "plan_type")
 _STAGE, _STEPS = "Building the cohort", 7
+_LATE_MONTHS = 3  # for which a list can't wait: it is made with a caution
 _WITHOUT = {
     "potassium results": "everyone is flagged as not tested, and hyperkalemia shows only in claims and dispensings",
     "dispensings": "the columns for drugs are blank, and hyperkalemia that shows only as a potassium binder is missed",
@@ -46,7 +47,7 @@ _WITHOUT = {
 
 @dataclass(frozen=True)
 class Study:
-    """With `features_only`, the baseline year alone is read, to score current members."""
+    """With `features_only`, the baseline year alone is read. With `as_of` too, it is the twelve months to that day."""
 
     baseline_year: int
     features_only: bool = False
@@ -54,6 +55,7 @@ class Study:
     person_columns: Sequence[str] | None = None  # by default, those of USUAL_PERSON_COLUMNS that are there
     products: Mapping[str, Product] | None = None
     equation: Equation = "2009"
+    as_of: date | None = None
 
     def __post_init__(self) -> None:
         if not 1950 <= self.baseline_year <= 2800:
@@ -63,15 +65,27 @@ class Study:
 
     @property
     def baseline(self) -> Period:
-        return Period.of(self.baseline_year)
+        return Period.up_to(self.as_of) if self.as_of else Period.of(self.baseline_year)
 
     @property
     def period(self) -> Period:
-        return Period.of(self.baseline_year, 1 if self.features_only else 2)
+        return self.baseline if self.features_only else Period.of(self.baseline_year, 2)
 
     @property
     def years(self) -> str:
-        return str(self.baseline_year) if self.features_only else f"{self.baseline_year} and {self.baseline_year + 1}"
+        return str(self.period)
+
+    @property
+    def option(self) -> str:
+        return "--as-of" if self.as_of else "--baseline-year"
+
+    @property
+    def advice(self) -> str:
+        """For records that don't cover the period."""
+        mend = f"Export the rest, or change {self.option}."
+        if self.features_only:
+            return f"The records must cover all of {self.period}. {mend}"
+        return f"The records must cover both {self.period}. {mend} For `nephrisk worklist`, twelve months are enough."
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,26 +99,36 @@ class Members(Reported):
     person_columns: tuple[str, ...]
     simulated: bool
     cautions: tuple[str, ...]
+    other_drugs: Mapping[str, int]  # the names that were taken for drugs that don't move potassium, and their people
 
 
-def build_members(opened: Records, study: Study, progress: Progress) -> Members:
+def build_members(
+    opened: Records, study: Study, progress: Progress, also: Callable[[History], None] | None = None
+) -> Members:
+    """`also` is given each batch of those who enter, with their baseline year."""
     progress(_STAGE, 0, _STEPS)
     extra = _person_columns(opened, study)
     records = Records(opened.source, extra)
-    tables, lacking, cautions = _tables(records, study, progress)
+    tables, lacking, cautions, other_drugs = _tables(records, study, progress)
 
     def batches() -> Iterator[Entrants]:
         done, spans = 0, Counter[RowStatus]()
         for history in records.histories(claims.CODE_LISTS, ["end_day", *extra], **tables):
             both_years = _during(history, study.period)
-            yield _entrants(history, both_years, study, lacking)
+            yield (entrants := _entrants(history, both_years, study, lacking))
+            if also:
+                at = history.on(study.baseline.first).where(
+                    pd.Index(history.details["id"]).isin(entrants.columns["id"])
+                )
+                window = history.window(*at, np.full_like(at.day, study.baseline.last))
+                also(replace(window, details={"id": history.details["id"][at.person]}))
             spans.update(coverage.count_spans(both_years.enrollment))
             done += len(history)
             progress(_STAGE, _STEPS - 2 + 2 * done / records.persons.count, _STEPS)
         records.account.enter("enrollment in the study's years", "all", spans)
 
     found, flow = collect(batches())
-    table = member_table(found, study.baseline_year, extra, study.equation)
+    table = member_table(found, study.baseline, extra, study.equation)
     if table.empty:
         cautions.append("Nobody entered the cohort. The flow chart shows why.")
     if len(table) >= SOME_ARE_ILL and not table[["charlson", "hypertension"]].any(axis=None):
@@ -112,11 +136,15 @@ def build_members(opened: Records, study: Study, progress: Progress) -> Members:
             "No member has a code for kidney disease, hypertension or diabetes, so your codes may be written unlike "
             "ours. Give your own lists under [codes] in a --map file."
         )
+    if study.features_only and not study.as_of:
+        log.warning(
+            "Some of these members may have died or left. For a list of whom to contact, use `nephrisk worklist`."
+        )
     for caution in cautions:
         log.warning(caution)
     simulated = records.persons.simulated
     table = table.assign(simulated=1) if simulated else table
-    return Members(table, flow, records.account.frame(), study, extra, simulated, tuple(cautions))
+    return Members(table, flow, records.account.frame(), study, extra, simulated, tuple(cautions), other_drugs)
 
 
 def _person_columns(records: Records, study: Study) -> tuple[str, ...]:
@@ -125,12 +153,14 @@ def _person_columns(records: Records, study: Study) -> tuple[str, ...]:
     return own_columns(study.person_columns, RESERVED)
 
 
-def _tables(records: Records, study: Study, progress: Progress) -> tuple[dict[str, Table], list[str], list[str]]:
-    """The tables of a History, the feeds that the baseline year lacks, and what a reader should know."""
+def _tables(
+    records: Records, study: Study, progress: Progress
+) -> tuple[dict[str, Table], list[str], list[str], Mapping[str, int]]:
+    """The tables of a History, the feeds that the baseline year lacks, cautions, and the drugs that are not listed."""
     period = study.period
     if (enrollment := records.enrollment()) is None:
         raise InputError("The records have no enrollment. Add that table, with person_id, start_date and end_date.")
-    coverage.check_enrollment(records, enrollment, period)
+    coverage.check_enrollment(records, enrollment, period, study.advice)
     progress(_STAGE, 1, _STEPS)
     results = _results(records, study)
     progress(_STAGE, 2, _STEPS)
@@ -138,7 +168,7 @@ def _tables(records: Records, study: Study, progress: Progress) -> tuple[dict[st
     codes = period.rows(records.events(claims.CODE_LISTS))
     progress(_STAGE, 3, _STEPS)
     lacking, late = _lacking(records, study, enrollment, results, dispensings, visits)
-    cautions = [f"The records have no {name} in {study.baseline_year}, so {_WITHOUT[name]}." for name in lacking]
+    cautions = [f"The records have no {name} in {study.baseline}, so {_WITHOUT[name]}." for name in lacking]
     if late and not study.features_only:
         raise InputError(
             f"{late} Hyperkalemia in those months would be missed. Export the records again once the claims have all "
@@ -147,9 +177,9 @@ def _tables(records: Records, study: Study, progress: Progress) -> tuple[dict[st
     if late:  # current members' last claims are always on their way
         cautions.append(f"{late} What happened to members in those months may be missed.")
     progress(_STAGE, 4, _STEPS)
-    fills = None
+    fills, other_drugs = None, dict[str, int]()
     if dispensings is not None:
-        fills, of_fills = medicines.read_fills(records, dispensings, study.products)
+        fills, of_fills, other_drugs = medicines.read_fills(records, dispensings, study.products)
         cautions += of_fills
         pharmacy = medicines.pharmacy_visits(study.baseline.rows(dispensings))
         visits = pharmacy if visits is None else ibis.union(visits.select(*pharmacy.columns), pharmacy)
@@ -160,7 +190,7 @@ def _tables(records: Records, study: Study, progress: Progress) -> tuple[dict[st
         "enrollment": enrollment.rename(day="start_day"),
         "fills": fills,
     }
-    return tables, lacking, cautions
+    return tables, lacking, cautions, other_drugs
 
 
 def _during(history: History, period: Period) -> History:
@@ -224,12 +254,13 @@ def _lacking(
     lacking = [name for name, own in daily.items() if not any(day <= study.baseline.last for day in own)]
     if "diagnoses" in lacking:
         raise InputError(
-            f"The records have no diagnoses in {study.baseline_year}. Add them, with person_id, date, code and system, "
-            "or change --baseline-year."
+            f"The records have no diagnoses in {study.baseline}. Add them, with person_id, date, code and system, "
+            f"or change {study.option}."
         )
-    coverage.check_coverage(for_outcome, study.period)
+    late_months = _LATE_MONTHS if study.as_of else 0
+    coverage.check_coverage(for_outcome, study.period, study.advice, late_months)
     if any(for_predictors.values()):
-        coverage.check_coverage(for_predictors, study.baseline)
+        coverage.check_coverage(for_predictors, study.baseline, study.advice, late_months)
     if not (study.features_only or daily["potassium results"]):
         raise InputError(
             f"The records have no potassium results in {study.years.replace('and', 'or')}, and most hyperkalemia is "
@@ -258,20 +289,24 @@ def _results(records: Records, study: Study) -> Table | None:
 
 def _exclusions(columns: claims.Columns, both_years: History, study: Study) -> dict[str, Bools]:
     """In order: each person is counted under the first that applies."""
-    year, period, born = study.baseline_year, study.period, both_years.birth_day
-    youngest, oldest = (as_day(date(year - int(age), 1, 1)) for age in (ADULT_AGE, CONCEPTS["age"].possible[1] + 1))
+    year, period = study.baseline, study.period
+    age = whole_years(np.nan_to_num(both_years.birth_day), period.last if study.as_of else period.first)
     gone = np.fmin(both_years.death_day, columns["end_day"]) < period.last
     if study.features_only:  # those who are still members must not vanish from the list
         spans = both_years.enrollment
         still_enrolled = spans.first_day(len(both_years), spans.end_day == period.last) < NEVER
-        cover, uncovered = f"at the end of {year}", columns["part_year"] & ~still_enrolled
-        gaps = f", nor for all but {study.max_gap} days"
+        if study.as_of:
+            cover, uncovered, gaps = f"on {study.as_of}", ~still_enrolled | (both_years.death_day <= period.last), ""
+        else:
+            cover, uncovered = f"at the end of {year}", columns["part_year"] & ~still_enrolled
+            gaps = f", nor for all but {study.max_gap} days"
     else:
         cover, uncovered = f"throughout {study.years}", columns["part_year"]
         gaps = f", with at most {study.max_gap} days uncovered"
     return {
         NO_DETAILS: ~columns["usable"],
-        f"Not aged 18 to 120 on 1 January {year}": (born > youngest) | (born <= oldest),
+        f"Not aged 18 to 120 on {study.as_of or f'1 January {year}'}": (age < ADULT_AGE)
+        | (age > CONCEPTS["age"].possible[1]),
         f"Not alive and enrolled {cover}{gaps if study.max_gap else ''}": gone | uncovered,
         f"No claim for CKD, and no eGFR under 60, in {year}": ~columns["ckd"] & ~(columns["lowest_egfr"] < CKD_EGFR),
         **({} if study.features_only else {f"Hyperkalemia in {year}": columns["prior_hyperkalemia"]}),

@@ -24,7 +24,7 @@ _REPEAT = RowStatus("left out", "repeats another line")
 
 
 class Period(NamedTuple):
-    """Calendar years, by their first and last days."""
+    """Whole years, by their first and last days."""
 
     first: int
     last: int
@@ -32,6 +32,17 @@ class Period(NamedTuple):
     @classmethod
     def of(cls, year: int, years: int = 1) -> "Period":
         return cls(as_day(date(year, 1, 1)), as_day(date(year + years, 1, 1)) - 1)
+
+    @classmethod
+    def up_to(cls, day: date) -> "Period":
+        """The twelve months that end on a day."""
+        return cls(as_day((pd.Timestamp(day) - pd.DateOffset(years=1)).date()) + 1, as_day(day))
+
+    def __str__(self) -> str:
+        first, last = map(as_date, self)
+        if (first.month, first.day) != (1, 1):
+            return f"the twelve months to {last}"
+        return listed(dict.fromkeys([str(first.year), str(last.year)]))
 
     @property
     def days(self) -> int:
@@ -41,12 +52,12 @@ class Period(NamedTuple):
         return table.filter(table.day.between(self.first, self.last))
 
 
-def check_enrollment(records: Records, enrollment: Table, period: Period) -> None:
+def check_enrollment(records: Records, enrollment: Table, period: Period, advice: str) -> None:
     enrolled = {f"on_{day}": enrollment.count(where=(_.start_day <= day) & (_.end_day >= day)) for day in period}
     (found,) = records.source.rows(enrollment.aggregate(**enrolled))
     for day in period:
         if not found[f"on_{day}"]:
-            raise InputError(f"Nobody is enrolled on {as_date(day)}. {_advice(period)}")
+            raise InputError(f"Nobody is enrolled on {as_date(day)}. {advice}")
 
 
 def count_spans(spans: Spans) -> dict[RowStatus, int]:
@@ -77,22 +88,30 @@ def count_days(records: Records, table: Table) -> dict[int, int]:
     return {row["day"]: row["n"] for row in records.source.rows(table.group_by("day").agg(n=_.count()))}
 
 
-def check_coverage(feeds: Mapping[str, Mapping[int, int]], period: Period) -> None:
-    """`feeds` gives each table's rows by day. A hole in one would hide events, or make members look well."""
-    days = range(period.first, period.last + 1)
-    daily = pd.DataFrame(feeds, index=days, dtype=float).fillna(0).set_axis(pd.to_datetime(days, unit="D"))
-    yearly, monthly = daily.resample("YS").sum(), daily.resample("MS").sum()
+def check_coverage(feeds: Mapping[str, Mapping[int, int]], period: Period, advice: str, late_months: int = 0) -> None:
+    """`feeds` gives each table's rows by day. A hole in one would hide events, or make members look well.
+
+    Months are counted from the period's first day. The last `late_months` may be thin, as claims are on their way.
+    """
+    days, first = range(period.first, period.last + 1), pd.Timestamp(as_date(period.first))
+    daily = pd.DataFrame(feeds, index=days, dtype=float).fillna(0)
+    starts = pd.DatetimeIndex([first + pd.DateOffset(months=at) for at in range(round(period.days / 30.4))])
+    month = starts.searchsorted(pd.to_datetime(days, unit="D"), "right") - 1
+    yearly, monthly = daily.groupby(starts[month // 12 * 12]).sum(), daily.groupby(starts[month]).sum()
+    monthly = monthly.iloc[: len(monthly) - late_months]
     if len(empty := yearly.index[yearly.sum(axis=1) == 0]):
-        raise InputError(f"The records have no claims or results in {empty[0]:%Y}. {_advice(period)}")
+        raise InputError(
+            f"The records have no claims or results in {empty[0].year if len(yearly) > 1 else period}. {advice}"
+        )
     for name in feeds:
         if yearly[name].max() >= _LEAST_IN_YEAR and not yearly[name].all():
-            raise InputError(f"The records have no {name} in {yearly[name].idxmin():%Y}. {_advice(period)}")
+            raise InputError(f"The records have no {name} in {yearly[name].idxmin():%Y}. {advice}")
         usual = np.quantile(monthly[name], 0.75)
         if usual >= _LEAST_IN_MONTH and len(thin := monthly.index[monthly[name] < usual / 10]):
             when = f"{thin[0]:%B %Y}"
             if len(thin) > 1:
                 when += f" and {len(thin) - 1} later {'months' if len(thin) > 2 else 'month'}"
-            raise InputError(f"The records have almost no {name} in {when}. {_advice(period)}")
+            raise InputError(f"The records have almost no {name} in {when}. {advice}")
 
 
 def late_claims(records: Records, enrollment: Table, feeds: Mapping[str, Mapping[int, int]], period: Period) -> str:
@@ -106,13 +125,3 @@ def late_claims(records: Records, enrollment: Table, feeds: Mapping[str, Mapping
     }
     late = {name: day for name, day in complete.items() if day < period.last}
     return f"The {listed(late)} thin out from {as_date(min(late.values()) + 1):%B %Y}." if late else ""
-
-
-def _advice(period: Period) -> str:
-    first, last = (as_date(day).year for day in period)
-    if first == last:
-        return f"The records must cover all of {first}. Export the rest, or change --baseline-year."
-    return (
-        f"The records must cover both {first} and {last}. Export the rest, or change --baseline-year. To score "
-        "current members, one year is enough: use `nephrisk cohort --study hyperkalemia --features-only`."
-    )

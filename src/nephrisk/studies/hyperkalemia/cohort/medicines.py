@@ -49,9 +49,18 @@ _FILL_STATUSES = {
 }
 
 
-def read_fills(records: Records, dispensings: Table, products: Mapping[str, Product] | None) -> tuple[Table, list[str]]:
-    """A History's `fills`, and what a reader should know."""
-    found, cautions = _identified(records, dispensings, products)
+def read_fills(
+    records: Records, dispensings: Table, products: Mapping[str, Product] | None
+) -> tuple[Table, list[str], dict[str, int]]:
+    """A History's `fills`, what a reader should know, and the people with each name that is not a listed drug's."""
+    spellings = records.source.rows(dispensings.group_by("drug").agg(n=_.count(), people=_.person_number.nunique()))
+    found, cautions = _identified(records, {row["drug"]: row["n"] for row in spellings}, products)
+    others: dict[str, int] = {}
+    for row in spellings:
+        text = row["drug"]
+        if text in found and not found[text].drug.classes and drugs.product_key(text) not in (products or {}):
+            name = drugs.without_strength(text)
+            others[name] = max(others.get(name, 0), row["people"])  # a sum could count one person twice
     listed = {text: product for text, product in found.items() if product.drug.classes}
     t = _netted(dispensings.filter(parsing.one_of(dispensings.drug, listed)))
 
@@ -73,7 +82,7 @@ def read_fills(records: Records, dispensings: Table, products: Mapping[str, Prod
         classes=lookup(lambda product: sum(1 << drugs.CLASSES.index(name) for name in product.drug.classes), "int64"),
     )
     t = records.source.keep(t)
-    return t.filter(t.paid > 0), cautions + _count_fills(records, t)
+    return t.filter(t.paid > 0), cautions + _count_fills(records, t), others
 
 
 def _is_reversal(t: Table) -> Column:
@@ -98,10 +107,9 @@ def pharmacy_visits(dispensings: Table) -> Table:
 
 
 def _identified(
-    records: Records, dispensings: Table, products: Mapping[str, Product] | None
+    records: Records, rows: Mapping[str, int], products: Mapping[str, Product] | None
 ) -> tuple[dict[str, Product], list[str]]:
     """The distinct spellings are made sense of here, and the engine is given those that it is to look for."""
-    rows = {row["drug"]: row["n"] for row in records.source.rows(dispensings.group_by("drug").agg(n=_.count()))}
     mapped, found, misses = products or {}, {}, {}
     counts, unmapped = Counter[RowStatus](), Counter[str]()
     for text, n in rows.items():
@@ -131,7 +139,7 @@ def _identified(
     if counts.total() >= _LARGE_FEED and not counts[_LISTED]:
         raise InputError(
             "No dispensing is of a RAAS inhibitor, a diuretic or any other drug that moves potassium. The column drug "
-            "must hold ingredients' names or ATC codes, or else codes or brand names that are in a --drug-map file."
+            "must hold names or ATC codes, or else codes that are in a --drug-map file."
         )
     if share < 0.005:
         return found, []

@@ -1,6 +1,7 @@
 """Who is in the cohort, on screen and as a page."""
 
 from nephrisk.disclosure import DEFAULT_RULE, Disclosure
+from nephrisk.records.data_quality import FEWEST_TO_QUOTE
 from nephrisk.report import Block, Callout, Facts, Page, Section
 from nephrisk.report.flow import account_table, flow_figure, flow_lines
 from nephrisk.studies.hyperkalemia.cohort.building import Members
@@ -8,7 +9,20 @@ from nephrisk.studies.hyperkalemia.cohort.building import Members
 
 def flow_text(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> str:
     simulated = "Simulated claims. " if members.simulated else ""
-    return f"{simulated}{_years(members)}.\n{flow_lines(members.flow, disclosure)}"
+    lines = [f"{simulated}{_years(members)}.", flow_lines(members.flow, disclosure)]
+    return "\n".join([*lines, *other_drugs(members, disclosure, 8)])
+
+
+def other_drugs(members: Members, disclosure: Disclosure, most: int) -> list[str]:
+    """A sentence on the commonest names that were not recognized, if any. A rare one could point to its member."""
+    fewest = max(FEWEST_TO_QUOTE, disclosure.min_count)
+    ranked = sorted((-people, name) for name, people in members.other_drugs.items() if people >= fewest)
+    names = [name[:60] for _, name in ranked if name.isprintable()][:most]
+    sentence = (
+        f"The commonest drugs that were not recognized, and count as not moving potassium: {'; '.join(names)}. "
+        "If one does move it, name its ingredients in a --drug-map file."
+    )
+    return [sentence] if names else []
 
 
 def flow_page(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> Page:
@@ -44,7 +58,7 @@ def flow_blocks(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> list
 
 def account_section(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> Section:
     account = account_table(members.account, "Codes match with or without their dots.", disclosure)
-    return Section("Account of the data", [account])
+    return Section("Account of the data", [account, *other_drugs(members, disclosure, 100)])
 
 
 def _years(members: Members) -> str:

@@ -1,7 +1,6 @@
 """What the rules found about each member, as the cohort table."""
 
 from collections.abc import Sequence
-from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from nephrisk.clinical.stages import albuminuria_category
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.features import claims
 from nephrisk.records.flow import DECIMALS
+from nephrisk.records.history import as_date
 from nephrisk.stats.follow_up import DAYS_PER_YEAR
 from nephrisk.studies.hyperkalemia import predictors
 from nephrisk.studies.hyperkalemia.cohort.coverage import Period
@@ -34,9 +34,14 @@ RESERVED = frozenset(
 )
 
 
-def member_table(t: pd.DataFrame, year: int, person_columns: Sequence[str], equation: Equation) -> pd.DataFrame:
+def whole_years(birth_day: Floats, day: int) -> Ints:
+    """The age on a day."""
+    born, on = pd.DatetimeIndex(birth_day.astype(int).astype("datetime64[D]")), as_date(day)
+    return np.asarray(on.year - born.year - (100 * born.month + born.day > 100 * on.month + on.day))
+
+
+def member_table(t: pd.DataFrame, baseline: Period, person_columns: Sequence[str], equation: Equation) -> pd.DataFrame:
     """A predictor is blank if the records lack its table."""
-    born = pd.DatetimeIndex(t["birth_day"].to_numpy(int).astype("datetime64[D]"))
     potassium, egfr = (_numbers(t, name) for name in ("highest_potassium", "last_egfr"))
     by_egfr = np.where(np.isnan(egfr), -1, 3 - np.searchsorted([15, 30, CKD_EGFR], egfr, side="right"))
     stage = np.maximum(t["coded_stage"].to_numpy(int), by_egfr)
@@ -44,7 +49,7 @@ def member_table(t: pd.DataFrame, year: int, person_columns: Sequence[str], equa
     counted = [each.name for each in PREDICTORS if each.variable.kind != "category" and each.name in t]
     columns = {
         "id": t["id"].astype(str),
-        "age": year - born.year - (born.day_of_year > 1),
+        "age": whole_years(t["birth_day"].to_numpy(float), baseline.first),
         "sex": _levels(CONCEPTS["sex"], t["male"].to_numpy(int)),
         **{name: _texts(t, name) for name in person_columns},
         **{name: t[name].astype("int16") for name in [*counted, *_FLAGS]},
@@ -56,11 +61,11 @@ def member_table(t: pd.DataFrame, year: int, person_columns: Sequence[str], equa
         "highest_potassium": potassium,
         "last_egfr": egfr,
         **(_raas_inhibitors(t) if "full_dose" in t else {}),
-        "index_date": pd.Series(date(year + 1, 1, 1), t.index, "date32[pyarrow]"),
+        "index_date": pd.Series(as_date(baseline.last + 1), t.index, "date32[pyarrow]"),
         "egfr_equation": equation,
     }
     if "onset" in t:
-        days = _numbers(t, "onset") - Period.of(year + 1).first
+        days = _numbers(t, "onset") - (baseline.last + 1)
         columns[OUTCOME] = (~np.isnan(days)).astype("int16")
         columns[f"{OUTCOME}_time_years"] = np.nan_to_num(days / DAYS_PER_YEAR, nan=1)
     order = [*_FIRST, *person_columns, *(each.name for each in PREDICTORS)]

@@ -44,7 +44,7 @@ function badges(row) {
 function listRow(position) {
   const row = matches[position], isChosen = position === chosen;
   const button = element("button", { type: "button", tabindex: isChosen ? 0 : -1, "aria-current": isChosen }, cell("id", row));
-  const cells = DATA.columns.map((field) => element("td", { class: ["text", "date"].includes(field.kind) ? "" : "number" }, words(field, row) || "–"));
+  const cells = DATA.columns.map((field) => element("td", { class: ["text", "date"].includes(field.kind) ? field.kind : "number" }, words(field, row) || "–"));
   const heads = [element("td", { class: "number" }, figureOf(cell("rank", row))), element("th", { scope: "row" }, button), element("td", {}, ...badges(row))];
   return element("tr", { "data-position": position, class: isChosen ? "chosen" : "" }, ...heads, ...cells);
 }

@@ -30,7 +30,7 @@ function percent(risk) {
 
 const asDate = (day) => new Date(day * DAY_MS).toISOString().slice(0, 10);
 const figure = (value) => Number(Math.abs(value) >= 1000 ? value.toFixed(0) : value.toPrecision(3)).toLocaleString("en");
-const FORMATS = { risk: percent, date: asDate, number: figure, whole: Math.floor, yes_no: (yes) => (yes ? "yes" : "no") };
+const FORMATS = { risk: percent, date: asDate, number: figure, tenths: (value) => value.toFixed(1), whole: Math.floor, yes_no: (yes) => (yes ? "yes" : "no") };
 
 function words(field, row) {
   const value = cell(field.name, row);

@@ -1,0 +1,1 @@
+"""The care manager's list: current members on any day, by the action that they need."""
