@@ -309,8 +309,8 @@ def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tupl
                 (column < low) | (column >= high),
             )
     for name, tally in values.tallies.items():
-        for column, rows in tally.blanks.items():
-            yield f"{column} is missing, but more {name} would not change the risk", rows & ~values.missing[name]
+        for blank, rows in tally.blanks.items():
+            yield f"{blank} is missing, but more {name} would not change the risk", rows & ~values.missing[name]
     if values.zeros:
         yield ZERO_RATIO, np.logical_or.reduce(list(values.zeros.values()))
     yield DIPSTICK, values.by_dipstick

@@ -28,7 +28,7 @@ from nephrisk.studies.hyperkalemia.cohort import Members, Study, build_members
 from nephrisk.studies.hyperkalemia.cohort.building import USUAL_PERSON_COLUMNS
 from nephrisk.studies.hyperkalemia.cohort.products import Product
 from nephrisk.studies.hyperkalemia.cohort.table import RESERVED
-from nephrisk.studies.hyperkalemia.predictors import OUTCOME, PRIOR
+from nephrisk.studies.hyperkalemia.predictors import OUTCOME, PART_YEAR, PRIOR
 from nephrisk.studies.hyperkalemia.worklist.latest import COLUMNS, Latest
 from nephrisk.web.worklist import Results, ranked
 from nephrisk.words import listed, rough_share
@@ -164,7 +164,8 @@ def _ranked(table: pd.DataFrame, model: Model, members: Members, day: int) -> pd
     by_result = action <= list(ACTIONS).index("recheck_potassium")
     first = np.where(by_result, potassium, np.nan_to_num(risk.round(12), nan=VERY_HIGH_RISK - 1e-9))
 
-    inputs = [each.name for each in model.inputs if each.name not in ("age", "sex", *members.person_columns)]
+    names = dict.fromkeys([PRIOR.name, PART_YEAR.name, *(each.name for each in model.inputs)])
+    inputs = [name for name in names if name not in ("age", "sex", *members.person_columns)]
     columns = [table[["id", *members.person_columns]], scores, table[[*COLUMNS, "sex", *inputs]]]
     listing = pd.concat(columns, axis=1).assign(
         action=action, note=joined_notes([*prediction.refusals, *prediction.own_cautions], len(table))
