@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 from nephrisk.stats.logistic.fit import fit_binary
+from nephrisk.stats.logistic.refit import refit
 
 
 @pytest.fixture
@@ -20,6 +21,23 @@ def test_logit_matches_statsmodels(data):
     fit = fit_binary(design * [1, 1e6, 1e-6], outcome, weights)
     assert fit.converged
     assert_allclose(fit.coefficients * [1, 1e6, 1e-6], peer.params, atol=1e-6)
+
+
+def test_poisson_with_an_offset_matches_statsmodels(data):
+    design, outcome, offset = data
+    peer = sm.GLM(outcome.astype(float), design, sm.families.Poisson(), offset=offset).fit(tol=1e-12)
+    fit = fit_binary(design, outcome, offset=offset, link="poisson")
+    assert_allclose(fit.coefficients, peer.params, atol=1e-8)
+    assert_allclose(np.linalg.inv(fit.information), peer.cov_params(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("start", [0, 30])  # from the second, plain Newton steps run away
+def test_a_refit_arrives_from_near_or_far_and_with_a_redundant_column(data, start):
+    design, outcome, weights = data
+    peer = sm.GLM(outcome, design, sm.families.Binomial(), var_weights=weights).fit(tol=1e-12)
+    assert_allclose(refit(design, outcome, weights, np.full(3, start, float)).coefficients, peer.params, atol=1e-5)
+    redundant = refit(np.c_[design, design[:, 1]], outcome, weights, np.full(4, start, float))
+    assert redundant.log_likelihood == pytest.approx(fit_binary(design, outcome, weights).log_likelihood, abs=1e-6)
 
 
 def test_cloglog_with_an_offset_matches_a_general_optimizer(data):

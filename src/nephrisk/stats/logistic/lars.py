@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from nephrisk.arrays import Floats
+from nephrisk.arrays import Floats, Ints
+from nephrisk.stats.compiled import kernel
 
 REDUNDANT = 1e-9  # of a column's variance, left unexplained by those before it
 
@@ -27,24 +28,41 @@ def lars_order(x: Floats, y: Floats, weights: Floats) -> list[int]:
     z = standardized(x, weights)[0]
     z *= root[:, None]
     gram, correlations = z.T @ z, (root * y) @ z
-    # Rows of `basis` are the columns' projections on an orthonormal basis of those that have entered.
-    basis, unexplained = np.empty((min(x.shape), x.shape[1])), gram.diagonal().copy()
-    rates = np.zeros(x.shape[1])  # at which correlations fall along the equiangular direction
-    order: list[int] = []
-    entering = int(np.argmax(np.abs(correlations)))
-    level = abs(correlations[entering])
-    while level > 1e-12 and len(order) < len(basis):
-        length, earlier = np.sqrt(unexplained[entering]), basis[: len(order)]
-        basis[len(order)] = new = (gram[entering] - earlier[:, entering] @ earlier) / length
-        rates += new * ((np.sign(correlations[entering]) - rates[entering]) / length)
-        unexplained -= new * new
-        order.append(entering)
-        gaps, closing = np.maximum(level - [correlations, -correlations], 0), 1 - np.array([rates, -rates])
-        steps = np.divide(gaps, closing, out=np.full_like(gaps, np.inf), where=closing > 1e-12).min(axis=0)
-        steps[unexplained < REDUNDANT] = np.inf
-        entering = int(np.argmin(steps))
-        if steps[entering] >= level:
-            break
-        correlations -= steps[entering] * rates
-        level -= steps[entering]
-    return order
+    basis, order = np.empty((min(x.shape), x.shape[1])), np.empty(min(x.shape), np.int64)
+    first = int(np.argmax(np.abs(correlations)))
+    count = _enter(gram, correlations, gram.diagonal().copy(), np.zeros(x.shape[1]), basis, order, first)
+    return [int(each) for each in order[:count]]
+
+
+@kernel
+def _enter(
+    gram: Floats, correlations: Floats, unexplained: Floats, rates: Floats, basis: Floats, order: Ints, entering: int
+) -> int:
+    """Fill `order`, and give how many entered.
+
+    Rows of `basis` become the columns' projections on an orthonormal basis of those that have entered. `rates` are
+    those at which correlations fall along the equiangular direction.
+    """
+    level, count, size = abs(correlations[entering]), 0, len(gram)
+    while level > 1e-12 and count < len(basis):
+        length, new = np.sqrt(unexplained[entering]), basis[count]
+        for j in range(size):
+            new[j] = gram[entering, j]
+        for earlier in range(count):
+            shared = basis[earlier, entering]
+            for j in range(size):
+                new[j] -= shared * basis[earlier, j]
+        pull = (np.sign(correlations[entering]) - rates[entering]) / length
+        order[count], count, step = entering, count + 1, level
+        for j in range(size):
+            new[j] /= length
+            rates[j] += new[j] * pull
+            unexplained[j] -= new[j] * new[j]
+            for sign in (1.0, -1.0):
+                gap, closing = max(level - sign * correlations[j], 0.0), 1 - sign * rates[j]
+                if unexplained[j] >= REDUNDANT and closing > 1e-12 and gap / closing < step:
+                    entering, step = j, gap / closing
+        for j in range(size):
+            correlations[j] -= step * rates[j]
+        level -= step
+    return count

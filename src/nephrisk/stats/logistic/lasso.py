@@ -10,6 +10,7 @@ import numpy as np
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.stats.compiled import kernel
 from nephrisk.stats.logistic.lars import standardized
+from nephrisk.stats.logistic.refit import expand
 
 PENALTIES = np.geomspace(1, 1e-3, 31)  # as shares of the least that keeps every coefficient at 0
 NEWTON_STEPS, SWEEPS = 100, 2000
@@ -56,10 +57,10 @@ def lasso_path(x: Floats, outcome: Bools, weights: Floats, penalties: Floats) ->
 
 @kernel
 def _path(terms: Floats, outcome: Floats, shares: Floats, penalties: Floats) -> Floats:
-    size, people = terms.shape
-    path, beta, predictor = np.empty((len(penalties), size)), np.zeros(size), np.zeros(people)
+    size = len(terms)
+    path, beta = np.empty((len(penalties), size)), np.zeros(size)
     gradient, information = np.empty(size), np.empty((size, size))
-    _expand(terms, outcome, shares, predictor, gradient, information)
+    expand(terms, outcome, shares, beta, gradient, information)
     for at, penalty in enumerate(penalties):
         for _ in range(NEWTON_STEPS):
             step = _descend(beta, gradient, information, penalty)
@@ -67,43 +68,21 @@ def _path(terms: Floats, outcome: Floats, shares: Floats, penalties: Floats) -> 
             length = 1 / max(largest, 1.0)  # a long step can overshoot
             for j in range(size):
                 beta[j] += length * step[j]
-                for i in range(people):
-                    predictor[i] += length * step[j] * terms[j, i]
-            if largest < 1e-10:
+            if largest < 1e-4:  # the error left is near its square, so the gradient needs no pass over the people
+                for j in range(size):
+                    for k in range(size):
+                        gradient[j] -= information[j, k] * step[k]
                 break
-            _expand(terms, outcome, shares, predictor, gradient, information)
-            if largest < 1e-4:  # the error left is near its square
-                break
+            expand(terms, outcome, shares, beta, gradient, information)
         for j in range(size):
             path[at, j] = beta[j]
     return path
 
 
 @kernel
-def _expand(
-    terms: Floats, outcome: Floats, shares: Floats, predictor: Floats, gradient: Floats, information: Floats
-) -> None:
-    """Fill the log-likelihood's gradient and information."""
-    residuals, curvatures = np.empty(len(outcome)), np.empty(len(outcome))
-    for i in range(len(outcome)):
-        risk = 1 / (1 + np.exp(-max(predictor[i], -300.0)))
-        residuals[i], curvatures[i] = shares[i] * (outcome[i] - risk), shares[i] * risk * (1 - risk)
-    for j in range(len(terms)):
-        total = 0.0
-        for i in range(len(outcome)):
-            total += terms[j, i] * residuals[i]
-        gradient[j] = total
-        for k in range(j + 1):
-            total = 0.0
-            for i in range(len(outcome)):
-                total += terms[j, i] * terms[k, i] * curvatures[i]
-            information[j, k] = information[k, j] = total
-
-
-@kernel
 def _descend(beta: Floats, gradient: Floats, information: Floats, penalty: float) -> Floats:
     """The step to the penalized optimum of the quadratic approximation, by coordinate descent."""
-    step, slope = np.zeros(len(beta)), gradient.copy()
+    step, slope, largest = np.zeros(len(beta)), gradient.copy(), 0.0
     for _ in range(SWEEPS):
         moved = 0.0
         for j in range(len(beta)):
@@ -115,6 +94,7 @@ def _descend(beta: Floats, gradient: Floats, information: Floats, penalty: float
                 for k in range(len(beta)):
                     slope[k] -= change * information[j, k]
                 moved = max(moved, abs(change))
-        if moved < 1e-11:
+        largest = max(largest, moved)
+        if moved < max(1e-11, 1e-2 * largest**2):  # the approximation is itself off by about the step's square
             break
     return step

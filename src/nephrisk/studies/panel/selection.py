@@ -1,7 +1,7 @@
 """The choice of variables: least angle regression orders them, the BIC admits them, and the LASSO thins them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import compress
 
@@ -10,15 +10,16 @@ import numpy as np
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.stats.design import EVENTS_PER_TERM
 from nephrisk.stats.follow_up import FollowUp, snap
-from nephrisk.stats.links import inverse_logit
 from nephrisk.stats.logistic.fit import BinaryFit, fit_binary
 from nephrisk.stats.logistic.lars import lars_order
 from nephrisk.stats.logistic.lasso import Lasso, cross_validated_lasso
+from nephrisk.stats.logistic.refit import refit
 from nephrisk.stats.scoring.timeline import censoring_weights
 
 FOLDS = 10
 # A candidate is not fitted if its score test, which approximates its gain, is under this share of the BIC's penalty.
 HOPELESS = 1 / 3
+AHEAD = 16  # candidates whose score tests are worked out at once; admitting one outdates the others
 
 
 def effective_weights(event: Bools, weights: Floats) -> Floats:
@@ -31,7 +32,7 @@ def effective_weights(event: Bools, weights: Floats) -> Floats:
 class WeightedSample:
     """The people whose outcome at the horizon is known, with weights that let them stand for the rest."""
 
-    x: Floats  # person × candidate
+    x: Floats  # person × candidate, with each candidate's values together in memory
     event: Bools
     weights: Floats
     folds: Ints
@@ -42,7 +43,7 @@ class WeightedSample:
         known = weights > 0
         event, weights = ((follow_up.status == 1) & (follow_up.time <= snap(horizon)))[known], weights[known]
         folds = np.where(event, event.cumsum(), (~event).cumsum()) % FOLDS
-        return cls(x[known], event, effective_weights(event, weights), folds)
+        return cls(x.T.compress(known, axis=1).T, event, effective_weights(event, weights), folds)
 
     @property
     def size(self) -> float:
@@ -56,13 +57,19 @@ class WeightedSample:
     def resampled(self, counts: Ints) -> "WeightedSample":
         """With each person as often as `counts` says. Their copies share a fold."""
         drawn = counts > 0
-        return WeightedSample(self.x[drawn], self.event[drawn], (self.weights * counts)[drawn], self.folds[drawn])
+        x = self.x.T.compress(drawn, axis=1).T
+        return WeightedSample(x, self.event[drawn], (self.weights * counts)[drawn], self.folds[drawn])
 
     def design(self, columns: list[int]) -> Floats:
-        return np.column_stack([np.ones(len(self.x)), self.x[:, columns]])
+        terms = np.ones((len(columns) + 1, len(self.x)))
+        self.x.T.take(columns, axis=0, out=terms[1:], mode="clip")  # this mode copies only once
+        return terms.T
 
     def fit(self, columns: list[int]) -> BinaryFit:
         return fit_binary(self.design(columns), self.event, self.weights)
+
+    def refit(self, columns: list[int], start: Floats) -> BinaryFit:
+        return refit(self.design(columns), self.event, self.weights, start)
 
     def lasso(self, columns: list[int]) -> Lasso:
         return cross_validated_lasso(self.x[:, columns], self.event, self.weights, self.folds)
@@ -109,8 +116,8 @@ class Selection:
 
 def select(sample: WeightedSample, rules: SelectionRules) -> Selection:
     order = lars_order(sample.x[:, : rules.candidates], sample.event.astype(float), sample.weights)
-    admitted, changes = _admit(sample, order, rules)
-    kept = chosen = _prune(sample, admitted, rules)
+    admitted, changes, fit = _admit(sample, order, rules)
+    kept = chosen = _prune(sample, admitted, fit, rules)
     while True:
         columns = chosen + rules.indicators_of(sample, chosen)
         lasso = sample.lasso(columns)
@@ -121,42 +128,69 @@ def select(sample: WeightedSample, rules: SelectionRules) -> Selection:
         chosen = list(compress(chosen, weighted))
 
 
-def _admit(sample: WeightedSample, order: list[int], rules: SelectionRules) -> tuple[list[int], dict[int, float]]:
+def _admit(
+    sample: WeightedSample, order: list[int], rules: SelectionRules
+) -> tuple[list[int], dict[int, float], BinaryFit]:
     admitted: list[int] = []
     changes, penalty, fit = {}, rules.penalty(sample), sample.fit([])
-    scores = _score_tests(sample, admitted, fit)
-    for column in order:
+    tests = _ScoreTests(sample, admitted, fit)
+    for at, column in enumerate(order):
         if len(admitted) == rules.most_terms:
             break
-        if scores[column] < HOPELESS * penalty:
+        if column not in tests.found:
+            tests.add(order[at : at + AHEAD])
+        statistic, start = tests.found[column]
+        if statistic < HOPELESS * penalty:
             continue
-        larger = sample.fit([*admitted, column])
+        larger = sample.refit([*admitted, column], start)
         changes[column] = penalty - 2 * (larger.log_likelihood - fit.log_likelihood)
         if changes[column] < 0:
             admitted.append(column)
-            fit = larger
-            scores = _score_tests(sample, admitted, fit)
-    return admitted, changes
+            fit, tests = larger, _ScoreTests(sample, admitted, larger)
+    return admitted, changes, fit
 
 
-def _prune(sample: WeightedSample, admitted: list[int], rules: SelectionRules) -> list[int]:
+def _prune(sample: WeightedSample, admitted: list[int], fit: BinaryFit, rules: SelectionRules) -> list[int]:
     """Without those that stood in for later ones, and so no longer lower the BIC."""
-    kept, likelihood = list(admitted), sample.fit(admitted).log_likelihood
+    kept, penalty = list(admitted), rules.penalty(sample)
     while kept:
-        without = [sample.fit([other for other in kept if other != column]).log_likelihood for column in kept]
-        if 2 * (likelihood - max(without)) > rules.penalty(sample):
+        without = {at: sample.refit(kept[:at] + kept[at + 1 :], start) for at, start in _doubtful(fit, penalty)}
+        losses = {at: 2 * (fit.log_likelihood - each.log_likelihood) for at, each in without.items()}
+        if min(losses.values(), default=np.inf) > penalty:
             break
-        likelihood = max(without)
-        del kept[without.index(likelihood)]
+        weakest = min(losses, key=losses.__getitem__)
+        fit = without[weakest]
+        del kept[weakest]
     return kept
 
 
-def _score_tests(sample: WeightedSample, admitted: list[int], fit: BinaryFit) -> Floats:
-    """Rao's statistic for adding each candidate."""
-    x, design = sample.x, sample.design(admitted)
-    risks = inverse_logit(design @ fit.coefficients)
-    curvatures = sample.weights * risks * (1 - risks)
-    shared = (design.T * curvatures) @ x
-    explained = (shared * (np.linalg.pinv(fit.information, hermitian=True) @ shared)).sum(axis=0)
-    variances = np.einsum("i,ij,ij->j", curvatures, x, x) - explained
-    return np.asarray(np.square((sample.weights * fit.slopes) @ x) / np.maximum(variances, 1e-9))
+def _doubtful(fit: BinaryFit, penalty: float) -> Iterator[tuple[int, Floats]]:
+    """The variables that Wald's test doesn't put far beyond the penalty, each with a guess at the fit without it."""
+    covariance = np.linalg.pinv(fit.information, hermitian=True)
+    for at in range(1, len(covariance)):
+        # The second is never the larger, unless separation has left `pinv` no variance to find.
+        variance = max(covariance[at, at], 1 / max(fit.information[at, at], 1e-300))
+        if HOPELESS * fit.coefficients[at] ** 2 <= penalty * variance:
+            yield at - 1, np.delete(fit.coefficients - covariance[at] * fit.coefficients[at] / variance, at)
+
+
+class _ScoreTests:
+    """`found` holds, by column, Rao's statistic for adding it to a fit, and the coefficients after one Newton step."""
+
+    def __init__(self, sample: WeightedSample, admitted: list[int], fit: BinaryFit) -> None:
+        misses = np.abs(fit.slopes)
+        self.x, self.design, self.coefficients = sample.x, sample.design(admitted), fit.coefficients
+        self.residuals, self.curvatures = sample.weights * fit.slopes, sample.weights * misses * (1 - misses)
+        self.covariance = np.linalg.pinv(fit.information, hermitian=True)
+        self.found: dict[int, tuple[float, Floats]] = {}
+
+    def add(self, columns: list[int]) -> None:
+        x = self.x.T[columns]
+        weighted = x * self.curvatures
+        shared = weighted @ self.design
+        regressions = shared @ self.covariance
+        variances = np.maximum(np.vecdot(weighted, x) - np.vecdot(shared, regressions), 1e-9)
+        scores = x @ self.residuals - regressions @ (self.residuals @ self.design)  # as after the fit's last step
+        steps = scores / variances
+        starts = np.column_stack([self.coefficients - steps[:, None] * regressions, steps])
+        self.found.update(zip(columns, zip(scores * steps, starts, strict=True), strict=True))

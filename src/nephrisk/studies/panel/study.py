@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from nephrisk.disclosure import Disclosure, publish_evaluation
 from nephrisk.errors import InputError
@@ -96,7 +97,8 @@ def derive_and_test(split: Split, plan: Plan, disclosure: Disclosure, progress: 
     # The long work comes last, after everything that can be refused.
     shares = None
     if plan.bootstraps:
-        shares, rows["bootstrap"] = bootstrap(derivation, plan.bootstraps, plan.seed, progress)
+        with threadpool_limits(1):  # more threads gain nothing on such small products, and spin between them
+            shares, rows["bootstrap"] = bootstrap(derivation, plan.bootstraps, plan.seed, progress)
     rows["selection"] += contributions.path_rows(derivation, shares)
     rows["contributions"] += contributions.contribution_rows(derivation, shares)
     rows["formula"] += contributions.formula_rows(derivation)
