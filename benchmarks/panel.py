@@ -1,6 +1,6 @@
 """The panel on simulated trials: what it costs, what it finds, and whether its tests hold their level.
 
-python -m benchmarks.panel [cost] [recovery] [null] [interaction]
+python -m benchmarks.panel [cost] [recovery] [blanks] [null] [interaction]
 
 `cost` is of whole processes that read the same file: `nephrisk panel` with its report and no bootstrap, and one
 cross-validated LASSO by scikit-learn on the training share.
@@ -88,6 +88,20 @@ def recovery():
     print(pd.DataFrame(rows, columns=columns).groupby(columns[:2]).mean().round(3).to_string())
 
 
+def blanks(seeds=10):
+    """2% of each of 60 useless markers are blank, which leaves three people in ten with every value."""
+    rows = []
+    for seed in range(seeds):
+        trial = nephrisk.simulate_trial(2711, seed, decoys=60)
+        decoys = trial.filter(like="marker_")
+        blanked = trial.assign(**decoys.mask(np.random.default_rng(seed).random(decoys.shape) < 0.02))
+        options = {"outcome": "primary", "horizon": 3, "clinical": CLINICAL, "biomarkers": [*BIOMARKERS, "marker_*"]}
+        whole, found = (nephrisk.panel(each, bootstraps=0, **options) for each in (trial, blanked))
+        rows.append((found.frames["samples"].people.sum(), held_out(found).estimate - held_out(whole).estimate))
+    table = pd.DataFrame(rows, columns=["people kept, of 2,711", "change in held-out C"])
+    print(table.agg(["mean", "min", "max"]).round(4).to_string())
+
+
 def null():
     """With no signal, and with a weak one, where the choice of variables flatters most."""
     for signal, people, candidates in ((False, 1117, 60), (True, 600, 60)):
@@ -124,7 +138,7 @@ def interaction(trials=1000):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    parts = {part.__name__: part for part in (cost, recovery, null, interaction)}
+    parts = {part.__name__: part for part in (cost, recovery, blanks, null, interaction)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         print()

@@ -1,5 +1,7 @@
 """How the score did in each sample."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -120,7 +122,7 @@ def _distribution_figure(panel: Panel, cuts: tuple[float, ...]) -> list[Figure]:
         for axes, (sample, own) in zip(canvas.axes, samples, strict=True):
             for at, group in enumerate(reversed(GROUPS)):
                 bars = rows(own, group=group)
-                style = {"color": COLORS[at], "hatch": "////" * at, "label": capital(group)}
+                style: dict[str, Any] = {"color": COLORS[at], "hatch": "////" * at, "label": capital(group)}
                 axes.bar(bars["score_from"] + 0.29 + 0.42 * at, bars["share"], 0.42, **style)
             axes.vlines(
                 cuts, 0, 1, transform=axes.get_xaxis_transform(), color=GRAY, linewidth=0.7, label="Tiers’ cuts"
