@@ -1,5 +1,7 @@
 """CDS Hooks calls from many clients at once, on loopback: errors, latency and the server's memory.
 
+python -m benchmarks.service [--crowded | --beside OLDER/src]
+
 Each client sends its next call as soon as it has an answer, so the server is never idle. The charts are simulated.
 """
 
@@ -9,25 +11,34 @@ import json
 import os
 import random
 import re
+import select
+import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from datetime import date, timedelta
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
 import psutil
 
-import nephrisk
+from benchmarks.measuring import run
 
 CHARTS = 50
 MOST_SECONDS = 600
+ROUNDS = 5
+IDLE, LARGE_VISITS, SECONDS_BETWEEN_LARGE = 250, 2000, 3
+HOOK = "/cds-services/nephrisk"
+PATIENT = json.dumps({"age": 80, "sex": "male", "egfr": 30, "acr_mg_g": 100, "diabetes": "no", "cvd": "yes"}).encode()
 
 
-def chart(seed, visits):
+def chart(seed, visits, days_apart=45):
     """A hook call for someone with stage G3b or G4, with creatinine and eGFR at each visit, and ACR at every fourth."""
     draw = random.Random(seed)
     subject = {"reference": f"Patient/{seed}"}
@@ -51,7 +62,7 @@ def chart(seed, visits):
 
     encounters, observations, creatinine = [], [], draw.uniform(2.0, 2.6)
     for visit in range(visits):
-        when, setting = day(7 + 45 * visit), "IMP" if visit % 10 == 5 else "AMB"
+        when, setting = day(7 + days_apart * visit), "IMP" if visit % 10 == 5 else "AMB"
         kind, period = coded("http://snomed.info/sct", "185349003", "Check up"), {"start": when, "end": when}
         encounters.append(
             resource("Encounter", status="finished", type=[kind], period=period, **{"class": {"code": setting}})
@@ -101,10 +112,8 @@ def client(port, bodies, deadline):
         start = time.perf_counter()
         if start > deadline:
             sys.exit(f"Stopped after {MOST_SECONDS} seconds.")
-        connection.request("POST", "/cds-services/nephrisk", body, {"Content-Type": "application/json"})
-        answer = connection.getresponse()
-        text = answer.read()
-        results.append((time.perf_counter() - start, answer.status == 200 and b"Risk within" in text))
+        status, text = post(connection, HOOK, body)
+        results.append((time.perf_counter() - start, status == 200 and b"Risk within" in text))
     connection.close()
     return results
 
@@ -130,30 +139,113 @@ def measure(server, port, bodies, calls, clients):
     print(f"{len(results) / seconds:.0f} calls a second; {1000 * cpu / len(results):.1f} ms of server CPU a call")
 
 
+@contextmanager
+def serving(model, source=None):
+    """The server's process and port. `source` is the src folder of another version."""
+    command = [sys.executable, "-m", "nephrisk", "serve", "--model", str(model), "--port", "0"]
+    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            first = process.stderr.readline()
+            address = re.search(r"127\.0\.0\.1:(\d+)", first) or sys.exit(first)
+            yield psutil.Process(process.pid), int(address[1])
+        finally:
+            process.terminate()
+
+
+def post(connection, path, body):
+    connection.request("POST", path, body, {"Content-Type": "application/json"})
+    answer = connection.getresponse()
+    return answer.status, answer.read()
+
+
+@contextmanager
+def crowd(port):
+    """Idle connections, each opened again once the server has closed it, and a large Bundle every few seconds."""
+    prefetch = json.loads(chart(0, LARGE_VISITS, days_apart=2))["prefetch"]
+    large = json.dumps({"resourceType": "Bundle", "entry": [{"resource": each} for each in prefetch.values()]}).encode()
+    idle = [socket.create_connection(("127.0.0.1", port)) for _ in range(IDLE)]
+    done, statuses = threading.Event(), []
+
+    def disturb():
+        while not done.wait(SECONDS_BETWEEN_LARGE):
+            with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+                statuses.append(post(connection, "/fhir/risk-assessment", large)[0])
+            for closed in select.select(idle, [], [], 0)[0]:
+                idle[idle.index(closed)] = socket.create_connection(("127.0.0.1", port))
+                closed.close()
+
+    with ThreadPoolExecutor(1) as pool:
+        disturbing = pool.submit(disturb)
+        try:
+            yield
+        finally:
+            done.set()
+        disturbing.result()
+    print(f"Beside {IDLE} idle connections and {len(statuses)} Bundles of {len(large) / 1e6:.1f} MB {set(statuses)}")
+
+
+def cpu_a_call(model, sources, path, bodies, calls):
+    """Each version's milliseconds of server CPU a call. They take turns, so that all meet the same machine."""
+    with ExitStack() as stack:
+        servers = [stack.enter_context(serving(model, source)) for source in sources]
+        spent = np.zeros((ROUNDS + 1, len(servers)))
+        for turn, (at, (server, port)) in product(range(ROUNDS + 1), enumerate(servers)):
+            with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+                before = sum(server.cpu_times()[:2])
+                for body in islice(cycle(bodies), calls // ROUNDS):
+                    status, text = post(connection, path, body)
+                    if status != 200 or b"not scored" in text or b"No risk" in text:
+                        sys.exit(f"A call got no risk: {text[:300]}")
+                spent[turn, at] = sum(server.cpu_times()[:2]) - before
+    return 1000 * spent[1:].sum(axis=0) / calls  # the first round warms up
+
+
+def trained(path, source=None, horizons=(1, 2, 3, 4, 5)):
+    """An older version trains the Model that it is to be compared on, since it can't open a newer one's file."""
+    script = (
+        "import nephrisk; nephrisk.train(nephrisk.simulate_cohort(6000, seed=1), predictors=6, library='quick', "
+        f"splits=20, horizons={list(horizons)}).model.save({str(path)!r})"
+    )
+    if not path.exists():
+        run(sys.executable, "-c", script, env={"PYTHONPATH": str(source)} if source else {})
+    return path
+
+
+def compare(folder, source, bodies):
+    usual = trained(folder / "model.nephrisk", source)
+    long = trained(folder / "120-horizons.nephrisk", source, [round(month / 24, 4) for month in range(1, 121)])
+    print("| Call | Before, ms of CPU | Now | Times as fast |\n|---|---:|---:|---:|")
+    for name, model, path, sent, calls in [
+        ("CDS Hooks", usual, HOOK, bodies, 500),
+        ("`POST /predict`", usual, "/predict", [PATIENT], 500),
+        ("`POST /predict`, 120 horizons", long, "/predict", [PATIENT], 100),
+    ]:
+        before, now = cpu_a_call(model, [source, None], path, sent, calls)
+        print(f"| {name} | {before:.1f} | {now:.1f} | {before / now:.1f} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", help="by default, one is trained on a simulated cohort")
     parser.add_argument("--calls", type=int, default=10_000)
     parser.add_argument("--clients", type=int, default=20)
     parser.add_argument("--visits", type=int, default=30)
+    parser.add_argument("--crowded", action="store_true", help="add idle connections and large Bundles")
+    parser.add_argument("--beside", type=Path, help="another version's src folder: compare CPU time a call")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the Models for another run")
     options = parser.parse_args()
     bodies = [chart(seed, options.visits) for seed in range(CHARTS)]
-    with tempfile.TemporaryDirectory() as folder:
-        model = options.model or Path(folder, "model.nephrisk")
-        if not options.model:
-            cohort = nephrisk.simulate_cohort(6000, seed=1)
-            nephrisk.train(cohort, predictors=6, library="quick", splits=20).model.save(model)
-        resources = bodies[0].count(b'"fullUrl"') + 1
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        if options.beside:
+            compare(folder, options.beside, bodies)
+            return
+        model, resources = options.model or trained(folder / "model.nephrisk"), bodies[0].count(b'"fullUrl"') + 1
         print(f"{options.clients} clients; {resources} resources and {len(bodies[0]) / 1000:.0f} kB a call")
         print(f"Load average before: {os.getloadavg()[0]:.1f}")
-        command = [sys.executable, "-m", "nephrisk", "serve", "--model", str(model), "--port", "0"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            try:
-                first = process.stderr.readline()
-                address = re.search(r"127\.0\.0\.1:(\d+)", first) or sys.exit(first)
-                measure(psutil.Process(process.pid), int(address[1]), bodies, options.calls, options.clients)
-            finally:
-                process.terminate()
+        with serving(model) as (server, port), crowd(port) if options.crowded else nullcontext():
+            measure(server, port, bodies, options.calls, options.clients)
 
 
 if __name__ == "__main__":
