@@ -1,6 +1,7 @@
 """How often the metrics' 95% intervals hold the truth, in small simulated cohorts."""
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import nephrisk
 from nephrisk.evaluation.scores import FEWEST_EVENTS_FOR_INTERVAL
 from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.scoring import Timeline, score
+from tests.landmarked import landmark_table
 
 OUTCOMES = {"kidney_failure": ("time_years", "status"), "death": ("death_time_years", "death")}
 HORIZONS = (2, 5)
@@ -36,15 +38,27 @@ def with_contrasts(first, second):
     return named | {f"{name}, contrast": first[name] - second[name] for name in CONTRASTS}
 
 
+def cohorts(everyone, options):
+    """The rows of people drawn at random, and for a landmark table, whose each row is."""
+    rng, person = np.random.default_rng(2), pd.factorize(everyone.id)[0]
+    by_person, counts = np.argsort(person, kind="stable"), np.bincount(person)
+    starts = counts.cumsum() - counts
+    while True:
+        drawn = rng.integers(len(counts), size=options.people)
+        whose = np.arange(options.people).repeat(counts[drawn])
+        own_row = np.arange(len(whose)) - whose.searchsorted(whose)
+        yield by_person[starts[drawn[whose]] + own_row], whose if options.landmarks else None
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=int, default=2000)
     parser.add_argument("--people", type=int, default=1000)
+    parser.add_argument("--landmarks", action="store_true", help="give each person up to four yearly rows")
     options = parser.parse_args()
 
-    everyone = nephrisk.simulate_cohort(2_000_000, seed=1)
-    rng = np.random.default_rng(2)
-    columns = {}
+    everyone = landmark_table(1_000_000) if options.landmarks else nephrisk.simulate_cohort(2_000_000, seed=1)
+    draws, columns = cohorts(everyone, options), {}
     for outcome, (time, status) in OUTCOMES.items():
         follow_up = FollowUp.checked(everyone[time], everyone[status])
         for horizon in HORIZONS:
@@ -52,11 +66,11 @@ def main():
             truth = with_contrasts(*(true_metrics(models[0], risks) for risks in models))
             covered, events = [], []
             for _ in range(options.cohorts):
-                people = rng.integers(len(everyone), size=options.people)
-                timeline = Timeline(follow_up[people])
+                rows, person = next(draws)
+                timeline = Timeline(replace(follow_up[rows], person=person))
                 outcomes = timeline.at(horizon)
                 if outcomes.events >= 5:  # with fewer, evaluate shows no figure
-                    found = with_contrasts(*(score(outcomes, risks[people[timeline.order]]) for risks in models))
+                    found = with_contrasts(*(score(outcomes, risks[rows[timeline.order]]) for risks in models))
                     intervals = {name: estimate.interval() for name, estimate in found.items()}
                     if outcomes.events < FEWEST_EVENTS_FOR_INTERVAL:  # nor these intervals
                         intervals = {k: each for k, each in intervals.items() if "ipa" not in k and "contrast" not in k}

@@ -1,5 +1,6 @@
 """Training, testing, recalibrating and predicting on landmark tables."""
 
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -112,3 +113,12 @@ def test_an_entry_model_is_for_the_first_year_until_it_is_recalibrated(table):
     assert (local.population.study, local.population.limits) == ("dynamic", model.population.limits)
     assert "first documented" not in local.population.description
     assert local.score(table).scored.all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "folder", "least"), [("leuven", "leuven_transplant", 23), ("pbcseq", "pbcseq", 36)])
+def test_the_example_on_real_cohorts(shared, name, folder, least):
+    example = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "landmarks.py"))
+    cohort = example["COHORTS"][name]
+    rows = example["landmark_rows"](cohort, shared / "data" / folder)
+    assert example["ipa"](cohort, rows, history=False)[1] >= least
