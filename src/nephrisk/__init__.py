@@ -17,6 +17,7 @@ _HOMES = {
     "calculator": "api.web",
     "cohort": "api.cohort",
     "demo": "api.demo",
+    "describe": "api.describe",
     "evaluate": "api.evaluate",
     "hyperkalemia": "api.hyperkalemia",
     "kaplan_meier": "stats.survival.curves",

@@ -1,6 +1,7 @@
 # For editors and type checkers, which can't follow the lazy exports.
 from nephrisk.api.cohort import cohort as cohort
 from nephrisk.api.demo import demo as demo
+from nephrisk.api.describe import describe as describe
 from nephrisk.api.evaluate import evaluate as evaluate
 from nephrisk.api.evaluate import recalibrate as recalibrate
 from nephrisk.api.hyperkalemia import hyperkalemia as hyperkalemia

@@ -1,6 +1,6 @@
 """Numbers and lists in sentences."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def capital(text: str) -> str:
@@ -11,6 +11,11 @@ def capital(text: str) -> str:
 def listed(words: Iterable[str], conjunction: str = "and") -> str:
     *others, last = list(words) or [""]
     return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def some_of(words: Sequence[str], most: int, conjunction: str = "and") -> str:
+    """As `listed`, with any beyond the first few counted."""
+    return listed(words if len(words) <= most else [*words[: most - 1], f"{len(words) - most + 1} more"], conjunction)
 
 
 def years(*horizons: float) -> str:

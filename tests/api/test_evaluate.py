@@ -194,11 +194,11 @@ def test_a_group_with_hidden_figures_can_still_fail():
     evaluation = nephrisk.evaluate(
         people, risks=people[["id"]].assign(death_1y=np.repeat([0.3, 0.2], [1400, 20])), by="unit"
     )
-    assert evaluation.checks.result.tolist() == ["pass", "too high", "pass", "pass", "pass"]
+    assert evaluation.checks.result.tolist() == ["pass", "too high", "pass", "pass", "pass", "not judged"]
     checks = evaluation.tables()["checks"]
     # A pass would put the hidden count within a quarter of the expected one.
-    assert checks.result.tolist() == ["pass", "too high", "pass", "pass", "not judged"]
-    assert checks.events.isna().tolist() == [False, True, False, False, True]
+    assert checks.result.tolist() == ["pass", "too high", "pass", "pass", "not judged", "not judged"]
+    assert checks.events.isna().tolist() == [False, True, False, False, True, True]
     assert evaluation.failures["risks"] == (
         "The risk of death from any cause is too high for unit a (at 1 year; figures hidden).",
     )

@@ -13,6 +13,7 @@ from per_patient import cohort_row
 import nephrisk
 
 AT_INDEX = ["index", "age", "sex", "egfr", "egfr_2021", "acr_mg_g", "acr_source", "diabetes", "cvd"]
+AT_INDEX += ["qualifying_days", "qualifying_tests", "heart_failure"]
 OUTPATIENT_MOSTLY = st.sampled_from(["outpatient"] * 5 + ["inpatient"])
 EGFR = st.sampled_from(
     [("egfr", value) for value in (30, 44.5, 15, 9.5, 9.5, 10, 14.5, 45, 70)]
@@ -90,6 +91,20 @@ def test_queries_agree_with_the_per_patient_version(drawn, built):
     assert list(built.flow["excluded"]) == [steps[step] for step in range(9)]
     assert all(steps[step] for step in range(3, 9)), "the draw must reach every exclusion"
     assert built.table["status"].value_counts().reindex([0, 1, 2]).min() >= 10
+
+
+def test_the_qualifying_run_and_the_parts_of_cardiovascular_disease(duck):
+    run = [lab("egfr", day, value) for day, value in {0: 40, 20: 50, 30: 40, 60: 12, 130: 12, 150: 40, 160: 40}.items()]
+    others = [
+        lab("egfr", 70, 30, setting="inpatient"),
+        lab("acr", 0, 30),
+        diagnosis(9, "I50.9"),
+        diagnosis(151, "I21.9"),
+    ]
+    (row,) = nephrisk.cohort(**duck.load(plain({"a": Patient(run + others)})), **PERIOD).table.to_dict("records")
+    assert matches(
+        row, {"qualifying_days": 120, "qualifying_tests": 4, "heart_failure": 1, "myocardial_infarction": 0}, 0
+    )
 
 
 def test_nothing_after_the_index_changes_entry_or_predictors(built):

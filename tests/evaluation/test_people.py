@@ -41,7 +41,7 @@ def both():
 def test_every_count_and_note_is_of_people(both):
     once, eight = (publish_evaluation(each, Disclosure(exact=True)).tables() for each in both)
     assert both[1].people == 600
-    assert len(once) == 15
+    assert len(once) == 19
     for name, table in once.items():
         counts = [*table.select_dtypes("Int64"), *table.filter(["group", "note"])]
         pd.testing.assert_frame_equal(eight[name][counts], table[counts], obj=name)

@@ -40,6 +40,7 @@ COMMANDS = {
     "simulate copy": ("simulate copy {cohort}", "out.csv"),
     "cohort": ("cohort {records}", "rows.csv"),
     "cohort of claims": ("cohort {claims} --study hyperkalemia --baseline-year 2016", "rows.csv"),
+    "describe": ("describe {cohort} {cohort}", "out"),
     "train": ("train {cohort} --library quick --splits 2 --horizons 2 --jobs 1", "out"),
     "woodpecker": ("woodpecker --population {cohort} --rate 0.2 --horizon 2", "out"),
     "hyperkalemia": ("hyperkalemia {claims} --baseline-year 2016", "out"),
@@ -60,6 +61,7 @@ READERS = [name for name, (arguments, _) in COMMANDS.items() if "{" in arguments
 REPORTERS = [
     "cohort",
     "cohort of claims",
+    "describe",
     "train",
     "woodpecker",
     "hyperkalemia",

@@ -1,11 +1,9 @@
 """`nephrisk evaluate` and `nephrisk recalibrate`"""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated
 
 from nephrisk.api.options import (
     MODEL_HELP,
@@ -22,6 +20,7 @@ from nephrisk.api.options import (
     Recode,
     parse_numbers,
 )
+from nephrisk.api.sources import Sources, distinct, named_sources
 from nephrisk.arguments import Names, names_in
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
@@ -32,15 +31,11 @@ if TYPE_CHECKING:
     from nephrisk.studies.recalibration.study import Recalibrated
     from nephrisk.tables import Source, Table
 
-RiskSources: TypeAlias = "Source | Sequence[Source] | Mapping[str, Source]"
-
 
 def evaluate(
     cohort: CohortTable,
     models: Annotated["ModelSource | Sequence[ModelSource]", Option("M", MODEL_HELP, flag="--model", many=True)] = (),
-    risks: Annotated[
-        RiskSources, Option("FILE", "Risks from any tool: id, kidney_failure_5y and so on.", many=True)
-    ] = (),
+    risks: Annotated[Sources, Option("FILE", "Risks from any tool: id, kidney_failure_5y and so on.", many=True)] = (),
     *,
     by: By = (),
     horizons: Annotated[
@@ -74,7 +69,7 @@ def evaluate(
     from nephrisk.tables import read_table
 
     sources = list(models) if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-    files = _named_risks(risks)
+    files = named_sources(risks, "risks")
     if not sources and not files:
         raise InputError("There is nothing to test. Give --model (such as kfre-uk), --risks FILE, or several of each.")
     wanted = None if horizons is None else check_horizons(horizons).tolist()
@@ -82,7 +77,7 @@ def evaluate(
     folder = ResultFolder(evaluate, locals(), [cohort, *map(model_path, sources), *(source for _, source in files)])
 
     originals = [load_model(source) for source in sources]
-    names = _distinct([*_model_names(sources, originals), *(name for name, _ in files)])
+    names = distinct([*_model_names(sources, originals), *(name for name, _ in files)])
     loaded = [model.replace(name=name) for model, name in zip(originals, names, strict=False)]
     table, tables = read_table(cohort, columns, recode), [_read_risks(source, columns or {}) for _, source in files]
     candidates = [*(model_risks(model, table) for model in loaded), *(file_risks(each, table) for each in tables)]
@@ -179,13 +174,6 @@ def _read_risks(source: "Source", columns: Mapping[str, str]) -> "Table":
     return read_table(table, ids)
 
 
-def _named_risks(risks: RiskSources) -> list[tuple[str, "Source"]]:
-    if isinstance(risks, Mapping):
-        return list(risks.items())
-    sources = risks if isinstance(risks, Sequence) and not isinstance(risks, str) else [risks]
-    return [(Path(each).stem if isinstance(each, str | os.PathLike) else "risks", each) for each in sources]
-
-
 def _model_names(sources: Sequence["ModelSource"], models: Sequence["Model"]) -> list[str]:
     """Models that share a name are told apart by their files' names, or their folders'."""
     from nephrisk.model.catalog import model_path
@@ -196,11 +184,3 @@ def _model_names(sources: Sequence["ModelSource"], models: Sequence["Model"]) ->
         if (path := model_path(source)) and sum(model.name == names[at] for model in models) > 1:
             names[at] = path.absolute().parent.name if path.name == FILE_NAME else path.stem
     return names
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    found: list[str] = []
-    for name in names:
-        choices = (name, *(f"{name} ({number})" for number in range(2, len(names) + 1)))
-        found.append(next(choice for choice in choices if choice not in found))
-    return found

@@ -48,7 +48,8 @@ class ResultFolder:
         for name, value in (self._arguments | settled).items():
             option = self._options[name]
             if option.positional and value is not None:
-                words.append(_typed(name, option, value) if option.reported else option.metavar)
+                typed = _typed(name, option, value) if option.reported else option.metavar
+                words += typed if option.many else [typed]
             elif option.reported and value is not None:
                 flags[option.flag.removeprefix("--")] = _typed(name, option, value)
         return Run(words, flags, checksums)

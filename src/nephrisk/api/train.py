@@ -93,6 +93,9 @@ def train(
     test_from: Annotated[
         str | datetime.date | None, Option("DATE", "Also train on those who entered before, and test on the rest.")
     ] = None,
+    compare_equations: Annotated[
+        bool, Option(help="Also train with the other CKD-EPI equation's eGFR, and compare on the same people.")
+    ] = False,
     by: By = (),
     place: Place = "",
     columns: Columns = None,
@@ -150,7 +153,9 @@ def train(
     with checkpoints_in(None if out is None else _checkpoint_folder(Path(out))) as checkpoints:
         plan = replace(plan, checkpoints=checkpoints, progress=progress)
         try:
-            fitted = fit(people, plan, site=site, test_from=start, by=by, place=place)
+            fitted = fit(
+                people, plan, site=site, test_from=start, compare_equations=compare_equations, by=by, place=place
+            )
             assessment = assess(fitted, by, progress, disclosure)
         except InputError:
             checkpoints.discard()  # the same command would only be refused again

@@ -47,6 +47,16 @@ def cohort(options: Options) -> None:
     typer.echo(f"Wrote {table}. Open {page} for the flow chart and the account of the data.")
 
 
+@command(app, nephrisk.describe)
+def describe(options: Options) -> None:
+    """Describe cohorts side by side: Table 1, rates of events, and observed risks by stage.
+
+    Example: nephrisk describe north.csv south.csv --out people
+    """
+    typer.echo(str(nephrisk.describe(**options).disclosure))
+    typer.echo(f"Open {Path(options['out']) / 'report.html'}.")
+
+
 @command(app, nephrisk.train)
 def train(options: Options) -> None:
     """Train and test a super learner for kidney failure and death. If interrupted, run it again to go on.

@@ -8,3 +8,11 @@ THRESHOLDS = {
     "death": MORTALITY,
     "death_before_kidney_failure": MORTALITY,
 }
+
+
+def referral_threshold(outcome: str, horizon: float) -> float | None:
+    """The one in REFERRAL, if there is one."""
+    if outcome not in THRESHOLDS or horizon not in REFERRAL:
+        return None
+    kidney_failure, death = REFERRAL[horizon]
+    return kidney_failure if outcome == "kidney_failure" else death

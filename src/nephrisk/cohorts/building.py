@@ -38,7 +38,7 @@ _COLUMNS = (
     *("id", "landmark_date", "age", "sex", "egfr", "acr_mg_g", "diabetes", "cvd"),
     *("time_years", "status", "death_time_years", "death", "index_date", "years_since_index"),
     *("egfr_equation", *(f"egfr_{name}" for name in EQUATIONS), "acr_source", "lung_disease", "cancer"),
-    *("hypertension", *HISTORY, "study"),
+    *("hypertension", *HISTORY, "study", "qualifying_days", "qualifying_tests", *CONDITIONS["cvd"]),
 )
 
 
@@ -142,7 +142,8 @@ def _study_period(kidney: KidneyRecords, plan: CohortPlan) -> tuple[date, date]:
 
 
 def _table(t: pd.DataFrame, kidney: KidneyRecords, plan: CohortPlan) -> pd.DataFrame:
-    counts = [name for name in (*CONDITIONS, "admissions") if name in t]
+    diseases = [name for name in (*CONDITIONS, *CONDITIONS["cvd"]) if name in t]
+    counts = [name for name in (*diseases, "admissions") if name in t]
     table = t.astype(dict.fromkeys(counts, int)).assign(
         sex=np.where(t["sex"] == 1, "male", "female"),
         acr_source=t["acr_source"].astype("str").mask(t["acr_source"].isna()),
@@ -151,7 +152,7 @@ def _table(t: pd.DataFrame, kidney: KidneyRecords, plan: CohortPlan) -> pd.DataF
         **{name: as_dates(t[name]) for name in ("index_date", "landmark_date") if name in t},
     )
     if not kidney.has_diagnoses:
-        table[list(CONDITIONS)] = np.nan
+        table[diseases] = np.nan
     # One slip, such as a birth in 1900 and no death, must not stop the whole table from training.
     for name in (name for name in _WORKED_OUT if name in table):
         table[name] = table[name].where(table[name].between(*CONCEPTS[name].possible))

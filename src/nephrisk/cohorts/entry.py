@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from nephrisk.clinical.criteria import STAGE_G5_EGFR
+from nephrisk.clinical.criteria import CONDITIONS, ENTRY_EGFR, STAGE_G5_EGFR
 from nephrisk.clinical.egfr import EQUATIONS, Equation
 from nephrisk.cohorts import rows
 from nephrisk.features import kidney_failure
 from nephrisk.features.eligibility import index_day
-from nephrisk.features.predictors import predictor
+from nephrisk.features.predictors import diagnosis_day, predictor
 from nephrisk.features.results import is_untested
 from nephrisk.records.coverage import LOOKBACK_DAYS
 from nephrisk.records.flow import NO_DETAILS, Entrants, apply_exclusions
-from nephrisk.records.history import NEVER, History
+from nephrisk.records.history import NEVER, History, PersonDays, take
 
 NO_TESTS = "No outpatient creatinine or eGFR as an adult"
 
@@ -33,6 +33,8 @@ def entrants(
         f"egfr_{other}": predictor(on_index_day, at, "egfr", other),
         "acr_source": rows.acr_source(history, at, equation),
         "index_date": index,
+        **{name: diagnosis_day(history, name) <= index for name in CONDITIONS["cvd"]},
+        **_qualifying_run(history, at, equation),
     }
     gone_day = np.minimum(history.death_day, kidney_failure.last_day_present(history, at))
     failed_day = np.minimum(
@@ -51,3 +53,11 @@ def entrants(
         "No albuminuria result in the three years to the index": np.isnan(columns["acr_mg_g"]),
     }
     return apply_exclusions(columns, exclusions)
+
+
+def _qualifying_run(history: History, at: PersonDays, equation: Equation) -> rows.Columns:
+    """The run of low results up to the index: its length, and its days with a test."""
+    runs = kidney_failure.runs_below(history, ENTRY_EGFR, equation)
+    start = take(runs.start, runs.latest(at), NEVER)
+    span, _ = runs.between(at.person, start, at.day)
+    return {"qualifying_days": at.day - start, "qualifying_tests": np.bincount(span, minlength=len(at.day))}

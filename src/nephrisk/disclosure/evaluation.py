@@ -151,6 +151,7 @@ def _with_moved_predictions(exact: Evaluation, disclosure: Disclosure) -> dict[s
         "metrics": moved(exact.metrics, exact.metrics.metric == "oe_ratio", [], ["estimate", "lower", "upper", "se"]),
         "checks": moved(exact.checks, True, ["expected"], ["oe_ratio", "lower", "upper"]),
         "calibration": moved(exact.calibration, True, ["predicted"], []),
+        "g4_calibration": moved(exact.g4_calibration, True, ["predicted"], []),
         "risks_by_stage": moved(exact.risks_by_stage, True, ["median", "q1", "q3"], []),
     }
 

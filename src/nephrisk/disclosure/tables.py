@@ -13,10 +13,12 @@ from nephrisk.disclosure.kinds import (
     Digits,
     ObservedOverExpected,
     PValue,
+    Rate,
     Share,
 )
 from nephrisk.disclosure.rule import Disclosure, Kind, Kinds
 from nephrisk.evaluation.curves import net_benefit
+from nephrisk.evaluation.observed import rate_limits
 
 
 def _all(kind: Kind, names: str) -> dict[str, Kind]:
@@ -139,5 +141,24 @@ _TABLES: dict[str, dict[str, Kind]] = {
     },
     "left_out": {"people": COUNT},
     "scored": {"people": COUNT},
+    "observed_by_stage": {**_COUNTS, **RISK.interval("observed")},
+    "event_rates": {
+        **_COUNTS,
+        "person_years": Digits(3, "people"),
+        "rate": Rate("events"),
+        "lower": Derived(lambda t: rate_limits(t["events"], t["person_years"])[0]),
+        "upper": Derived(lambda t: rate_limits(t["events"], t["person_years"])[1]),
+    },
+}
+_TABLES |= {
+    "fairness": {
+        **_TABLES["decision_curves"],
+        **_SENSITIVITY.interval("sensitivity"),
+        "referred_share": Share("referred", "people"),
+        "people": COUNT,
+    },
+    "g4_calibration": _TABLES["calibration"],
+    "left_out_observed": _TABLES["observed"],
+    "joint_bins_by_stage": _TABLES["joint_risk_bins"],
 }
 EVALUATION: dict[str, Kinds] = {name: {"horizon": PLAIN} | kinds for name, kinds in _TABLES.items()}

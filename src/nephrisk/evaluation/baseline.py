@@ -7,13 +7,20 @@ import pandas as pd
 from scipy import stats
 
 from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.clinical.egfr import EQUATIONS
 from nephrisk.clinical.variables import Variable
+from nephrisk.evaluation.columns import BY_EQUATION, TABLE_1
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row, frame_of
-from nephrisk.evaluation.subgroups import Grouping, People
+from nephrisk.evaluation.subgroups import Grouping, People, stages
 from nephrisk.tables.persons import SINCE_INDEX
 
 _LABELS = {"age": "Age band", "stage": "CKD stage", "albuminuria": "Albuminuria"}
+# By label, so that each band follows its number. The rest come after these.
+_ORDER = ["Age", "Age band", "Sex", "eGFR", "eGFR’s equation", "CKD stage"]
+_ORDER += [f"{what} by CKD-EPI {name}" for name in EQUATIONS for what in ("eGFR", "CKD stage")]
+_ORDER += ["Qualifying period", "Qualifying eGFR tests", "ACR", "Albuminuria", "Source of ACR", "Diabetes"]
+_ORDER += ["Cardiovascular disease", *(each.label for each in TABLE_1 if each.kind == "yes_no")]
 
 
 def characteristics(
@@ -35,10 +42,7 @@ def characteristics(
 
 
 def baseline_of(people: People) -> pd.DataFrame:
-    """Everyone's characteristics, bands and groups, and the length of their follow-up.
-
-    Someone with several rows is described by their first: the nearest to entry, or else the longest followed.
-    """
+    """Everyone's characteristics, bands and groups, and the length of their follow-up, from their `first_rows`."""
 
     def levels(label: str, grouping: Grouping) -> dict[Variable, Floats]:
         return {Variable(grouping.name, label, "category", levels=grouping.levels): grouping.codes.astype(float)}
@@ -48,19 +52,33 @@ def baseline_of(people: People) -> pd.DataFrame:
         values |= (
             {variable: column} if variable.kind == "number" else levels(variable.label, Grouping.by(variable, column))
         )
-    described = {variable.name for variable in people.values if variable.kind != "number"}
+    for variable, column in people.described.items():
+        values[variable] = column
+        if variable in BY_EQUATION:
+            values |= levels(variable.label.replace("eGFR", _LABELS["stage"]), stages(column))
+    described = {variable.name for variable in [*people.values, *people.described] if variable.kind != "number"}
     labels = {variable.name: variable.label for variable in people.values} | _LABELS
     for name, grouping in (people.bands | {each.name: each for each in people.groupings}).items():
         if name not in described:
             values |= levels(labels.get(name, name.replace("_", " ").capitalize()), grouping)
-    followed = np.max([each.time for each in people.outcomes.values()], axis=0)
-    values[Variable("follow-up", "Follow-up", unit="years")] = followed
-    at_entry = np.full(len(people), people.person is None)
+    values[Variable("follow-up", "Follow-up", unit="years")] = _followed(people)
+    order = sorted(values, key=lambda each: _ORDER.index(each.label) if each.label in _ORDER else len(_ORDER))
+    ranked = [each.name for each in values]
+    return characteristics({each: values[each] for each in order}, {EVERYONE: first_rows(people)}, ranked)
+
+
+def _followed(people: People) -> Floats:
+    return np.asarray(np.max([each.time for each in people.outcomes.values()], axis=0))
+
+
+def first_rows(people: People) -> Bools:
+    """One row for each person: the nearest to entry, or else the longest followed."""
+    first = np.full(len(people), people.person is None)
     if people.person is not None:
         since = [column for variable, column in people.values.items() if variable.name == SINCE_INDEX]
-        order = np.lexsort([-followed, *since])
-        at_entry[order[np.unique(people.person[order], return_index=True)[1]]] = True
-    return characteristics(values, {EVERYONE: at_entry}, [each.name for each in values])
+        order = np.lexsort([-_followed(people), *since])
+        first[order[np.unique(people.person[order], return_index=True)[1]]] = True
+    return first
 
 
 def quartiles(values: Floats) -> Row:

@@ -1,20 +1,25 @@
 """Whether calibration holds in every group."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from nephrisk.arrays import Floats
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row, Rows, Target
 from nephrisk.evaluation.scores import Group
-from nephrisk.stats.scoring import Outcomes
+from nephrisk.stats.scoring import Outcomes, Timeline
 from nephrisk.stats.scoring.calibration import Share
 
 ACCEPTABLE = (0.8, 1.25)
 ALPHA = 0.05  # for everyone's check of an outcome; the checks of groups share another
 FAILURES = ("too high", "too low")
 NOT_JUDGED = "not judged"
+# The groups of each model's highest risks, which are one in so many. Averages hide them, and decisions rest on them.
+HIGHEST = {"risks: in the top tenth": 10, "risks: in the top hundredth": 100}
+PEOPLE_FOR_HUNDREDTH = 5000
 LEAST_EXPECTED = 1e-12  # a model that says 0 for everyone must still be able to fail
 
 
@@ -35,6 +40,19 @@ class Check:
         observed = Share.observed(outcomes, risks)
         cells: Row = {"people": outcomes.people, "events": outcomes.events, "observed": observed.value}
         return cls(model, target, group.name, observed, cells | {"expected": max(risks.mean(), LEAST_EXPECTED)})
+
+
+def highest_checks(model: str, target: Target, everyone: Group, risks: Floats) -> Iterator[Check]:
+    follow_up = everyone.timeline.follow_up
+    for name, one_in in list(HIGHEST.items())[: 2 if follow_up.people() >= PEOPLE_FOR_HUNDREDTH else 1]:
+        below = len(risks) * (one_in - 1) // one_in
+        inside = np.flatnonzero(risks >= np.partition(risks, below)[below])
+        if len(inside) > 2 * (len(risks) - below):
+            yield Check(model, target, name, None, {"note": "too many people share the same high risk"})
+            continue
+        timeline = Timeline(follow_up[inside])
+        group = Group(name, inside[timeline.order], timeline)
+        yield Check.of(model, target, group, timeline.at(target.horizon), risks[group.members])
 
 
 def add_checks(rows: Rows, checks: list[Check], expected_variances: Mapping[tuple[str, Target], float]) -> None:

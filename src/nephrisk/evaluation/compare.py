@@ -1,22 +1,25 @@
 """Every table of an Evaluation, from people and their risks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Any
 
-import pandas as pd
-
+from nephrisk.arrays import Floats
 from nephrisk.evaluation.baseline import baseline_of
-from nephrisk.evaluation.checks import Check, add_checks
-from nephrisk.evaluation.curves import add_curves
+from nephrisk.evaluation.checks import Check, add_checks, highest_checks
+from nephrisk.evaluation.curves import add_curves, add_tenths
+from nephrisk.evaluation.fairness import add_fairness
+from nephrisk.evaluation.observed import add_observed
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.risk_distribution import add_agreement, add_joint_risks, add_risks_by_stage
 from nephrisk.evaluation.rows import Predictions, Rows, Target
 from nephrisk.evaluation.scores import Group, add_scores, groups
 from nephrisk.evaluation.subgroups import People
 from nephrisk.progress import Progress, silent
-from nephrisk.stats.follow_up import FollowUp
-from nephrisk.stats.scoring import METRICS, Outcomes, Timeline
-from nephrisk.stats.scoring.calibration import Share
+from nephrisk.stats.scoring import METRICS
+
+# The KDpredict paper judges short-term risks in this stage alone, since so few others have kidney failure so soon.
+STAGE_G4, G4_TARGET = "stage: G4", Target("kidney_failure", 2.0)
 
 
 def compare(
@@ -26,33 +29,33 @@ def compare(
     untested: Mapping[tuple[str, Target], str] = MappingProxyType({}),
     expected_variances: Mapping[tuple[str, Target], float] = MappingProxyType({}),
     scored: Mapping[str, int] = MappingProxyType({}),
+    check_highest: bool = True,
     progress: Progress = silent,
 ) -> Evaluation:
     """Test every model on all of `people`.
 
     `untested` gives, by model and target, the reason for a gap in the metrics. `expected_variances` gives, by group
     and target, the variance of ln(expected) where the risks were learned from only a sample of other people.
-    `scored` gives the number of people whom each model could score alone.
+    `scored` gives the number of people whom each model could score alone. With `check_highest`, each model's highest
+    risks are checked as a group.
     """
     rows = Rows()
     checks: list[Check] = []
     targets = dict.fromkeys(target for risks in predictions.values() for target in risks)
+    horizons = {name: sorted(each.horizon for each in targets if each.outcome == name) for name, _ in targets}
     done, total = 0, len(targets) * len(people) * (1 + len(people.groupings))
-    for outcome in dict.fromkeys(target.outcome for target in targets):
-        horizons = sorted(target.horizon for target in targets if target.outcome == outcome)
+    for outcome in horizons:
+        highest: list[Check] = []
         for group in groups(people, outcome):
-            for horizon in horizons:
-                target, outcomes = Target(outcome, horizon), group.timeline.at(horizon)
+            for target in (Target(outcome, horizon) for horizon in horizons[outcome]):
                 risks = {model: own[target][group.members] for model, own in predictions.items() if target in own}
-                gap = group.gap(outcomes)
-                add_scores(rows, {**target._asdict(), "group": group.name}, outcomes, risks, gap)
-                checks += [Check.of(model, target, group, outcomes, each) for model, each in risks.items()]
-                if group.name == EVERYONE:
-                    _add_observed(rows, target, group, outcomes)
-                    for model, each in ({} if gap else risks).items():
-                        add_curves(rows, model, target, group.timeline.follow_up, outcomes, each)
-                done += outcomes.rows
+                checks += _test(rows, target, group, risks)
+                for model, each in risks.items() if check_highest and group.name == EVERYONE else ():
+                    highest += highest_checks(model, target, group, each)
+                done += len(group.members)
                 progress("Testing", done, total)
+        checks += highest
+    add_observed(rows, people, horizons)
     for (model, target), reason in untested.items():
         for metric in METRICS:
             rows.add("metrics", target._asdict(), model=model, group=EVERYONE, metric=metric, note=reason)
@@ -61,30 +64,22 @@ def compare(
     for model, own in predictions.items():
         add_joint_risks(rows, people, model, own)
     add_risks_by_stage(rows, people, predictions)
-    for reason, count in people.left_out.items():
-        rows.add("left_out", {"reason": reason}, people=count)
     for model, count in scored.items() if len(set(scored.values())) > 1 else ():
         rows.add("scored", {"model": model}, people=count)
     frames = rows.frames() | {"baseline": baseline_of(people)}
-    return Evaluation(
-        tuple(predictions), people.count(), people.simulated, rows=len(people), cautions=(), fitted_here=(), **frames
-    )
+    notes: dict[str, Any] = {"rows": len(people), "unchecked": people.unchecked}
+    return Evaluation(tuple(predictions), people.count(), people.simulated, **notes, **frames)
 
 
-def observed_risks(outcomes: Mapping[str, FollowUp], horizons: Sequence[float]) -> pd.DataFrame:
-    """As `Evaluation.observed`, for people who have no predicted risks."""
-    rows = Rows()
-    for name, follow_up in outcomes.items():
-        timeline = Timeline(follow_up)
-        for horizon in horizons:
-            _add_observed(rows, Target(name, horizon), Group(EVERYONE, timeline.order, timeline), timeline.at(horizon))
-    return rows.frames()["observed"]
-
-
-def _add_observed(rows: Rows, target: Target, everyone: Group, outcomes: Outcomes) -> None:
-    if note := everyone.unjudged(outcomes):
-        rows.add("observed", target._asdict(), note=note)
-    else:
-        observed, lower, upper = Share.observed(outcomes).interval()
-        counts = {"people": outcomes.people, "events": outcomes.events}
-        rows.add("observed", target._asdict(), observed=observed, lower=lower, upper=upper, **counts)
+def _test(rows: Rows, target: Target, group: Group, risks: dict[str, Floats]) -> list[Check]:
+    """Add one group's rows for one target, but for its checks, which are judged once their number is known."""
+    outcomes, follow_up = group.timeline.at(target.horizon), group.timeline.follow_up
+    gap = group.gap(outcomes)
+    add_scores(rows, {**target._asdict(), "group": group.name}, outcomes, risks, gap)
+    add_fairness(rows, target, group, outcomes, risks)
+    for model, each in ({} if gap else risks).items():
+        if group.name == EVERYONE:
+            add_curves(rows, model, target, follow_up, outcomes, each)
+        elif (group.name, target) == (STAGE_G4, G4_TARGET):
+            add_tenths(rows, "g4_calibration", model, target, follow_up, each)
+    return [Check.of(model, target, group, outcomes, each) for model, each in risks.items()]

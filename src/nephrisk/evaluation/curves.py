@@ -22,12 +22,17 @@ def add_curves(rows: Rows, model: str, target: Target, follow_up: FollowUp, outc
     """`follow_up` and `risks` are in the order of `outcomes`."""
     key = {"model": model, **target._asdict()}
     _add_thresholds(rows, key, THRESHOLDS.get(target.outcome, OTHER_THRESHOLDS), outcomes, risks)
+    _add_smooth(rows, key, outcomes, risks, add_tenths(rows, "calibration", model, target, follow_up, risks))
+
+
+def add_tenths(rows: Rows, table: str, model: str, target: Target, follow_up: FollowUp, risks: Floats) -> int:
+    """Calibration by tenths of risk. Gives the number of rows, which is under ten where risks are tied."""
     bins = list(pairwise([(0, 0.0), *_tenths(risks), (10, np.inf)]))
     for (below, low), (last, high) in bins:
         inside = (risks >= low) & (risks < high)
-        cells = _observed(Timeline(follow_up[inside]).at(target.horizon))
-        rows.add("calibration", key, first_tenth=below + 1, last_tenth=last, predicted=risks[inside].mean(), **cells)
-    _add_smooth(rows, key, outcomes, risks, len(bins))
+        cells = observed_cells(Timeline(follow_up[inside]).at(target.horizon)) | {"predicted": risks[inside].mean()}
+        rows.add(table, target._asdict(), model=model, first_tenth=below + 1, last_tenth=last, **cells)
+    return len(bins)
 
 
 def net_benefit(
@@ -54,7 +59,7 @@ def _add_thresholds(rows: Rows, key: Row, listed: tuple[float, ...], outcomes: O
         cells: Row = {"threshold": cuts[at], "people": outcomes.people, "events": outcomes.events}
         cells |= {"referred": referred[at], "cases_caught": caught[at], "sensitivity": sensitivity[at]}
         if at <= len(listed):
-            cells |= {"referred_share": referred[at] / outcomes.people, "specificity": 1 - false_alarms[at]}
+            cells |= {"referred_share": np.mean(risks >= cuts[at]), "specificity": 1 - false_alarms[at]}
             cells |= _predictive_values(cases[at], controls[at], cases[0] - cases[at], controls[0] - controls[at])
             rows.add("thresholds", key, **cells)
         else:
@@ -89,7 +94,7 @@ def _predictive_values(true_yes: float, false_yes: float, false_no: float, true_
     return cells
 
 
-def _observed(outcomes: Outcomes) -> Row:
+def observed_cells(outcomes: Outcomes) -> Row:
     cells: Row = {"people": outcomes.people, "events": outcomes.events}
     # Where everyone has had an event of some kind, the risk is known although no one is left.
     if outcomes.uncensored < LEAST_UNCENSORED:

@@ -31,6 +31,7 @@ class Evaluation:
     # model, outcome, horizon, group, people, events, observed, expected, oe_ratio, lower, upper, result, note.
     # The interval is adjusted for the number of checks. `result` is "pass", "too high" or "too low" (said of the
     # model's risks; both are failures), "uncertain" (outside 0.8 to 1.25, but maybe by chance) or "not judged".
+    # Each model's highest risks are groups too, such as "risks: in the top tenth".
     checks: pd.DataFrame
     # model, outcome, horizon, first_tenth, last_tenth, people, predicted, observed, lower, upper, note.
     # A row spans several tenths only where risks are tied.
@@ -69,6 +70,22 @@ class Evaluation:
     left_out: pd.DataFrame
     # model, people, note: how many of the table's people each model gives a risk, if that differs between them.
     scored: pd.DataFrame
+    # As `observed`, for the rows that were left out and whose outcomes are known.
+    left_out_observed: pd.DataFrame
+    # model, outcome, horizon, group, threshold, people, referred_share, sensitivity, lower, upper, net_benefit,
+    # treat_all, note: acting at the guideline's threshold, at 2 and 5 years. The interval is the sensitivity's.
+    fairness: pd.DataFrame
+    # As `calibration`, for kidney failure at 2 years in stage G4, if there are other stages too.
+    g4_calibration: pd.DataFrame
+    # outcome, horizon, stage, albuminuria, age, people, events, observed, lower, upper, note: as `risks_by_stage`.
+    observed_by_stage: pd.DataFrame
+    # As `joint_risk_bins`, with stage and albuminuria after horizon.
+    joint_bins_by_stage: pd.DataFrame
+    # outcome, people, events, person_years, rate, lower, upper, note: per 100 person-years, over the whole follow-up
+    # from each person's first row.
+    event_rates: pd.DataFrame
+    # The headers of columns that could have made further groups.
+    unchecked: tuple[str, ...] = ()
     # More than `people` in a landmark table.
     rows: int = 0
     # Why the test itself may mislead, in plain sentences.

@@ -4,11 +4,11 @@ from itertools import combinations
 
 import numpy as np
 
-from nephrisk.arrays import Floats
+from nephrisk.arrays import Floats, Ints
 from nephrisk.clinical.thresholds import MORTALITY, REFERRAL
 from nephrisk.evaluation.baseline import quartiles
 from nephrisk.evaluation.rows import Predictions, Row, Rows, Target
-from nephrisk.evaluation.subgroups import People
+from nephrisk.evaluation.subgroups import People, people_by
 
 DIFFERENT = 0.1
 BINS = 20
@@ -26,10 +26,11 @@ def add_agreement(rows: Rows, people: People, predictions: Predictions) -> None:
             counts = {name: people.count(side) for name, side in sides.items()}
             shares = {f"share_{name}": count / total for name, count in counts.items()}
             rows.add("agreement", key, people=total, **counts, **shares)
-            _add_bins(rows, "agreement_bins", key, people, model=ours[target], reference=theirs[target])
+            _add_bins(rows, "agreement_bins", key, people.person, model=ours[target], reference=theirs[target])
 
 
 def add_joint_risks(rows: Rows, people: People, model: str, risks: dict[Target, Floats]) -> None:
+    person = people.person
     for horizon, (referral, high_mortality) in REFERRAL.items():
         failure = risks.get(Target("kidney_failure", horizon))
         outcome = next((name for name in DEATHS if Target(name, horizon) in risks), None)
@@ -37,7 +38,10 @@ def add_joint_risks(rows: Rows, people: People, model: str, risks: dict[Target, 
             continue
         death, referred = risks[Target(outcome, horizon)], failure >= referral
         key = {"model": model, "death_outcome": outcome, "horizon": horizon}
-        _add_bins(rows, "joint_risk_bins", key, people, kidney_failure=failure, death=death)
+        _add_bins(rows, "joint_risk_bins", key, person, kidney_failure=failure, death=death)
+        for levels, inside in people.cells("stage", "albuminuria"):
+            own = {"kidney_failure": failure[inside], "death": death[inside]}
+            _add_bins(rows, "joint_bins_by_stage", key | levels, None if person is None else person[inside], **own)
         key["kidney_failure_threshold"] = referral
         counts = people.count_by(referred + 2 * (death >= high_mortality), len(PAST))
         for past, count in zip(PAST, counts, strict=True):
@@ -53,27 +57,17 @@ def _part(count: int, total: int) -> Row:
 
 
 def add_risks_by_stage(rows: Rows, people: People, predictions: Predictions) -> None:
-    names = ("stage", "albuminuria", "age")
-    if not people.bands.keys() >= set(names):
-        return
-    bands = [people.bands[name] for name in names]
-    shape = [len(each.levels) for each in bands]
-    cells = np.ravel_multi_index([each.codes for each in bands], shape)
-    members = {cell: np.flatnonzero(cells == cell) for cell in np.unique(cells)}
-    counts = people.count_by(cells)
+    cells = [(levels, inside, people.count(inside)) for levels, inside in people.cells("stage", "albuminuria", "age")]
     for model, risks in predictions.items():
         for target, risk in risks.items():
-            for cell, inside in members.items():
-                levels = {
-                    each.name: each.levels[at] for each, at in zip(bands, np.unravel_index(cell, shape), strict=True)
-                }
-                found = quartiles(risk[inside]) | {"people": counts[cell]}
-                rows.add("risks_by_stage", {"model": model, **target._asdict(), **levels}, **found)
+            for levels, inside, count in cells:
+                key = {"model": model, **target._asdict(), **levels}
+                rows.add("risks_by_stage", key, people=count, **quartiles(risk[inside]))
 
 
-def _add_bins(rows: Rows, table: str, key: Row, people: People, **axes: Floats) -> None:
+def _add_bins(rows: Rows, table: str, key: Row, person: Ints | None, **axes: Floats) -> None:
     first, second = (np.minimum(risks * BINS, BINS - 1).astype(np.int16) for risks in axes.values())
-    counts = people.count_by(first * BINS + second)
+    counts = people_by(first * BINS + second, person, 0)
     for cell in np.flatnonzero(counts):
         edges: Row = {}
         for name, at in zip(axes, divmod(cell, BINS), strict=True):

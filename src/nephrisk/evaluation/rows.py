@@ -43,7 +43,14 @@ _COLUMNS = {
     "baseline": "characteristic level group people percent mean sd median q1 q3 test p_value | known differing fewest",
     "left_out": "reason people",
     "scored": "model people",
+    "fairness": "model outcome horizon group threshold people referred_share sensitivity lower upper net_benefit "
+    "treat_all | events referred cases_caught observed false_positive_rate",
+    "observed_by_stage": "outcome horizon stage albuminuria age people events observed lower upper",
+    "joint_bins_by_stage": "model death_outcome horizon stage albuminuria kidney_failure_from kidney_failure_to "
+    "death_from death_to people",
+    "event_rates": "outcome people events person_years rate lower upper",
 }
+_COLUMNS |= {"g4_calibration": _COLUMNS["calibration"], "left_out_observed": _COLUMNS["observed"]}
 _COUNTS = {"people", "events", "referred", "cases_caught", "first_tenth", "last_tenth", "total", "known", "fewest"}
 _WORDS = {"model", "reference", "outcome", "death_outcome", "group", "metric", "result", "past", "reason", "note"}
 _WORDS |= {"stage", "albuminuria", "age", "characteristic", "level", "test"}

@@ -164,7 +164,9 @@ def common_sample(
         predictions = {model: {t: each[keep] for t, each in risks.items()} for model, risks in predictions.items()}
 
     inputs = {variable: column[keep] for each in candidates.values() for variable, column in each.inputs.items()}
-    people = describe_people(cohort.subset(keep), follow_up_of(outcomes, keep, person), inputs, by, left_out)
+    lost = ~keep & ~np.any([np.isnan(each.time) for each in outcomes.values()], axis=0)
+    theirs = follow_up_of(outcomes, lost, person) if lost.any() else None
+    people = describe_people(cohort.subset(keep), follow_up_of(outcomes, keep, person), inputs, by, left_out, theirs)
     return Sample(people, predictions, untested, scored, keep)
 
 

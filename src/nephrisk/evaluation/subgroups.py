@@ -3,7 +3,8 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,10 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.stages import ALBUMINURIA_CATEGORIES, STAGES, albuminuria_category, stage
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
+from nephrisk.evaluation.columns import FEWEST_IN_GROUP, MOST_GROUPS, TABLE_1, optional_values, unchecked_columns
 from nephrisk.stats.follow_up import FollowUp
-from nephrisk.tables import Table, column_key, has_variable, is_simulated, read_values
-from nephrisk.tables.cohort import stated_equation
+from nephrisk.tables import Table, column_key, is_simulated
+from nephrisk.tables.columns import spellings
 from nephrisk.tables.outcomes import outcome_columns
 from nephrisk.tables.persons import SINCE_INDEX, landmark_column, landmark_years, years_since_index
 
@@ -23,8 +25,6 @@ log = logging.getLogger(__name__)
 DESCRIBED = ("age", "sex", "egfr", "acr_mg_g", "diabetes", "cvd")
 AGE_CUTS = (65, 75, 85)
 AGE_BANDS = ("under 65", "65 to 74", "75 to 84", "85 or over")
-MOST_GROUPS = 100
-FEWEST_IN_GROUP = 5
 SINCE_ENTRY = "years since entry"
 TIME_SINCE_ENTRY = Variable(SINCE_INDEX, "Time since entry", unit="years")
 ENTRY_CUTS = (0.99, 2.99, 4.99)  # an anniversary may fall just short of a whole number of years
@@ -67,6 +67,9 @@ class People:
     groupings: list[Grouping]  # those to check
     left_out: dict[str, int]
     simulated: bool
+    described: dict[Variable, Floats] = field(default_factory=dict)  # further values, only for the baseline table
+    unchecked: tuple[str, ...] = ()  # the columns that could have made further groupings
+    left_out_outcomes: Mapping[str, FollowUp] = field(default_factory=dict)  # of the rows left out, where known
 
     def __len__(self) -> int:
         """The number of rows."""
@@ -83,13 +86,25 @@ class People:
 
     def count_by(self, codes: Ints, levels: int = 0) -> Ints:
         """For each code from 0, the number of people who have a row with it."""
-        return _people_by(codes, self.person, levels)
+        return people_by(codes, self.person, levels)
+
+    def cells(self, *bands: str) -> list[tuple[dict[str, str], Bools]]:
+        """The levels and the rows of each combination of these bands that has anyone. None if a band is unknown."""
+        if not self.bands.keys() >= set(bands):
+            return []
+        chosen = [self.bands[name] for name in bands]
+        groups = [[(each.levels[code], each.codes == code) for code in np.unique(each.codes)] for each in chosen]
+        found = (zip(*each, strict=True) for each in product(*groups))
+        cells = ((dict(zip(bands, levels, strict=True)), np.all(masks, axis=0)) for levels, masks in found)
+        return [(levels, inside) for levels, inside in cells if inside.any()]
 
     def subset(self, keep: Bools, reason: str) -> "People":
         return replace(
             self,
             outcomes={name: follow_up[keep] for name, follow_up in self.outcomes.items()},
             values={variable: column[keep] for variable, column in self.values.items()},
+            described={variable: column[keep] for variable, column in self.described.items()},
+            left_out_outcomes={},
             bands={name: replace(each, codes=each.codes[keep]) for name, each in self.bands.items()},
             groupings=[replace(each, codes=each.codes[keep]) for each in self.groupings],
             left_out=self.left_out | ({} if keep.all() else {reason: self.count(~keep)}),
@@ -102,6 +117,7 @@ def describe_people(
     inputs: Mapping[Variable, Floats],
     by: Sequence[str],
     left_out: dict[str, int],
+    left_out_outcomes: Mapping[str, FollowUp] | None = None,
 ) -> People:
     """The table's people, in the groups that are always checked where it shows them, and by each column in `by`.
 
@@ -127,7 +143,20 @@ def describe_people(
         is_ours = name not in table or table.find(name) in columns
         grouping = ours if ours and is_ours else column_grouping(table, name, person)
         groupings[grouping.name] = grouping
-    return People(outcomes, values, bands, list(groupings.values()), left_out, is_simulated(table))
+    others = optional_values(table, (each for each in TABLE_1 if each.name not in columns))
+    # A test with few distinct results, such as a dipstick, is still a measurement.
+    numbers = [name for each in values if each.kind == "number" for name in spellings(each)]
+    return People(
+        outcomes,
+        values,
+        bands,
+        list(groupings.values()),
+        left_out,
+        is_simulated(table),
+        described={variable: column for variable, column in others.items() if not np.isnan(column).all()},
+        unchecked=unchecked_columns(table, [*groupings, *numbers, *spellings(CONCEPTS["sex"])]),
+        left_out_outcomes=left_out_outcomes or {},
+    )
 
 
 def _since_entry(table: Table, person: Ints | None) -> Floats | None:
@@ -160,13 +189,13 @@ def column_grouping(table: Table, name: str, person: Ints | None = None) -> Grou
             f"{name} in {table.name} has {len(found):,} different values, and a column of groups may have "
             f"{MOST_GROUPS}. Put them into bands or larger groups first."
         )
-    rare = _people_by(codes + 1, person, len(found) + 1)[1:] < FEWEST_IN_GROUP
+    rare = people_by(codes + 1, person, len(found) + 1)[1:] < FEWEST_IN_GROUP
     levels = sorted(found[~rare], key=_natural_order)
     positions = [len(levels) if is_rare else levels.index(level) for level, is_rare in zip(found, rare, strict=True)]
     return Grouping.of(name, [*levels, "(rare values)"], np.array([*positions, 0])[codes], codes < 0)
 
 
-def _people_by(codes: Ints, person: Ints | None, levels: int) -> Ints:
+def people_by(codes: Ints, person: Ints | None, levels: int) -> Ints:
     if person is not None:
         width = int(codes.max()) + 1
         codes = pd.unique(person.astype(np.int64) * width + codes) % width
@@ -180,20 +209,13 @@ def _natural_order(text: str) -> str:
 def _characteristics(table: Table, inputs: Mapping[Variable, Floats]) -> dict[Variable, Floats]:
     """The usual characteristics and then the models' other inputs. A column that no model uses stops nothing."""
     named = {variable.name: (variable, column) for variable, column in inputs.items()}
-    usual = {}
-    for variable in (CONCEPTS[name] for name in DESCRIBED):
-        if variable.name in named:
-            usual[variable.name] = named[variable.name]
-        elif has_variable(table, variable):
-            try:
-                read = read_values(table, [variable], stated_equation(table))
-            except InputError as error:
-                log.warning("%s is not described or checked. %s", variable.label, error)
-                continue
-            for problem in read.problems:
-                log.warning("%s in %s, and counts as missing.", problem.reason, table.rows(problem.rows))
-            usual[variable.name] = variable, read.columns[variable.name]
-    return dict((usual | named).values())
+    read = optional_values(table, (CONCEPTS[name] for name in DESCRIBED if name not in named))
+    known = {variable.name: (variable, column) for variable, column in read.items()} | named
+    return dict(known[name] for name in dict.fromkeys([*DESCRIBED, *named]) if name in known)
+
+
+def stages(egfr: Floats) -> Grouping:
+    return Grouping.of("stage", STAGES[::-1], len(STAGES) - 1 - stage(egfr), np.isnan(egfr))
 
 
 def _bands(columns: Mapping[str, Floats]) -> dict[str, Grouping]:
@@ -201,7 +223,7 @@ def _bands(columns: Mapping[str, Floats]) -> dict[str, Grouping]:
     if (age := columns.get("age")) is not None:
         bands.append(Grouping.of("age", AGE_BANDS, np.searchsorted(AGE_CUTS, age, side="right"), np.isnan(age)))
     if (egfr := columns.get("egfr")) is not None:
-        bands.append(Grouping.of("stage", STAGES[::-1], len(STAGES) - 1 - stage(egfr), np.isnan(egfr)))
+        bands.append(stages(egfr))
     if (acr := columns.get("acr_mg_g")) is not None:
         bands.append(Grouping.of("albuminuria", ALBUMINURIA_CATEGORIES, albuminuria_category(acr), np.isnan(acr)))
     if (since := columns.get(SINCE_INDEX)) is not None:

@@ -76,11 +76,11 @@ def admissions(history: History, at: PersonDays) -> Floats:
 
 
 def diagnosis_day(history: History, name: str) -> Ints:
-    """For each person, the day from which they have one of CONDITIONS: that of their first code for it.
+    """For each person, the day from which they have one of CONDITIONS, or a part of one: that of its first code.
 
     Diabetes takes an inpatient code, an entry in the problem list, or two others on different days within two years.
     """
-    codes = history.codes[history.is_coded(*CONDITIONS[name]) & history.codes.confirmed]
+    codes = history.codes[history.is_coded(*CONDITIONS.get(name, (name,))) & history.codes.confirmed]
     enough = np.ones(len(codes), bool)
     if name == "diabetes":
         gaps = codes.gaps()

@@ -11,7 +11,7 @@ from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.blocks import Facts
 from nephrisk.report.table import Column, Table
-from nephrisk.report.targets import Target, headed, labelled, main_targets, rows, targets
+from nephrisk.report.targets import Target, headed, labelled, longest_targets, main_targets, rows, targets
 from nephrisk.words import capital, years
 
 METRICS = {
@@ -111,9 +111,10 @@ def _columns(metrics: Mapping[str, tuple[str, formats.Format]], names: Iterable[
     ]
 
 
-def headline_table(metrics: pd.DataFrame, title: str) -> Table:
-    """A few rows of `Evaluation.metrics`, for a first page."""
-    frame = side_by_side(headed(metrics, main_targets(metrics, "estimate")), ["target", "model"])
+def headline_table(metrics: pd.DataFrame, title: str, *, brief: bool = False) -> Table:
+    """A few rows of `Evaluation.metrics`, for a first page. If `brief`, each outcome has one horizon."""
+    chosen = (longest_targets if brief else main_targets)(metrics, "estimate")
+    frame = side_by_side(headed(metrics, chosen), ["target", "model"])
     frame["target"] = frame["target"].mask(frame["target"].duplicated())
     columns = [Column("target", "Risk of"), Column("model", "Model"), *_columns(METRICS, ["ipa", "auc", "oe_ratio"])]
     return Table(title, frame, columns, note=KEY)

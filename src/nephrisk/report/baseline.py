@@ -11,12 +11,16 @@ from nephrisk.report.table import Column, Table, missing
 def baseline_table(baseline: pd.DataFrame, title: str, note: str = "") -> Table:
     """`baseline` is from `characteristics`. `note` says who the groups are, if their names don't."""
     groups = list(baseline["group"].unique())
-    records, lines = baseline.to_dict("records"), []
-    for start in range(0, len(records), len(groups)):
-        own = records[start : start + len(groups)]
-        cells = {f"group{at}": _value(row) for at, row in enumerate(own)}
-        lines.append(own[0] | cells | {"note": next((row["note"] for row in own if row["note"]), "")})
-    frame = pd.DataFrame(lines)
+    # A level may be in only some of the groups, and two characteristics may have one label.
+    keys = baseline[["characteristic", "level"]].assign(
+        copy=baseline.groupby(["characteristic", "level", "group"]).cumcount()
+    )
+    lines: dict[tuple[object, ...], dict[Any, Any]] = {}
+    for key, row in zip(keys.itertuples(index=False), baseline.to_dict("records"), strict=True):
+        line = lines.setdefault(key, row | {f"group{at}": None for at in range(len(groups))})
+        line |= {f"group{groups.index(row['group'])}": _value(row), "note": line["note"] or row["note"]}
+    order = list(baseline["characteristic"].unique())
+    frame = pd.DataFrame(sorted(lines.values(), key=lambda line: order.index(line["characteristic"])))
     repeated = frame["characteristic"] == frame["characteristic"].shift()
     frame["p_value"] = ["" if missing(each) else formats.p_value(each) for each in frame["p_value"]]
     frame.loc[repeated, ["characteristic", "test", "p_value"]] = ""
@@ -24,8 +28,10 @@ def baseline_table(baseline: pd.DataFrame, title: str, note: str = "") -> Table:
     if len(groups) == 1:
         return Table(title, frame, [*columns, Column("group0", "People (%), or median (quartiles)", str)], why="note")
     columns += [Column(f"group{at}", name, str) for at, name in enumerate(groups)]
-    columns += [Column("p_value", "P", str), Column("test", "Test")]
-    legend = "People (%), mean ± standard deviation, or median (quartiles)."
+    legend = "People (%), or median (quartiles)."
+    if baseline["test"].any() or baseline["mean"].notna().any():
+        columns += [Column("p_value", "P", str), Column("test", "Test")]
+        legend = "People (%), mean ± standard deviation, or median (quartiles)."
     return Table(title, frame, columns, note=f"{legend} {note}".strip(), why="note")
 
 

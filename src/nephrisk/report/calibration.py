@@ -1,6 +1,6 @@
 """Whether risks are the right size: by tenths, as a curve, and in subgroups."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,39 +13,83 @@ from matplotlib.ticker import NullLocator
 from nephrisk.arrays import Floats
 from nephrisk.disclosure import HIDDEN, PublishedEvaluation
 from nephrisk.evaluation.checks import ACCEPTABLE, FAILURES
+from nephrisk.evaluation.compare import G4_TARGET, STAGE_G4
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.accuracy import group_label, group_metrics_tables
 from nephrisk.report.blocks import Block
 from nephrisk.report.drawing import COLORS, GRAY, INK, PALE, drawing, line, marker, percent_axis, short
-from nephrisk.report.panels import panels
+from nephrisk.report.panels import panels, width_for
 from nephrisk.report.table import Column, Table
-from nephrisk.report.targets import Target, headed, main_targets, rows, targets
+from nephrisk.report.targets import Target, chosen_rows, headed, main_targets, rows, targets
 from nephrisk.words import capital, years
 
 PASSED = (
     "Wherever it could be judged, the observed risk was 0.8 to 1.25 times the predicted risk, or outside that range "
     "by no more than chance explains. Small groups can hide a failure."
 )
+_TENTHS_ALT = "Bars of predicted risk and dots of observed risk, by tenth of predicted risk"
 _RATIO_AXIS = (1 / 4.6, 4.6)
 _MOST_GROUPS_DRAWN = 32
 
 
-def tenths_figure(evaluation: PublishedEvaluation, model: str, title: str = "") -> list[Block]:
-    def draw(axes: Axes, tenths: pd.DataFrame) -> None:
-        first, last = tenths["first_tenth"].to_numpy(float), tenths["last_tenth"].to_numpy(float)
-        middle, hidden = (first + last) / 2, (tenths["note"] == HIDDEN).to_numpy()
-        axes.bar(middle, tenths["predicted"], last - first + 0.8, color="#a9cfe6", label="Predicted")
-        axes.vlines(middle, tenths["lower"], tenths["upper"], color=INK, linewidth=0.9)
-        axes.plot(middle, tenths["observed"], "o", color=INK, clip_on=False, label="Observed, with 95% interval")
-        if hidden.any():
-            low, high = _hidden_ranges(evaluation, tenths[hidden])
-            style: dict[str, Any] = {"fill": False, "hatch": "//////", "edgecolor": GRAY, "linewidth": 0.5}
-            axes.bar(middle[hidden], high - low, 0.3, low, label="Observed, hidden: about this range", **style)
-        axes.set_xticks(middle, [f"{a:g}" if a == b else f"{a:g}–{b:g}" for a, b in zip(first, last, strict=True)])
-        axes.set(xlabel="Tenth of predicted risk, from lowest to highest", ylabel="Risk", xlim=(0.4, 10.6), ylim=0)
-        percent_axis(axes.yaxis)
+def tenths_figure(evaluation: PublishedEvaluation, model: str | Mapping[Target, str], title: str = "") -> list[Block]:
+    """With a model for each target, give a `title`."""
 
+    def draw(axes: Axes, tenths: pd.DataFrame) -> None:
+        _tenths(axes, evaluation, tenths)
+        if not isinstance(model, str):
+            axes.text(0.02, 0.98, short(tenths["model"].iloc[0]), va="top", transform=axes.transAxes)
+
+    return panels(
+        chosen_rows(evaluation.calibration, model),
+        "predicted",
+        draw,
+        title or f"Calibration of {model}, by tenths of risk",
+        caption=_tenths_caption(evaluation),
+        alt=_TENTHS_ALT,
+    )
+
+
+def g4_figure(evaluation: PublishedEvaluation) -> list[Block]:
+    """Every model side by side, in the stage where the 2-year risk of kidney failure is acted on."""
+    tenths = evaluation.g4_calibration.dropna(subset="predicted")
+    if tenths.empty:
+        return []
+    models = list(tenths["model"].unique())
+    scores = Target(*G4_TARGET).of(evaluation.metrics, group=STAGE_G4).set_index(["model", "metric"])["estimate"]
+    with drawing(len(models), height=2.15, width=width_for(len(models))) as canvas:
+        for axes, model in zip(canvas.axes, models, strict=True):
+            _tenths(axes, evaluation, rows(tenths, model=model))
+            axes.set_title(short(model, 44))
+            ipa, auc = (scores[model].get(name, np.nan) for name in ("ipa", "auc"))
+            if not np.isnan(ipa + auc):
+                words = f"IPA {formats.percent(ipa)}, AUC {formats.decimal(auc)}"
+                axes.text(0.02, 0.98, words, va="top", transform=axes.transAxes)
+        top = max(axes.get_ylim()[1] for axes in canvas.axes)
+        for axes in canvas.axes:
+            axes.set_ylim(0, top)
+        canvas.legend()
+        title = "Kidney failure at 2 years in stage G4, by tenths of risk"
+        return [canvas.figure(title, caption=_tenths_caption(evaluation), alt=f"{_TENTHS_ALT}, for each model.")]
+
+
+def _tenths(axes: Axes, evaluation: PublishedEvaluation, tenths: pd.DataFrame) -> None:
+    first, last = tenths["first_tenth"].to_numpy(float), tenths["last_tenth"].to_numpy(float)
+    middle, hidden = (first + last) / 2, (tenths["note"] == HIDDEN).to_numpy()
+    axes.bar(middle, tenths["predicted"], last - first + 0.8, color="#a9cfe6", label="Predicted")
+    axes.vlines(middle, tenths["lower"], tenths["upper"], color=INK, linewidth=0.9)
+    axes.plot(middle, tenths["observed"], "o", color=INK, clip_on=False, label="Observed, with 95% interval")
+    if hidden.any():
+        low, high = _hidden_ranges(evaluation, tenths[hidden])
+        style: dict[str, Any] = {"fill": False, "hatch": "//////", "edgecolor": GRAY, "linewidth": 0.5}
+        axes.bar(middle[hidden], high - low, 0.3, low, label="Observed, hidden: about this range", **style)
+    axes.set_xticks(middle, [f"{a:g}" if a == b else f"{a:g}–{b:g}" for a, b in zip(first, last, strict=True)])
+    axes.set(xlabel="Tenth of predicted risk, from lowest to highest", ylabel="Risk", xlim=(0.4, 10.6), ylim=0)
+    percent_axis(axes.yaxis)
+
+
+def _tenths_caption(evaluation: PublishedEvaluation) -> str:
     caption = (
         "People are sorted by predicted risk and cut into ten equal groups. Each bar is the risk predicted for a "
         "group, and its dot is what happened. Dots should sit near the tops of the bars: a dot well below the top "
@@ -56,14 +100,7 @@ def tenths_figure(evaluation: PublishedEvaluation, model: str, title: str = "") 
             " Dots move in steps of five events. Where a group has too few events to show, or too few without one, a "
             "hatched strip spans the risks that so few would make."
         )
-    return panels(
-        rows(evaluation.calibration, model=model),
-        "predicted",
-        draw,
-        title or f"Calibration of {model}, by tenths of risk",
-        caption=caption,
-        alt="Bars of predicted risk and dots of observed risk, by tenth of predicted risk",
-    )
+    return caption
 
 
 def _hidden_ranges(evaluation: PublishedEvaluation, tenths: pd.DataFrame) -> tuple[Floats, Floats]:

@@ -1,26 +1,35 @@
 """What acting on the risks would do: decision curves and thresholds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from nephrisk.clinical.thresholds import referral_threshold
 from nephrisk.disclosure import PublishedEvaluation
+from nephrisk.evaluation.curves import DECISION_THRESHOLDS
 from nephrisk.report import formats
 from nephrisk.report.blocks import Block
 from nephrisk.report.drawing import GRAY, INK, line, marker, percent_axis
 from nephrisk.report.panels import panels
 from nephrisk.report.table import Column, Table
-from nephrisk.report.targets import headed, main_targets, rows
+from nephrisk.report.targets import Target, chosen_rows, headed, main_targets, rows
+
+Models: TypeAlias = Sequence[str | Mapping[Target, str]]
 
 _WIDEST_STEP = 0.105
+_CLINICAL_RANGE = 4  # times the guideline's threshold: beyond that, no one would wait before acting
 _STEPS = " Counts are rounded, which makes steps, and a line stops where one is small."
 _COARSE = " Every figure follows from rounded counts: with few cases, it is too coarse to compare models by."
 
 
 def decision_figure(evaluation: PublishedEvaluation, title: str = "Decision curves") -> list[Block]:
     def draw(axes: Axes, curves: pd.DataFrame) -> None:
+        if threshold := referral_threshold(*curves[["outcome", "horizon"]].iloc[0]):
+            axes.axvline(threshold, color=INK, linewidth=0.8, linestyle="--", label="The usual threshold")
+            axes.set_xlim(0, min(_CLINICAL_RANGE * threshold, DECISION_THRESHOLDS[-1]))
         for series, model in enumerate(evaluation.models):
             curve = rows(curves, model=model)
             if len(curve):
@@ -53,19 +62,19 @@ def decision_figure(evaluation: PublishedEvaluation, title: str = "Decision curv
     )
 
 
-def decision_blocks(evaluation: PublishedEvaluation, models: Sequence[str]) -> list[Block]:
-    """The thresholds of these models, and the curves of all."""
-    return [*_thresholds_table(evaluation, models), *decision_figure(evaluation)]
+def decision_blocks(evaluation: PublishedEvaluation, models: Models, among: str = "") -> list[Block]:
+    """The thresholds of these models, and the curves of all. `among` ends the titles."""
+    return [*_thresholds_table(evaluation, models, among), *decision_figure(evaluation, f"Decision curves{among}")]
 
 
-def _thresholds_table(evaluation: PublishedEvaluation, models: Sequence[str]) -> list[Block]:
-    frame = evaluation.thresholds[evaluation.thresholds["model"].isin(models)]
+def _thresholds_table(evaluation: PublishedEvaluation, models: Models, among: str) -> list[Block]:
+    frame = pd.concat([chosen_rows(evaluation.thresholds, each) for each in models])
     if frame.empty:
         return []
     share = formats.percent
     return [
         Table(
-            "Who is flagged at each threshold, and how many cases are caught",
+            f"Who is flagged at each threshold, and how many cases are caught{among}",
             headed(frame.sort_values("threshold", kind="stable"), main_targets(frame)),
             [
                 Column("threshold", "Threshold", formats.threshold),

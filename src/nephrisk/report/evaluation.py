@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from nephrisk.disclosure import EvaluationResult, PublishedEvaluation
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.model import Model, outcome_label
-from nephrisk.report import accuracy, calibration, decisions, formats, risks
+from nephrisk.report import accuracy, calibration, coverage, decisions, formats, risks
 from nephrisk.report.blocks import Block, Bullets, Facts, Page, Paragraph, Section
+from nephrisk.report.examples import examples_figure
+from nephrisk.report.fairness import fairness_blocks
 from nephrisk.report.findings import unscored, weak_checks
 from nephrisk.report.people import people_blocks
+from nephrisk.report.stages import stage_figure
 from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.table import missing
-from nephrisk.report.targets import Target, headed, longest_targets, main_targets, rows
+from nephrisk.report.targets import Target, main_targets, rows
 from nephrisk.words import capital, listed
 
 
@@ -21,27 +24,29 @@ def evaluation_report(result: EvaluationResult, models: Sequence[Model]) -> Page
     outcomes = listed(outcome_label(name) for name in evaluation.metrics["outcome"].unique())
     tested = f"{listed(names)}, as {'a predictor' if len(names) == 1 else 'predictors'} of {outcomes}"
     same = "" if len(names) == 1 else ", the same for each"
-    left_out = "" if evaluation.left_out.empty else " Others were left out: see “The people”."
     opening: list[Block] = [
         Paragraph(
-            f"{tested}, on {evaluation.size_text}{same}.{left_out}{_reach(evaluation)} "
+            f"{tested}, on {evaluation.size_text}{same}.{_reach(evaluation)} "
             + (evaluation.scope or "If a model was trained on any of them, these results flatter it."),
             lead="What was tested.",
         ),
         Paragraph("", lead="How accurate it is." if len(names) == 1 else "How they compare."),
         Bullets([_verdict(evaluation, target) for target in main_targets(evaluation.metrics, "estimate")]),
+        coverage.who_was_left_out(evaluation),
+        coverage.what_was_checked(evaluation, names),
     ]
     if len(names) == len(models) == 1:
         opening.insert(1, Paragraph(describe(models[0]), lead="Who it is for."))
     metrics = rows(evaluation.metrics, group=EVERYONE)
-    if len(names) > 2:  # only each outcome's longer horizon leaves room for them all
-        metrics = headed(metrics, longest_targets(metrics, "estimate"))
-    headline = accuracy.headline_table(metrics, "Accuracy")
-    unknown = [*unscored(evaluation), *weak_checks(evaluation)]
-    summary, findings = first_page(opening, headline, _failures(evaluation), unknown, passed=calibration.PASSED)
+    table, brief = (accuracy.headline_table(metrics, "Accuracy", brief=each) for each in (False, True))
+    gaps = [*unscored(evaluation), *weak_checks(evaluation), *coverage.unchecked_columns(evaluation)]
+    simulated = evaluation.simulated or any(model.origin.simulated for model in models)
+    summary, findings = first_page(
+        opening, table, _failures(evaluation), gaps, passed=calibration.PASSED, brief=brief, simulated=simulated
+    )
     return Page(
         f"Test of {'a risk model' if len(names) == 1 else f'{len(names)} risk models'}",
-        simulated=evaluation.simulated or any(model.origin.simulated for model in models),
+        simulated=simulated,
         disclosure=evaluation.disclosure,
         subtitle=f"{capital(outcomes)} in {evaluation.size_text}",
         summary=summary,
@@ -49,8 +54,24 @@ def evaluation_report(result: EvaluationResult, models: Sequence[Model]) -> Page
             findings,
             Section("The models", _descriptions(names, models)),
             *evaluation_sections(result),
+            Section("Imagined patients", _examples(evaluation, models)),
         ],
     )
+
+
+def _examples(evaluation: PublishedEvaluation, models: Sequence[Model]) -> list[Block]:
+    """Beside the best of the Models that give only the risk of kidney failure, such as the KFREs."""
+    others = {model.name: model for model in models if list(model.outcomes) == ["kidney_failure"]}
+    rivals = {}
+    for target in main_targets(rows(evaluation.metrics, outcome="kidney_failure"), "estimate"):
+        if best := [others[name] for name in accuracy.ranking(evaluation, target) if name in others]:
+            rivals[target.horizon] = best[0]
+    return [block for model in models for block in examples_figure(model, rivals)]
+
+
+def stage_blocks(evaluation: PublishedEvaluation, model: str) -> list[Block]:
+    title, predicted = f"Risks from {model} by stage, albuminuria and age", rows(evaluation.risks_by_stage, model=model)
+    return stage_figure(evaluation.observed_by_stage, title, predicted)
 
 
 def _reach(evaluation: PublishedEvaluation) -> str:
@@ -80,6 +101,7 @@ def evaluation_sections(result: EvaluationResult) -> list[Section]:
             [
                 *calibration.smooth_figure(evaluation),
                 *(block for name in names for block in calibration.tenths_figure(evaluation, name)),
+                *calibration.g4_figure(evaluation),
             ],
         ),
         Section(
@@ -102,9 +124,10 @@ def evaluation_sections(result: EvaluationResult) -> list[Section]:
         ),
         Section(
             "Risks by stage, albuminuria and age",
-            [block for name in names for block in risks.stage_figure(evaluation, name)],
+            [block for name in names for block in stage_blocks(evaluation, name)],
         ),
         Section("Subgroups", [block for name in names for block in calibration.subgroup_blocks(evaluation, name)]),
+        Section("Fairness", [block for name in names for block in fairness_blocks(evaluation, name)]),
     ]
 
 

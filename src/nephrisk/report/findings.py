@@ -1,14 +1,16 @@
 """What an evaluation's tables show beyond its own failures, in sentences for a first page."""
 
+from collections.abc import Sequence
+
 from nephrisk.disclosure import HIDDEN, PublishedEvaluation
-from nephrisk.evaluation.checks import NOT_JUDGED
+from nephrisk.evaluation.checks import HIGHEST, NOT_JUDGED
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.model import outcome_label
 from nephrisk.report.targets import rows
-from nephrisk.words import listed, years
+from nephrisk.words import listed, some_of, years
 
 ENOUGH_EVENTS = 100  # the usual minimum for testing a model
-_GROUPS_NAMED = 4
+_GROUPS_NAMED = 8
 
 
 def unscored(evaluation: PublishedEvaluation) -> list[str]:
@@ -20,8 +22,11 @@ def unscored(evaluation: PublishedEvaluation) -> list[str]:
     ]
 
 
-def weak_checks(evaluation: PublishedEvaluation) -> list[str]:
-    """Where there were too few events to find a failure: overall, or in a group at every horizon."""
+def weak_checks(evaluation: PublishedEvaluation, models: Sequence[str] = ()) -> list[str]:
+    """Where there were too few events to find a failure: overall, or in a group at every horizon.
+
+    By default, of all the models.
+    """
     found = []
     longest = evaluation.exact.observed.dropna(subset="events").drop_duplicates("outcome", keep="last")
     for row in longest.to_dict("records"):
@@ -31,13 +36,14 @@ def weak_checks(evaluation: PublishedEvaluation) -> list[str]:
                 f"{years(row['horizon'])}, its results are rough and may miss a failure. A sound test needs "
                 f"at least {ENOUGH_EVENTS}."
             )
-    checks = evaluation.checks[evaluation.checks["group"] != EVERYONE]
+    checks = evaluation.checks[~evaluation.checks["group"].isin([EVERYONE, *HIGHEST])]
+    checks = checks[checks["model"].isin(models or evaluation.models)]
     for outcome, some in checks.groupby("outcome", sort=False):
-        unjudged = (some["result"] == NOT_JUDGED).groupby(some["group"], sort=False).all()
+        unjudged = some["result"].isin([NOT_JUDGED, "uncertain"]).groupby(some["group"], sort=False).all()
         if groups := [group.replace(": ", " ", 1) for group in unjudged.index[unjudged]]:
-            named = listed(groups, "or") if len(groups) <= _GROUPS_NAMED else f"{len(groups)} subgroups"
+            named = "any subgroup" if unjudged.all() else some_of(groups, _GROUPS_NAMED, "or")
             found.append(
-                f"The risk of {outcome_label(str(outcome))} could not be checked for "
-                f"{'any subgroup' if unjudged.all() else named}: some counts are too small to judge or to show."
+                f"The risk of {outcome_label(str(outcome))} could not be checked for {named}: some counts are too "
+                "small to judge or to show."
             )
     return found

@@ -20,11 +20,14 @@ _LANDMARKS = (
 
 def people_blocks(evaluation: PublishedEvaluation) -> list[Block]:
     when = "their first landmark" if evaluation.has_landmarks else "entry"
+    theirs = evaluation.left_out_observed
     return [
         *left_out(evaluation),
         *([_LANDMARKS] if evaluation.has_landmarks else []),
         baseline_table(evaluation.baseline, f"The people at {when}"),
         observed_table(evaluation.observed),
+        rates_table(evaluation.event_rates),
+        *([] if theirs.empty else [observed_table(theirs, "What happened to those who were left out")]),
     ]
 
 
@@ -51,6 +54,7 @@ def observed_table(observed: pd.DataFrame, title: str = "What happened to them")
         labelled(observed),
         [
             Column("horizon", "Within", years),
+            *_cohort(observed),
             Column("events", "Events", formats.count),
             Column("observed", "Observed risk (95% interval)", formats.percent, interval=("lower", "upper")),
         ],
@@ -58,3 +62,22 @@ def observed_table(observed: pd.DataFrame, title: str = "What happened to them")
         group="outcome",
         why="note",
     )
+
+
+def rates_table(rates: pd.DataFrame) -> Table:
+    return Table(
+        "Rates of events, over the whole follow-up",
+        labelled(rates),
+        [
+            Column("outcome", "Outcome"),
+            *_cohort(rates),
+            Column("events", "Events", formats.count),
+            Column("person_years", "Person-years", formats.count),
+            Column("rate", "Per 100 person-years (95% interval)", formats.measurement, interval=("lower", "upper")),
+        ],
+        why="note",
+    )
+
+
+def _cohort(frame: pd.DataFrame) -> list[Column]:
+    return [Column("cohort", "Cohort")] if "cohort" in frame else []

@@ -1,32 +1,43 @@
 """How the risks are spread: one model against another, one risk against the other, and by stage."""
 
+import textwrap
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from nephrisk.disclosure import PublishedEvaluation
+from nephrisk.evaluation.risk_distribution import BINS
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.blocks import Block
-from nephrisk.report.drawing import COLORS, GRAY, Canvas, drawing, marker, percent_axis, short
+from nephrisk.report.drawing import COLORS, GRAY, INK, Canvas, drawing, marker, percent_axis, short
 from nephrisk.report.panels import width_for
+from nephrisk.report.stages import GRADES, grades_in, stages_in
 from nephrisk.report.table import Column, Table
-from nephrisk.report.targets import headed, longest_targets, main_targets, rows, targets
-from nephrisk.words import capital, years
+from nephrisk.report.targets import Target, chosen_rows, headed, main_targets, rows, targets
+from nephrisk.words import capital, listed, years
 
 # One hue from light to dark, so that the order survives color blindness and gray printing.
 _SHADES = {"Under 25 people": "#d3e5f2", "25 to 99": "#8fbfdf", "100 to 999": "#3787be", "1,000 or more": "#0a3563"}
 _SHADE_CUTS = (25, 100, 1000)
+_SIZES = (3, 4.3, 6, 8.5)  # of a mark, in points, for each of those
 _BINNED = "Each square holds the people whose two risks fall in it: the darker, the more. Hidden counts are left out."
+_MARKED = (
+    "Each mark stands for the people of one grade of albuminuria whose two risks fall in the same bands of 5 points: "
+    f"the larger, the more. {GRADES} Hidden counts are left out."
+)
 
 
-def agreement_figure(evaluation: PublishedEvaluation, model: str, reference: str) -> list[Block]:
-    bins = rows(evaluation.agreement_bins, model=model, reference=reference).dropna(subset="people")
+def agreement_figure(evaluation: PublishedEvaluation, model: str, other: str | Mapping[Target, str]) -> list[Block]:
+    bins = chosen_rows(rows(evaluation.agreement_bins, model=model), other, "reference").dropna(subset="people")
     if bins.empty:
         return []
-    chosen = main_targets(bins)
+    chosen, reference = main_targets(bins), listed(bins["reference"].unique(), "or")
     with drawing(len(chosen), height=3, width=width_for(len(chosen))) as canvas:
         for axes, target in zip(canvas.axes, chosen, strict=True):
             some = target.of(bins)
@@ -36,7 +47,7 @@ def agreement_figure(evaluation: PublishedEvaluation, model: str, reference: str
             for shift in (-0.1, 0.1):
                 axes.plot([0, 1], [shift, 1 + shift], color=COLORS[1], linewidth=0.9, linestyle="--")
             axes.set(title=short(str(target), 44), xlim=(0, top), ylim=(0, top))
-            axes.set(xlabel=f"Risk by {short(reference)}", ylabel=f"Risk by {short(model)}")
+            axes.set(xlabel=f"Risk by {short(some['reference'].iloc[0])}", ylabel=f"Risk by {short(model)}")
         _shades_legend(canvas)
         caption = (
             f"{_BINNED} On the solid line the models agree, and beyond the dashed lines they differ by more than 10 "
@@ -85,8 +96,12 @@ def joint_blocks(evaluation: PublishedEvaluation, model: str) -> list[Block]:
     ]
     above = [f"{formats.threshold(limit)} or more" for limit in referred["death_risk_above"]]
     counts = [Column("people", "People", formats.count), Column("share", "Share", formats.percent)]
+    by_stage, pooled = (
+        rows(bins, model=model).dropna(subset="people")
+        for bins in (evaluation.joint_bins_by_stage, evaluation.joint_risk_bins)
+    )
     return [
-        *_joint_figure(rows(evaluation.joint_risk_bins, model=model).dropna(subset="people"), shares, model, death),
+        *_joint_figure(pooled if by_stage.empty else by_stage, shares, model, death),
         Table(
             f"Who passes each threshold, by {model}",
             shares.assign(heading=limits, past=shares["past"].map(past)),
@@ -105,27 +120,53 @@ def joint_blocks(evaluation: PublishedEvaluation, model: str) -> list[Block]:
 
 
 def _joint_figure(bins: pd.DataFrame, shares: pd.DataFrame, model: str, death: str) -> list[Block]:
+    """A panel for each horizon, and for each stage if `bins` are by stage and albuminuria."""
     if bins.empty:
         return []
-    horizons = bins["horizon"].unique()
-    with drawing(len(horizons), height=3, width=width_for(len(horizons))) as canvas:
-        for axes, horizon in zip(canvas.axes, horizons, strict=True):
+    by_stage, horizons = "stage" in bins, bins["horizon"].unique()
+    cells = [(stage, horizon) for stage in (stages_in(bins) if by_stage else [""]) for horizon in horizons]
+    with drawing(len(cells), height=2.7 if len(cells) <= 4 else 2, width=width_for(len(cells))) as canvas:
+        for axes, (stage, horizon) in zip(canvas.axes, cells, strict=True):
             some, limits = rows(bins, horizon=horizon), rows(shares, horizon=horizon).iloc[0]
             across, up = limits["kidney_failure_threshold"], limits["death_threshold"]
-            _squares(axes, some, "kidney_failure", "death")
-            axes.axvline(across, color=COLORS[1], linewidth=1, linestyle="--")
-            axes.axhline(up, color=COLORS[1], linewidth=1, linestyle="--")
-            axes.set(title=f"At {years(horizon)}", xlabel="Risk of kidney failure", ylabel=f"Risk of {death}")
-            axes.set_xlim(0, max(some["kidney_failure_to"].max(), 2 * across))
-            axes.set_ylim(0, max(some["death_to"].max(), 1.25 * up))
-        _shades_legend(canvas)
+            if by_stage:
+                some = rows(some, stage=stage)
+                _marks(axes, some, grades_in(bins))
+            else:
+                _squares(axes, some, "kidney_failure", "death")
+            axes.axvline(across, color=INK, linewidth=0.8, linestyle="--")
+            axes.axhline(up, color=INK, linewidth=0.8, linestyle="--")
+            axes.set_title(f"Stage {stage}, at {years(horizon)}" if by_stage else f"At {years(horizon)}")
+            axes.set(xlabel="Risk of kidney failure", ylabel=textwrap.fill(f"Risk of {death}", 26))
+            axes.set_xlim(0, max([2 * across, *some["kidney_failure_to"]]))
+            axes.set_ylim(0, max([1.25 * up, *some["death_to"]]))
+        if by_stage:
+            _marks_legend(canvas, grades_in(bins))
+        else:
+            _shades_legend(canvas)
         caption = (
-            f"{_BINNED} People to the right of the upright line would be referred for their risk of kidney failure. "
-            f"People above the level line have a high risk of {death}. Those at the top right face both, which "
-            "matters when planning for dialysis or a transplant."
+            f"{_MARKED if by_stage else _BINNED} People to the right of the upright line would be referred for their "
+            f"risk of kidney failure. People above the level line have a high risk of {death}. Those at the top right "
+            "face both, which matters when planning for dialysis or a transplant."
         )
-        alt = f"A grid of the number of people by their risk of kidney failure and their risk of {death}."
+        alt = f"The number of people by their risk of kidney failure and their risk of {death}."
         return [canvas.figure(f"One risk against the other, by {model}", caption=caption, alt=alt)]
+
+
+def _marks(axes: Axes, bins: pd.DataFrame, grades: list[str]) -> None:
+    for series, grade in enumerate(grades):
+        some = rows(bins, albuminuria=grade)
+        x = some["kidney_failure_from"] + (series + 1) / (len(grades) + 1) / BINS
+        sizes = np.array(_SIZES)[np.searchsorted(_SHADE_CUTS, some["people"].to_numpy(float), "right")]
+        style = {name: marker(series)[name] for name in ("color", "marker")}
+        axes.scatter(x, some["death_from"] + 0.5 / BINS, sizes**2, alpha=0.8, linewidths=0, **style)
+    percent_axis(axes.xaxis, axes.yaxis)
+
+
+def _marks_legend(canvas: Canvas, grades: list[str]) -> None:
+    kinds = [(Line2D([], [], **marker(series, ms=5)), f"Albuminuria {name}") for series, name in enumerate(grades)]
+    sizes = [Line2D([], [], **marker(0, color=GRAY, ms=size, mew=0)) for size in _SIZES]
+    canvas.legend([*kinds, *zip(sizes, _SHADES, strict=True)])
 
 
 def _squares(axes: Axes, bins: pd.DataFrame, x: str, y: str) -> None:
@@ -138,38 +179,3 @@ def _squares(axes: Axes, bins: pd.DataFrame, x: str, y: str) -> None:
 
 def _shades_legend(canvas: Canvas) -> None:
     canvas.legend([(Patch(color=shade), name) for name, shade in _SHADES.items()])
-
-
-def stage_figure(evaluation: PublishedEvaluation, model: str) -> list[Block]:
-    cells = rows(evaluation.risks_by_stage, model=model).dropna(subset="median")
-    if cells.empty:
-        return []
-    chosen = longest_targets(cells, "median")
-    stages, grades = cells["stage"].unique(), sorted(cells["albuminuria"].unique())
-    ages = sorted(cells["age"].unique(), key=lambda band: (not band.startswith("under"), band))
-    places = {(stage, age): s * (len(ages) + 0.5) + a for s, stage in enumerate(stages) for a, age in enumerate(ages)}
-    labels = [age.replace("under ", "<").replace(" to ", "–").replace(" or over", "+") for _, age in places]
-    with drawing(len(chosen), across=1, height=2.15) as canvas:
-        for axes, target in zip(canvas.axes, chosen, strict=True):
-            for series, grade in enumerate(grades):
-                some, shift = target.of(cells, albuminuria=grade), 0.22 * (series - (len(grades) - 1) / 2)
-                x = [places[cell] + shift for cell in zip(some["stage"], some["age"], strict=True)]
-                axes.vlines(x, some["q1"], some["q3"], color=marker(series)["color"], linewidth=1.2)
-                axes.plot(x, some["median"], **marker(series, f"Albuminuria {grade}", ms=4.5, clip_on=False))
-            axes.set_xticks(list(places.values()), labels, rotation=90 if len(places) > 12 else 0)
-            axes.set(title=short(str(target), 60), xlabel="Age in years", ylabel="Predicted risk")
-            axes.set(xlim=(-0.7, max(places.values()) + 0.7), ylim=(0, 1.12 * axes.get_ylim()[1]))
-            axes.grid(axis="y")
-            percent_axis(axes.yaxis)
-            for stage in stages:
-                start = places[stage, ages[0]]
-                axes.axvline(start - 0.75, color=GRAY, linewidth=0.5)
-                axes.text(start - 0.55, 0.98, f"Stage {stage}", va="top", transform=axes.get_xaxis_transform())
-        canvas.legend()
-        caption = (
-            "Each mark is the middle risk of people of one stage, age and albuminuria, and its line spans the middle "
-            "half of them. A1 is an ACR under 30 mg/g, A2 is 30 to 300, and A3 is over 300. Check that the pattern "
-            "makes clinical sense. Groups whose figures are hidden are left out."
-        )
-        alt = "Median predicted risks with quartiles, by stage of kidney disease, age band and albuminuria."
-        return [canvas.figure(f"Risks from {model} by stage, albuminuria and age", caption=caption, alt=alt)]

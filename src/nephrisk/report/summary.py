@@ -10,23 +10,34 @@ from nephrisk.words import listed, years
 
 # What a Letter sheet holds beside the title, a banner, the boxes' titles and the signature. A test prints it.
 _LINES, _LETTERS = 40, 112
+_BANNER_LINES = 3
 _LONGEST = 5 * _LETTERS
 FINDINGS = "Every failure and gap"
 
 
 def first_page(
-    opening: Sequence[Block], table: Table, failures: Sequence[str], gaps: Sequence[str], *, passed: str
+    opening: Sequence[Block],
+    table: Table,
+    failures: Sequence[str],
+    gaps: Sequence[str],
+    *,
+    passed: str,
+    brief: Table | None = None,
+    simulated: bool = True,
 ) -> tuple[list[Block], Section]:
     """The summary, and a section that holds the findings in full. It is empty if the summary could.
 
-    `table` gives way if it would push a failure off the page. `passed` is what to say if there are no failures.
+    `table` gives way, at first to a `brief` one, if it would push a finding off the page.
+    `passed` is what to say if there are no failures. A page that is not `simulated` has a banner's room to spare.
     """
+    lines = _LINES if simulated else _LINES + _BANNER_LINES
     needed = _height(Bullets(failures or [passed]))
     least_for_gaps = _height(Bullets(_first(gaps, 0)))
-    spare = _LINES - sum(map(_height, opening)) - needed - least_for_gaps
-    choices: list[Block] = [table, table.note]  # the note explains the measures, which the opening also uses
+    spare = lines - sum(map(_height, opening)) - needed - _height(Bullets(gaps))
+    # The note explains the measures, which the opening also uses.
+    choices: list[Block] = [table, brief or table, table.note]
     opening = [*opening, *[each for each in choices if _height(each) <= spare][:1]]
-    room = _LINES - sum(map(_height, opening))
+    room = lines - sum(map(_height, opening))
     some_failures = _first(failures, room - least_for_gaps)
     some_gaps = _first(gaps, room - _height(Bullets(some_failures or [passed])))
     summary = [

@@ -1,5 +1,7 @@
 """Which outcomes and horizons a report dwells on, and what it calls them."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from nephrisk.evaluation.rows import Target as Key
@@ -25,6 +27,13 @@ def rows(frame: pd.DataFrame, **equal: object) -> pd.DataFrame:
     for column, value in equal.items():
         keep &= frame[column] == value
     return frame[keep]
+
+
+def chosen_rows(frame: pd.DataFrame, chosen: str | Mapping[Target, str], column: str = "model") -> pd.DataFrame:
+    """The rows of one model, or of the model that is chosen for each target."""
+    if isinstance(chosen, str):
+        return rows(frame, **{column: chosen})
+    return pd.concat([target.of(frame, **{column: name}) for target, name in chosen.items()] or [frame[:0]])
 
 
 def targets(frame: pd.DataFrame) -> list[Target]:

@@ -89,7 +89,7 @@ def test_the_first_page_compares_those_left_out_and_says_who_else_is_scored(coho
     )
     summary = first_page(render(training_report(dropped.fit, dropped.assessment)))
     theirs, ours = (kaplan_meier_risk(cohort[rows], 5) for rows in (lacking, ~lacking))
-    assert f"{lacking.sum()} people were left out for a missing value (acr_mg_g)" in summary
+    assert f"{lacking.sum()} people (acr_mg_g is missing)" in summary
     assert f"{theirs:.1%} against {ours:.1%} for death from any cause within 5 years" in summary
     assert "They fared differently" in summary
     assert not dropped.model.optional
@@ -99,6 +99,8 @@ def test_the_first_page_compares_those_left_out_and_says_who_else_is_scored(coho
     checks = kept.tables()["checks"].query("outcome == 'death'").set_index("group")
     assert checks.people[["acr_mg_g: known", "acr_mg_g: missing"]].tolist() == [(~lacking).sum(), lacking.sum()]
     tested = nephrisk.evaluate(table[1:], [kept.model, "kfre-uk"])
+    theirs = tested.left_out_observed.query("outcome == 'death'").observed.item()
+    assert theirs == pytest.approx(kaplan_meier_risk(cohort[1:][lacking[1:]], 5))
     assert tested.scored.people.tolist() == [1499, (~lacking[1:]).sum()]
 
 
@@ -124,7 +126,6 @@ def test_on_leicester_with_40_percent_of_acrs_blanked(shared):
     risks = pd.concat([model.predict(table[fold]) for model, fold in zip(models, folds, strict=True)])
     tested = nephrisk.evaluate(table, risks={"ours": risks}, horizons=[5], by="albuminuria")
     metrics = tested.metrics.query("outcome == 'kidney_failure'").set_index(["group", "metric"]).estimate
-    print(metrics)
     assert tested.people == len(table) == 8522
     assert metrics["all", "ipa"] >= 0.25
     assert 0.85 <= metrics["albuminuria: (missing)", "oe_ratio"] <= 1.18

@@ -38,7 +38,7 @@ def test_the_kfres_are_compared_and_the_figures_stored(frame):
     assessment = assess(fit_of(frame), ["diabetes"])
     evaluation = assessment.out_of_sample
     assert assessment.against_kfre is evaluation
-    assert evaluation.models == ("local", *KFRES)
+    assert evaluation.models == ("local", *KFRES, "kfre-recalibrated")
     assert (assessment.failures, assessment.gaps, assessment.kfre_note) == ((), (), "")
     assert {"stage: G4", "diabetes: yes"} <= set(evaluation.metrics.group)
     stored = assessment.tested_model(fit_of(frame)).testing.performance

@@ -223,7 +223,8 @@ def test_without_egfr_there_are_no_stages(clinic, tmp_path):
     )
     population = clinic[["smoking", "death", "death_time_years"]]
     result = nephrisk.woodpecker(path, population=population, rate=0.2, horizon=2, out=tmp_path / "out")
-    assert list(result.assessment.bands.group) == list(result.assessment.evaluation.checks.group) * 2 == ["all"] * 2
+    assert list(result.assessment.bands.group) == ["all"] * 2
+    assert list(result.assessment.evaluation.checks.group) == ["all", "risks: in the top tenth"]
     report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in report
     assert "<script>" not in report

@@ -9,7 +9,7 @@ from nephrisk.evaluation.results import EVERYONE
 from nephrisk.model import Failure, outcome_label
 from nephrisk.report import accuracy
 from nephrisk.report.targets import Target, main_targets, rows
-from nephrisk.studies.prognosis.kfres import KFRES
+from nephrisk.studies.prognosis.kfres import KFRES, LOCAL_KFRE
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.words import years
 
@@ -34,8 +34,9 @@ def failures(
         )
     if sites:
         yield from _site_failures(sites)
-    for rival, evaluation in (("the KFRE", compared), ("the eight-variable KFRE", eight)):
-        if worse := evaluation and horizons_by_verdict(evaluation).get(-1):
+    rivals = [("the KFRE", compared, ""), ("the eight-variable KFRE", eight, "")]
+    for rival, evaluation, named in [*rivals, ("the KFRE, once recalibrated here,", compared, LOCAL_KFRE)]:
+        if worse := evaluation and horizons_by_verdict(evaluation, named).get(-1):
             text = f"At {years(*worse)}, {rival} predicts kidney failure better than this model does."
             yield Failure(text=text, outcome="kidney_failure")
     for outcome in rows(fit.events_per_term, too_few=True)["outcome"]:
@@ -54,14 +55,23 @@ def kfre_targets(evaluation: PublishedEvaluation) -> list[Target]:
 
 
 def best_kfre(evaluation: PublishedEvaluation, target: Target) -> str | None:
-    return next((name for name in accuracy.ranking(evaluation, target) if name != evaluation.models[0]), None)
+    """Of those that are published."""
+    others = (name for name in accuracy.ranking(evaluation, target) if name not in (evaluation.models[0], LOCAL_KFRE))
+    return next(others, None)
 
 
-def horizons_by_verdict(evaluation: PublishedEvaluation) -> dict[int, list[float]]:
-    """The horizons at which the Model is better than the best KFRE (1), worse (-1) or not distinguishable (0)."""
+def best_kfres(evaluation: PublishedEvaluation) -> dict[Target, str]:
+    return {target: best for target in kfre_targets(evaluation) if (best := best_kfre(evaluation, target))}
+
+
+def horizons_by_verdict(evaluation: PublishedEvaluation, rival: str = "") -> dict[int, list[float]]:
+    """The horizons at which the Model is better (1), worse (-1) or not distinguishable (0).
+
+    That is against the `rival`, or else the best KFRE.
+    """
     horizons: dict[int, list[float]] = {}
     for target in kfre_targets(evaluation):
-        best = best_kfre(evaluation, target)
+        best = rival or best_kfre(evaluation, target)
         if best and (verdict := accuracy.direction(evaluation, target, evaluation.models[0], best)) is not None:
             horizons.setdefault(verdict, []).append(target.horizon)
     return horizons

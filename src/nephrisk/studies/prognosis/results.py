@@ -32,6 +32,14 @@ class LaterEntrants:
 
 
 @dataclass(frozen=True)
+class OtherEquation:
+    """The whole super learner's risks out of sample, when it is run again with the eGFR by this CKD-EPI equation."""
+
+    name: str
+    risks: Risks
+
+
+@dataclass(frozen=True)
 class Fit:
     """`cohort` is in an order that does not depend on its file's, and every array follows it."""
 
@@ -51,3 +59,4 @@ class Fit:
     # outcome, best_with, best_without, gain, lower, upper, events: the best learners with and without history, and the
     # first's IPA over all horizons minus the second's. Empty unless the library had both kinds.
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
+    other_equation: OtherEquation | None = None

@@ -21,8 +21,7 @@ from nephrisk.progress import Progress, silent
 from nephrisk.report.targets import rows
 from nephrisk.stats.scoring import Timeline
 from nephrisk.studies.prognosis.findings import failures
-from nephrisk.studies.prognosis.kfres import KFRE8S, KFRES, KfreRisks, kfre_risks
-from nephrisk.studies.prognosis.left_out import LeftOut, compare_left_out
+from nephrisk.studies.prognosis.kfres import KFRE8S, KFRES, LOCAL_KFRE, KfreRisks, kfre_risks, local_kfre
 from nephrisk.studies.prognosis.results import Fit, LaterEntrants, SiteRisks
 from nephrisk.studies.prognosis.transport import entry_dates
 from nephrisk.tables import Cohort, Table
@@ -32,7 +31,8 @@ from nephrisk.words import years
 FEWEST_HORIZONS_TO_BLUR = 3
 _CALIBRATION = ("metrics", "checks", "calibration", "smooth_calibration")
 _ACCURACY = ("metrics", "contrasts")
-_COMPARISON = (*_ACCURACY, "smooth_calibration", "decision_curves", "agreement", "agreement_bins")
+_AGREEMENT = (*_ACCURACY, "agreement", "agreement_bins")
+_COMPARISON = (*_AGREEMENT, "calibration", "g4_calibration", "smooth_calibration", "decision_curves", "thresholds")
 _UNSEEN = "earlier entrants had too few people with their combination of inputs"
 
 Publish: TypeAlias = Callable[[Evaluation], EvaluationResult]
@@ -56,8 +56,8 @@ class Assessment:
     later: EvaluationResult | None
     # As `against_kfre`, in later entrants.
     later_against_kfre: EvaluationResult | None
-    # How those who were left out for a missing value fared.
-    left_out: LeftOut | None
+    # The super learner with the cohort's own eGFR, and then with the other equation's.
+    equations: EvaluationResult | None
     # Where the Model fails, in plain sentences for a first page, the gravest first.
     failures: tuple[str, ...]
     # What could not be tested, in plain sentences.
@@ -88,8 +88,7 @@ class Assessment:
         if self.later_against_kfre is not self.later:
             others.append(("later_kfre", self.later_against_kfre, _ACCURACY))
         others.append(("kfre8", self.against_kfre8, _ACCURACY))
-        if self.left_out:
-            tables["left_out_observed"] = self.left_out.observed
+        others.append(("equations", self.equations, _AGREEMENT))
         for prefix, evaluation, names in others:
             found = evaluation.tables() if evaluation else {}
             tables |= {f"{prefix}_{name}": found[name] for name in names if name in found}
@@ -107,13 +106,14 @@ def assess(
     model = fit.model
 
     def publish(evaluation: Evaluation, *, fitted_here: bool = True) -> EvaluationResult:
-        return EvaluationResult.of(replace(evaluation, fitted_here=(model.name,) if fitted_here else ()), disclosure)
+        fitted = tuple(name for name in evaluation.models if fitted_here and name in (model.name, LOCAL_KFRE))
+        return EvaluationResult.of(replace(evaluation, fitted_here=fitted), disclosure)
 
     unearned = set(fit.cohort.extra) - {each.name for each in model.inputs}
     people = _people(fit.cohort, [*by, fit.sites.column] if fit.sites else by, unearned)
     own = {model.name: by_target(fit.out_of_sample, model.horizons)}
     kfres = kfre_risks(KFRES, fit.cohort.table, people, model.horizons, disclosure)
-    tested, compared = _with_kfres(people, own, kfres, publish, progress)
+    tested, compared = _with_kfres(people, own, kfres, publish, progress, local=True)
     kfre8s = kfre_risks(KFRE8S, fit.cohort.table, people, model.horizons, disclosure)
     eight = _where_both_score(people, own, kfre8s, publish)
 
@@ -126,7 +126,7 @@ def assess(
     if fit.later:
         entrants, risks, table, unscored = _later_entrants(model, fit.cohort, people, fit.later)
         rivals = kfre_risks(KFRES, table, entrants, model.horizons, disclosure)
-        later, later_compared = _with_kfres(entrants, risks, rivals, partial(publish, fitted_here=False))
+        later, later_compared = _with_kfres(entrants, risks, rivals, partial(publish, fitted_here=False), local=False)
         if unscored:
             gaps.append(f"The test on later entrants leaves out {disclosure.text(unscored)}: {_UNSEEN}")
     for where, evaluation in (("", tested), (" in later entrants", later)):
@@ -141,7 +141,7 @@ def assess(
         sites=sites,
         later=later,
         later_against_kfre=later_compared,
-        left_out=compare_left_out(fit.cohort, model.horizons, tested.published),
+        equations=_by_equation(fit, people, disclosure),
         failures=tuple(map(str, failures(fit, tested.published, *others))),
         gaps=tuple(f"{gap.rstrip('.')}." for gap in gaps),
         model_failures=tuple(
@@ -151,20 +151,37 @@ def assess(
 
 
 def _with_kfres(
-    people: People, own: Predictions, kfres: KfreRisks, publish: Publish, progress: Progress = silent
+    people: People, own: Predictions, kfres: KfreRisks, publish: Publish, progress: Progress = silent, *, local: bool
 ) -> tuple[EvaluationResult, EvaluationResult | None]:
     """The Model on everyone, and beside the KFREs. They are one and the same if the KFREs score everyone."""
-    tested = publish(compare(people, own if kfres.note else own | kfres.risks, progress=progress))
-    return tested, _where_both_score(people, own, kfres, publish) if kfres.note else tested
+    if kfres.note:
+        return publish(compare(people, own, progress=progress)), _where_both_score(people, own, kfres, publish, local)
+    rivals = kfres.risks | (local_kfre(people, kfres.risks) if local else {})
+    tested = publish(compare(people, own | rivals, progress=progress))
+    return tested, tested
 
 
-def _where_both_score(people: People, own: Predictions, kfres: KfreRisks, publish: Publish) -> EvaluationResult | None:
+def _where_both_score(
+    people: People, own: Predictions, kfres: KfreRisks, publish: Publish, local: bool = False
+) -> EvaluationResult | None:
     if not kfres.risks:
         return None
     targets = next(iter(kfres.risks.values()))
     ours = {name: {target: risks[target] for target in targets} for name, risks in own.items()}
-    shared = _where_predicted(replace(people, groupings=[]), ours | kfres.risks, "no risk from the KFRE")
-    return publish(compare(*shared)) if shared else None
+    by_stage = replace(people, groupings=[each for each in people.groupings if each.name == "stage"])
+    if not (shared := _where_predicted(by_stage, ours | kfres.risks, "no risk from the KFRE")):
+        return None
+    scored, risks = shared
+    return publish(compare(scored, risks | (local_kfre(scored, risks) if local else {})))
+
+
+def _by_equation(fit: Fit, people: People, disclosure: Disclosure) -> EvaluationResult | None:
+    if not (other := fit.other_equation):
+        return None
+    both = {fit.cohort.egfr_equation: fit.out_of_sample, other.name: other.risks}
+    risks = {f"CKD-EPI {name}": by_target(each, fit.model.horizons) for name, each in both.items()}
+    compared = compare(replace(people, groupings=[]), risks, check_highest=False)
+    return EvaluationResult.of(replace(compared, fitted_here=compared.models), disclosure)
 
 
 def selection_tables(fit: Fit, tested: EvaluationResult) -> dict[str, pd.DataFrame]:
@@ -198,7 +215,7 @@ def selection_tables(fit: Fit, tested: EvaluationResult) -> dict[str, pd.DataFra
 def _people(cohort: Cohort, by: Sequence[str], unused: Collection[str] = ()) -> People:
     inputs = {each: cohort.values[each.name] for each in cohort.variables if each.name not in unused}
     left_out = {f"{column} is missing": count for column, count in cohort.left_out.items()}
-    return describe_people(cohort.table, cohort.outcomes, inputs, by, left_out)
+    return describe_people(cohort.table, cohort.outcomes, inputs, by, left_out, cohort.left_out_outcomes)
 
 
 def _where_predicted(people: People, predictions: Predictions, reason: str) -> tuple[People, Predictions] | None:
@@ -213,7 +230,7 @@ def _across_sites(model: Model, cohort: Cohort, people: People, sites: SiteRisks
     everyone = replace(people, groupings=[grouping])
     predicted = _where_predicted(everyone, own, "their site was not predicted")
     variances = _learning_noise(people, grouping, model)
-    return predicted and compare(*predicted, expected_variances=variances)
+    return predicted and compare(*predicted, expected_variances=variances, check_highest=False)
 
 
 def _learning_noise(people: People, sites: Grouping, model: Model) -> dict[tuple[str, Target], float]:

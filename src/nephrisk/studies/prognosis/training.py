@@ -12,6 +12,7 @@ from nephrisk.errors import InputError
 from nephrisk.model import Origin
 from nephrisk.model.parts import stamp
 from nephrisk.stats.person_index import canonical_order
+from nephrisk.studies.prognosis.equations import predict_by_other_equation
 from nephrisk.studies.prognosis.learning import (
     Plan,
     events_per_term_of,
@@ -45,15 +46,17 @@ def fit(
     *,
     site: str | None = None,
     test_from: datetime.date | None = None,
+    compare_equations: bool = False,
     by: Sequence[str] = (),
     place: str = "",
 ) -> Fit:
-    if test_from:
-        # So that a fault of the whole cohort or the library isn't put down to its early part.
+    if test_from or compare_equations:
+        # So that a fault of the whole cohort or the library isn't put down to one of the further tests.
         training_data_of(cohort, plan)
     cohort = in_canonical_order(cohort, [*filter(None, [site]), *by, INDEX_DATE, *LANDMARK_COLUMNS])
     # The tests that were asked for may be refused, so they come before the longest work.
     members = site_members(cohort, site) if site else {}
+    other = predict_by_other_equation(cohort, plan) if compare_equations else None
     later = predict_later(cohort, test_from, plan) if test_from else None
     origin = Origin(
         study="prognosis",
@@ -79,6 +82,7 @@ def fit(
         sites=sites,
         later=later,
         history=history_of(cohort, winners),
+        other_equation=other,
     )
 
 

@@ -1,7 +1,7 @@
 """The report of a Model recalibrated to a local cohort."""
 
 from nephrisk.evaluation.results import EVERYONE
-from nephrisk.report import accuracy, calibration, formats
+from nephrisk.report import accuracy, calibration, coverage, formats
 from nephrisk.report.blocks import Block, Bullets, Facts, Page, Paragraph, Section
 from nephrisk.report.evaluation import describe, evaluation_sections
 from nephrisk.report.findings import unscored, weak_checks
@@ -33,9 +33,11 @@ def recalibration_report(result: Recalibrated) -> Page:
         Paragraph(f"{model.population.description} {_LIFTED if is_lifted else ''}".strip(), lead="Who it is for."),
         Paragraph("", lead="Does it help?"),
         Bullets(result.verdicts),
+        coverage.who_was_left_out(evaluation),
+        coverage.what_was_checked(evaluation, evaluation.models[:1]),
     ]
     headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy after and before")
-    gaps = [*unscored(evaluation), *weak_checks(evaluation)]
+    gaps = [*unscored(evaluation), *weak_checks(evaluation), *coverage.unchecked_columns(evaluation)]
     summary, findings = first_page(opening, headline, result.failures, gaps, passed=calibration.PASSED)
     return Page(
         "Recalibration of a risk model",

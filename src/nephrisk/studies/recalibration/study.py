@@ -20,7 +20,8 @@ from nephrisk.tables import Table
 
 INHERITED = "Before recalibration: "
 # Only the overall size of the risks is mended. A Model that is right on average is never worse than the average risk.
-_MENDED = re.compile(r" is too (high|low) overall \(| is less accurate than giving everyone")
+# The slope acts on the highest risks, which are checked afresh.
+_MENDED = re.compile(r" is too (high|low) (overall \(|for risks in the top)| is less accurate than giving everyone")
 
 
 @dataclass(frozen=True, repr=False)

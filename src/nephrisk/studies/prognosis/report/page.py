@@ -1,7 +1,7 @@
 """The training report's sections, in order."""
 
 from nephrisk.disclosure import PublishedEvaluation
-from nephrisk.model import Input, Model, outcome_label
+from nephrisk.model import Input, Model, load_model, outcome_label
 from nephrisk.report import (
     Block,
     Bullets,
@@ -15,10 +15,14 @@ from nephrisk.report import (
     formats,
     risks,
 )
+from nephrisk.report.evaluation import stage_blocks
+from nephrisk.report.examples import examples_figure
+from nephrisk.report.fairness import fairness_blocks
 from nephrisk.report.people import observed_table, people_blocks
 from nephrisk.report.summary import purpose
 from nephrisk.report.targets import rows
-from nephrisk.studies.prognosis.findings import best_kfre, kfre_targets
+from nephrisk.studies.prognosis.findings import best_kfres
+from nephrisk.studies.prognosis.kfres import LOCAL_KFRE
 from nephrisk.studies.prognosis.report.checklist import checklist_blocks
 from nephrisk.studies.prognosis.report.history import history_blocks, history_summary
 from nephrisk.studies.prognosis.report.learners import learner_blocks
@@ -33,12 +37,10 @@ def training_report(fit: Fit, assessment: Assessment) -> Page:
     compared, sites = (each.published if each else None for each in (assessment.against_kfre, assessment.sites))
     selection = selection_tables(fit, assessment.out_of_sample)
     name = tested.models[0]
-    rival = _rival(compared)
-    beside = [rival] if rival and compared is tested else []
     first_page, findings = summary(fit, assessment, history_summary(fit, selection.get("history")))
     sections = [
         findings,
-        Section("The people", _people(assessment)),
+        Section("The people", people_blocks(tested)),
         Section("The model", _model(model)),
         Section("How the model was chosen", learner_blocks(fit, selection)),
         Section("What history added", history_blocks(fit, selection.get("history"))),
@@ -46,18 +48,22 @@ def training_report(fit: Fit, assessment: Assessment) -> Page:
         Section(
             "Are the risks the right size?",
             [
-                *(block for each in (name, *beside) for block in calibration.tenths_figure(tested, each)),
+                *calibration.tenths_figure(tested, name),
+                *(_kfre_tenths(tested) if compared is tested else calibration.g4_figure(tested)),
                 *calibration.smooth_figure(tested),
             ],
         ),
         Section(
             "Would acting on the risks help?",
-            decisions.decision_blocks(tested, [name, *beside]),
+            decisions.decision_blocks(tested, [name, *(_rivals(tested) if compared is tested else [])]),
         ),
-        Section("The model against the KFRE", [*_against_kfre(assessment, rival), *_against_kfre8(assessment)]),
+        Section("The model against the KFRE", [*_against_kfre(assessment), *_against_kfre8(assessment)]),
         Section("One risk against the other", risks.joint_blocks(tested, name)),
-        Section("Risks by stage, albuminuria and age", risks.stage_figure(tested, name)),
+        Section("Risks by stage, albuminuria and age", stage_blocks(tested, name)),
+        Section("Imagined patients", _examples(model, compared)),
         Section("Subgroups", calibration.subgroup_blocks(tested, name)),
+        Section("Fairness", fairness_blocks(tested, name)),
+        Section("The 2009 against the 2021 equation", _equations(assessment)),
         Section("Other sites", _sites(fit, sites)),
         Section("Later entrants", _later(fit, assessment)),
         Section("What the results leave out", _limits(model)),
@@ -79,18 +85,19 @@ def training_report(fit: Fit, assessment: Assessment) -> Page:
     )
 
 
-def _rival(compared: PublishedEvaluation | None) -> str | None:
-    """The best KFRE at the longest horizon where there is one."""
-    if compared is None:
-        return None
-    return next(filter(None, (best_kfre(compared, target) for target in reversed(kfre_targets(compared)))), None)
+def _rivals(compared: PublishedEvaluation) -> decisions.Models:
+    """The best KFRE at each horizon, and the one that was recalibrated here."""
+    return [best_kfres(compared), LOCAL_KFRE]
 
 
-def _people(assessment: Assessment) -> list[Block]:
-    tested, left_out = assessment.out_of_sample.published, assessment.left_out
-    if left_out is None:
-        return people_blocks(tested)
-    return [*people_blocks(tested), observed_table(left_out.observed, "What happened to those who were left out")]
+def _kfre_tenths(compared: PublishedEvaluation, among: str = "") -> list[Block]:
+    title = f"Calibration of the best KFRE at each horizon{among}, by tenths of risk"
+    return [*calibration.tenths_figure(compared, best_kfres(compared), title), *calibration.g4_figure(compared)]
+
+
+def _examples(model: Model, compared: PublishedEvaluation | None) -> list[Block]:
+    best = best_kfres(compared) if compared else {}
+    return examples_figure(model, {target.horizon: load_model(name) for target, name in best.items()})
 
 
 def _model(model: Model) -> list[Block]:
@@ -131,28 +138,45 @@ def _accuracy(tested: PublishedEvaluation) -> list[Block]:
     ]
 
 
-def _against_kfre(assessment: Assessment, rival: str | None) -> list[Block]:
+def _against_kfre(assessment: Assessment) -> list[Block]:
     if assessment.against_kfre is None:
         return [assessment.kfre_note]
     compared = assessment.against_kfre.published
     name = compared.models[0]
+    local = f"So {LOCAL_KFRE} is the KFRE fitted to these people as the command recalibrate does, and cross-validated."
     blocks: list[Block] = [
-        "The KFRE was made elsewhere and is used here as published, while this model learned from these people. It "
-        "also takes no account of people who die first, so it tends to overstate the risk of the old and frail. "
-        f"Recalibrating it locally may close some of any gap. {assessment.kfre_note}",
+        "The KFRE is used here as published, while this model learned from these people. The published KFRE also "
+        "takes no account of people who die first, which can overstate the risk of the old and frail. "
+        f"{local if LOCAL_KFRE in compared.models else 'There are too few events to recalibrate it here.'} "
+        f"{assessment.kfre_note}",
         accuracy.contrasts_table(compared, name, "The model’s accuracy minus each KFRE’s"),
     ]
     if assessment.against_kfre is not assessment.out_of_sample:
-        among = "among those for whom the KFRE gives a risk"
+        among = " among those for whom the KFRE gives a risk"
         blocks += [
-            accuracy.metrics_table(compared, f"Accuracy {among}"),
-            *calibration.smooth_figure(compared, f"Calibration curves {among}"),
-            *decisions.decision_figure(compared, f"Decision curves {among}"),
+            accuracy.metrics_table(compared, f"Accuracy{among}"),
+            *_kfre_tenths(compared, among),
+            *calibration.smooth_figure(compared, f"Calibration curves{among}"),
+            *decisions.decision_blocks(compared, [name, *_rivals(compared)], among),
         ]
     return [
         *blocks,
-        *(risks.agreement_figure(compared, name, rival) if rival else []),
+        *risks.agreement_figure(compared, name, best_kfres(compared)),
         *risks.agreement_table(rows(compared.agreement, model=name)),
+    ]
+
+
+def _equations(assessment: Assessment) -> list[Block]:
+    if assessment.equations is None:
+        return []
+    compared = assessment.equations.published
+    own, other = compared.models
+    return [
+        f"The whole search was run again on the same people, with their eGFR by {other} in place of {own}. Both sets "
+        f"of risks are out of sample. The saved model takes {own}.",
+        accuracy.contrasts_table(compared, own, f"Accuracy with {own} minus that with {other}"),
+        *risks.agreement_figure(compared, own, other),
+        *risks.agreement_table(compared.agreement),
     ]
 
 

@@ -4,21 +4,20 @@ from dataclasses import replace
 
 import pandas as pd
 
-from nephrisk.clinical.thresholds import REFERRAL
 from nephrisk.disclosure import PublishedEvaluation
 from nephrisk.evaluation.results import EVERYONE
-from nephrisk.report import Block, Bullets, Paragraph, Section, accuracy, calibration, formats
+from nephrisk.report import Block, Bullets, Paragraph, Section, accuracy, calibration, coverage, formats
 from nephrisk.report.findings import ENOUGH_EVENTS, weak_checks
 from nephrisk.report.summary import first_page, purpose
 from nephrisk.report.table import missing
-from nephrisk.report.targets import Target, rows
-from nephrisk.studies.prognosis.findings import best_kfre, horizons_by_verdict, kfre_targets
+from nephrisk.report.targets import Target, chosen_rows, rows
+from nephrisk.studies.prognosis.findings import best_kfres, horizons_by_verdict, kfre_targets
+from nephrisk.studies.prognosis.kfres import LOCAL_KFRE
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.testing import Assessment
 from nephrisk.words import listed, years
 
 _VERDICTS = {1: "more accurate than", -1: "less accurate than", 0: "not distinguishable from"}
-_REFERRAL = Target("kidney_failure", 5.0), REFERRAL[5.0][0]
 
 
 def summary(fit: Fit, assessment: Assessment, history: list[Block]) -> tuple[list[Block], Section]:
@@ -26,22 +25,25 @@ def summary(fit: Fit, assessment: Assessment, history: list[Block]) -> tuple[lis
     limits = "; ".join(str(limit).replace("egfr", "eGFR") for limit in model.population.limits)
     who = f"{model.population.description.rstrip('.')}{f' ({limits})' if limits else ''}. {purpose(model)}"
     if "death_before_kidney_failure" in model.outcomes:
-        who += " Deaths after kidney failure are not in these records, and are not predicted."
+        who += " Deaths after kidney failure are not predicted."
     opening = [Paragraph(who, lead="Who it is for."), *_comparison(fit, assessment), *history]
-    if assessment.left_out:
-        opening.append(Paragraph(assessment.left_out.summary, lead="Who was left out."))
-    table = accuracy.headline_table(
-        _headline(assessment), "Accuracy, tested on people who were held out of the fitting"
-    )
+    tested = assessment.out_of_sample.published
+    opening += [coverage.who_was_left_out(tested), coverage.what_was_checked(tested, tested.models[:1])]
     optimism = formats.fixed(1, scale=100)(_optimism(fit.selection))
-    caution = f"Choosing the best learner flatters this model’s IPA by about {optimism} points."
-    table = replace(table, note=f"{table.note} {caution}")
-    return first_page(opening, table, assessment.failures, _gaps(fit, assessment), passed=calibration.PASSED)
+    caution = f"Choosing the best learner may flatter this model’s IPA by {optimism} points."
+    title = "Accuracy, tested on people who were held out of the fitting"
+    tables = (accuracy.headline_table(_headline(assessment), title, brief=each) for each in (False, True))
+    table, brief = (replace(each, note=f"{each.note} {caution}") for each in tables)
+    gaps = _gaps(fit, assessment)
+    return first_page(
+        opening, table, assessment.failures, gaps, passed=calibration.PASSED, brief=brief, simulated=tested.simulated
+    )
 
 
 def _gaps(fit: Fit, assessment: Assessment) -> list[str]:
     tests = {"at a site that it had not learned from": fit.sites, "on people who entered later": fit.later}
-    gaps = [*weak_checks(assessment.out_of_sample.published), *assessment.gaps]
+    tested = assessment.out_of_sample.published
+    gaps = [*weak_checks(tested, tested.models[:1]), *coverage.unchecked_columns(tested), *assessment.gaps]
     if untried := [where for where, test in tests.items() if test is None]:
         gaps.append(f"The model was not tested {listed(untried, 'or')}.")
     return gaps
@@ -54,6 +56,7 @@ def _comparison(fit: Fit, assessment: Assessment) -> list[Block]:
     compared = assessment.against_kfre.published
     optimism = _optimism(rows(fit.selection, outcome="kidney_failure"))
     verdicts = [kfre_verdict(compared, target, optimism) for target in kfre_targets(compared)]
+    verdicts.append(_against_local(compared))
     if eight := assessment.against_kfre8:
         lead = f"In {eight.published.people_text} people with the blood tests:"
         verdicts += _in_brief(eight.published, lead, "the best eight-variable KFRE")
@@ -75,7 +78,9 @@ def _optimism(selection: pd.DataFrame) -> float:
 def kfre_verdict(evaluation: PublishedEvaluation, target: Target, optimism: float) -> Paragraph:
     ours, lead = evaluation.models[0], f"At {years(target.horizon)}"
     ipa = accuracy.ranking(evaluation, target)
-    verdicts = {name: accuracy.direction(evaluation, target, ours, name) for name in ipa if name != ours}
+    verdicts = {
+        name: accuracy.direction(evaluation, target, ours, name) for name in ipa if name not in (ours, LOCAL_KFRE)
+    }
     best = next(iter(verdicts), "")
     verdict, gap = verdicts.get(best), accuracy.contrast(evaluation, target, ours, best)
     if verdict is None or gap is None:
@@ -101,35 +106,35 @@ def kfre_verdict(evaluation: PublishedEvaluation, target: Target, optimism: floa
     return Paragraph(text, lead=f"{lead}: {words} the best KFRE.")
 
 
+def _against_local(evaluation: PublishedEvaluation) -> Paragraph:
+    lead = "Against the KFRE recalibrated here:"
+    clauses = []
+    for verdict, horizons in horizons_by_verdict(evaluation, LOCAL_KFRE).items():
+        ipas = [accuracy.ranking(evaluation, Target("kidney_failure", each))[LOCAL_KFRE] for each in horizons]
+        figures = "" if any(map(missing, ipas)) else f" (its IPA is {listed(map(formats.percent, ipas))})"
+        clauses.append(f"{_VERDICTS[verdict]} it at {years(*horizons)}{figures}")
+    return Paragraph(f"{'; '.join(clauses) or 'not judged, for want of events'}.", lead=lead)
+
+
 def _referrals(evaluation: PublishedEvaluation) -> list[Paragraph]:
-    """What the guideline's threshold would do with the Model and with the best KFRE, if both may be shown."""
-    target, threshold = _REFERRAL
-    if not (target.of(evaluation.exact.observed)["events"] >= ENOUGH_EVENTS).any():
-        return []  # with fewer, the rounding of counts could pass for a difference
-    if evaluation.has_landmarks:
-        return []  # those referred are counted as people, and the cases caught as rows
-    best = best_kfre(evaluation, target)
-    known = target.of(evaluation.thresholds, threshold=threshold).set_index("model")
-    known = known.dropna(subset=["referred_share", "sensitivity"])
-    if best is None or not {best, evaluation.models[0]} <= set(known.index):
-        return []
-    ours, theirs = (
-        [formats.whole_percent(known[column][name]) for column in ("referred_share", "sensitivity")]
-        for name in (evaluation.models[0], best)
-    )
-    return [
-        Paragraph(
-            f"referring at a {target.horizon:g}-year risk of {formats.threshold(threshold)}, this model would refer "
-            f"{ours[0]} of people and catch {ours[1]} of kidney failures; {best} would refer {theirs[0]} and catch "
-            f"{theirs[1]}.",
-            lead="In practice:",
-        )
-    ]
+    """What the guideline's thresholds would do with the Model and with the best KFRE, if both may be shown."""
+    sentences = []
+    for target, best in best_kfres(evaluation).items():
+        known = target.of(evaluation.fairness, group=EVERYONE).set_index("model")
+        known = known.reindex([evaluation.models[0], best])[["referred_share", "sensitivity", "threshold"]]
+        # With fewer events, the rounding of counts could pass for a difference.
+        if known.notna().all(axis=None) and (target.of(evaluation.exact.observed)["events"] >= ENOUGH_EVENTS).any():
+            ours, theirs = known.map(formats.whole_percent).to_numpy()
+            sentences.append(
+                f"from a {target.horizon:g}-year risk of {ours[2]}, this model would flag {ours[0]} of people and "
+                f"catch {ours[1]} of kidney failures, and the best KFRE {theirs[0]} and {theirs[1]}"
+            )
+    return [Paragraph(f"{'; '.join(sentences)}.", lead="In practice:")] if sentences else []
 
 
 def _headline(assessment: Assessment) -> pd.DataFrame:
     """The Model's figures, with the best KFRE's where they are of the same people."""
     evaluation = assessment.out_of_sample.published
     metrics = rows(evaluation.metrics, group=EVERYONE)
-    rivals = [target.of(metrics, model=best_kfre(evaluation, target)) for target in kfre_targets(evaluation)]
-    return pd.concat([rows(metrics, model=evaluation.models[0]).assign(model="This model"), *rivals])
+    rivals = chosen_rows(metrics, best_kfres(evaluation))
+    return pd.concat([rows(metrics, model=evaluation.models[0]).assign(model="This model"), rivals])
