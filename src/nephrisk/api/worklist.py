@@ -58,6 +58,7 @@ def worklist(
     from nephrisk.disclosure import Disclosure
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
+    from nephrisk.model.from_history import scope_of
     from nephrisk.studies.hyperkalemia.cohort import read_products
     from nephrisk.studies.hyperkalemia.worklist.building import build_list
     from nephrisk.studies.worklist.building import build_worklist, check_model
@@ -69,6 +70,9 @@ def worklist(
     if out is not None:
         check_output(out, force=force, inputs=inputs, folder=True)
     loaded, day, disclosure = load_model(model), option_date(as_of, "--as-of"), Disclosure(min_count, exact)
+    own = scope_of(loaded).equation
+    if str(reading["egfr"]) not in ("2009", own):  # the option's default says nothing
+        raise InputError(f"{loaded.name} takes eGFR by the CKD-EPI {own} equation. Leave out --egfr.")
     drug_map, max_gap = reading["drug_map"], reading["max_gap"]
     if loaded.population.study == "hyperkalemia":
         products = None if drug_map is None else read_products(drug_map)

@@ -60,9 +60,8 @@ def check_day(kidney: KidneyRecords, day: date) -> None:
 
 def surge_cautions(kidney: KidneyRecords, start: date, end: date, *, accepted: bool) -> list[str]:
     """Once the histories have been read. A source that joins late supplies its old patients as if they were new."""
-    found = surges(
-        *map(np.concatenate, (kidney.first_egfr_days, kidney.unexplained_days)), kidney.labs.feed(*EGFR_TESTS).span[0]
-    )
+    first, unexplained = np.concatenate(kidney.first_egfr_days), np.concatenate(kidney.unexplained_days)
+    found = surges(first, unexplained, kidney.labs.feed(*EGFR_TESTS).span[0])
     days = [as_date(day) for day in found if as_day(start) - LOOKBACK_DAYS < day <= as_day(end)]
     if not days:
         return []

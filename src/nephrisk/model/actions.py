@@ -61,8 +61,8 @@ def actions(
         due[name] |= (egfr < (trigger.egfr or 0)) | (acr >= (trigger.acr_mg_g or np.inf))
     due["refer"] &= history.details.get("referred_day", np.full(len(history), NEVER))[at.person] > at.day
     due["test_due"] = overdue | np.isnan(acr) | is_urine_due(history, at)
-    required = {each.concept for each in model.inputs if not each.if_missing}
+    required = {str(each.concept) for each in model.inputs if not each.if_missing}
     for name in required.intersection(measured):
-        due["test_due"] |= np.isnan(current_value(history, at, str(name), scope.equation))
+        due["test_due"] |= np.isnan(current_value(history, at, name, scope.equation))
     *urgent, _ = ACTIONS
     return np.select([due[name] for name in urgent], range(len(urgent)), len(urgent))

@@ -130,7 +130,7 @@ def _ranked(table: pd.DataFrame, model: Model, kidney: KidneyRecords) -> pd.Data
     """Within an action, those without a risk come first, since they must not look safe; of them, the lowest eGFR."""
     measured = [name for name in PREDICTORS if name in table and name not in ("age", "sex")]
     table = table.round(dict.fromkeys(measured, DECIMALS)).assign(
-        **{name: as_dates(table[name]) for name in table if name.endswith("_date")},
+        **{name: as_dates(table[name]) for name in table.columns if name.endswith("_date")},
         **{name: table[name].astype(int) for name in (*CONDITIONS, "admissions") if name in table},
         **{name: table[name].astype("string") for name in (*kidney.person_columns, "acr_source")},
     )

@@ -1,5 +1,7 @@
 """What the worklist's page shows, and the summary, which holds only published aggregates."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,7 @@ from nephrisk.clinical.actions import ACTIONS, OVERDUE_URGENT_EGFR, TRIGGER_YEAR
 from nephrisk.clinical.stages import STAGES, stage
 from nephrisk.clinical.thresholds import REFERRAL
 from nephrisk.clinical.variables import CONCEPTS
-from nephrisk.disclosure import COUNT, PLAIN, Digits, Disclosure
+from nephrisk.disclosure import COUNT, PLAIN, Digits, Disclosure, Kinds
 from nephrisk.model.parts import risk_column
 from nephrisk.report import Block, Callout, Column, Facts, Page, Section, Table, formats
 from nephrisk.report.flow import account_table, public_account, public_flow, shown
@@ -17,7 +19,7 @@ from nephrisk.words import capital, listed, years
 
 _HEADERS = dict(zip(ACTIONS, ("Repeat test", "Prepare", "Team care", "Refer", "Test due", "None"), strict=True))
 _COUNTS = dict.fromkeys(["people", *ACTIONS, "new", "not_scored"], COUNT)
-_KINDS = {
+_KINDS: dict[str, Kinds] = {
     "actions": _COUNTS,
     "groups": _COUNTS,
     "forecast": {"horizon": PLAIN, "people": COUNT, **Digits(3, "people").interval("expected")},
@@ -49,7 +51,8 @@ def _unbroken(words: str) -> str:
 def view(worklist: Worklist) -> View:
     table, model, rules = worklist.table, worklist.model, action_rules(worklist)
     horizons = [each for each in REFERRAL if each in model.horizons] or [model.horizons[-1]]
-    outcomes = [name for name in ("kidney_failure", "death") if name in model.outcomes] or list(model.outcomes)
+    outcomes: list[str] = [name for name in ("kidney_failure", "death") if name in model.outcomes]
+    outcomes = outcomes or list(model.outcomes)
     risks = [
         Field(
             risk_column(outcome, horizon), f"{capital(outcome.replace('_', ' '))}, {_unbroken(years(horizon))}", "risk"
@@ -105,11 +108,11 @@ def summary_tables(worklist: Worklist, disclosure: Disclosure) -> dict[str, pd.D
     return {**disclosure.tables(exact, _KINDS), "flow": flow, "account": account}
 
 
-def _groups(worklist: Worklist, disclosure: Disclosure) -> dict[str, "pd.Series[str] | pd.Categorical"]:
+def _groups(worklist: Worklist, disclosure: Disclosure) -> dict[str, Any]:
     table = worklist.table
     egfr = table["egfr"].to_numpy()
     stages = np.where(np.isnan(egfr), len(STAGES), stage(egfr))
-    groups: dict[str, pd.Series[str] | pd.Categorical] = {
+    groups: dict[str, Any] = {
         "Stage, by the last eGFR": pd.Categorical.from_codes(stages, pd.Index([*STAGES, "Only a bound"])),
         "Age": pd.cut(table["age"], [*_AGES.values(), np.inf], right=False, labels=list(_AGES)),
         "Sex": table["sex"].str.capitalize(),

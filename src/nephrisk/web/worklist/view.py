@@ -19,7 +19,9 @@ POINT = np.dtype([("days_ago", "<u2"), ("in_hospital", "u1"), ("value", "<f4")])
 
 def ranked(table: pd.DataFrame, actions: Sequence[str], *keys: ArrayLike) -> pd.DataFrame:
     """In order of `action`, a position in `actions`, and then of the `keys`; with `rank` and `new`."""
-    table = table.take(np.lexsort((*reversed(keys), table["action"]))).reset_index(drop=True)
+    table = table.take(np.lexsort([np.asarray(key) for key in (*reversed(keys), table["action"])])).reset_index(
+        drop=True
+    )
     first = {"id": table["id"], "rank": table.index + 1, "action": np.array(actions)[table["action"]], "new": 0}
     return pd.concat([pd.DataFrame(first), table.drop(columns=["id", "action"])], axis=1)
 
