@@ -1,6 +1,6 @@
 """The cost of `worklist` on a simulated Bulk FHIR export.
 
-python -m benchmarks.bulk_fhir [--millions 10]
+python -m benchmarks.bulk_fhir [--millions 10] [--memory 2.5]
 
 The people are those of benchmarks.cohort. Every result has an Encounter of its own, and the lines are in no order.
 """
@@ -10,7 +10,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.cohort import MACROS, RESULTS_PER_PERSON, RUN_SQL, TABLES, measure
+from nephrisk.records.workspace import MEMORY_GB
 
+LAST_DAY = "2019-12-31"  # of the results; some courses of dialysis go on past it
 RESOURCES_PER_PERSON = 1 + 2 * RESULTS_PER_PERSON + 5 + 0.4
 ELEMENTS = """
 CREATE MACRO coded(system, code) AS {coding: [{system: system, code: code}]};
@@ -54,7 +56,9 @@ def write_export(folder, people):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=float, default=10)
-    people = round(parser.parse_args().millions * 1e6 / RESOURCES_PER_PERSON)
+    parser.add_argument("--memory", type=float, default=MEMORY_GB)
+    options = parser.parse_args()
+    people = round(options.millions * 1e6 / RESOURCES_PER_PERSON)
     with tempfile.TemporaryDirectory() as scratch:
         export, out = Path(scratch, "export"), Path(scratch, "list")
         write_export(export, people)
@@ -62,7 +66,8 @@ def main():
         print(
             f"{people * RESOURCES_PER_PERSON:,.0f} resources of {people:,} people, in {size / 1e9:.1f} GB", flush=True
         )
-        seconds, peak = measure("-m", "nephrisk", "worklist", export, "--model", "kfre-uk", "--out", out)
+        command = ["worklist", export, "--model", "kfre-uk", "--as-of", LAST_DAY, "--memory", options.memory]
+        seconds, peak = measure("-m", "nephrisk", *command, "--out", out)
         listed = (out / "worklist.csv").read_bytes().count(b"\n") - 1
         print(f"{listed:,} patients listed, in {seconds:.0f} s of CPU time and at most {peak:.2f} GB")
 

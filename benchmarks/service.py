@@ -217,9 +217,9 @@ def compare(folder, source, bodies):
     long = trained(folder / "120-horizons.nephrisk", source, [round(month / 24, 4) for month in range(1, 121)])
     print("| Call | Before, ms of CPU | Now | Times as fast |\n|---|---:|---:|---:|")
     for name, model, path, sent, calls in [
-        ("CDS Hooks", usual, HOOK, bodies, 500),
-        ("`POST /predict`", usual, "/predict", [PATIENT], 500),
-        ("`POST /predict`, 120 horizons", long, "/predict", [PATIENT], 100),
+        ("CDS Hooks", usual, HOOK, bodies, 250),
+        ("`POST /predict`", usual, "/predict", [PATIENT], 400),
+        ("`POST /predict`, 120 horizons", long, "/predict", [PATIENT], 25),
     ]:
         before, now = cpu_a_call(model, [source, None], path, sent, calls)
         print(f"| {name} | {before:.1f} | {now:.1f} | {before / now:.1f} |", flush=True)

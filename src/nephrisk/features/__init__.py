@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
-from nephrisk.records.history import History
+from nephrisk.records.history import History, PersonDays
 
 Settings = ParamSpec("Settings")
 Found = TypeVar("Found")
@@ -24,6 +24,23 @@ def once_a_history(
         key: Hashable = (rule, settings, *named.items())
         if key not in history.derived:
             history.derived[key] = rule(history, *settings, **named)
+        return cast(Found, history.derived[key])
+
+    return remembered
+
+
+def once_a_patient(
+    rule: Callable[Concatenate[History, PersonDays, Settings], Found],
+) -> Callable[Concatenate[History, PersonDays, Settings], Found]:
+    """For what is asked again and again of one chart. Answers for many days are not kept, as they are large."""
+
+    @wraps(rule)
+    def remembered(history: History, at: PersonDays, /, *settings: Settings.args, **named: Settings.kwargs) -> Found:
+        if len(history) > 1 or len(at.day) != 1:
+            return rule(history, at, *settings, **named)
+        key: Hashable = (rule, at.day.item(), settings, *named.items())
+        if key not in history.derived:
+            history.derived[key] = rule(history, at, *settings, **named)
         return cast(Found, history.derived[key])
 
     return remembered

@@ -13,6 +13,7 @@ from nephrisk.clinical.criteria import CHRONIC_DAYS
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS
 from nephrisk.clinical.predictors import TRENDS
+from nephrisk.features import once_a_patient
 from nephrisk.features.kidney_failure import first_chronic_day, runs_below
 from nephrisk.features.predictors import TESTS_OF, measurement, predictor
 from nephrisk.features.results import DailyResults, as_acr, daily_egfr
@@ -70,6 +71,7 @@ def index_day(history: History, equation: Equation) -> Ints:
     return runs.first_day(len(history), runs.chronic & in_range)
 
 
+@once_a_patient
 def past_prediction(history: History, at: PersonDays, equation: Equation) -> dict[str, Bools]:
     """In order of precedence, whether they have died, have each of REPLACEMENT_SIGNS, or have kidney failure by eGFR.
 
@@ -105,6 +107,7 @@ def has_been_low(history: History, at: PersonDays, scope: Scope) -> Bools:
     return np.asarray(first_chronic_day(history, scope.chronic_egfr, scope.equation)[at.person] <= at.day)
 
 
+@once_a_patient
 def current_value(history: History, at: PersonDays, name: str, equation: Equation) -> Floats:
     """A predictor as it stands on any day, when an older result never stands in for a later, unreadable one."""
     values, measured = predictor(history, at, name, equation), TRENDS[name][0] if name in TRENDS else name
@@ -114,6 +117,7 @@ def current_value(history: History, at: PersonDays, name: str, equation: Equatio
     return np.where(_lacking(daily, at, rows, measured)[Doubt.UNREADABLE] < 0, values, np.nan)
 
 
+@once_a_patient
 def doubts(history: History, at: PersonDays, name: str, scope: Scope) -> Doubts:
     """The first reason, if any, to hold back a risk that rests on this measured predictor."""
     daily, rows = measurement(history, at, name, scope.equation)

@@ -8,7 +8,7 @@ from nephrisk.clinical.criteria import ADMISSION_DAYS, CONDITIONS, DIABETES_DAYS
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, BLOOD_TESTS, EGFR_TESTS, TESTS
 from nephrisk.clinical.predictors import TRENDS
-from nephrisk.features import results
+from nephrisk.features import once_a_patient, results
 from nephrisk.features.results import DailyResults
 from nephrisk.records.history import INPATIENT, PROBLEM_LIST, TEST_NUMBERS, History, PersonDays, take
 from nephrisk.stats.follow_up import DAYS_PER_YEAR
@@ -37,6 +37,7 @@ def predictor(history: History, at: PersonDays, name: str, equation: Equation) -
     return results.as_acr(take(daily.test, rows, -1), values) if name == "acr_mg_g" else values
 
 
+@once_a_patient
 def measurement(history: History, at: PersonDays, name: str, equation: Equation) -> tuple[DailyResults, Ints]:
     """The daily results behind one of TESTS_OF, and the row of them that stands on each day, or -1."""
     if name == "acr_mg_g":

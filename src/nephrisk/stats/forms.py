@@ -10,6 +10,8 @@ from nephrisk.stats.links import bounded_exp, inverse_cloglog, inverse_logit
 from nephrisk.stats.plain import Float32Array, Float64Array, Int32Array, Plain, require
 from nephrisk.stats.terms import Columns, rising
 
+_FEW_PEOPLE = 16
+
 MAX_TREE_DEPTH = 60
 
 
@@ -88,6 +90,12 @@ class CoxForm(Plain):
             within = [(baseline[0] * (period == at)).cumsum()[ends] for at in range(len(relative))]
             risks = np.einsum("ph,pci->chi", np.negative(within), relative)
             return np.asarray(np.negative(np.expm1(risks, out=risks), out=risks))  # in place, which is much quicker
+        if relative.shape[2] <= _FEW_PEOPLE:  # all steps at once
+            each = baseline[:, :, None] * relative[period].swapaxes(0, 1)
+            total = np.maximum(each.sum(axis=0), 1e-300)
+            leaving = -np.expm1(-total)
+            leaving[1:] *= np.exp(-total[:-1].cumsum(axis=0))
+            return np.asarray(np.minimum((each * (leaving / total)).cumsum(axis=1)[:, ends], 1))
         survival, risk, kept = np.ones(relative.shape[2]), np.zeros_like(relative[0]), []
         for step, hazard in enumerate(baseline.T):
             if hazard.any():

@@ -23,7 +23,8 @@ def cell_text(value: Any) -> str:
 
 def from_cells(values: Iterable[Any]) -> pa.Array:
     cells = [None if isinstance(value, str) and not value else value for value in values]
-    if len({type(cell) for cell in cells} - {type(None)}) == 1:
+    kinds = {type(cell) for cell in cells} - {type(None)}
+    if len(kinds) == 1 and kinds != {str}:
         try:
             return simplify(pa.array(cells, from_pandas=True))
         except (pa.ArrowException, OverflowError):

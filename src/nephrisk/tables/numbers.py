@@ -35,6 +35,8 @@ def _shown(point: Bools, comma: Bools) -> Marks:
 
 
 def _floats(column: pa.Array) -> Floats:
+    if pa.types.is_int64(column.type) or pa.types.is_float64(column.type):
+        return np.array(column.to_numpy(zero_copy_only=False), float)
     return np.array(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 

@@ -200,7 +200,10 @@ class Table:
         return self.cells[key]
 
     def _distinct(self, name: str) -> tuple[list[str], Ints]:
-        encoded = self.column(name).cast(pa.large_string()).fill_null("").dictionary_encode()
+        column = self.column(name)
+        if len(column) == 1 and pa.types.is_large_string(column.type):  # Arrow's kernels are slow to start
+            return [column[0].as_py() or ""], np.zeros(1, int)
+        encoded = column.cast(pa.large_string()).fill_null("").dictionary_encode()
         return encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
 
     def _pick(self, values: NDArray[Cell]) -> NDArray[Cell]:

@@ -237,6 +237,8 @@ class _VariableReader:
 
     def in_any_unit(self, test: str, possible: tuple[float, float]) -> None:
         for column, unit in unit_columns(test).items():
+            if not self.unfilled.any():
+                return
             factor = TESTS[test].units[unit]
             if column not in usual_columns(test):
                 self.reject_other_test(column, possible[1] / factor)
@@ -301,6 +303,8 @@ class _VariableReader:
     def albuminuria(self, variable: Variable) -> None:
         refuse_overlooked(self.table)
         self.lab_test("acr", variable.possible)
+        if not self.unfilled.any():
+            return
         self.derived("acr_mg_g", acr_from_pcr(self.stand_in("pcr")), variable, "PCR")
         unmeasured = np.isnan(self.values)
         self.dipstick()
@@ -365,7 +369,8 @@ class _VariableReader:
         reported.in_any_unit("egfr", variable.possible)
         self.merge(reported)
         self.take(reported.values)
-        self.from_creatinine(variable, equation)
+        if self.unfilled.any():
+            self.from_creatinine(variable, equation)
         # The last resort is an eGFR by another equation.
         rest = _VariableReader(self.table, self.unfilled)
         rest.in_any_unit("egfr", variable.possible)

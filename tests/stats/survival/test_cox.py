@@ -80,6 +80,8 @@ def test_both_risk_rules_are_the_plain_one_and_stay_probabilities(seed, causes, 
     compiled = absolute_risks(np.exp(x)[None], hazards, stratum.astype(np.uint32), *steps, causes)
     assert np.abs(stored[..., :40] - expected).max() < 1e-12
     assert np.abs(stored - compiled).max() < 1e-12
+    few = form.risks({**dict(zip(names, x[:, :9], strict=True)), "s": stratum[:9]})  # who take all steps at once
+    assert np.abs(few - expected[..., :9]).max() < 1e-12
     assert stored.min() >= 0
     assert (np.diff(stored, axis=1) >= 0).all()
     assert stored.sum(axis=0).max() <= 1 + 1e-12
