@@ -66,9 +66,10 @@ def compare(
     add_risks_by_stage(rows, people, predictions)
     for model, count in scored.items() if len(set(scored.values())) > 1 else ():
         rows.add("scored", {"model": model}, people=count)
-    frames = rows.frames() | {"baseline": baseline_of(people)}
-    notes: dict[str, Any] = {"rows": len(people), "unchecked": people.unchecked}
-    return Evaluation(tuple(predictions), people.count(), people.simulated, **notes, **frames)
+    found: dict[str, Any] = rows.frames() | {"baseline": baseline_of(people)}
+    return Evaluation(
+        tuple(predictions), people.count(), people.simulated, rows=len(people), unchecked=people.unchecked, **found
+    )
 
 
 def _test(rows: Rows, target: Target, group: Group, risks: dict[str, Floats]) -> list[Check]:

@@ -14,10 +14,11 @@ from nephrisk.arrays import Floats
 from nephrisk.disclosure import HIDDEN, PublishedEvaluation
 from nephrisk.evaluation.checks import ACCEPTABLE, FAILURES
 from nephrisk.evaluation.compare import G4_TARGET, STAGE_G4
+from nephrisk.evaluation.curves import FEWEST_EVENTS_FOR_CURVE
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.accuracy import group_label, group_metrics_tables
-from nephrisk.report.blocks import Block
+from nephrisk.report.blocks import Block, Paragraph
 from nephrisk.report.drawing import COLORS, GRAY, INK, PALE, drawing, line, marker, percent_axis, short
 from nephrisk.report.panels import panels, width_for
 from nephrisk.report.table import Column, Table
@@ -51,12 +52,14 @@ def tenths_figure(evaluation: PublishedEvaluation, model: str | Mapping[Target, 
     )
 
 
-def g4_figure(evaluation: PublishedEvaluation) -> list[Block]:
+def g4_figure(evaluation: PublishedEvaluation, among: str = "") -> list[Block]:
     """Every model side by side, in the stage where the 2-year risk of kidney failure is acted on."""
     tenths = evaluation.g4_calibration.dropna(subset="predicted")
     if tenths.empty:
         return []
-    models = list(tenths["model"].unique())
+    title, models = f"Kidney failure at 2 years in stage G4{among}, by tenths of risk", list(tenths["model"].unique())
+    if (Target(*G4_TARGET).of(evaluation.exact.checks, group=STAGE_G4)["events"] < FEWEST_EVENTS_FOR_CURVE).any():
+        return [Paragraph(f"Not drawn: it needs {FEWEST_EVENTS_FOR_CURVE} people with the event.", lead=f"{title}.")]
     scores = Target(*G4_TARGET).of(evaluation.metrics, group=STAGE_G4).set_index(["model", "metric"])["estimate"]
     with drawing(len(models), height=2.15, width=width_for(len(models))) as canvas:
         for axes, model in zip(canvas.axes, models, strict=True):
@@ -70,7 +73,6 @@ def g4_figure(evaluation: PublishedEvaluation) -> list[Block]:
         for axes in canvas.axes:
             axes.set_ylim(0, top)
         canvas.legend()
-        title = "Kidney failure at 2 years in stage G4, by tenths of risk"
         return [canvas.figure(title, caption=_tenths_caption(evaluation), alt=f"{_TENTHS_ALT}, for each model.")]
 
 

@@ -67,7 +67,7 @@ def examples_figure(model: Model, rivals: Mapping[float, Model]) -> list[Block]:
         for horizon, rival in rivals.items()
         if (found := example_risks(rival))
     }
-    drawn = np.flatnonzero(ours.scored)
+    drawn = np.flatnonzero(ours.scored).tolist()
     with drawing(len(drawn), width=width_for(len(drawn))) as canvas:
         for axes, at in zip(canvas.axes, drawn, strict=True):
             _path(axes, ours, at, death)

@@ -29,7 +29,8 @@ _SIZES = (3, 4.3, 6, 8.5)  # of a mark, in points, for each of those
 _BINNED = "Each square holds the people whose two risks fall in it: the darker, the more. Hidden counts are left out."
 _MARKED = (
     "Each mark stands for the people of one grade of albuminuria whose two risks fall in the same bands of 5 points: "
-    f"the larger, the more. {GRADES} Hidden counts are left out."
+    f"the larger, the more. Within a band, the grades are merely set side by side. {GRADES} Hidden counts are left "
+    "out, which is common at the highest risks."
 )
 
 

@@ -92,7 +92,7 @@ def _rivals(compared: PublishedEvaluation) -> decisions.Models:
 
 def _kfre_tenths(compared: PublishedEvaluation, among: str = "") -> list[Block]:
     title = f"Calibration of the best KFRE at each horizon{among}, by tenths of risk"
-    return [*calibration.tenths_figure(compared, best_kfres(compared), title), *calibration.g4_figure(compared)]
+    return [*calibration.tenths_figure(compared, best_kfres(compared), title), *calibration.g4_figure(compared, among)]
 
 
 def _examples(model: Model, compared: PublishedEvaluation | None) -> list[Block]:
