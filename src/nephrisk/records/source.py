@@ -30,6 +30,8 @@ _CAUSES = {
     ("no space left", "max_temp_directory_size", "disk quota", "file too large", "temp_file_limit"): (
         "There is no room for its working files. Free some space; for files, TMPDIR names the place."
     ),
+    ("maximum_object_size",): "An NDJSON line is over 16 MB. Leave out types with attachments, which are not read.",
+    ("gzip",): "A gzipped file is damaged or cut short. Export it again.",
     ("out of memory", "outofmemory"): "It ran out of memory. For files, raise --memory.",
     ("schema_not_found",): "It has no such schema. Check --schema.",
     ("timeout",): "The server's time limit stopped it. Ask for a longer statement timeout.",

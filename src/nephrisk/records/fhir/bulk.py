@@ -40,7 +40,7 @@ _KINDS: Mapping[str, type[Resource]] = {
     kind.__name__: kind for kind in (Patient, Observation, Condition, Procedure, Encounter, OperationOutcome)
 }
 _ANY: TypeAdapter[Resource] = TypeAdapter(AnyResource)
-_LINES_AT_A_TIME, _LONGEST_LINE_BYTES = 10_000, 64_000_000
+_LINES_AT_A_TIME = 10_000
 _NO_PATIENT = RowStatus("unusable", "its subject is not among the Patients", "Export every type for the same patients.")
 _MERGED = RowStatus("left out", "of a Patient who was merged into another")
 _UNDATED = RowStatus("unusable", "no date, so that each would count from birth", "Export them with their dates.")
@@ -48,7 +48,7 @@ _UNDATED = RowStatus("unusable", "no date, so that each would count from birth",
 _SORTED_LINES = """
 WITH lines AS (
     SELECT json AS line, filename, json_extract_string(json, ['$.resourceType', '$.id', '$.subject.reference']) AS parts
-    FROM read_ndjson_objects({files}, ignore_errors = true, filename = true, maximum_object_size = {longest})
+    FROM read_ndjson_objects({files}, ignore_errors = true, filename = true)
 )
 SELECT
     if(parts[1] = 'Patient', parts[2], regexp_extract(parts[3], '([^/:]+)(/_history/[^/]*)?$', 1)) AS owner,
@@ -88,7 +88,7 @@ class BulkExport(Source):
 
     def _lines(self, files: list[Path]) -> Iterator[tuple[str | None, str | None, str]]:
         kinds = ", ".join(map(quoted, _KINDS))
-        query = _SORTED_LINES.format(files=file_list(files), longest=_LONGEST_LINE_BYTES, kinds=kinds)
+        query = _SORTED_LINES.format(files=file_list(files), kinds=kinds)
         with redact_errors(self.engine):
             result = self._work.connection.execute(query)
         while True:
@@ -103,7 +103,7 @@ class BulkExport(Source):
             if kind is None:
                 raise InputError(
                     f"{Path(line).name} has a line that is not JSON, so it may be cut short. Export it again, in UTF-8 "
-                    "without a byte order mark, and with one resource a line."
+                    "and with one resource a line."
                 )
             if kind not in _KINDS:
                 raise InputError(
