@@ -21,7 +21,7 @@ lint: .venv/has-dev
 
 benchmark: .venv/has-core .peers/r .peers/comprisk
 	NEPHRISK_RSCRIPT=.peers/r/bin/Rscript NEPHRISK_COMPRISK_PYTHON=.peers/comprisk/bin/python \
-		$(BIN)/python -m benchmarks.$(or $(NAME),training)
+		$(BIN)/python -m benchmarks.$(or $(NAME),training) $(ONLY)
 
 lock:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \
@@ -41,7 +41,7 @@ $(BIN)/python:
 
 .peers/r:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge \
-		r-base=4.5 r-riskregression r-randomforestsrc r-prodlim r-data.table
+		r-base=4.5 r-survival r-riskregression r-randomforestsrc r-prodlim r-data.table
 
 .peers/comprisk:
 	$(PYTHON) -m venv $@

@@ -18,6 +18,7 @@ from nephrisk.api.options import (
     OutFolder,
     Place,
     Recode,
+    on_one_blas_thread,
     parse_numbers,
 )
 from nephrisk.api.sources import Sources, distinct, named_sources
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from nephrisk.tables import Source, Table
 
 
+@on_one_blas_thread
 def evaluate(
     cohort: CohortTable,
     models: Annotated["ModelSource | Sequence[ModelSource]", Option("M", MODEL_HELP, flag="--model", many=True)] = (),
@@ -106,6 +108,7 @@ def evaluate(
     return reported(evaluation, evaluation_report, loaded)
 
 
+@on_one_blas_thread
 def recalibrate(
     cohort: CohortTable,
     model: ModelOption,

@@ -13,6 +13,7 @@ from nephrisk.api.options import (
     Records,
     RecordsOptions,
     Seed,
+    on_one_blas_thread,
     reads_records,
 )
 from nephrisk.arguments import whole_number
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 
 @reads_records
+@on_one_blas_thread
 def hyperkalemia(
     records: Records,
     baseline_year: Annotated[int, Option("YEAR", "The predictors' year. Outcomes are the next's.")],

@@ -14,6 +14,7 @@ from nephrisk.api.options import (
     OutFolder,
     Records,
     RecordsOptions,
+    on_one_blas_thread,
     reads_records,
 )
 from nephrisk.arguments import names_in
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 
 @reads_records
+@on_one_blas_thread
 def monitor(
     records: Records,
     model: ModelOption,

@@ -159,6 +159,20 @@ class RecordsOptions(TypedDict, total=False):
     ]
 
 
+def on_one_blas_thread(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Our matrices are too thin to gain from more threads, and idle ones spin, which slows a busy machine."""
+
+    @wraps(function)
+    def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        import numpy  # noqa: F401  # only a library that is loaded can be limited
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1, "blas"):
+            return function(*args, **kwargs)
+
+    return call
+
+
 def reads_records(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Spell out `**reading: Unpack[RecordsOptions]` in a function's signature, and fill in the defaults."""
     signature = inspect.signature(function)

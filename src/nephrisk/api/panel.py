@@ -16,6 +16,7 @@ from nephrisk.api.options import (
     Recode,
     Seed,
     as_text,
+    on_one_blas_thread,
     parse_numbers,
     parse_pairs,
 )
@@ -34,6 +35,7 @@ def _by_column(flag: str, value: str, text: str) -> Option:
     return Option(f"COLUMN={value}", text, flag=flag, many=True, parse=parse_pairs)
 
 
+@on_one_blas_thread
 def panel(
     cohort: CohortTable,
     out: OutFolder = None,

@@ -21,6 +21,7 @@ from nephrisk.api.options import (
     Place,
     Recode,
     Seed,
+    on_one_blas_thread,
     parse_numbers,
 )
 from nephrisk.arguments import Location, names_in, one_of, whole_number
@@ -73,6 +74,7 @@ def write_training(folder: Path, training: Training) -> None:
     write_results(folder, training.tables(), _page(training), training.run, training.model)
 
 
+@on_one_blas_thread
 def train(
     cohort: CohortTable,
     out: OutFolder = None,

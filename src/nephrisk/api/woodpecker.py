@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import Columns, Exact, Force, MinCount, Option, OutFolder, Recode
+from nephrisk.api.options import Columns, Exact, Force, MinCount, Option, OutFolder, Recode, on_one_blas_thread
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nephrisk.tables import Source
 
 
+@on_one_blas_thread
 def woodpecker(
     specification: Annotated[
         Location | None,

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 import traceback
@@ -42,6 +43,7 @@ def main() -> None:
     # The libraries make a million objects that last, which Python would search for garbage again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # else NumPy starts a spinning thread for each core
     show_notices()
     try:
         with _unwinding(), warnings.catch_warnings():

@@ -7,28 +7,35 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from nephrisk.arrays import Bools
 from nephrisk.stats.links import LOG_LIMIT
 
 F = TypeVar("F", bound=Callable[..., Any])
+Flags = NDArray[np.uint8]  # 0 or 1. Multiplying by a bool compiles to a branch, which is slow where it is random
 
 # Sums may be reordered, so that they vectorize. NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LN2 = math.log(2)
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and let other threads run meanwhile."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # nowhere is writable, so each run compiles afresh
         compiled.enable_caching()
     return cast(F, compiled)
 
 
-@kernel
+def inner(function: F) -> F:
+    """Part of a kernel that makes no array. Without counting references to arrays, it compiles and runs sooner."""
+    return cast(F, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
+@inner
 def exponentiate(values: NDArray[np.float64]) -> None:
     """`links.bounded_exp` in place, to 1e-13. The compiler can vectorize this, but not a call to `exp`."""
     for i in range(len(values)):
@@ -43,7 +50,7 @@ def exponentiate(values: NDArray[np.float64]) -> None:
         values[i] = series * np.int64(bits).view(np.float64)
 
 
-@kernel
+@inner
 def uniform(stream: np.uint64, draw: int) -> float:
     """Number `draw` of a random stream, from 0 to under 1 (SplitMix64). No state, so no order to keep."""
     z = stream + np.uint64(draw + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -52,10 +59,16 @@ def uniform(stream: np.uint64, draw: int) -> float:
     return float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
 
 
-@kernel
 def subsample(people: int, size: int, stream: np.uint64) -> Bools:
     """Exactly `size` of `people`, each such set being equally likely."""
-    chosen = np.empty(people, np.bool_)
+    chosen = np.empty(people, bool)
+    _choose(chosen, size, stream)
+    return chosen
+
+
+@kernel
+def _choose(chosen: Bools, size: int, stream: np.uint64) -> None:
+    people = len(chosen)
     share, count = size / people, 0
     for i in range(people):
         chosen[i] = uniform(stream, i) < share
@@ -67,7 +80,6 @@ def subsample(people: int, size: int, stream: np.uint64) -> Bools:
         if chosen[i] == (count > size):
             chosen[i] = not chosen[i]
             count += 1 if chosen[i] else -1
-    return chosen
 
 
 def streams(seed: int, key: tuple[int, ...], count: int) -> NDArray[np.uint64]:

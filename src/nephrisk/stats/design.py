@@ -14,6 +14,7 @@ from nephrisk.stats.terms import Cut, Product, Spline, Sum, Term, indicator
 
 # The outer knots' quantiles by number of knots, with the rest evenly between (Harrell, section 2.4.6).
 _OUTER_KNOT = {3: 0.10, 4: 0.05, 5: 0.05, 6: 0.05, 7: 0.025}
+CENTERING_ROWS = 2_000
 EVENTS_PER_TERM = 10  # with fewer, a regression tends to follow chance patterns
 
 
@@ -156,4 +157,8 @@ class Design:
         return [self._add(indicator(f"{name} is {code}", name, code)) for code in range(1, count)]
 
     def center(self, name: str) -> float:
-        return float(rounded_percentiles(self.columns[name], [0.5], self.people.index)[0])
+        """A rounded median. It changes no risk, so a few thousand rows will do."""
+        some, person = slice(None, None, max(self.rows // CENTERING_ROWS, 1)), self.people.index
+        return float(
+            rounded_percentiles(self.columns[name][some].copy(), [0.5], None if person is None else person[some])[0]
+        )

@@ -56,7 +56,7 @@ class FollowUp:
             raise InputError(f"Give one time and one status a person; got shapes {times.shape} and {codes.shape}.")
         if not np.all(np.isfinite(times) & (times >= 0)):
             raise InputError("Some times are negative or missing. Give each person's time from entry, 0 or more.")
-        if not np.isin(codes, np.arange(100)).all():
+        if not ((codes >= 0) & (codes < 100) & (codes == np.floor(codes))).all():
             raise InputError("Some statuses are not whole numbers from 0 to 99. Code censoring 0, and causes 1, 2...")
         return cls(times, codes.astype(np.int8))
 
@@ -81,7 +81,7 @@ class FollowUp:
 def check_follow_up(time: ArrayLike, status: ArrayLike) -> FollowUp:
     """The guard of every public function on arrays. Unlike a table's columns, they have no names to tell them by."""
     follow_up = FollowUp.checked(time, status)
-    codes = np.unique(follow_up.status)
+    codes = np.flatnonzero(np.bincount(follow_up.status))
     if len(codes) > MOST_CODES_FOR_FEW_TIMES and np.isin(follow_up.time, (0, 1, 2)).all():
         raise InputError("The times look like statuses, and the statuses like times. Give the time first.")
     if codes[0]:  # not refused, since simulated data often has no censoring

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 import numpy as np
 from pydantic import Field, model_validator
 
-from nephrisk.arrays import Floats
+from nephrisk.arrays import Floats, Ints
 from nephrisk.stats.links import bounded_exp, inverse_cloglog, inverse_logit
 from nephrisk.stats.plain import Float32Array, Float64Array, Int32Array, Plain, require
 from nephrisk.stats.terms import Columns, rising
@@ -153,20 +153,29 @@ class ForestForm(Plain):
         return self.terms
 
     def risks(self, columns: Columns) -> Floats:
-        x = stack(columns, self.terms)
-        people = x.shape[1]
+        x = stack(columns, self.terms).T.copy()
+        people = len(x)
         total = np.zeros((people, *self.shape))
         # Several trees at once for a few people, and one at a time for many.
         for roots in np.array_split(self.roots, min(len(self.roots), 1 + people * len(self.roots) // 50_000)):
-            node = np.repeat(roots, people)
-            moving = np.flatnonzero(self.feature[node] >= 0)
-            while moving.size:
-                at = node[moving]
-                node[moving] = at = self.child[at] + (x[self.feature[at], moving % people] >= self.threshold[at])
-                moving = moving[self.feature[at] >= 0]
-            total += self.leaves[self.child[node]].reshape(len(roots), *total.shape).sum(axis=0, dtype=float)
+            leaves = self.leaves.take(self._leaves_reached(roots, x), axis=0).reshape(len(roots), *total.shape)
+            total += leaves[0] if len(roots) == 1 else leaves.sum(axis=0, dtype=float)
         total /= np.maximum(total[:, :, -1].sum(axis=1), len(self.roots))[:, None, None]  # float32 can pass 1
         return total.transpose(1, 2, 0)
+
+    def _leaves_reached(self, roots: Ints, x: Floats) -> Ints:
+        """By root and person, from `x` by person and term. `take` is much quicker than indexing."""
+        node = np.repeat(roots.astype(np.intp), len(x))
+        first = np.tile(np.arange(0, x.size, x.shape[1]), len(roots))  # of the person's values
+        moving, reached = np.arange(len(node)), np.empty(len(node), np.int32)
+        while node.size:
+            feature, child = self.feature.take(node), self.child.take(node)
+            node = np.add(child, x.take(first + feature) >= self.threshold.take(node), dtype=np.intp)
+            if feature.min() < 0:
+                reached[moving] = child
+                onward = np.flatnonzero(feature >= 0)
+                node, first, moving = node.take(onward), first.take(onward), moving.take(onward)
+        return reached
 
 
 class LinearForm(Plain):

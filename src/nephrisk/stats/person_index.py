@@ -41,12 +41,31 @@ class PersonIndex:
         return shuffled[np.unique(self.index[shuffled], return_index=True)[1]]
 
 
+def lexical_order(keys: Sequence[NDArray[Any]]) -> Ints:
+    """The rows sorted by the first key, then the second and so on. A key is read only for rows that are still tied."""
+    order = np.arange(len(keys[0]))
+    tied, run = order.copy(), np.zeros(len(order), np.int64)
+    for key in keys:
+        rows = order[tied]
+        values = key[rows]
+        if run[-1] > run[0]:
+            distinct, ranks = np.unique(values, return_inverse=True)
+            values = run * len(distinct) + ranks
+        moves = np.argsort(values)
+        order[tied], values = rows[moves], values[moves]
+        starts = np.r_[True, (values[1:] != values[:-1]) & (values[:-1] == values[:-1]), True]  # NaNs are tied
+        if not (shared := ~(starts[:-1] & starts[1:])).any():
+            break
+        tied, run = tied[shared], np.cumsum(starts[:-1])[shared]
+    return order
+
+
 def canonical_order(keys: Sequence[NDArray[Any]], person: Ints | None = None) -> Ints:
     """An order of the rows in which people seem shuffled, but that depends only on what their rows hold.
 
     Earlier keys count first. A person's rows stay together.
     """
-    order = np.lexsort(keys[::-1])
+    order = lexical_order(keys)
     people = PersonIndex(len(order), None if person is None else person[order])
     shuffled = np.random.default_rng(0).permutation(people.count)
     if people.index is None:

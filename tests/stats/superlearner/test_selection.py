@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from nephrisk import InputError
 from nephrisk.stats.design import FitError
-from nephrisk.stats.superlearner import ensemble
+from nephrisk.stats.superlearner import ensemble, race
 from nephrisk.stats.superlearner.library import default_library
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.runners import open_runner
@@ -49,10 +49,30 @@ def test_the_leaderboard_is_the_plain_leave_one_out_bootstrap(splits):
 
 
 def test_racing_drops_the_hopeless_at_twenty_splits_and_keeps_the_winner():
-    raced, full = (chosen(data_of([STUMP, LINEAR, SPLINES]), 100, race=race) for race in (True, False))
+    raced, full = (chosen(data_of([STUMP, LINEAR, SPLINES]), 100, race=each) for each in (True, False))
     assert raced.leaderboard.set_index("learner").splits.stump == 20
     assert (raced.name, raced.form, raced.brier) == (full.name, full.form, full.brier)
     assert raced.adjusted_brier >= raced.brier
+
+
+def test_a_few_trees_give_a_whole_forest_s_loss_without_bias():
+    data = data_of([ForestLearner(name="forest", trees=40, min_leaf=10)])
+    whole, estimated = (race.score_splits(data, 0, 1, 0, 0, 60, sampled) for sampled in (False, True))
+    few = race.score_splits(data_of([ForestLearner(name="few", trees=4, min_leaf=10)]), 0, 1, 0, 0, 60)
+    for field in (0, 1):
+        assert abs(estimated[field].sum() - whole[field].sum()) < (few[field].sum() - whole[field].sum()) / 4
+
+
+def test_a_forest_that_outlasts_the_first_cut_is_scored_in_full():
+    learners = [STUMP, FOREST.replace(trees=20)]
+    raced, full = (chosen(data_of(learners), 30, race=each) for each in (True, False))
+    assert (raced.name, raced.form, raced.brier) == ("forest", full.form, full.brier)
+
+
+@pytest.mark.parametrize(("gap", "noise", "stays"), [(1e-3, 1e-2, True), (1e-2, 1e-3, False), (1e-6, 1e-5, False)])
+def test_a_learner_stays_in_the_race_while_it_could_win_by_more_than_a_trifle(gap, noise, stays):
+    criteria = 0.8 + np.array([np.zeros(20), gap + noise * np.tile([-1, 1], 10)])
+    assert race.still_close(criteria).tolist() == [True, stays]
 
 
 def test_jobs_change_nothing():

@@ -1,5 +1,6 @@
 import math
 
+import numba
 import numpy as np
 import plain_survival as plain
 import pytest
@@ -10,9 +11,11 @@ from nephrisk.stats.compiled import exponentiate, streams, subsample
 from nephrisk.stats.design import FitError
 from nephrisk.stats.forms import CoxForm
 from nephrisk.stats.survival.cox import CoxLearner
+from nephrisk.stats.survival.cox_kernels import BLOCK
 from nephrisk.stats.survival.risk_kernels import absolute_risks
 
 LINEAR = CoxLearner(name="linear")
+COMPILED_EXPONENTIAL = numba.njit(lambda values: exponentiate(values))
 seeds = st.integers(0, 10**6)
 
 
@@ -58,6 +61,17 @@ def test_a_warm_started_split_is_the_plain_fit_of_its_own_people(seed, causes, s
     assert pytest.approx(np.array(expected), abs=1e-6) == fitter.risks(train, people, 0)[0].T
 
 
+def test_rare_and_common_terms_over_several_blocks_give_the_plain_fit():
+    columns, time, status = plain.tied_people(5, 2 * BLOCK + 100, causes=2, per_year=4)
+    random = np.random.default_rng(0)
+    columns |= {f"x{j}": random.normal(size=len(time)) * (random.random(len(time)) < 0.05 + j % 2) for j in range(5)}
+    train, x = random.random(len(time)) < 0.6, np.column_stack(list(columns.values()))
+    fitter = plain.training_data(columns, time, status, [LINEAR]).fitter(0, 0)
+    expected = [plain.cox(x[train], time[train], status[train] == k, np.zeros(train.sum()))[0] for k in (1, 2)]
+    assert fitter.form(train, 0).coefficients == pytest.approx(np.array(expected), abs=1e-6)
+    assert fitter.form(train, 0) == plain.training_data(columns, time, status, [LINEAR]).fitter(0, 0).form(train, 0)
+
+
 @given(seeds, st.integers(1, 3), st.sampled_from([1, 5, 100]))
 def test_both_risk_rules_are_the_plain_one_and_stay_probabilities(seed, causes, spread):
     random = np.random.default_rng(seed)
@@ -90,7 +104,7 @@ def test_both_risk_rules_are_the_plain_one_and_stay_probabilities(seed, causes, 
 @given(st.lists(st.floats(-1000, 1000), min_size=1, max_size=70))
 def test_the_vectorized_exponential(values):
     found = np.array(values)
-    exponentiate(found)
+    COMPILED_EXPONENTIAL(found)
     assert found == pytest.approx(np.exp(np.clip(values, -300, 300)), rel=1e-13, abs=0)
 
 

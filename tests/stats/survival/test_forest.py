@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from nephrisk import aalen_johansen
 from nephrisk.stats.compiled import streams
 from nephrisk.stats.survival import forest_kernels as kernels
-from nephrisk.stats.survival.forest import ForestLearner
+from nephrisk.stats.survival.forest import ForestLearner, compiled_risks
 
 seeds = st.integers(0, 10**6)
 
@@ -45,10 +45,10 @@ def test_a_tree_is_what_its_people_give_by_the_plain_rules(seed, causes, min_lea
     learner = ForestLearner(name="forest", min_leaf=min_leaf, features_per_split=3)
     forest = plain.training_data(columns, time, status, [learner]).fitter(0, 0)
     data, training, pair = forest._data, forest._outcomes.members(np.ones(200, bool)), streams(seed, (), 2)
-    prior = kernels.root_hazards(training, data)
-    tree = kernels.grow(training, prior, data, pair)
+    grower = kernels.Grower(training, data)
+    prior, tree = grower.prior, grower.grow(pair)
 
-    members = kernels._draw_members(training, data, pair[0]).astype(np.int64)
+    members = grower.draw(pair[0]).astype(np.int64)
     bins = data.bins[:, members >> kernels.CELL_BITS]
     status, last = np.divmod(members & kernels.CELL_MASK, len(data.uncensored) + 1)
 
@@ -99,7 +99,7 @@ def test_trees_take_whole_people_and_every_leaf_has_enough_of_them(seed):
     columns["a"] = columns["a"] / 4 + random.normal(size=150)[person]  # someone's rows are alike, but not the same
     data = plain.training_data(columns, time, status, [ForestLearner(name="f", trees=1, min_leaf=10)], person=person)
     forest, everyone = data.fitter(0, 0), np.ones(len(person), bool)
-    members = kernels._draw_members(forest._outcomes.members(everyone), forest._data, streams(seed, (), 1)[0])
+    members = kernels.Grower(forest._outcomes.members(everyone), forest._data).draw(streams(seed, (), 1)[0])
     rows = members.astype(np.int64) >> kernels.CELL_BITS
     assert len(set(person[rows])) == 95
     assert np.isin(person, person[rows]).sum() == len(rows)
@@ -139,3 +139,11 @@ def test_a_leaf_without_events_does_not_say_zero():
     status[(columns["a"] < 0) & (status == 1)] = 0
     forest = plain.training_data(columns, time, status, [ForestLearner(name="forest")]).fitter(0, 0)
     assert forest.form(np.ones(2000, bool), 0).leaves.min() > 0
+
+
+def test_compiled_prediction_is_the_stored_form_s_also_on_a_threshold():
+    columns, time, status = plain.tied_people(1, 400)
+    forest = plain.training_data(columns, time, status, [ForestLearner(name="forest", trees=5)]).fitter(0, 0)
+    form = forest.form(np.ones(400, bool), 0)
+    columns["a"] = np.resize(form.threshold[form.feature == 0], 400)
+    assert compiled_risks(form, columns) == pytest.approx(form.risks(columns), rel=1e-12)

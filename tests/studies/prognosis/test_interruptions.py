@@ -96,6 +96,17 @@ def test_a_full_disk_harms_no_checkpoint_and_a_damaged_one_is_not_used(train, ex
     assert "damaged" in caplog.text
 
 
+def test_a_second_run_into_one_folder_is_told_of_the_first_and_harms_nothing(tmp_path):
+    folder = tmp_path / "checkpoints"
+    with checkpoints.checkpoints_in(folder):
+        (folder / "own.checkpoint").touch()
+        for _ in range(2):
+            with pytest.raises(nephrisk.InputError, match="Another run"), checkpoints.checkpoints_in(folder):
+                pass
+        assert (folder / "own.checkpoint").exists()
+    assert not folder.exists()
+
+
 @contextmanager
 def running(*arguments, **options):
     with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], **options) as process:

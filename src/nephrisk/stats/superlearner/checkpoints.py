@@ -7,12 +7,13 @@ import stat
 import time
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import locket
 import numpy as np
 from numpy.typing import NDArray
 
@@ -93,6 +94,24 @@ class Checkpoints:
 
 
 @contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """The system holds the lock, so a run that is killed leaves none."""
+    path = folder / "lock"
+    path.touch(0o600)
+    with ExitStack() as held:
+        try:
+            with suppress(OSError):  # some shared file systems have no locks
+                held.enter_context(locket.lock_file(path, timeout=0))
+        except locket.LockError:
+            raise InputError("Another run is training into this --out. Wait for it to end, or give another.") from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes no open file
+                path.unlink()
+
+
+@contextmanager
 def checkpoints_in(folder: Path | None) -> Iterator[Checkpoints]:
     """The folder is removed once the work has ended well."""
     if folder is None:
@@ -103,14 +122,16 @@ def checkpoints_in(folder: Path | None) -> Iterator[Checkpoints]:
     if not stat.S_ISDIR(status.st_mode) or (hasattr(os, "getuid") and status.st_uid != os.getuid()):
         raise InputError(f"{folder} is where checkpoints go, but it is a link or someone else's. Write elsewhere.")
     folder.chmod(0o700)
-    finished = False
+    finished = None  # while another run may have the folder
     try:
-        yield Checkpoints(folder)
-        finished = True
+        with _alone_in(folder):
+            finished = False
+            yield Checkpoints(folder)
+            finished = True
+            for path in folder.glob(f"*{SUFFIX}"):
+                path.unlink()
     finally:
-        for path in folder.glob(f"*{SUFFIX}") if finished else ():
-            path.unlink()
         if not any(folder.iterdir()):
             folder.rmdir()
-        elif not finished:
+        elif finished is False:
             log.warning("Checkpoints are kept in %s. Repeat their command to go on, or delete them.", folder)

@@ -10,10 +10,12 @@ from nephrisk.arrays import Floats, Ints
 from nephrisk.stats.design import FitError
 from nephrisk.stats.superlearner.run import SelectionRun
 from nephrisk.stats.superlearner.splits import split, times_left_out
+from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 
 FIRST_CUT = 20
-STANDARD_ERRORS = 4.0  # how far behind the leader a learner must be to leave the race
+STANDARD_ERRORS = 4.0  # of its paired gap to the leader, that a learner may hope to make up
+TRIFLE = 1e-4  # of the leader's score
 BLOCK = 10  # splits of a Cox model in one call
 NOTE_LENGTH = 400
 
@@ -24,20 +26,37 @@ class Scored(NamedTuple):
     failure: str
 
 
-def score_splits(data: TrainingData, number: int, seed: int, learner: int, start: int, stop: int) -> Scored:
-    task = data.tasks[number]
+def score_splits(
+    data: TrainingData, number: int, seed: int, learner: int, start: int, stop: int, sampled: bool = False
+) -> Scored:
+    task, sample = data.tasks[number], data.learners[learner].sample() if sampled else None
     losses, briers = np.zeros((task.targets, data.design.rows)), np.empty((task.targets, stop - start))
     try:
-        fitter = data.fitter(number, learner)
+        fitter = data.fitter(number, learner, sample.learner if sample else None)
     except FitError as error:
         return Scored(data.people.sum(losses), briers[:, :0], str(error))
     for done in range(stop - start):
         train, left_out, own_seed = split(data.people, seed, start + done)
         try:
-            briers[:, done] = task.add_losses(fitter.risks(train, left_out, own_seed), left_out, losses)
+            if sample:
+                pair = [fitter.risks(train, left_out, own_seed + each) for each in (0, 1)]
+                briers[:, done] = _add_estimated_losses(task, pair, sample.share, left_out, losses)
+            else:
+                briers[:, done] = task.add_losses(fitter.risks(train, left_out, own_seed), left_out, losses)
         except FitError as error:
             return Scored(data.people.sum(losses), briers[:, :done], on_split(start + done, error))
     return Scored(data.people.sum(losses), briers, "")
+
+
+def _add_estimated_losses(task: PredictionTask, pair: list[Floats], share: float, rows: Ints, losses: Floats) -> Floats:
+    """As `task.add_losses`, without bias, from the risks of two samples that each hold `share` of the random fits.
+
+    Their mean's squared error exceeds the whole learner's by its extra variance, which their difference shows.
+    """
+    first, second = pair
+    excess = (task.weights[:, rows] * np.square(first - second)).mean(axis=1) * (1 - 2 * share) / 4
+    losses[:, rows] -= excess
+    return np.asarray(task.add_losses((first + second) / 2, rows, losses) - excess.mean(axis=1))
 
 
 def on_split(number: int, error: FitError) -> str:
@@ -54,13 +73,18 @@ def rounds(splits: int) -> Iterator[int]:
 
 
 def still_close(criteria: Floats) -> np.ndarray:
-    """Which learners' paired gaps to the leader, by learner and split, could still be noise."""
-    gaps = criteria - criteria[criteria.mean(axis=1).argmin()]
-    return np.asarray(gaps.mean(axis=1) <= STANDARD_ERRORS * gaps.std(axis=1, ddof=1) / math.sqrt(gaps.shape[1]))
+    """The leader, and those who could still beat it by more than a trifle, from criteria by learner and split."""
+    leader = criteria.mean(axis=1).argmin()
+    gaps = criteria - criteria[leader]
+    best_case = gaps.mean(axis=1) - STANDARD_ERRORS * gaps.std(axis=1, ddof=1) / math.sqrt(gaps.shape[1])
+    return np.asarray((best_case < -TRIFLE * criteria[leader].mean()) | (np.arange(len(gaps)) == leader))
 
 
 class Race:
-    """Every learner runs the same splits in the same order, so each has done the first so many."""
+    """Every learner runs the same splits in the same order, so each has done the first so many.
+
+    A learner that has a `sample` runs only that until the first cut. If it goes further, it starts again in full.
+    """
 
     def __init__(self, run: SelectionRun, splits: int, racing: bool) -> None:
         self._run, self._splits, self._racing = run, splits, racing
@@ -71,6 +95,7 @@ class Race:
             racing,
             done=np.zeros(learners, np.int64),
             wanted=np.zeros(learners, np.int64),
+            sampled=np.array([racing and splits > FIRST_CUT and bool(each.sample()) for each in run.learners]),
             failures=np.zeros(learners, f"U{NOTE_LENGTH}"),
             losses=np.zeros((learners, targets, run.people.count)),
             briers=np.zeros((targets, learners, splits)),
@@ -134,16 +159,20 @@ class Race:
 
     def _catch_up(self, wanted: Ints) -> None:
         run, checkpoint = self._run, self._checkpoint
-        costs = np.array([learner.cost for learner in run.learners])
+        sampled = checkpoint["sampled"]
+        again = sampled & (wanted > FIRST_CUT)
+        sampled[again], self.done[again], checkpoint["losses"][again] = False, 0, 0
+        samples = [each.sample() if flag else None for each, flag in zip(run.learners, sampled, strict=True)]
+        costs = np.array([each.cost * (2 * s.share if s else 1) for each, s in zip(run.learners, samples, strict=True)])
         # Slow calls first, so that quick ones fill the gaps at the end of the round.
         blocks = [
-            (int(learner), start, min(start + size, int(wanted[learner])))
+            (int(learner), start, min(start + size, int(wanted[learner])), bool(sampled[learner]))
             for learner in sorted(self.working, key=lambda learner: -costs[learner])
             for size in [BLOCK if costs[learner] < BLOCK else 1]
             for start in range(self.done[learner], wanted[learner], size)
         ]
         results = run.runner.map(score_splits, ((run.number, run.seed, *block) for block in blocks))
-        for (learner, start, _), (losses, briers, failure) in zip(blocks, results, strict=True):
+        for (learner, start, *_), (losses, briers, failure) in zip(blocks, results, strict=True):
             if self.failures[learner]:
                 continue
             self.done[learner] += briers.shape[1]

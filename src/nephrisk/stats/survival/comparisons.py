@@ -14,8 +14,7 @@ from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.intervals import Z_95
 from nephrisk.stats.logistic.goodness import ChiSquare
 from nephrisk.stats.scoring import Interval
-from nephrisk.stats.survival.cox_fit import CoxFit, event_groups
-from nephrisk.stats.survival.cox_kernels import Terms
+from nephrisk.stats.survival.cox_fit import CoxFits, event_groups, terms_of
 
 
 @dataclass(frozen=True)
@@ -39,12 +38,12 @@ class LogRatios:
 def cox_regression(follow_up: FollowUp, *columns: ArrayLike) -> LogRatios:
     """With Efron's ties. Raises FitError without events, or if a column is redundant or separates them."""
     matrix = np.array(columns, dtype=float)
-    groups, _ = event_groups(follow_up.time, follow_up.status == 1, np.zeros(len(follow_up), np.int64), 1)
-    terms = Terms(matrix - matrix.mean(axis=1, keepdims=True), np.arange(len(matrix)))
-    fit = CoxFit(terms, ["a term"] * len(matrix), groups)
+    groups, _ = event_groups(follow_up.time, [follow_up.status == 1], np.zeros(len(follow_up), np.int64), 1)
+    terms = terms_of(matrix - matrix.mean(axis=1, keepdims=True), np.arange(len(matrix)))
+    fit = CoxFits(terms, ["a term"] * len(matrix), groups)
     if not fit.kept.all():
         raise FitError("a term is constant, or follows from the other terms")
-    return LogRatios(fit.coefficients, fit.covariance)
+    return LogRatios(fit.coefficients[0], np.linalg.inv(fit.information[0]))
 
 
 def log_rank(follow_up: FollowUp, groups: Ints) -> ChiSquare:

@@ -13,7 +13,7 @@ from nephrisk.errors import InputError
 from nephrisk.stats.design import Design, FitError
 from nephrisk.stats.forms import CoxForm, CoxPeriod
 from nephrisk.stats.plain import require
-from nephrisk.stats.survival.cox_fit import CoxFit
+from nephrisk.stats.survival.cox_fit import CoxFits, terms_of
 from nephrisk.stats.survival.cox_kernels import Terms
 from nephrisk.stats.survival.event_steps import EventSteps
 from nephrisk.stats.survival.learners import Cache, Learner
@@ -125,16 +125,21 @@ class CenteredTerms:
         self._design, self._names, self._made = design, [*design.predictors, *design.terms], Cache()
         self._matrix = np.empty((len(self._names), design.rows))
 
-    def select(self, names: tuple[str, ...]) -> tuple[Terms, Floats, Floats]:
-        """These terms, their centers, and their scales: the SD, or for a term of two values, the gap between them."""
-        centers, scales = np.reshape([self._made.once(name, partial(self._fill, name)) for name in names], (-1, 2)).T
-        return Terms(self._matrix, np.array([self._names.index(name) for name in names], np.int64)), centers, scales
+    def select(self, names: tuple[str, ...]) -> tuple[Terms, tuple[float, ...]]:
+        """These terms, and their centers."""
+        centers = tuple(self._made.once(name, partial(self._fill, name)) for name in names)
+        return terms_of(self._matrix, np.array([self._names.index(name) for name in names], np.int64)), centers
 
-    def _fill(self, name: str) -> tuple[float, float]:
-        center, values = self._design.center(name), self._design.columns[name]
-        self._matrix[self._names.index(name)] = values - center
-        low, high = values.min(), values.max()
-        return center, float(values.std() if ((values > low) & (values < high)).any() else high - low) or 1.0
+    def _fill(self, name: str) -> float:
+        center = self._design.center(name)
+        np.subtract(self._design.columns[name], center, out=self._matrix[self._names.index(name)])
+        return center
+
+
+def _scale(values: Floats) -> float:
+    """The SD, or for a term of two values, the gap between them."""
+    low, high = values.min(), values.max()
+    return float(values.std() if ((values > low) & (values < high)).any() else high - low) or 1.0
 
 
 class Cox:
@@ -144,17 +149,13 @@ class Cox:
         self._formula, self._task, self._steps = formula, task, steps
         if formula.stratum:
             self._check_strata()
-        terms, self._centers, scales = centered.select(formula.terms)
-        penalty = np.array(formula.penalties) * np.square(scales)
+        terms, self._centers = centered.select(formula.terms)
+        pairs = zip(formula.penalties, terms.selected, strict=True)
+        penalty = np.array([each and each * _scale(terms.matrix[term]) ** 2 for each, term in pairs], float)
         fewest = PERIOD_EVENTS_PER_TERM * max(len(formula.terms), 2)
-        self._fits = [
-            (cause, period, CoxFit(terms, formula.terms, period.groups, penalty))
-            for cause in range(task.causes)
-            for period in steps.periods(cause + 1, cuts, fewest)
-        ]
-        # The form's periods. A cause with fewer has the same coefficients in several.
-        self._starts = np.unique([period.start for _, period, _ in self._fits])
-        self._period_of_step = np.searchsorted(self._starts, np.arange(steps.count), side="right") - 1
+        self._periods = steps.periods(cuts, fewest)
+        self._fits = CoxFits(terms, formula.terms, self._periods.groups, penalty)
+        self._period_of_step = np.searchsorted(self._periods.starts, np.arange(steps.count), side="right") - 1
 
     def _check_strata(self) -> None:
         steps, follow_up = self._steps, self._task.follow_up
@@ -169,17 +170,11 @@ class Cox:
 
     def _refit(self, train: Bools, rows: Ints) -> tuple[Floats, Floats, Floats]:
         """Coefficients by period and cause, baseline hazards by cause, and relative hazards by period and cause."""
-        steps, shape = self._steps, (len(self._starts), self._task.causes)
-        coefficients, relative = np.empty((*shape, len(self._formula.terms))), np.empty((*shape, len(rows)))
-        hazards = np.zeros((self._task.causes, steps.strata, steps.count))
-        for cause, period, fit in self._fits:
-            beta, state = fit.refit(train)
-            if not np.add.reduceat(state.sums, 2 * period.groups.starts[:-1]).all():
-                raise FitError("a stratum is empty")
-            onward = slice(np.searchsorted(self._starts, period.start), None)  # until a later period writes over it
-            coefficients[onward, cause], relative[onward, cause] = beta, state.relative[rows]
-            hazards[cause] += steps.hazards(period, state.jumps)
-        return coefficients, hazards, relative
+        steps, fits = self._steps, self._periods.fits
+        if steps.strata > 1 and not np.bincount(steps.stratum, train, steps.strata).all():
+            raise FitError("a stratum is empty")
+        coefficients, state = self._fits.refit(train)
+        return coefficients[fits], steps.hazards(self._periods, state.jumps), state.relative.take(rows, axis=1)[fits]
 
     def risks(self, train: Bools, rows: Ints, seed: int) -> Floats:
         _, hazards, relative = self._refit(train, rows)
@@ -188,12 +183,12 @@ class Cox:
 
     def form(self, train: Bools, seed: int) -> CoxForm:
         coefficients, hazards, _ = self._refit(train, np.arange(0))
-        later = zip(self._starts[1:].tolist(), coefficients[1:], strict=True)
+        later = zip(self._periods.starts[1:].tolist(), coefficients[1:], strict=True)
         return CoxForm(
             terms=self._formula.terms,
             stratum=self._formula.stratum,
             coefficients=coefficients[0],
-            centers=tuple(self._centers.tolist()),
+            centers=self._centers,
             hazards=hazards,
             horizon_steps=tuple(self._steps.horizon_steps.tolist()),
             later_periods=tuple(CoxPeriod(start=start, coefficients=each) for start, each in later),

@@ -17,12 +17,12 @@ from nephrisk.errors import InputError
 from nephrisk.stats.design import Design, Predictor
 from nephrisk.stats.follow_up import FollowUp, check_follow_up, check_horizons
 from nephrisk.stats.forms import CoxForm
-from nephrisk.stats.person_index import canonical_order
+from nephrisk.stats.person_index import canonical_order, lexical_order
 from nephrisk.stats.plain import first_problem
 from nephrisk.stats.scoring import brier_score
 from nephrisk.stats.survival.cox import CoxLearner
 from nephrisk.stats.survival.event_steps import step_ends
-from nephrisk.stats.survival.forest import ForestLearner
+from nephrisk.stats.survival.forest import ForestLearner, compiled_risks
 from nephrisk.stats.survival.learners import Learner
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 HORIZONS = (1, 2, 3, 4, 5)
 MAX_LEVELS = 50
+TRANSPOSED_ROWS = 1024  # at a time, so that they stay in the cache
 
 RandomState: TypeAlias = int | np.random.RandomState | None
 
@@ -68,6 +69,10 @@ class RiskEstimator(BaseEstimator):  # type: ignore[misc]
         """Whether to go on, with no predictors in the design, if X holds what can't be encoded."""
         return False
 
+    def _order(self, keys: Sequence[Any], person: Ints | None) -> Ints:
+        """The rows in an order that follows from their contents alone."""
+        return canonical_order(keys, person)
+
     def _seed(self) -> int:
         """One integer for the whole fit, from any `random_state` that scikit-learn allows."""
         return int(check_random_state(getattr(self, "random_state", 0)).randint(2**31))
@@ -90,17 +95,19 @@ class RiskEstimator(BaseEstimator):  # type: ignore[misc]
 
         # The cause of interest becomes cause 1, and the others follow it.
         whole_number(self.cause, "The cause", 1, 99)
-        causes = [self.cause, *(int(each) for each in np.unique(outcomes.status) if each not in (0, self.cause))]
+        present = np.flatnonzero(np.bincount(outcomes.status))
+        causes = [self.cause, *(int(each) for each in present if each not in (0, self.cause))]
         status = np.select([outcomes.status == each for each in causes], np.arange(1, len(causes) + 1))
         follow_up = FollowUp(outcomes.time, status.astype(np.int8), person)
 
         predictors, columns = self._encoded(raw, follow_up.people())
-        order = canonical_order([outcomes.time, outcomes.status, *columns.values()], person)
+        order = self._order([outcomes.time, outcomes.status, *columns.values()], person)
         task = PredictionTask(follow_up[order], check_horizons(self.horizons))
         task.check([f"cause {self.cause}"], unit="time unit")
-        design = Design(
-            predictors, {name: values[order] for name, values in columns.items()}, (), task.follow_up.person
-        )
+        ordered = dict(zip(columns, np.empty((len(columns), len(order))), strict=True))
+        for name, values in columns.items():
+            values.take(order, out=ordered[name], mode="clip")  # any other mode makes a copy
+        design = Design(predictors, ordered, (), task.follow_up.person)
         try:
             sources = self._fit(design, task, FitArguments(X, y, groups, order))
         except ValidationError as error:
@@ -218,6 +225,10 @@ class CauseSpecificCox(SingleLearner):
     def _categories(self) -> Sequence[str]:
         return self.strata
 
+    def _order(self, keys: Sequence[Any], person: Ints | None) -> Ints:
+        """No one is drawn at random, and risk sets are summed soonest in order of time."""
+        return lexical_order(keys)
+
     @property
     def coef_(self) -> pd.DataFrame:
         assert isinstance(self.form_, CoxForm)
@@ -268,6 +279,9 @@ class CompetingRisksForest(SingleLearner):
         settings = {key: np.asarray(getattr(self, key)).tolist() for key in ("trees", "min_leaf", "features_per_split")}
         return ForestLearner(name=name, **settings)
 
+    def _predict(self, X: Any) -> Floats:
+        return np.asarray(compiled_risks(self.form_, self._terms(X))[0].T)
+
 
 def _columns(X: Any) -> dict[str, "pd.Series[Any]"]:
     if hasattr(X, "columns"):
@@ -280,13 +294,17 @@ def _columns(X: Any) -> dict[str, "pd.Series[Any]"]:
         raise InputError(
             f"X must have a row for each person and a column for each predictor; its shape is {array.shape}."
         )
-    return {f"x{number}": pd.Series(values).infer_objects() for number, values in enumerate(array.T)}
+    columns = np.empty_like(array, order="F")
+    for start in range(0, len(array), TRANSPOSED_ROWS):
+        columns[start : start + TRANSPOSED_ROWS] = array[start : start + TRANSPOSED_ROWS]
+    return {f"x{number}": _series(values) for number, values in enumerate(columns.T)}
 
 
 def _series(column: Any) -> "pd.Series[Any]":
     if isinstance(column.dtype, pd.CategoricalDtype):
         return pd.Series(column.array)  # its codes may be numbers, which must not become a slope
-    return pd.Series(np.asarray(column)).infer_objects()
+    values = pd.Series(np.asarray(column), copy=False)
+    return values.infer_objects() if values.dtype == object else values
 
 
 def _follow_up(y: Any) -> FollowUp:
@@ -338,13 +356,14 @@ def _predictor(name: str, values: "pd.Series[Any]", category: bool, people: int)
 
 
 def _encode(predictor: Predictor, values: "pd.Series[Any]") -> Floats:
-    if values.isna().any():
+    if pd.isna(values.to_numpy()).any():
         raise InputError(f"{predictor.name} has missing values. Leave those rows out, or fill them in.")
     if predictor.levels:
         codes = pd.Index(predictor.levels).get_indexer(pd.Index(_labels(values)))
         if (codes < 0).any():
             raise InputError(f"{predictor.name} has a category that was not seen in fitting. Leave those rows out.")
         return codes.astype(float)
-    if not pd.api.types.is_numeric_dtype(values) or not (values.astype(float).abs() <= 1e15).all():
+    numbers = values.to_numpy(float) if pd.api.types.is_numeric_dtype(values) else None
+    if numbers is None or max(-numbers.min(initial=0), numbers.max(initial=0)) > 1e15:
         raise InputError(f"{predictor.name} must hold finite numbers, as it did or should in fitting.")
-    return values.to_numpy(float)
+    return numbers

@@ -12,12 +12,13 @@ from nephrisk.errors import InputError
 from nephrisk.stats.compiled import streams
 from nephrisk.stats.design import Design, FitError
 from nephrisk.stats.follow_up import snap
-from nephrisk.stats.forms import ForestForm
+from nephrisk.stats.forms import ForestForm, stack
 from nephrisk.stats.percentiles import rounded_percentiles
 from nephrisk.stats.survival import forest_kernels as kernels
 from nephrisk.stats.survival.curves import RiskSets
-from nephrisk.stats.survival.learners import Cache, Learner
+from nephrisk.stats.survival.learners import Cache, Learner, Sample
 from nephrisk.stats.survival.task import PredictionTask
+from nephrisk.stats.terms import Columns
 
 INTERVALS = 15
 MAX_CUTS = 127
@@ -43,6 +44,10 @@ class ForestLearner(Learner):
     @property
     def cost(self) -> float:
         return self.trees / 2
+
+    def sample(self) -> Sample | None:
+        trees = max(self.trees // 20, 2)
+        return Sample(self.replace(trees=trees), trees / self.trees) if self.trees >= 10 * trees else None
 
     @property
     def refits(self) -> int:
@@ -123,20 +128,15 @@ class Forest:
         )
 
     def _trees(self, train: Bools, seed: int) -> Iterator[kernels.Tree]:
-        training = self._outcomes.members(train)
-        if kernels.mark_people(training, self._data.person, np.empty(len(training), bool)) < self._learner.min_leaf:
+        grower = kernels.Grower(self._outcomes.members(train), self._data)
+        if grower.people < self._learner.min_leaf:
             raise FitError("there are fewer people than one leaf needs")
-        prior = kernels.root_hazards(training, self._data)
-        for pair in streams(seed, (), 2 * self._learner.trees).reshape(-1, 2):
-            yield kernels.grow(training, prior, self._data, pair)
+        return map(grower.grow, streams(seed, (), 2 * self._learner.trees).reshape(-1, 2))
 
     def risks(self, train: Bools, rows: Ints, seed: int) -> Floats:
         """No tree is kept."""
-        bins = np.ascontiguousarray(self._bins.codes[:, rows])
-        totals = np.zeros((len(rows), math.prod(self._shape)))
-        for tree in self._trees(train, seed):
-            kernels.add_risks(tree, bins, totals)
-        return np.ascontiguousarray(totals.T / self._learner.trees).reshape(*self._shape, -1)
+        trees = ((tree, 0) for tree in self._trees(train, seed))
+        return kernels.mean_risks(trees, self._bins.codes.take(rows, axis=1)).reshape(*self._shape, -1)
 
     def form(self, train: Bools, seed: int) -> ForestForm:
         trees = list(self._trees(train, seed))
@@ -155,3 +155,19 @@ class Forest:
             child=child + np.where(feature < 0, np.repeat(first_leaves, sizes), np.repeat(roots, sizes)),
             leaves=leaves.reshape(-1, *self._shape),
         )
+
+
+def compiled_risks(form: ForestForm, columns: Columns) -> Floats:
+    """`form.risks`, several times as quick, for a form that `Forest` made."""
+    x, cut = stack(columns, form.terms), np.zeros(len(form.feature), np.int32)
+    bins = np.empty(x.shape, np.uint8)
+    for number, values in enumerate(x):
+        nodes = np.flatnonzero(form.feature == number)
+        cuts = np.unique(form.threshold[nodes])
+        cut[nodes], bins[number] = (
+            np.searchsorted(cuts, each, side="right") for each in (form.threshold[nodes], values)
+        )
+    # Copies, since Numba would compile again for read-only arrays.
+    trees = kernels.Tree(form.feature.copy(), cut, form.child.copy(), form.leaves.reshape(len(form.leaves), -1).copy())
+    risks = kernels.mean_risks(((trees, root) for root in form.roots.tolist()), bins)
+    return np.minimum(risks, 1).reshape(*form.shape, -1)

@@ -9,13 +9,14 @@ Rows weigh equally, but samples, leaf sizes and the evidence for a split are of 
 person's rows are next to each other.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.stats.compiled import kernel, subsample, uniform
+from nephrisk.stats.compiled import Flags, inner, kernel, subsample, uniform
 from nephrisk.stats.forms import MAX_TREE_DEPTH
 
 CELL_BITS = 16  # a member of a node is row << CELL_BITS | cell
@@ -49,7 +50,29 @@ class Tree(NamedTuple):
     leaves: NDArray[np.float32]  # leaf × (target, horizon)
 
 
-@kernel
+class _Scratch(NamedTuple):
+    at_risk: Floats
+    jumps: Floats
+    scores: Floats
+    sizes: Ints
+    people: Ints
+    sums: Floats
+    features: Ints
+    last: Flags  # from `_mark_people`; empty if each row is one person
+    spare: Members
+    waiting: Ints  # a stack of node, first member, end and depth
+    shrinkage: Floats  # of each waiting node toward its parent
+    counts: Floats  # of each waiting node, by cell
+    hazards: Floats  # by depth, cause and interval
+
+
+@inner
+def _clear(values: NDArray[Any]) -> None:
+    for i in range(len(values)):
+        values[i] = 0
+
+
+@inner
 def _hazards(counts: Floats, prior: Floats, weight: float, at_risk: Floats, hazards: Floats) -> None:
     """A node's hazards by cause and interval, shrunk toward `prior`."""
     causes, intervals = hazards.shape
@@ -64,7 +87,7 @@ def _hazards(counts: Floats, prior: Floats, weight: float, at_risk: Floats, haza
             hazards[k, t] = (events[t] + weight * prior[k, t]) / (at_risk[t] + weight)
 
 
-@kernel
+@inner
 def _aalen_johansen(hazards: Floats, data: Data, leaf: NDArray[np.float32]) -> None:
     horizons = len(data.horizon_intervals)
     for k in range(data.targets):
@@ -80,7 +103,7 @@ def _aalen_johansen(hazards: Floats, data: Data, leaf: NDArray[np.float32]) -> N
                 h += 1
 
 
-@kernel
+@inner
 def _scores(counts: Floats, at_risk: Floats, uncensored: Floats, cause: int, jumps: Floats, scores: Floats) -> bool:
     """Each cell's observed minus expected events of a cause, scaled to a sum of squares of 1. False if all are 0."""
     intervals = len(at_risk)
@@ -113,14 +136,14 @@ def _scores(counts: Floats, at_risk: Floats, uncensored: Floats, cause: int, jum
     return True
 
 
-@kernel
+@inner
 def _histogram(members: Members, bins: NDArray[np.uint8], scores: Floats, sizes: Ints, sums: Floats) -> None:
     """Running totals by bin: of rows in `sizes`, and of each target's scores in `sums`."""
     used = len(sizes)
-    sizes[:] = 0
+    _clear(sizes)
     for k in range(len(scores)):
         score, total = scores[k], sums[k]
-        total[:used] = 0
+        _clear(total[:used])
         if k == 0:
             for member in members:
                 where = bins[member >> np.uint64(CELL_BITS)]
@@ -139,8 +162,8 @@ def _histogram(members: Members, bins: NDArray[np.uint8], scores: Floats, sizes:
         sizes[b] = rows
 
 
-@kernel
-def mark_people(members: Members, person: Ints, last: Bools) -> int:
+@inner
+def _mark_people(members: Members, person: Ints, last: Flags) -> int:
     """Count the people. Unless each row is one, also mark in `last` the members that are their person's last."""
     if not len(person):
         return len(members)
@@ -153,17 +176,20 @@ def mark_people(members: Members, person: Ints, last: Bools) -> int:
     return people
 
 
-@kernel
-def _allowed_cuts(members: Members, bins: NDArray[np.uint8], sizes: Ints, last: Bools, least: int) -> tuple[int, int]:
+@inner
+def _allowed_cuts(
+    members: Members, bins: NDArray[np.uint8], sizes: Ints, scratch: _Scratch, least: int
+) -> tuple[int, int]:
     """The range of bins after which a cut leaves `least` people on each side. Someone may be on both."""
-    first = stop = 0
+    first, stop, last = 0, 0, scratch.last
     if not len(last):
         for b in range(len(sizes)):
             first += sizes[b] < least
             stop += sizes[b] <= len(members) - least
         return first, stop
     # People by their lowest bin, and by their highest. No branch depends on the data.
-    by_lowest, by_highest = np.zeros(256, np.int64), np.zeros(256, np.int64)
+    by_lowest, by_highest = scratch.people[: len(sizes)], scratch.people[len(sizes) : 2 * len(sizes)]
+    _clear(scratch.people[: 2 * len(sizes)])
     lowest, highest = np.uint64(255), np.uint64(0)
     for i in range(len(members)):
         where, ends = np.uint64(bins[members[i] >> np.uint64(CELL_BITS)]), np.uint64(last[i])
@@ -172,7 +198,9 @@ def _allowed_cuts(members: Members, bins: NDArray[np.uint8], sizes: Ints, last: 
         by_highest[highest] += last[i]
         lowest |= ends * np.uint64(255)
         highest &= ends - np.uint64(1)
-    left, right = 0, by_highest.sum()
+    left = right = 0
+    for b in range(len(sizes)):
+        right += by_highest[b]
     for b in range(len(sizes)):
         left, right = left + by_lowest[b], right - by_highest[b]
         first += left < least
@@ -180,9 +208,9 @@ def _allowed_cuts(members: Members, bins: NDArray[np.uint8], sizes: Ints, last: 
     return first, stop
 
 
-@kernel
+@inner
 def _design_effect(
-    members: Members, bins: NDArray[np.uint8], cut: int, share_left: float, scores: Floats, last: Bools
+    members: Members, bins: NDArray[np.uint8], cut: int, share_left: float, scores: Floats, last: Flags
 ) -> float:
     """The variance of a split's statistic with scores summed within people, over that with independent rows."""
     by_person = by_row = total = 0.0
@@ -197,7 +225,7 @@ def _design_effect(
     return max(by_person / by_row, 1.0)
 
 
-@kernel
+@inner
 def _best_cut(sizes: Ints, sums: Floats, first: int, stop: int, offset: float) -> tuple[float, int]:
     """The largest statistic among the cuts tried, and the first bin on its right; -1 if no cut is allowed."""
     best, cut, tried = -1.0, -1, min(CUTS_TRIED, stop - first)
@@ -212,7 +240,7 @@ def _best_cut(sizes: Ints, sums: Floats, first: int, stop: int, offset: float) -
     return best, min(cut, stop)
 
 
-@kernel
+@inner
 def _partition(members: Members, bins: NDArray[np.uint8], cut: int, spare: Members) -> int:
     """Put the members below the cut first, keeping their order. No branch depends on the data."""
     left = right = np.uint64(0)
@@ -228,24 +256,14 @@ def _partition(members: Members, bins: NDArray[np.uint8], cut: int, spare: Membe
     return int(np.int64(left))
 
 
-@kernel
+@inner
 def _count(members: Members, counts: Floats) -> None:
-    counts[:] = 0
+    _clear(counts)
     for member in members:
         counts[member & np.uint64(CELL_MASK)] += 1
 
 
-class _Scratch(NamedTuple):
-    at_risk: Floats
-    jumps: Floats
-    scores: Floats
-    sizes: Ints
-    sums: Floats
-    features: Ints
-    last: Bools  # from `mark_people`; empty if each row is one person
-
-
-@kernel
+@inner
 def _best_split(
     members: Members, counts: Floats, data: Data, scratch: _Scratch, stream: np.uint64, draw: int
 ) -> tuple[int, int, float]:
@@ -260,7 +278,7 @@ def _best_split(
         feature = features[j]
         sizes = scratch.sizes[: data.bin_counts[feature]]
         _histogram(members, data.bins[feature], scratch.scores[:live], sizes, scratch.sums)
-        first, stop = _allowed_cuts(members, data.bins[feature], sizes, scratch.last, data.min_leaf)
+        first, stop = _allowed_cuts(members, data.bins[feature], sizes, scratch, data.min_leaf)
         statistic, cut = _best_cut(sizes, scratch.sums[:live], first, stop, uniform(stream, draw + 2 * j + 1))
         if statistic > best:
             best, chosen, left = statistic, (feature, cut), sizes[cut - 1]
@@ -274,100 +292,142 @@ def _best_split(
     return chosen[0], chosen[1], best * len(members) * (effective - 1) / max(live, 1)
 
 
+def _is_last(members: Members, data: Data) -> Bools:
+    """Whether each member is its person's last."""
+    if not len(data.person):
+        return np.ones(len(members), bool)
+    return np.diff(data.person[members >> np.uint64(CELL_BITS)], append=-1) != 0
+
+
+class Grower:
+    """Grows trees on subsamples of `training`, one at a time. Compiled code is slow to make arrays, so this does."""
+
+    def __init__(self, training: Members, data: Data) -> None:
+        self._training, self._data, self._last = training, data, _is_last(training, data)
+        self.people = int(self._last.sum())
+        intervals, depths, rows = len(data.uncensored), MAX_TREE_DEPTH + 2, len(training)
+        cells = (data.causes + 1) * (intervals + 1)
+        self._scratch = _Scratch(
+            at_risk=np.empty(intervals),
+            jumps=np.empty(intervals),
+            scores=np.zeros((data.targets, cells)),
+            sizes=np.empty(256, np.int64),
+            people=np.empty(2 * 256, np.int64),
+            sums=np.empty((data.targets, 256)),
+            features=np.empty(len(data.bins), np.int64),
+            last=np.empty(rows if len(data.person) else 0, np.uint8),
+            spare=np.empty(rows, np.uint64),
+            waiting=np.empty((depths, 4), np.int64),
+            shrinkage=np.empty(depths),
+            counts=np.empty((depths, cells)),
+            hazards=np.empty((depths, data.causes, intervals)),
+        )
+        counts = np.bincount((training & np.uint64(CELL_MASK)).view(np.int64), minlength=cells)
+        counts = counts.reshape(-1, intervals + 1)[:, 1:]
+        self.prior = self._scratch.hazards[0] = counts[1:] / (counts.sum(axis=0)[::-1].cumsum()[::-1] + 1e-12)
+
+    def draw(self, stream: np.uint64) -> Members:
+        size = min(max(int(TREE_SHARE * self.people + 0.5), self._data.min_leaf), self.people)
+        members = np.empty(len(self._training) + 1, np.uint64)
+        return members[: _take_people(self._training, self._last, subsample(self.people, size, stream), members)]
+
+    def grow(self, streams: NDArray[np.uint64]) -> Tree:
+        members, data = self.draw(streams[0]), self._data
+        most = len(members) // data.min_leaf + 1
+        feature, cut, child = np.zeros((3, 2 * most), np.int32)
+        leaves = np.empty((most, data.targets * len(data.horizon_intervals)), np.float32)
+        self._scratch.features[:] = np.arange(len(data.bins))
+        nodes = _grow(members, data, self._scratch, streams[1], Tree(feature, cut, child, leaves))
+        return Tree(feature[:nodes], cut[:nodes], child[:nodes], leaves[: (nodes + 1) // 2])
+
+
 @kernel
-def _draw_members(training: Members, data: Data, stream: np.uint64) -> Members:
-    last = np.ones(len(training), np.bool_)
-    people = mark_people(training, data.person, last)
-    size = min(max(int(TREE_SHARE * people + 0.5), data.min_leaf), people)
-    chosen, members = subsample(people, size, stream), np.empty(len(training) - people + size + 1, np.uint64)
+def _take_people(training: Members, last: Bools, chosen: Bools, members: Members) -> int:
     taken = person = np.uint64(0)
     for i in range(len(training)):
         members[taken] = training[i]
         taken += np.uint64(chosen[person])
         person += np.uint64(last[i])
-    return members[: np.int64(taken)]
+    return int(np.int64(taken))
+
+
+@inner
+def _push(waiting: Ints, top: int, node: int, start: int, stop: int, depth: int) -> None:
+    waiting[top, 0], waiting[top, 1], waiting[top, 2], waiting[top, 3] = node, start, stop, depth
 
 
 @kernel
-def grow(training: Members, prior: Floats, data: Data, streams: NDArray[np.uint64]) -> Tree:
-    """A tree on a subsample of `training`, depth first. `prior` is the hazards of all of `training`."""
-    members = _draw_members(training, data, streams[0])
-    features, intervals = len(data.bins), len(data.uncensored)
-    cells, most = (data.causes + 1) * (intervals + 1), len(members) // data.min_leaf + 1
-    feature, cut, child = np.empty(2 * most, np.int32), np.zeros(2 * most, np.int32), np.empty(2 * most, np.int32)
-    leaves = np.empty((most, data.targets * len(data.horizon_intervals)), np.float32)
-    scores, sums = np.zeros((data.targets, cells)), np.empty((data.targets, 256))
-    at_risk, spare = np.empty(intervals), np.empty(len(members), np.uint64)
-    last = np.empty(len(members) if len(data.person) else 0, np.bool_)
-    scratch = _Scratch(at_risk, np.empty(intervals), scores, np.empty(256, np.int64), sums, np.arange(features), last)
-
-    # A stack of (node, first member, end, depth, shrinkage toward its parent), with the nodes' counts beside it.
-    waiting, counts = [(0, 0, len(members), 1, 0.0)], np.empty((MAX_TREE_DEPTH + 2, cells))
-    hazards = np.empty((MAX_TREE_DEPTH + 2, data.causes, intervals))
-    for k in range(data.causes):
-        for t in range(intervals):
-            hazards[0, k, t] = prior[k, t]
-    _count(members, counts[0])
-    nodes, leaf_count = 1, 0
-    while waiting:
-        node, start, stop, depth, shrinkage = waiting.pop()
-        top, own = len(waiting), members[start:stop]
-        people = mark_people(own, data.person, last)
-        prior_rows = PRIOR_PEOPLE * (len(own) / people) + shrinkage * len(own)
-        _hazards(counts[top], hazards[depth - 1], prior_rows, at_risk, hazards[depth])
-        feature[node], chi_square = -1, 0.0
+def _grow(members: Members, data: Data, scratch: _Scratch, stream: np.uint64, tree: Tree) -> int:
+    """Fill the tree, depth first, and give its number of nodes. The root is shrunk toward `scratch.hazards[0]`."""
+    waiting, shrinkage, counts, hazards = scratch.waiting, scratch.shrinkage, scratch.counts, scratch.hazards
+    top, nodes, leaves = 0, 1, 0
+    _push(waiting, top, 0, 0, len(members), 1)
+    shrinkage[top] = 0
+    _count(members, counts[top])
+    while top >= 0:
+        node, start, stop, depth = waiting[top, 0], waiting[top, 1], waiting[top, 2], waiting[top, 3]
+        own = members[start:stop]
+        people = _mark_people(own, data.person, scratch.last)
+        prior_rows = PRIOR_PEOPLE * (len(own) / people) + shrinkage[top] * len(own)
+        _hazards(counts[top], hazards[depth - 1], prior_rows, scratch.at_risk, hazards[depth])
+        feature, cut, chi_square = -1, 0, 0.0
         if people >= 2 * data.min_leaf and depth <= MAX_TREE_DEPTH:
-            feature[node], cut[node], chi_square = _best_split(
-                own, counts[top], data, scratch, streams[1], 2 * features * node
-            )
-        if feature[node] < 0:
-            _aalen_johansen(hazards[depth], data, leaves[leaf_count])
-            child[node], cut[node] = leaf_count, 0
-            leaf_count += 1
+            feature, cut, chi_square = _best_split(own, counts[top], data, scratch, stream, 2 * len(data.bins) * node)
+        tree.feature[node] = feature
+        if feature < 0:
+            _aalen_johansen(hazards[depth], data, tree.leaves[leaves])
+            tree.child[node] = leaves
+            leaves += 1
+            top -= 1
             continue
-        middle = start + _partition(own, data.bins[feature[node]], cut[node], spare)
-        shrinkage = (CHANCE / max(chi_square, 1e-3)) ** 3
-        left, right = (nodes, start, middle, depth + 1, shrinkage), (nodes + 1, middle, stop, depth + 1, shrinkage)
-        smaller, larger = (left, right) if middle - start < stop - middle else (right, left)
-        _count(members[smaller[1] : smaller[2]], counts[top + 1])
-        for cell in range(cells):
+        tree.cut[node], tree.child[node] = cut, nodes
+        middle = start + _partition(own, data.bins[feature], cut, scratch.spare)
+        # The smaller side goes on top. Its counts give those of the larger.
+        right_first = middle - start >= stop - middle
+        _push(waiting, top + 1 - right_first, nodes, start, middle, depth + 1)
+        _push(waiting, top + right_first, nodes + 1, middle, stop, depth + 1)
+        _count(members[waiting[top + 1, 1] : waiting[top + 1, 2]], counts[top + 1])
+        for cell in range(counts.shape[1]):
             counts[top, cell] -= counts[top + 1, cell]
-        waiting.append(larger)
-        waiting.append(smaller)
-        child[node] = nodes
+        shrinkage[top] = shrinkage[top + 1] = (CHANCE / max(chi_square, 1e-3)) ** 3
         nodes += 2
-    return Tree(feature[:nodes], cut[:nodes], child[:nodes], leaves[:leaf_count])
+        top += 1
+    return nodes
+
+
+def mean_risks(trees: Iterable[tuple[Tree, int]], bins: NDArray[np.uint8]) -> Floats:
+    """By (target, horizon) and row, from trees and their roots. `bins` holds only those rows."""
+    rows, totals, count = bins.shape[1], np.zeros(()), 0
+    work = np.empty((3, rows), np.uint64)
+    waiting = np.empty((MAX_TREE_DEPTH + 2, 4), np.int64)
+    for count, (tree, root) in enumerate(trees, 1):
+        if count == 1:
+            totals = np.zeros((rows, tree.leaves.shape[1]))
+        _add_risks(tree, root, bins, work, waiting, totals)
+    return np.ascontiguousarray(totals.T / count)
 
 
 @kernel
-def root_hazards(training: Members, data: Data) -> Floats:
-    intervals = len(data.uncensored)
-    counts, hazards = np.empty((data.causes + 1) * (intervals + 1)), np.zeros((data.causes, intervals))
-    _count(training, counts)
-    _hazards(counts, hazards, 1e-12, np.empty(intervals), hazards)
-    return hazards
-
-
-@kernel
-def add_risks(tree: Tree, bins: NDArray[np.uint8], totals: Floats) -> None:
-    """Add to each row of `totals` its leaf's risks. `bins` holds only those rows."""
-    rows = bins.shape[1]
-    members, spare, leaf_of = np.empty(rows, np.uint64), np.empty(rows, np.uint64), np.empty(rows, np.uint32)
-    for i in range(rows):
+def _add_risks(tree: Tree, root: int, bins: NDArray[np.uint8], work: Members, waiting: Ints, totals: Floats) -> None:
+    members, spare, leaf_of = work[0], work[1], work[2]
+    for i in range(len(members)):
         members[i] = i << CELL_BITS
-    waiting = [(0, 0, rows)]
-    while waiting:
-        node, start, stop = waiting.pop()
-        child = int(np.int64(tree.child[node]))
-        if tree.feature[node] < 0:
-            for member in members[start:stop]:
-                leaf_of[member >> np.uint64(CELL_BITS)] = child
-        elif stop > start:
-            middle = start + _partition(members[start:stop], bins[tree.feature[node]], tree.cut[node], spare)
-            waiting.append((child, start, middle))
-            waiting.append((child + 1, middle, stop))
+    top = 0
+    _push(waiting, top, root, 0, len(members), 0)
+    while top >= 0:
+        node, start, stop = waiting[top, 0], waiting[top, 1], waiting[top, 2]
+        child, own = np.int64(tree.child[node]), members[start:stop]
+        if tree.feature[node] >= 0 and stop > start:
+            middle = start + _partition(own, bins[tree.feature[node]], np.int64(tree.cut[node]), spare)
+            _push(waiting, top, child, start, middle, 0)
+            _push(waiting, top + 1, child + 1, middle, stop, 0)
+            top += 1
+            continue
+        for i in range(len(own)):
+            leaf_of[own[i] >> np.uint64(CELL_BITS)] = child
+        top -= 1
     # In the rows' order, not the leaves', since a large cohort's totals don't fit in the cache.
     leaves = tree.leaves
-    for i in range(rows):
+    for i in range(len(members)):
         for j in range(leaves.shape[1]):
             totals[i, j] += leaves[leaf_of[i], j]

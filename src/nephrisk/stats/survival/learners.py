@@ -7,7 +7,7 @@ files use it, and a subclass of `estimators.SingleLearner` makes it a scikit-lea
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol, Self, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
 
 from pydantic import Field
 
@@ -47,6 +47,11 @@ class Fitter(Protocol):
         """Fit, and give what predicts for new people. For a Model to store it, it must be one of `stats.forms`."""
 
 
+class Sample(NamedTuple):
+    learner: "Learner"
+    share: float  # of the whole learner's random fits; under a half
+
+
 class Learner(Plain):
     """A learner's settings. Only `fitter` has no default."""
 
@@ -82,6 +87,10 @@ class Learner(Plain):
     def cost(self) -> float:
         """Roughly, one split's work in Cox models. It sizes the units of work, and tells the time left."""
         return 1
+
+    def sample(self) -> Sample | None:
+        """If it averages many independent random fits: itself with only a few, from which a race estimates its loss."""
+        return None
 
     @property
     def refits(self) -> int:

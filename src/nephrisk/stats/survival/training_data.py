@@ -60,9 +60,9 @@ class TrainingData:
         counts = {number: self.learners[number].coefficient_count(self.design) for number in usable}
         return {number: count for number, count in counts.items() if count is not None}
 
-    def fitter(self, task: int, learner: int) -> Fitter:
-        """Raises FitError if the learner can't be fitted to everyone."""
+    def fitter(self, task: int, learner: int, sample: Learner | None = None) -> Fitter:
+        """Raises FitError if the learner can't be fitted to everyone. Its `sample` may stand in for it."""
         if learner in self._unusable:
             raise FitError(self._unusable[learner])
-        settings = self.learners[learner]
-        return self.cache.once((task, learner), lambda: settings.fitter(self.design, self.tasks[task], self.cache))
+        settings, key = sample or self.learners[learner], (task, learner, sample is None)
+        return self.cache.once(key, lambda: settings.fitter(self.design, self.tasks[task], self.cache))

@@ -1,0 +1,210 @@
+"""Speed, as ratios of CPU time within one run: against a peer, against release 0.1.0, or against simpler work.
+
+All data are simulated. Name some rows to run only those. To add one, write a function under `@row` that yields
+a `Figure` for each line.
+"""
+
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+import nephrisk
+from benchmarks.measuring import ONE_THREAD, ROOT, RSCRIPT, paper_scale, run
+
+RELEASE = "c7d3af7"
+PEOPLE, LANDMARK_ROWS = 51_496, 1_000_000
+ROWS_PER_PERSON = 3.2  # landmark rows for each person in the simulated records
+SCRATCH = tempfile.TemporaryDirectory()
+FOLDER = Path(SCRATCH.name)
+ROWS = {}
+
+
+class Figure(NamedTuple):
+    """`over` / `under` must be at least `least`, or at most `most`."""
+
+    work: str
+    over: float
+    under: float
+    least: float = 0
+    most: float = np.inf
+    remark: str = ""
+
+
+def row(function):
+    ROWS[function.__name__] = function
+    return function
+
+
+@cache
+def source(old):
+    """The folder to import nephrisk from. The release is kept beside the peers, with its compiled code."""
+    if not old:
+        return ROOT / "src"
+    folder = ROOT / ".peers" / RELEASE
+    if not folder.exists():
+        packed = subprocess.run(["git", "-C", ROOT, "archive", RELEASE, "src"], capture_output=True, check=True).stdout
+        with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+            archive.extractall(folder, filter="data")
+    return folder / "src"
+
+
+def python(*arguments, old=False, env=ONE_THREAD):
+    """The cost of a Python process that imports this nephrisk, or the release."""
+    return run(sys.executable, *arguments, env=env | {"PYTHONPATH": f"{source(old)}{os.pathsep}{ROOT}"})
+
+
+def command(*arguments, **options):
+    return python("-m", "nephrisk", *arguments, **options)
+
+
+def least_seconds(work, times=3):
+    """Of some calls in this process, on one thread. The first may load compiled code."""
+    seconds = []
+    with threadpool_limits(1):
+        for _ in range(times):
+            start = time.process_time()
+            work()
+            seconds.append(time.process_time() - start)
+    return min(seconds)
+
+
+@cache
+def cohort(people):
+    return paper_scale(people, FOLDER / f"cohort-{people}.csv")
+
+
+def small_training(old, env=ONE_THREAD):
+    """It uses every kernel of `train`."""
+    options = "--library", "quick", "--splits", 1, "--jobs", 1, "--out", FOLDER / "small", "--force"
+    return command("train", cohort(2_000), *options, old=old, env=env)
+
+
+warm_up = cache(small_training)
+
+
+@cache
+def protocol(file, predictors="6", old=False):
+    """`train` with its defaults, on one core."""
+    warm_up(old)
+    return command("train", file, "--predictors", predictors, "--jobs", 1, "--out", FOLDER / "out", "--force", old=old)
+
+
+def survival_data(rows, columns):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(rows, columns))
+    event = random.exponential(8 * np.exp(-x @ random.normal(0, columns**-0.5, columns)))
+    end = random.uniform(0, 10, rows)
+    return x, np.c_[np.minimum(event, end).round(9), event < end]
+
+
+@row
+def cox():
+    for rows, columns in ((100_000, 20), (100_000, 100), (1_000_000, 20)):
+        (x, y), estimator = survival_data(rows, columns), nephrisk.CauseSpecificCox()
+        np.c_[y, x].T.tofile(FOLDER / "cox.bin")
+        peer, *coefficients = run(RSCRIPT, ROOT / "benchmarks/peers/coxph_fit.R", FOLDER / "cox.bin", rows).numbers
+        own = least_seconds(lambda: estimator.fit(x, y))  # noqa: B023
+        remark = f"coefficients within {np.abs(estimator.coef_.to_numpy() - coefficients).max():.0e}"
+        yield Figure(f"coxph.fit / CauseSpecificCox.fit, {rows:,} x {columns}", peer, own, least=2, remark=remark)
+
+
+@row
+def training():
+    old, new = (protocol(cohort(PEOPLE), old=each) for each in (True, False))
+    remark = f"{old.gigabytes:.2f} and {new.gigabytes:.2f} GB"
+    yield Figure(f"train on {PEOPLE:,} people: 0.1.0 / now", old.cpu_seconds, new.cpu_seconds, least=2, remark=remark)
+
+
+@row
+def tenfold():
+    large, usual = protocol(cohort(10 * PEOPLE), old=False), protocol(cohort(PEOPLE), old=False)
+    remark = f"{large.gigabytes:.2f} GB"
+    yield Figure("train: ten times the people / those", large.cpu_seconds, usual.cpu_seconds, most=12, remark=remark)
+
+
+@row
+def landmarks():
+    records, table = FOLDER / "records", FOLDER / "landmarks.parquet"
+    people = round(LANDMARK_ROWS / ROWS_PER_PERSON)
+    command("simulate", "records", "--n", people, "--format", "parquet", "--out", records)
+    built = command("cohort", records, "--study", "dynamic", "--out", table)
+    trained, old = protocol(table, "history"), protocol(cohort(PEOPLE), old=True)
+    work = f"train on {len(pd.read_parquet(table, columns=['id'])):,} landmark rows / 0.1.0 on {PEOPLE:,} people"
+    remark = f"cohort took {built.cpu_seconds:.0f} s"
+    yield Figure(work, trained.cpu_seconds, old.cpu_seconds, most=20, remark=remark)
+    remark = f"cohort {built.gigabytes:.2f} GB, train {trained.gigabytes:.2f} GB"
+    yield Figure("  peak memory / 4 GB", max(built.gigabytes, trained.gigabytes), 4, most=1, remark=remark)
+
+
+@row
+def category():
+    """The category tells something of death, so learners that use it can win."""
+    table, file, random = pd.read_csv(cohort(PEOPLE)), FOLDER / "category.csv", np.random.default_rng(0)
+    level = (45 * random.random(len(table)) ** (1 + 0.3 * table.death)).astype(int)
+    table.assign(practice=level.map("p{}".format)).to_csv(file, index=False)
+    wide, usual = protocol(file, "age,sex,egfr,log_acr,diabetes,cvd,practice"), protocol(cohort(PEOPLE), old=False)
+    yield Figure("train: with a category of 45 levels / without", wide.cpu_seconds, usual.cpu_seconds, most=2)
+
+
+@row
+def forest():
+    (x, y), estimator = survival_data(PEOPLE, 6), nephrisk.CompetingRisksForest()
+    columns = {f"x{j}": values for j, values in enumerate(x.T)}
+    fit = least_seconds(lambda: estimator.fit(x, y), 2)
+    yield Figure("A forest: predict / fit", least_seconds(lambda: estimator.predict(x), 2), fit, most=1)
+    stored = least_seconds(lambda: estimator.form_.risks(columns), 2)
+    yield Figure("  the same as a Model stores it, in NumPy alone", stored, fit, most=1)
+
+
+@row
+def compiling():
+    seconds = []
+    for old in (True, False):
+        env = ONE_THREAD | {"NUMBA_CACHE_DIR": str(FOLDER / f"compiled-{old}")}
+        cold, warm = (small_training(old, env).cpu_seconds for _ in range(2))
+        seconds.append(cold - warm)
+    yield Figure("The first train's compiling: 0.1.0 / now", *seconds, least=2)
+
+
+@row
+def blas():
+    """In Python, where nephrisk can't set the number of threads before NumPy starts them."""
+    script = "import nephrisk, sys; nephrisk.evaluate(sys.argv[1], models=['kfre-original', 'kfre-uk'])"
+    many = dict.fromkeys(ONE_THREAD, str(os.cpu_count()))
+    busy = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+    try:
+        runs = [[python("-c", script, cohort(PEOPLE), env=env).cpu_seconds for env in (many, ONE_THREAD)] for _ in "ab"]
+    finally:
+        busy.kill()
+        busy.wait()
+    yield Figure("evaluate on a busy machine: all BLAS threads / one", *np.min(runs, axis=0), most=1.1)
+
+
+def main(names):
+    if unknown := set(names) - set(ROWS):
+        sys.exit(f"There is no row {', '.join(sorted(unknown))}. Choose from {', '.join(ROWS)}.")
+    print(f"{'CPU seconds':64} {'over':>8} {'under':>8} {'ratio':>7}  mark")
+    missed = False
+    for name in names:
+        for work, over, under, least, most, remark in ROWS[name]():
+            met = least <= over / under <= most
+            missed |= not met
+            mark = f"{f'≥ {least:g}' if least else f'≤ {most:g}':6}{'met' if met else 'MISSED'}"
+            print(f"{work:64} {over:8.3f} {under:8.3f} {over / under:6.2f}x  {mark:13} {remark}", flush=True)
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    with SCRATCH:
+        main(sys.argv[1:] or list(ROWS))
