@@ -59,6 +59,14 @@ def test_a_few_rows_of_one_day_long_before_the_rest_do_not_start_a_feed(stray, f
     assert Feed(days, np.ones(len(days), int)).span == (first, 94)
 
 
+@pytest.mark.parametrize(("rows", "beyond"), [(1, 0), (29, 0), (30, 200)])
+def test_a_trickle_of_misdated_rows_neither_starts_nor_ends_a_feed(rows, beyond):
+    steady = feed(100)
+    first, last = steady.span
+    strayed = Feed(np.r_[steady.days, first - 200, last + 200], np.r_[steady.rows, rows, rows])
+    assert strayed.span == (first - beyond, last + beyond)
+
+
 @pytest.mark.parametrize(
     ("usual", "then", "quarter", "found"),
     [(30, 100, 8, True), (30, 99, 8, False), (40, 120, 8, True), (40, 119, 8, False), (30, 500, 7, False)],

@@ -8,10 +8,11 @@ import pandas as pd
 from nephrisk.clinical.lab_tests import EGFR_TESTS
 from nephrisk.cohorts.reading import KidneyRecords
 from nephrisk.errors import InputError
-from nephrisk.records.coverage import LOOKBACK_DAYS, surges
+from nephrisk.records.coverage import LOOKBACK_DAYS, Feed, surges
 from nephrisk.records.history import as_date, as_day
 
 FEED_LAG_DAYS = 30
+_LEAVING_DAYS, _FEWEST_LEAVERS = 365, 20
 
 
 def default_start(kidney: KidneyRecords) -> date:
@@ -55,6 +56,27 @@ def check_day(kidney: KidneyRecords, day: date) -> None:
         raise InputError(
             f"The lab results span {as_date(first)} to {as_date(last)}, and say nothing of {day}. Give an --as-of "
             f"within them, or up to {FEED_LAG_DAYS} days after. If the feed has stopped, export the records again."
+        )
+
+
+def settle_departures(kidney: KidneyRecords, day: date) -> None:
+    """Before the histories are read for one day. Follow-up that ends with the export, or with each person's last
+    visit, is no departure, and would take nearly everyone away."""
+    source, persons, away, at = kidney.records.source, kidney.persons.table, kidney.absences, as_day(day)
+    living = persons.filter(persons.death_day > at)
+    left = Feed.of(source, away.filter(away.day <= at, away.end_day >= at).semi_join(living, "person_number"))
+    if not left:
+        return
+    present, is_recent = source.count(living) - left.rows.sum(), left.days > at - _LEAVING_DAYS
+    commonest = left.days[left.rows.argmax()]
+    if left.rows.max() > max(present, 1) and commonest > kidney.lab_feed.span[1] - FEED_LAG_DAYS:
+        kidney.absences = away.filter(away.day != int(commonest))
+        present, is_recent = present + left.rows.max(), is_recent & (left.days != commonest)
+    if left.rows[is_recent].sum() >= max(present, _FEWEST_LEAVERS) and source.site_map.observation_periods != "use":
+        raise InputError(
+            f"Most living people seem to have left in the year to {day}, and would be missing. If their follow-up "
+            "merely ends with their last visit, leave end_date in persons blank; or, for OMOP, put "
+            'observation_periods = "ignore" in a --map file. If they did leave, put observation_periods = "use".'
         )
 
 

@@ -88,7 +88,10 @@ def past_prediction(history: History, at: PersonDays, equation: Equation) -> dic
     if found["dialysis"].any():
         sessions = codes[history.is_coded(*REPLACEMENT_SIGNS["dialysis"])]
         last = take(sessions.reach(), sessions.latest(at), -NEVER)
-        found["dialysis"] &= (at.day - last <= CHRONIC_DAYS) | (last - first["dialysis"][at.person] > CHRONIC_DAYS)
+        lasting = sessions[~np.isin(sessions.key, codes.key[history.is_coded("acute_dialysis")])]
+        began = lasting.first_day(people, np.ones(len(lasting), bool))[at.person]
+        is_long = take(lasting.reach(), lasting.latest(at), -NEVER) - began > CHRONIC_DAYS
+        found["dialysis"] &= (at.day - last <= CHRONIC_DAYS) | is_long
     return found
 
 

@@ -13,6 +13,7 @@ from nephrisk.records.history import as_day
 from nephrisk.records.source import Source, Table
 
 _STRAY_GAP_DAYS, _STRAY_SHARE, _STRAY_SHARE_ON_ONE_DAY = 730, 0.001, 0.05
+_TRICKLE_DAYS, _TRICKLE_SHARE = 30, 0.01
 _COMPLETE_SHARE, _LONGEST_SHORTFALL_MONTHS, _FEWEST_USUAL_MONTHS = 0.85, 60, 6
 _LARGE_FEED, _SMALLEST_FEED, _DAYS_A_MONTH = 1000, 200, 30.4  # in rows a month
 _SURGE_PEOPLE, _SURGE_FACTOR = 100, 3
@@ -41,15 +42,20 @@ class Feed:
     @cached_property
     def span(self) -> tuple[int, int]:
         """The first and last days. Rows years from all others are mistaken if they are very few, or if they share
-        one date that comes before the others or has not come yet."""
+        one date that comes before the others or has not come yet. So is a trickle before or after a steady feed."""
         days, day = np.unique(self.days, return_inverse=True)
         part = np.cumsum(np.diff(days, prepend=days[0]) > _STRAY_GAP_DAYS)
         shares = np.bincount(part[day], self.rows) / self.rows.sum()
         is_odd = (part < shares.argmax()) | (days > as_day(date.today()))
         is_placeholder = (np.bincount(part) == 1) & (np.bincount(part, is_odd) > 0)
         least = np.where(is_placeholder, _STRAY_SHARE_ON_ONE_DAY, _STRAY_SHARE)
-        kept = days[(shares >= np.minimum(least, shares.max()))[part]]
-        return int(kept[0]), int(kept[-1])
+        is_kept = (shares >= np.minimum(least, shares.max()))[part]
+        days, rows = days[is_kept], np.bincount(day, self.rows)[is_kept]
+        fewest = _TRICKLE_SHARE * np.median(np.bincount((days - days[0]) // _TRICKLE_DAYS, rows))
+        total = np.r_[0, rows.cumsum()]
+        ahead = total[days.searchsorted(days + _TRICKLE_DAYS)] - total[:-1]
+        behind = total[1:] - total[days.searchsorted(days - _TRICKLE_DAYS, "right")]
+        return int(days[ahead >= fewest][0]), int(days[behind >= fewest][-1])
 
     def complete_until(self, end: int, people: Floats | None = None, share: float = _COMPLETE_SHARE) -> int:
         """`end`, or else the day before the months up to it that each hold under a `share` of what was usual before.

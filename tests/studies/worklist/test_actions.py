@@ -43,6 +43,7 @@ ACTIONS = {
     "an eGFR of 365 days": (steady(40, last=DAY - 365), "none"),
     "died the day after": (steady(40, died=DAY + 1), "none"),
     "left that day": (steady(40, left=DAY), "none"),
+    "two acute injuries, long ago": (steady(40, 10, procedure(100, "G0491"), procedure(500, "G0491")), "none"),
     "an eGFR of 59.9": (steady(59.9), "none"),
 }
 UNSCORED = {
@@ -94,6 +95,34 @@ def test_those_without_a_risk_stay_with_the_reason(built):
         assert rows.loc[name, "note"].startswith("not scored: ")
         assert words in rows.loc[name, "note"]
     assert rows.loc["an overdue eGFR of 30", ["egfr", "egfr_date"]].tolist() == [30, on(DAY - 366)]
+
+
+def test_no_action_for_want_of_a_risk_gets_a_caution(built):
+    assert any("That is not a low risk" in caution for caution in built.cautions)
+
+
+def test_follow_up_that_ends_with_the_export_or_the_last_visit_is_no_departure(engine):
+    people = {str(number): steady(40, left=990) for number in range(21)} | {"moved": steady(40, left=989)}
+    assert sorted(listed(engine, people).table["id"]) == sorted(map(str, range(21)))
+    people = {str(number): steady(40, last=990 - number, left=990 - number) for number in range(20)}
+    with pytest.raises(nephrisk.InputError, match="Most living people seem to have left"):
+        listed(engine, people)
+
+
+def test_a_list_of_nobody(duck, tmp_path):
+    people = {"dead": steady(40, died=995), "no sex": replace(steady(12), sex="U")}
+    built = listed(duck, people, out=tmp_path / "list")
+    assert (len(built.table), built.flow["excluded"].sum()) == (0, 2)
+    page = (tmp_path / "list" / "worklist.html").read_text()
+    assert "Nobody is a current patient" in page
+    assert "however ill they are" in page
+
+
+def test_a_batch_without_a_current_patient(duck, monkeypatch):
+    monkeypatch.setattr("nephrisk.records.batches.PEOPLE_A_BATCH", 1)
+    rows = listed(duck, {"a": steady(40, died=995), "b": steady(20, 100), "c": Patient()}).table
+    assert rows[["id", "action"]].to_numpy().tolist() == [["b", "refer"]]
+    assert rows["kidney_failure_2y"][0] == pytest.approx(kfre(20, 100, 2))
 
 
 def test_the_others_are_counted(built):

@@ -11,6 +11,7 @@ import pandas as pd
 from nephrisk.arrays import Floats
 from nephrisk.clinical.actions import ACTIONS, TRIGGER_YEARS, Trigger
 from nephrisk.clinical.criteria import CONDITIONS
+from nephrisk.cohorts.period import settle_departures
 from nephrisk.cohorts.reading import KidneyRecords
 from nephrisk.cohorts.rows import as_dates
 from nephrisk.errors import InputError
@@ -20,7 +21,7 @@ from nephrisk.model import Model
 from nephrisk.model.from_history import scope_of, unreadable_inputs
 from nephrisk.model.parts import risk_column
 from nephrisk.progress import Progress
-from nephrisk.records.flow import DECIMALS, Entrants, collect
+from nephrisk.records.flow import DECIMALS, NO_DETAILS, Entrants, collect
 from nephrisk.records.history import History, PersonDays, as_day
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import Records
@@ -74,6 +75,7 @@ def build_worklist(
         person_columns = list(opened.source.columns(opened.layout.names["persons"], USUAL_PERSON_COLUMNS))
     kidney = KidneyRecords(opened, own_columns(person_columns, _RESERVED), progress)
     day, triggers = worklist_day(kidney, as_of), opened.source.site_map.actions
+    settle_departures(kidney, day)
     cautions = [*input_cautions(kidney, model), *feed_cautions(kidney, day), *_horizon_cautions(model)]
     batches: list[Entrants] = []
     results: dict[str, list[Results]] = {"egfr": [], "acr_mg_g": []}
@@ -83,11 +85,12 @@ def build_worklist(
         for name, found in _results(history, at, model).items():
             results[name].append(found)
     table, flow = collect(batches)
-    cautions += kidney.cautions()
+    table = _ranked(table, model, kidney)
+    cautions += [*kidney.cautions(), *_list_cautions(table, flow, model)]
     for caution in cautions:
         log.warning(caution)
     return Worklist(
-        _ranked(table, model, kidney),
+        table,
         flow,
         kidney.records.account.frame(),
         model,
@@ -118,6 +121,19 @@ def _horizon_cautions(model: Model) -> list[str]:
         "in, so some patients need a more urgent action than the one shown."
     )
     return [caution] if lacking else []
+
+
+def _list_cautions(table: pd.DataFrame, flow: pd.DataFrame, model: Model) -> list[str]:
+    cautions = {
+        "Some people can't be listed, however ill they are, since their birth date, sex or dates of follow-up can't be "
+        "used. The summary counts them. Mend their rows among the persons.": (
+            flow.set_index("step")["excluded"][NO_DETAILS] > 0
+        ),
+        "Some patients have no action only because the model gives them no risk. That is not a low risk: read their "
+        "notes.": (table[ranking_risk(model)].isna() & (table["action"] == "none")).any(),
+        "Nobody is a current patient on this day. The summary shows why.": table.empty,
+    }
+    return [caution for caution, holds in cautions.items() if holds]
 
 
 def ranking_risk(model: Model) -> str:

@@ -30,6 +30,7 @@ from nephrisk.model.from_history import NO_RISK, TEST_WORDS, concepts_of, measur
 from nephrisk.model.prediction import NOT_SCORED, PAST_ENTRY, Note, joined_notes
 from nephrisk.records.flow import EVERYONE, NO_DETAILS, Entrants
 from nephrisk.records.history import History, PersonDays, take
+from nephrisk.tables import read_table
 
 _DOUBTS = {
     Doubt.UNREADABLE: "the latest {name} can't be read",
@@ -57,7 +58,9 @@ def current_patients(
     names = dict.fromkeys(["age", "sex", "egfr", "acr_mg_g", *concepts.values()])
     values = {name: current_value(history, at, name, scope.equation) for name in names}
     values["sex"] = np.array(CONCEPTS["sex"].levels)[values["sex"].astype(int)]
-    prediction = model.score(pd.DataFrame({name: values[concept] for name, concept in concepts.items()}))
+    inputs = pd.DataFrame({name: values[concept] for name, concept in concepts.items()})
+    # A batch may have no current patient, and a table can't be read without a row.
+    prediction = model.score(inputs if len(inputs) else read_table(inputs.reindex([0])).subset(np.zeros(1, bool)))
     missing = {f"{name} is missing" for name in concepts}
     refusals = [*_refusals(history, at, model), *(note for note in prediction.refusals if note.reason not in missing)]
     scored = prediction.scored & ~np.any([np.zeros_like(at.day), *(note.rows for note in refusals)], axis=0)
