@@ -105,37 +105,48 @@ def chart(seed, visits, days_apart=45):
     return json.dumps(call).encode()
 
 
-def client(port, bodies, deadline):
-    """Each call's seconds, and whether its card gave a risk."""
+def cpu_seconds(server):
+    return sum(server.cpu_times()[:2])
+
+
+def client(server, port, bodies, deadline):
+    """Each call's seconds, whether its card gave a risk, and the CPU seconds that the server spent meanwhile.
+
+    As the server is never idle, the last is the wait with a core to itself, and hardly depends on the machine's load.
+    """
     connection, results = http.client.HTTPConnection("127.0.0.1", port, timeout=30), []
     for body in bodies:
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), cpu_seconds(server)
         if start > deadline:
             sys.exit(f"Stopped after {MOST_SECONDS} seconds.")
         status, text = post(connection, HOOK, body)
-        results.append((time.perf_counter() - start, status == 200 and b"Risk within" in text))
+        is_good = status == 200 and b"Risk within" in text
+        results.append((time.perf_counter() - start, is_good, cpu_seconds(server) - cpu))
     connection.close()
     return results
 
 
 def measure(server, port, bodies, calls, clients):
     deadline, results = time.perf_counter() + MOST_SECONDS, []
-    print(f"{'calls':>7} {'errors':>7} {'median ms':>10} {'p99 ms':>7} {'max ms':>7} {'server RSS MB':>14}")
+    print(f"{'calls':>7} {'errors':>7} {'median ms':>10} {'p99 ms':>7} {'max ms':>7} {'RSS MB':>8} {'p99 CPU ms':>11}")
 
     def row(rows):
-        median, p99, most = 1000 * np.percentile([seconds for seconds, _ in rows], [50, 99, 100])
-        errors, memory = sum(not good for _, good in rows), server.memory_info().rss / 1e6
-        return f"{errors:7} {median:10.0f} {p99:7.0f} {most:7.0f} {memory:14.1f}"
+        seconds, good, cpu = np.transpose(rows)
+        median, p99, most = 1000 * np.percentile(seconds, [50, 99, 100])
+        errors, memory = np.count_nonzero(good == 0), server.memory_info().rss / 1e6
+        return f"{errors:7} {median:10.0f} {p99:7.0f} {most:7.0f} {memory:8.1f} {1000 * np.percentile(cpu, 99):11.0f}"
 
-    start, cpu = time.perf_counter(), sum(server.cpu_times()[:2])
+    start, cpu = time.perf_counter(), cpu_seconds(server)
     shares = [[bodies[(at + each) % CHARTS] for each in range(calls // 5 // clients)] for at in range(clients)]
     with ThreadPoolExecutor(clients) as pool:
         for _ in range(5):
-            latest = [each for rows in pool.map(lambda share: client(port, share, deadline), shares) for each in rows]
+            latest = [
+                each for rows in pool.map(lambda share: client(server, port, share, deadline), shares) for each in rows
+            ]
             results += latest
             print(f"{len(results):7} {row(latest)}")
     print(f"{'all':>7} {row(results)}")
-    seconds, cpu = time.perf_counter() - start, sum(server.cpu_times()[:2]) - cpu
+    seconds, cpu = time.perf_counter() - start, cpu_seconds(server) - cpu
     print(f"{len(results) / seconds:.0f} calls a second; {1000 * cpu / len(results):.1f} ms of server CPU a call")
 
 
@@ -192,12 +203,12 @@ def cpu_a_call(model, sources, path, bodies, calls):
         spent = np.zeros((ROUNDS + 1, len(servers)))
         for turn, (at, (server, port)) in product(range(ROUNDS + 1), enumerate(servers)):
             with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-                before = sum(server.cpu_times()[:2])
+                before = cpu_seconds(server)
                 for body in islice(cycle(bodies), calls // ROUNDS):
                     status, text = post(connection, path, body)
                     if status != 200 or b"not scored" in text or b"No risk" in text:
                         sys.exit(f"A call got no risk: {text[:300]}")
-                spent[turn, at] = sum(server.cpu_times()[:2]) - before
+                spent[turn, at] = cpu_seconds(server) - before
     return 1000 * spent[1:].sum(axis=0) / calls  # the first round warms up
 
 

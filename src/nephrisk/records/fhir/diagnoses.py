@@ -61,7 +61,7 @@ def read_conditions(chart: Chart, encounters: Encounters) -> Iterator[Entry]:
 
 def _made(chart: Chart, encounters: Encounters, condition: Condition) -> tuple[int, str | None]:
     """Where and when a diagnosis was made. An encounter's dates from that, as its onset is the same at every one."""
-    onset = condition.onset_date_time or (condition.onset_period and condition.onset_period.start)
+    onset = condition.onset_date_time or (condition.onset_period or Period()).start
     categories = {word for each in condition.category for word in _words(each)}
     if "encounter-diagnosis" not in categories or "problem-list-item" in categories:
         return PROBLEM_LIST, onset or condition.recorded_date

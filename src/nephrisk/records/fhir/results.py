@@ -107,7 +107,7 @@ def _read(test: LabTest, part: Component, codebook: Codebook) -> Reading | str:
         return _IGNORED
     if test.name == "dipstick" and (grade := dipstick_grade(words or CodeableConcept(text=text))):
         return Reading(Written(text=grade), DIPSTICK_MG_DL[grade])
-    comparator = (quantity.comparator or "") if quantity else ""
+    comparator: str = (quantity.comparator or "") if quantity else ""
     if number is None and (typed := split_result(text)):
         comparator, units = typed.comparator, [typed.unit] if typed.unit else units
         factor = codebook.unit_factor(test.name, next(iter(units), "")) or 1

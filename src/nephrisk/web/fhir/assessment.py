@@ -67,7 +67,7 @@ def _action(assessment: ChartAssessment, found: Findings, triggers: Mapping[str,
     model = assessment.model
     estimates = [each.estimate for each in assessment.risks] or [np.nan] * len(model.outcomes) * len(model.horizons)
     risks = dict(zip(model.outcomes, np.reshape(estimates, (len(model.outcomes), -1, 1)), strict=True))
-    return list(ACTIONS)[actions(model, found.history, found.at, risks, triggers)[0]]
+    return list(ACTIONS)[int(actions(model, found.history, found.at, risks, triggers)[0])]
 
 
 def _assessment(heading: tuple[Model, str, date], found: Findings) -> ChartAssessment:

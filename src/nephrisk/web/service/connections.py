@@ -50,7 +50,7 @@ class Connection(H11Protocol):
 class Loop(asyncio.SelectorEventLoop):
     """uvicorn has no setting for the time that a TLS handshake may take."""
 
-    async def create_server(self, *args: Any, **options: Any) -> asyncio.Server:  # type: ignore[override]
+    async def create_server(self, *args: Any, **options: Any) -> asyncio.Server:
         if options.get("ssl"):
             options["ssl_handshake_timeout"] = SECONDS_TO_SHAKE_HANDS
         return await super().create_server(*args, **options)

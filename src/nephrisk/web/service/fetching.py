@@ -5,7 +5,7 @@ import logging
 import re
 import ssl
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import httpx2
@@ -22,6 +22,8 @@ from nephrisk.web.service.bodies import off_loop, parsed
 MOST_PAGES = 100
 MOST_BYTES = 30_000_000
 MOST_SECONDS = 15
+
+Kind = TypeVar("Kind", bound=Resource)
 
 _REFUSALS = {401: "refused the call's token", 403: "does not let the call's token read them"}
 
@@ -97,7 +99,7 @@ class _Visit:
             pages.append(await self._get(key, link, Bundle))
         return await off_loop(self._bytes, lambda: _joined(key, pages))
 
-    async def _get(self, key: str, address: str, kind: Any) -> Any:
+    async def _get(self, key: str, address: str, kind: type[Kind]) -> Kind:
         self._pages += 1
         if self._pages > MOST_PAGES:
             raise FetchError(f"the results run to over {MOST_PAGES} pages")

@@ -63,7 +63,7 @@ def run(config: uvicorn.Config, listener: socket.socket) -> None:
     gc.freeze()  # or each full collection walks every imported module, while all callers wait
     thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
     gc.set_threshold(50_000)  # a chart is many objects, which are freed without the collector
-    sys.setswitchinterval(0.001)  # the event loop waits this long for a busy thread, each time that it reads or writes
+    sys.setswitchinterval(0.001)  # a call waits this long for a large Bundle's thread, each time that it pauses
     try:
         with suppress(KeyboardInterrupt), asyncio.Runner(loop_factory=Loop) as runner:
             runner.run(uvicorn.Server(config).serve([listener]))
