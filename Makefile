@@ -19,7 +19,7 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/has-core .peers/r .peers/comprisk
+benchmark: .venv/has-test .peers/r .peers/comprisk
 	NEPHRISK_RSCRIPT=.peers/r/bin/Rscript NEPHRISK_COMPRISK_PYTHON=.peers/comprisk/bin/python \
 		$(BIN)/python -m benchmarks.$(or $(NAME),training) $(ONLY)
 

@@ -1,6 +1,6 @@
 """CDS Hooks calls from many clients at once, on loopback: errors, latency and the server's memory.
 
-python -m benchmarks.service [--crowded | --beside OLDER/src]
+python -m benchmarks.service [--crowded]
 
 Each client sends its next call as soon as it has an answer, so the server is never idle. The charts are simulated.
 """
@@ -193,11 +193,12 @@ def crowd(port):
         finally:
             done.set()
         disturbing.result()
-    print(f"Beside {IDLE} idle connections and {len(statuses)} Bundles of {len(large) / 1e6:.1f} MB {set(statuses)}")
+    print(f"Beside {IDLE} idle connections and {len(statuses)} Bundles of {len(large) / 1e6:.1f} MB")
+    print(f"Those Bundles were answered with HTTP {sorted(set(statuses))}")
 
 
-def cpu_a_call(model, sources, path, bodies, calls):
-    """Each version's milliseconds of server CPU a call. They take turns, so that all meet the same machine."""
+def cpu_of_calls(model, sources, path, bodies, calls):
+    """Each version's CPU seconds in the server. They take turns, so that all meet the same machine."""
     with ExitStack() as stack:
         servers = [stack.enter_context(serving(model, source)) for source in sources]
         spent = np.zeros((ROUNDS + 1, len(servers)))
@@ -209,7 +210,7 @@ def cpu_a_call(model, sources, path, bodies, calls):
                     if status != 200 or b"not scored" in text or b"No risk" in text:
                         sys.exit(f"A call got no risk: {text[:300]}")
                 spent[turn, at] = cpu_seconds(server) - before
-    return 1000 * spent[1:].sum(axis=0) / calls  # the first round warms up
+    return spent[1:].sum(axis=0)  # the first round warms up
 
 
 def trained(path, source=None, horizons=(1, 2, 3, 4, 5)):
@@ -218,22 +219,8 @@ def trained(path, source=None, horizons=(1, 2, 3, 4, 5)):
         "import nephrisk; nephrisk.train(nephrisk.simulate_cohort(6000, seed=1), predictors=6, library='quick', "
         f"splits=20, horizons={list(horizons)}).model.save({str(path)!r})"
     )
-    if not path.exists():
-        run(sys.executable, "-c", script, env={"PYTHONPATH": str(source)} if source else {})
+    run(sys.executable, "-c", script, env={"PYTHONPATH": str(source)} if source else {})
     return path
-
-
-def compare(folder, source, bodies):
-    usual = trained(folder / "model.nephrisk", source)
-    long = trained(folder / "120-horizons.nephrisk", source, [round(month / 24, 4) for month in range(1, 121)])
-    print("| Call | Before, ms of CPU | Now | Times as fast |\n|---|---:|---:|---:|")
-    for name, model, path, sent, calls in [
-        ("CDS Hooks", usual, HOOK, bodies, 250),
-        ("`POST /predict`", usual, "/predict", [PATIENT], 400),
-        ("`POST /predict`, 120 horizons", long, "/predict", [PATIENT], 25),
-    ]:
-        before, now = cpu_a_call(model, [source, None], path, sent, calls)
-        print(f"| {name} | {before:.1f} | {now:.1f} | {before / now:.1f} |", flush=True)
 
 
 def main():
@@ -243,16 +230,11 @@ def main():
     parser.add_argument("--clients", type=int, default=20)
     parser.add_argument("--visits", type=int, default=30)
     parser.add_argument("--crowded", action="store_true", help="add idle connections and large Bundles")
-    parser.add_argument("--beside", type=Path, help="another version's src folder: compare CPU time a call")
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep the Models for another run")
     options = parser.parse_args()
     bodies = [chart(seed, options.visits) for seed in range(CHARTS)]
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        if options.beside:
-            compare(folder, options.beside, bodies)
-            return
-        model, resources = options.model or trained(folder / "model.nephrisk"), bodies[0].count(b'"fullUrl"') + 1
+        model = options.model or trained(Path(scratch, "model.nephrisk"))
+        resources = bodies[0].count(b'"fullUrl"') + 1
         print(f"{options.clients} clients; {resources} resources and {len(bodies[0]) / 1000:.0f} kB a call")
         print(f"Load average before: {os.getloadavg()[0]:.1f}")
         with serving(model) as (server, port), crowd(port) if options.crowded else nullcontext():

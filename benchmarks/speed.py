@@ -20,6 +20,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import nephrisk
+from benchmarks import service
 from benchmarks.measuring import ONE_THREAD, ROOT, RSCRIPT, paper_scale, run
 
 RELEASE = "c7d3af7"
@@ -189,6 +190,22 @@ def blas():
         busy.kill()
         busy.wait()
     yield Figure("evaluate on a busy machine: all BLAS threads / one", *np.min(runs, axis=0), most=1.1)
+
+
+@row
+def calls():
+    sources, horizons = [source(old=True), source(old=False)], [round(step / 24, 4) for step in range(1, 121)]
+    usual = service.trained(FOLDER / "served.nephrisk", sources[0])
+    long = service.trained(FOLDER / "served-120.nephrisk", sources[0], horizons)
+    charts = [service.chart(seed, 30) for seed in range(service.CHARTS)]
+    for work, model, path, bodies, count, least in [
+        ("POST /predict", usual, "/predict", [service.PATIENT], 500, 5),
+        ("POST /predict with 120 horizons", long, "/predict", [service.PATIENT], 50, 5),
+        ("CDS Hooks", usual, service.HOOK, charts, 250, 1),
+    ]:
+        old, new = service.cpu_of_calls(model, sources, path, bodies, count)
+        remark = f"{1000 * old / count:.1f} and {1000 * new / count:.1f} ms a call"
+        yield Figure(f"{work}, {count} calls: 0.1.0 / now", old, new, least=least, remark=remark)
 
 
 def main(names):
