@@ -3,7 +3,7 @@
 Rows enter at whatever follow-up they have reached by then, so one recent year informs every horizon.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,7 +86,7 @@ def _pools(events: list[int]) -> list[int]:
 
 
 class TemporalFit:
-    """`forms` are the risks of `model`'s forms. Rows are followed from `entry`, and the data end at `exit`, in years.
+    """`forms` are the risks of `model`'s forms. `window` has each row's entry and the data's end, in years.
 
     A form that has no competing cause is fitted on Fine and Gray's risk set, so that its risks allow for death.
     """
@@ -99,17 +99,22 @@ class TemporalFit:
         window: tuple[Floats, Floats],
         slopes: Mapping[str, float],
     ) -> None:
-        self._model, self._causes = model, list[list[_Cause]]()
-        horizons = np.array(model.horizons)
-        for part, risks in zip(model.parts, forms, strict=True):
-            logs, causes = np.log(np.maximum(hazards_of(risks), LEAST_HAZARD)), []
+        self._model, horizons = model, np.array(model.horizons)
+
+        def causes_of(part: Part, risks: Floats) -> Iterator[_Cause]:
+            logs = np.log(np.maximum(hazards_of(risks), LEAST_HAZARD))
+            total = hazards_of(part.with_new_hazards(risks)).sum(axis=0)
             for at, (name, x) in enumerate(zip(cause_names(part), logs, strict=True)):
                 follow_up = outcomes[part.outcomes[0]].for_cause(at + 1)
-                events, shares = exposure(follow_up, horizons, *window, competing_stay=len(risks) == 1)
+                events, shares = exposure(follow_up, horizons, total, window, competing_stay=len(risks) == 1)
                 if name in part.outcomes:
                     _refuse_too_little(name, follow_up, events, window[0], horizons)
-                causes.append(_Cause(name, x, events, shares, slopes.get(name, 1.0)))
-            self._causes.append(causes)
+                yield _Cause(name, x, events, shares, slopes.get(name, 1.0))
+
+        # A case's time at risk depends a little on the hazards, so it is worked out again from a first fit.
+        self._causes = [list(causes_of(*each)) for each in zip(model.parts, forms, strict=True)]
+        first, _ = self(np.ones(len(window[0]), bool))
+        self._causes = [list(causes_of(*each)) for each in zip(first.parts, forms, strict=True)]
 
     def __call__(self, rows: Bools) -> tuple[Model, Notes]:
         parts, notes = [], {}

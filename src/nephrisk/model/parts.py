@@ -15,7 +15,7 @@ from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import CONCEPTS, Kind, Variable
 from nephrisk.stats.forms import Form
 from nephrisk.stats.hazards import LEAST_HAZARD, MOST_HAZARD, hazards_of, risks_of
-from nephrisk.stats.intervals import Variance
+from nephrisk.stats.intervals import Z_95, Variance
 from nephrisk.stats.links import bounded_exp
 from nephrisk.stats.plain import Plain, require
 from nephrisk.stats.terms import Columns, rising
@@ -234,6 +234,13 @@ class Testing(Plain):
 
     method: str
     performance: tuple[Performance, ...] = ()
+
+    def calibration_errors(self, outcome: str) -> dict[float, float]:
+        """By horizon, the standard error of the logarithm of observed over expected."""
+        ratios = (each for each in self.performance if (each.outcome, each.metric) == (outcome, "oe_ratio"))
+        return {
+            each.horizon: math.log(each.upper / each.lower) / (2 * Z_95) for each in ratios if each.lower and each.upper
+        }
 
 
 class Failure(Plain):

@@ -33,15 +33,26 @@ def period_shares(horizons: Floats, start: Floats | float, stop: Floats | float)
 
 
 def exposure(
-    follow_up: FollowUp, horizons: Floats, start: Floats, stop: Floats, *, competing_stay: bool
+    follow_up: FollowUp, horizons: Floats, total: Floats, window: tuple[Floats, Floats], *, competing_stay: bool
 ) -> tuple[Bools, Floats]:
-    """By period and row: whether cause 1 happens after `start` and by `stop`, and the share of the period at risk.
+    """By period and row: whether cause 1 happens within the window of times, and the share of the period at risk.
 
     With `competing_stay`, a competing event doesn't end the time at risk. That is Fine and Gray's risk set, whose
     hazard follows from the risk of cause 1 alone.
+
+    Risks say nothing of when in a year the events come. Yet where they are high, late events would add time at risk,
+    and a true model would seem too high. So each case counts to the mean time of a case in that year of follow-up,
+    under the `total` hazard of all causes.
     """
-    time, status = follow_up.time, follow_up.status
-    happens = (status == 1) & (time > start) & (time <= stop)
+    time, status, (start, stop) = follow_up.time, follow_up.status, window
     until = np.where((status == 2) & competing_stay, stop, np.minimum(time, stop))
+    shares = period_shares(horizons, start, until)
     in_period = np.searchsorted(horizons, time) == np.arange(len(horizons))[:, None]
-    return happens & in_period, period_shares(horizons, start, until)
+    events = in_period & (status == 1) & (time > start) & (time <= stop)
+
+    period, row = np.nonzero(events)
+    edges, year = np.r_[0, horizons], np.maximum(np.ceil(time[row]), 1)
+    low, high, length = np.maximum(edges[period], year - 1), np.minimum(edges[period + 1], year), np.diff(edges)[period]
+    hazard = np.clip(total[events] * (high - low) / length, LEAST_HAZARD, MOST_HAZARD)
+    shares[events] += (low + (high - low) * (1 / hazard - 1 / np.expm1(hazard)) - time[row]) / length
+    return events, shares

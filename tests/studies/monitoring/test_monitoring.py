@@ -11,7 +11,7 @@ from shifted import TRUE, draw
 import nephrisk
 from nephrisk import InputError
 from nephrisk.disclosure import Disclosure
-from nephrisk.model import Input, Outcome, Part
+from nephrisk.model import Input, Outcome, Part, Performance
 from nephrisk.stats.forms import LinearForm
 from nephrisk.studies.monitoring.checks import Followed, checks_in, published_checks
 from nephrisk.studies.monitoring.months import Span, last_complete
@@ -37,11 +37,12 @@ def test_a_landmark_table_by_hand():
     ]
     model = TRUE.replace(parts=TRUE.parts[:1], outcomes={"kidney_failure": Outcome()})
     found = checks(pd.DataFrame(rows).assign(x=0), model).set_index("group")
-    years = 20 * (274 + 366) / 365.25
+    # A case 91 days into its year counts to 178 days: the mean under a total hazard of e^-3 + e^-2.
+    years = 20 * (274 + (178 - 91) + 366) / 365.25
     assert found.loc["all", ["people", "observed"]].tolist() == [40, 20]
     assert found.expected["all"] == pytest.approx(np.exp(-3) * years, rel=0.005)
     assert found.expected["follow-up: year 2"] == pytest.approx(np.exp(-3) * years, rel=0.005)
-    assert found.expected["follow-up: year 3"] == pytest.approx(np.exp(-3) * 20 * (91.5 + 184) / 365.25)
+    assert found.expected["follow-up: year 3"] == pytest.approx(np.exp(-3) * 20 * (177 + 184) / 365.25, rel=0.005)
     assert found.result.iloc[[0, -1]].tolist() == ["too low", "not judged"]
     lower, upper = found.loc["all", ["lower", "upper"]] * found.expected["all"]
     assert_allclose([poisson.sf(19, lower), poisson.cdf(20, upper)], 0.025)
@@ -55,6 +56,34 @@ def test_the_ratios_are_the_true_factors_in_every_year_of_follow_up(kidney, deat
     assert found.query("group == 'all'").result.tolist() == results
     mean = found.expected * np.where(found.outcome == "death", death, kidney)
     assert (abs(found.observed - mean) < 3.5 * np.sqrt(mean)).all()
+
+
+def test_true_risks_pass_however_late_in_the_year_the_events_come():
+    """Each has a 70% risk in their first year, all of it in the second half. Plain time at risk would give 0.7."""
+    rng = np.random.default_rng(0)
+    fails, index = (
+        rng.random(20_000) < 0.7,
+        pd.Timestamp("2018") + pd.to_timedelta(rng.integers(1096, size=20_000), "D"),
+    )
+    people = pd.DataFrame({"x": 0, "index_date": index, "death": fails})
+    time, left = np.where(fails, rng.uniform(0.5, 1, len(people)), 1), (pd.Timestamp("2021") - index).days / 365.25
+    people = people.assign(death_time_years=np.minimum(time, left), death=fails & (time <= left))
+    form = LinearForm(score="x", link="identity", intercepts=(0.7,))
+    model = TRUE.replace(horizons=(1,), parts=(Part(outcomes=("death",), form=form),), outcomes={"death": Outcome()})
+    assert checks(people, model).oe_ratio[0] == pytest.approx(1, abs=0.03)
+    updated = nephrisk.recalibrate(people, model, since="2020-01-01").model
+    assert updated.predict({"x": 0}).death_1y[0] == pytest.approx(0.7, abs=0.02)
+
+
+def test_a_models_own_error_widens_the_interval_but_never_by_more_than_the_band():
+    def limits(error):
+        figure = Performance(outcome="death", horizon=1, metric="oe_ratio", estimate=1, lower=1 / error, upper=error)
+        model = TRUE.replace(testing=nephrisk.model.Testing(method="", performance=(figure,)))
+        found = checks(draw(2000), model).query("outcome == 'death' and group == 'all'").iloc[0]
+        return np.log([found.oe_ratio / found.lower, found.upper / found.oe_ratio])
+
+    assert_allclose(limits(1.1), np.hypot(limits(1), np.log(1.1)))
+    assert_allclose(limits(3), np.hypot(limits(1), np.log(1.25)))
 
 
 def test_a_risk_with_no_risk_of_death_beside_it_is_tested_with_the_dead_kept_at_risk():

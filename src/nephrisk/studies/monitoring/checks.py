@@ -3,20 +3,21 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaincinv
+from scipy.special import gammaincinv, ndtri
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.disclosure import COUNT, HIDDEN, PLAIN, Derived, Digits, Disclosure
-from nephrisk.evaluation.checks import ALPHA, FAILURES, LEAST_EXPECTED, NOT_JUDGED, result_of
+from nephrisk.evaluation.checks import ACCEPTABLE, ALPHA, FAILURES, LEAST_EXPECTED, NOT_JUDGED, result_of
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row
 from nephrisk.evaluation.sample import common_sample, model_risks
 from nephrisk.evaluation.scores import FEWEST_PEOPLE
 from nephrisk.evaluation.subgroups import People
-from nephrisk.model import Model
+from nephrisk.model import Model, Testing
 from nephrisk.model.causes import cause_risks, form_risks, ignores_death
 from nephrisk.model.population import start_days
 from nephrisk.stats.follow_up import DAYS_PER_YEAR
@@ -26,7 +27,7 @@ from nephrisk.tables import Table
 from nephrisk.tables.persons import landmark_column
 
 FOLLOW_UP = "follow-up"
-_COLUMNS = "outcome period group observed expected oe_ratio lower upper result note people alpha"
+_COLUMNS = "outcome period group observed expected oe_ratio lower upper result note people alpha error"
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,8 +39,9 @@ class Followed:
     inputs: dict[str, Floats]  # of all the table's rows
     starts: Floats  # the days from which their times run
     horizons: Floats
-    hazards: dict[str, Floats]
-    competing_stay: dict[str, bool]
+    hazards: dict[str, Floats]  # by cause, period and row
+    ignores_death: bool
+    errors: dict[str, float]  # the standard error of ln(expected), from the events that the Model rests on
     years_counted: float  # of each row, for everyone and the groups
 
     @classmethod
@@ -48,15 +50,16 @@ class Followed:
         sample = common_sample(table, {model.name: candidate}, by)
         inputs = {variable.name: column for variable, column in candidate.inputs.items()}
         causes = cause_risks(model, form_risks(model, {name: each[sample.kept] for name, each in inputs.items()}))
-        last = model.horizons[-1]
+        last, testing = model.horizons[-1], model.testing or Testing(method="")
         return cls(
             sample.people,
             sample.kept,
             inputs,
             start_days(table)[sample.kept],
             np.array(model.horizons),
-            {name: hazards_of(risks)[0] for name, risks in causes.items()},
-            {name: len(risks) == 1 and not ignores_death(model) for name, risks in causes.items()},
+            {name: hazards_of(risks) for name, risks in causes.items()},
+            ignores_death(model),
+            {name: min(testing.calibration_errors(name).values(), default=0) for name in causes},
             min(1, last) if landmark_column(table) else last,  # the next landmark takes over, so no day counts twice
         )
 
@@ -77,22 +80,23 @@ class Followed:
         start, stop = ((day - self.starts) / DAYS_PER_YEAR for day in span.days)
         start, stop = np.maximum(start, after or -np.inf), np.minimum(stop, until)  # an event at time 0 counts
         rows, follow_up = np.flatnonzero((start < stop) & (stop > 0)), self.people.outcomes[outcome]
-        stay = self.competing_stay[outcome]
-        events, shares = exposure(follow_up[rows], self.horizons, start[rows], stop[rows], competing_stay=stay)
+        hazards, window = self.hazards[outcome][:, :, rows], (start[rows], stop[rows])
+        stay = len(hazards) == 1 and not self.ignores_death
+        events, shares = exposure(follow_up[rows], self.horizons, hazards.sum(axis=0), window, competing_stay=stay)
         observed, expected, at_risk = np.zeros(len(start), bool), np.zeros(len(start)), np.zeros(len(start), bool)
-        observed[rows], expected[rows] = events.any(axis=0), (shares * self.hazards[outcome][:, rows]).sum(axis=0)
+        observed[rows], expected[rows] = events.any(axis=0), (shares * hazards[0]).sum(axis=0)
         at_risk[rows] = observed[rows] | shares.any(axis=0)
         return observed, expected, at_risk
 
     def _count(self, group: str, rows: Bools, observed: Bools, expected: Floats) -> Row:
-        sums = {"observed": int(observed[rows].sum()), "expected": float(expected[rows].sum())}
+        sums = {"observed": int(observed[rows].sum()), "expected": max(float(expected[rows].sum()), 0)}
         return {"group": group, "people": self.people.count(rows), **sums}
 
 
 def checks_in(followed: Followed, periods: Mapping[str, Mapping[str, Span]], *, by_group: bool = True) -> pd.DataFrame:
     """`periods` are by outcome and name. In each, everyone's check has its own error rate, and the groups share one."""
     rows = [
-        {"outcome": outcome, "period": name, **row}
+        {"outcome": outcome, "period": name, "error": followed.errors[outcome], **row}
         for outcome, spans in periods.items()
         for name, span in spans.items()
         for row in followed.counts(outcome, span, by_group=by_group)
@@ -101,28 +105,38 @@ def checks_in(followed: Followed, periods: Mapping[str, Mapping[str, Span]], *, 
     judged, is_group = t.people >= FEWEST_PEOPLE, t.group != EVERYONE
     sharing = (judged & is_group).groupby(t.period).transform("sum")
     t["alpha"] = ALPHA / sharing.where(judged & is_group, 1)
-    columns = {name: t[name].to_numpy(float) for name in ("observed", "expected", "alpha")}
+    columns = {name: t[name].to_numpy(float) for name in ("observed", "expected", "alpha", "error")}
     t = t.assign(**{name: np.where(judged, figure(columns), np.nan) for name, figure in _RATIO.items()})
     t["result"] = pd.Series(map(result_of, t.oe_ratio, t.lower, t.upper)).where(judged, NOT_JUDGED)
     t["note"] = np.where(judged, "", f"too few people to judge (fewer than {FEWEST_PEOPLE})")
     return t[_COLUMNS.split()]
 
 
-def _over_expected(count: Floats, t: Mapping[str, Floats]) -> Floats:
-    return count / np.maximum(t["expected"], LEAST_EXPECTED)
+def _ratio(t: Mapping[str, Floats]) -> Floats:
+    return t["observed"] / np.maximum(t["expected"], LEAST_EXPECTED)
 
 
-# Garwood's exact limits for a Poisson count. Within a check, no one has two events.
-_RATIO = {
-    "oe_ratio": lambda t: _over_expected(t["observed"], t),
-    "lower": lambda t: _over_expected(np.where(t["observed"] == 0, 0, gammaincinv(t["observed"], t["alpha"] / 2)), t),
-    "upper": lambda t: _over_expected(gammaincinv(t["observed"] + 1, 1 - t["alpha"] / 2), t),
-}
-_KINDS = {"people": COUNT, "observed": COUNT, "expected": Digits(3, "people"), "alpha": PLAIN}
+def _limit(t: Mapping[str, Floats], side: int) -> Floats:
+    """Garwood's exact limit for a Poisson count: within a check, no one has two events.
+
+    It is widened by the Model's own error, or each update on a year's events would soon fail by chance. That allowance
+    is never more than the acceptable band, so that enough events still find any Model that is outside it.
+    """
+    count, tail = np.maximum(t["observed"], 1e-9), t["alpha"] / 2
+    limit = gammaincinv(t["observed"] + 1, 1 - tail) if side > 0 else np.maximum(gammaincinv(count, tail), 1e-300)
+    allowance = np.minimum(-ndtri(tail) * t["error"], math.log(ACCEPTABLE[1]))
+    widened = count * np.exp(side * np.hypot(np.log(limit / count), allowance))
+    return np.asarray(
+        np.where(t["observed"] == 0, max(side, 0) * limit, widened) / np.maximum(t["expected"], LEAST_EXPECTED)
+    )
+
+
+_RATIO = {"oe_ratio": _ratio, "lower": partial(_limit, side=-1), "upper": partial(_limit, side=1)}
+_KINDS = {"people": COUNT, "observed": COUNT, "expected": Digits(3, "people"), "alpha": PLAIN, "error": PLAIN}
 
 
 def published_checks(exact: pd.DataFrame, disclosure: Disclosure) -> pd.DataFrame:
     """A hidden figure can still fail. A pass would put its count near the expected one."""
     t = disclosure.table(exact, _KINDS | {name: Derived(figure) for name, figure in _RATIO.items()})
     t.loc[(t.note == HIDDEN) & ~t.result.isin(FAILURES), "result"] = NOT_JUDGED
-    return t.drop(columns="alpha")
+    return t.drop(columns=["alpha", "error"])

@@ -33,9 +33,6 @@ def forecast(table: pd.DataFrame, model: Model) -> pd.DataFrame:
 
 
 def _calibration_error(model: Model, horizon: float) -> float | None:
-    """The standard error of the logarithm of observed over expected."""
-    for figure in model.testing.performance if model.testing else ():
-        is_wanted = (figure.outcome, figure.horizon, figure.metric) == ("kidney_failure", horizon, "oe_ratio")
-        if is_wanted and figure.lower and figure.upper:
-            return math.log(figure.upper / figure.lower) / (2 * _Z)
-    return None
+    """At the nearest horizon that was tested. A Model that was updated on one year is tested only at that."""
+    errors = model.testing.calibration_errors("kidney_failure") if model.testing else {}
+    return errors[min(errors, key=lambda tested: abs(tested - horizon))] if errors else None
