@@ -114,7 +114,8 @@ def halved(table):
 
 def region(tables, model):
     landmarks, thinned = tables["landmarks"], halved(tables["landmarks"])
-    rescaled = nephrisk.recalibrate(cut(thinned, "2020-12-31"), model, since="2020-01-01", outcomes="kidney_failure")
+    only = {"outcomes": "kidney_failure", "horizons": [1, 2, 3, 4]}  # by 2020, no row has reached 5 years
+    rescaled = nephrisk.recalibrate(cut(thinned, "2020-12-31"), model, since="2020-01-01", **only)
     updated = nephrisk.recalibrate(cut(landmarks, "2022-12-31"), model, since="2022-01-01").model
     return {
         **look("steady", model, landmarks, 2021),

@@ -117,7 +117,8 @@ class TemporalFit:
         self._causes = [list(causes_of(*each)) for each in zip(first.parts, forms, strict=True)]
 
     def __call__(self, rows: Bools) -> tuple[Model, Notes]:
-        parts, notes = [], {}
+        parts = []
+        notes: Notes = {}
         for part, causes in zip(self._model.parts, self._causes, strict=True):
             fits = [cause.fit(rows, self._model.horizons) for cause in causes]
             parts.append(part.replace(hazards=tuple(change for change, _ in fits)))
@@ -126,7 +127,7 @@ class TemporalFit:
 
 
 def _refuse_too_little(name: str, follow_up: FollowUp, events: Bools, entry: Floats, horizons: Floats) -> None:
-    if follow_up.people(events.any(axis=0)) < FEWEST_EVENTS:
+    if follow_up.people(np.asarray(events.any(axis=0))) < FEWEST_EVENTS:
         raise InputError(
             f"Recalibrating needs at least {FEWEST_EVENTS} people with {outcome_label(name)} in the follow-up that it "
             "may use, and this cohort has too few. Wait for more, give an earlier --since, or use --outcomes."

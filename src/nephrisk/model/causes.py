@@ -27,7 +27,7 @@ def cause_risks(model: ModelContent, forms: Sequence[Floats]) -> dict[str, Float
 
     A form's further cause is no outcome, so it no longer fits once the outcomes' risks have been rescaled without it.
     """
-    found = {}
+    found: dict[str, Floats] = {}
     for part, raw in zip(model.parts, forms, strict=True):
         is_rescaled = any(model.outcomes[name].recalibration for name in part.outcomes)
         risks = model.recalibrated(part, raw) if is_rescaled else part.with_new_hazards(raw)

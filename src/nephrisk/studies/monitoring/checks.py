@@ -1,7 +1,7 @@
 """Observed against expected events in calendar time, where no horizon has to pass and old follow-up dilutes nothing."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -131,7 +131,11 @@ def _limit(t: Mapping[str, Floats], side: int) -> Floats:
     )
 
 
-_RATIO = {"oe_ratio": _ratio, "lower": partial(_limit, side=-1), "upper": partial(_limit, side=1)}
+_RATIO: dict[str, Callable[[Mapping[str, Floats]], Floats]] = {
+    "oe_ratio": _ratio,
+    "lower": partial(_limit, side=-1),
+    "upper": partial(_limit, side=1),
+}
 _KINDS = {"people": COUNT, "observed": COUNT, "expected": Digits(3, "people"), "alpha": PLAIN, "error": PLAIN}
 
 
