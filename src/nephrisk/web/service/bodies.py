@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast, get_type_hints
@@ -24,7 +25,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 # One thread for ordinary calls, which take turns, and one for those that would keep them waiting.
-_LIGHT, _HEAVY = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+_LIGHT, _HEAVY = ThreadPoolExecutor(1), ThreadPoolExecutor(1, "heavy")
 
 Answer = TypeVar("Answer")
 Body = TypeVar("Body", bound=BaseModel)
@@ -33,6 +34,13 @@ Body = TypeVar("Body", bound=BaseModel)
 async def off_loop(size: int, work: Callable[[], Answer]) -> Answer:
     """`size` is that of the JSON behind the work, in bytes."""
     return await asyncio.get_running_loop().run_in_executor(_HEAVY if size > HEAVY_BYTES else _LIGHT, work)
+
+
+def _give_way(value: Answer) -> Answer:
+    """Threads share one interpreter, so between its steps, heavy work lets the ordinary calls that wait go first."""
+    if threading.current_thread().name.startswith("heavy"):
+        _LIGHT.submit(lambda: None).result()
+    return value
 
 
 async def read_body(request: Request) -> bytes:
@@ -59,7 +67,8 @@ def parsed(kind: type[Body], body: bytes) -> Body:
     if body.count(b"[") + body.count(b"{") > MOST_DEPTH:
         _check_shape(body)
     try:
-        return kind.model_validate(from_json(body or b"null", allow_inf_nan=False, cache_strings="keys"))
+        content = _give_way(from_json(body or b"null", allow_inf_nan=False, cache_strings="keys"))
+        return _give_way(kind.model_validate(content))
     except ValidationError as error:
         errors = error.errors(include_input=False, include_url=False)
         raise RequestValidationError([{**each, "loc": ("body", *each["loc"])} for each in errors]) from None
