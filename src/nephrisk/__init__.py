@@ -1,4 +1,13 @@
-"""Locally trained, tested risk models for people with chronic kidney disease."""
+"""Locally trained, tested risk models for people with chronic kidney disease.
+
+Each command is a function of the same name, such as `cohort`, `train`, `evaluate`, `predict` and `worklist`. A study's
+result has the `model`, exact tables as attributes, `tables()` with small counts hidden, and `figures()`. A notebook
+shows it as its report's first page. Mistakes in the input raise `InputError`, and notices go to the `nephrisk` logger.
+
+For any survival data there are `SuperLearner`, `CauseSpecificCox`, `CompetingRisksForest`, `landmarks`, `brier_score`,
+`kaplan_meier` and `aalen_johansen`. `kaplan_meier` returns survival, which falls from 1. `aalen_johansen` and every
+model return risk, which rises from 0.
+"""
 
 from importlib import import_module
 from typing import Any

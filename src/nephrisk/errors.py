@@ -2,4 +2,4 @@
 
 
 class InputError(ValueError):
-    """A mistake that the user can mend. The message names the cause and the fix, and no patient's value or id."""
+    """A mistake in the data or the arguments. The message names the cause and the fix, and no patient's value or id."""

@@ -74,7 +74,7 @@ def test_feeds_that_end_early_and_codes_that_never_match_get_cautions(duck):
     for study_end, expected in {2030: [], 2031: ["deaths"], 2531: ["lab results", "deaths"]}.items():
         cautions = nephrisk.cohort(**place, study_end=on(study_end)).cautions
         assert re.findall(r"goes on after the ([a-z ]+) end,", " ".join(cautions)) == expected
-    assert any("written unlike ours" in caution for caution in cautions)
+    assert any("may not match the built-in lists" in caution for caution in cautions)
 
 
 @pytest.mark.parametrize("place", ["mysql://me:s3cret@/x", "postgresql:/me:s3cret@/x", "dbname=x password=s3cret"])

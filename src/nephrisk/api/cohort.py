@@ -5,7 +5,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Unpack
 
-from nephrisk.api.options import Exact, Force, MinCount, Option, Records, RecordsOptions, reads_records
+from nephrisk.api.options import Exact, Force, MinCount, Option, Records, RecordsOptions, documented, reads_records
 from nephrisk.arguments import Location, names_in, one_of
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
@@ -19,39 +19,63 @@ if TYPE_CHECKING:
     from nephrisk.studies.hyperkalemia.cohort import Members
 
 
+@documented
 @reads_records
 def cohort(
     records: Records,
-    out: Annotated[Location | None, Option("FILE", "The cohort table: .csv, .tsv or .parquet.", required=True)] = None,
+    out: Annotated[
+        Location | None,
+        Option(
+            "FILE",
+            "The cohort table to write: .csv, .tsv or .parquet. Its flow chart and data quality table go beside it.",
+            required=True,
+        ),
+    ] = None,
     *,
     study: Annotated[
         str,
-        Option("prognosis|dynamic|hyperkalemia", "People at entry, people each year after it, or members with claims."),
+        Option(
+            "prognosis|dynamic|hyperkalemia",
+            "prognosis gives a row for each person at entry, dynamic a row for each yearly landmark, and "
+            "hyperkalemia a row for each member of a health plan.",
+        ),
     ] = "prognosis",
     entry_start: Annotated[
-        date | str | None, Option("DATE", "The first day of entry. Default: two years into the labs.")
+        date | str | None,
+        Option("DATE", "The first day on which people may enter. The default is two years after the first lab result."),
     ] = None,
     study_end: Annotated[
-        date | str | None, Option("DATE", "The last day of follow-up. Default: where a feed stops being complete.")
+        date | str | None,
+        Option(
+            "DATE",
+            "The last day of follow-up. The default is the last day to which both lab results and deaths are complete.",
+        ),
     ] = None,
     as_of: Annotated[
-        date | str | None, Option("DATE", "For dynamic: this one day's rows, in place of landmarks.")
+        date | str | None,
+        Option("DATE", "For the dynamic study: give the rows of this one day instead of yearly landmarks."),
     ] = None,
-    baseline_year: Annotated[int | None, Option("YEAR", "For claims: the year of the predictors.")] = None,
-    features_only: Annotated[bool, Option(help="For claims: no outcome, to score current members.")] = False,
+    baseline_year: Annotated[
+        int | None, Option("YEAR", "For claims: the calendar year in which the predictors are measured.")
+    ] = None,
+    features_only: Annotated[
+        bool, Option(help="For claims: leave out the outcome, so that current members can be scored.")
+    ] = False,
     exact: Exact = False,
     min_count: MinCount = 5,
     force: Force = False,
     progress: Progress = silent,
     **reading: Unpack[RecordsOptions],
 ) -> "BuiltCohort | Members":
-    """The cohort `table`, the `flow` of who was left out, and the `account` of the data, all exact.
+    """Build a cohort table from health records.
 
-    `records` is a folder, a DuckDB file, a database URL or an Ibis connection. `site_map` gives a site's own codes
-    and spellings, as a TOML file or its contents. With `out`, the files of `cohort_files` are written, in
-    whose flow and account counts under `min_count` are hidden and the others rounded, unless `exact` is true.
-    `entry_start` and `study_end` belong to the studies "prognosis" and "dynamic", `as_of` to "dynamic", and the
-    options for claims to "hyperkalemia".
+    The prognosis study follows Liu et al. (BMJ 2024). Adults enter at their first outpatient eGFR from 15 to under 45
+    that comes more than 90 days into a run of results under 45, and are followed to kidney failure and to death. The
+    dynamic study adds a row on each anniversary, with what was known by that day.
+
+    Returns:
+        A `BuiltCohort`, or `Members` for claims. Its `table` is the cohort, `flow` counts who was excluded at each
+        step, and `account` says how each kind of record was used. All three are exact.
     """
     from nephrisk.api.results import reported
     from nephrisk.clinical.egfr import EQUATIONS

@@ -4,7 +4,7 @@ import logging
 from typing import Annotated, Any
 
 from nephrisk.api.cohort import cohort
-from nephrisk.api.options import OUT_FOLDER, Exact, Force, MinCount, Seed
+from nephrisk.api.options import Exact, Force, MinCount, Option, Seed, documented
 from nephrisk.api.simulate import simulate_records
 from nephrisk.api.train import Training, train, write_training
 from nephrisk.api.web import calculator
@@ -19,8 +19,9 @@ SPLITS, LANDMARK_SPLITS = 50, 20
 PLACE = "simulated records"
 
 
+@documented
 def demo(
-    out: Annotated[Location, OUT_FOLDER],
+    out: Annotated[Location, Option("DIR", "The folder to write the results in.")],
     *,
     seed: Seed = 0,
     exact: Exact = False,
@@ -28,8 +29,14 @@ def demo(
     force: Force = False,
     progress: Progress = silent,
 ) -> Training:
-    """The main job on simulated data. `out` gets the records, the cohort, the model, its report and calculator; and
-    then a model for any day, in `dynamic`, and its `worklist`. The result is the first model's training."""
+    """Simulate health records, and run the main commands on them.
+
+    `out` gets the records, a cohort, a model with its report and calculator, a landmark model in `dynamic`, and that
+    model's `worklist`.
+
+    Returns:
+        The first model's `Training`.
+    """
     from nephrisk.tables import output_folder
 
     whole_number(min_count, "--min-count")  # before the long work

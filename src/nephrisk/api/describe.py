@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import Columns, Exact, Force, MinCount, Option, OutFolder, Recode, parse_numbers
+from nephrisk.api.options import Columns, Exact, Force, MinCount, Option, OutFolder, Recode, documented, parse_numbers
 from nephrisk.api.sources import Sources, distinct, named_sources
 from nephrisk.errors import InputError
 
@@ -11,22 +11,36 @@ if TYPE_CHECKING:
     from nephrisk.studies.description.study import Description
 
 
+@documented
 def describe(
-    cohorts: Annotated[Sources, Option("COHORT...", "A cohort table.", positional=True, many=True)],
+    cohorts: Annotated[
+        Sources,
+        Option(
+            "COHORT...",
+            "A cohort table.",
+            python="A file or data frame, a list of them, or a mapping from names to them.",
+            positional=True,
+            many=True,
+        ),
+    ],
     out: OutFolder = None,
     *,
-    horizons: Annotated[Sequence[float], Option("YEARS", "Of the observed risks.", parse=parse_numbers)] = (2, 5),
+    horizons: Annotated[
+        Sequence[float],
+        Option("YEARS", "The horizons, in years, at which to give observed risks.", parse=parse_numbers),
+    ] = (2, 5),
     columns: Columns = None,
     recode: Recode = None,
     exact: Exact = False,
     min_count: MinCount = 5,
     force: Force = False,
 ) -> "Description":
-    """Describe cohorts side by side: Table 1, rates of events, and observed risks by stage, albuminuria and age.
+    """Describe cohorts side by side: baseline characteristics (Table 1), event rates and observed risks.
 
-    `cohorts` are files or frames, or a mapping from names to those. With `out`, the report and its tables are written
-    there.
-    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
+    Rates are per 100 person-years. Risks are Aalen-Johansen estimates, overall and by stage, albuminuria and age.
+
+    Returns:
+        A `Description`, whose `frames` are the exact tables.
     """
     from nephrisk.api.results import ResultFolder, file_name, reported
     from nephrisk.disclosure import Disclosure

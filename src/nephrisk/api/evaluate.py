@@ -18,6 +18,7 @@ from nephrisk.api.options import (
     OutFolder,
     Place,
     Recode,
+    documented,
     on_one_blas_thread,
     parse_numbers,
 )
@@ -33,15 +34,39 @@ if TYPE_CHECKING:
     from nephrisk.tables import Source, Table
 
 
+@documented
 @on_one_blas_thread
 def evaluate(
     cohort: CohortTable,
-    models: Annotated["ModelSource | Sequence[ModelSource]", Option("M", MODEL_HELP, flag="--model", many=True)] = (),
-    risks: Annotated[Sources, Option("FILE", "Risks from any tool: id, kidney_failure_5y and so on.", many=True)] = (),
+    models: Annotated[
+        "ModelSource | Sequence[ModelSource]",
+        Option(
+            "MODEL",
+            MODEL_HELP,
+            python="A `Model`, its file or folder, or a built-in name; or a list of these.",
+            flag="--model",
+            many=True,
+        ),
+    ] = (),
+    risks: Annotated[
+        Sources,
+        Option(
+            "FILE",
+            "A table of risks from any other tool, with the columns id, kidney_failure_5y and so on.",
+            python="Risks from any other tool, laid out as `predict` gives them: a file or data frame, a list of them, "
+            "or a mapping from names to them.",
+            many=True,
+        ),
+    ] = (),
     *,
     by: By = (),
     horizons: Annotated[
-        Sequence[float] | None, Option("YEARS", "Such as 2,5. By default, each model's own.", parse=parse_numbers)
+        Sequence[float] | None,
+        Option(
+            "YEARS",
+            "The horizons to test, in years. By default, each model is tested at all of its own.",
+            parse=parse_numbers,
+        ),
     ] = None,
     out: OutFolder = None,
     columns: Columns = None,
@@ -51,11 +76,15 @@ def evaluate(
     force: Force = False,
     progress: Progress = silent,
 ) -> "EvaluationResult":
-    """Test Models, and ready-made risks from any tool, on the same people.
+    """Validate models, and risks from any other tool, on the same people.
 
-    `risks` are files or frames laid out as `predict` writes them, or a mapping from names to those. Without
-    `horizons`, each model is tested at all of its own. With `out`, the report and its tables are written there.
-    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
+    At each horizon it gives the Brier score (see `brier_score`); the IPA, which is 1 - Brier / Brier of the cohort's
+    average risk; the time-dependent AUC, whose controls include those with a competing event (Blanche et al., Stat Med
+    2013;32:5381); and observed over expected risk, where the observed is the Aalen-Johansen estimate. Calibration fails
+    in a subgroup if that ratio is outside 0.8 to 1.25 and its interval, adjusted for the number of checks, excludes 1.
+
+    Returns:
+        An `EvaluationResult`. Start from its `metrics`, `contrasts`, `checks` and `failures`.
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name, reported
     from nephrisk.disclosure import Disclosure, EvaluationResult
@@ -108,17 +137,25 @@ def evaluate(
     return reported(evaluation, evaluation_report, loaded)
 
 
+@documented
 @on_one_blas_thread
 def recalibrate(
     cohort: CohortTable,
     model: ModelOption,
     out: OutFolder = None,
     *,
-    since: Annotated[date | str | None, Option("DATE", "Fit only the follow-up from this day on.")] = None,
-    horizons: Annotated[
-        Sequence[float] | None, Option("YEARS", "Keep only these, such as 1,2.", parse=parse_numbers)
+    since: Annotated[
+        date | str | None, Option("DATE", "Use only the follow-up from this day on (temporal recalibration).")
     ] = None,
-    outcomes: Annotated[Names | None, Option("a,b", "Keep only these, such as death.")] = None,
+    horizons: Annotated[
+        Sequence[float] | None,
+        Option(
+            "YEARS", "The horizons, in years, that the new model keeps. By default it keeps all.", parse=parse_numbers
+        ),
+    ] = None,
+    outcomes: Annotated[
+        Names | None, Option("a,b", "The outcomes that the new model keeps, such as death. By default it keeps all.")
+    ] = None,
     by: By = (),
     place: Place = "",
     columns: Columns = None,
@@ -128,13 +165,18 @@ def recalibrate(
     force: Force = False,
     progress: Progress = silent,
 ) -> "Recalibrated":
-    """Fit a Model's risks to a local cohort. The result holds the new `model`, and its cross-validated `gain`.
+    """Recalibrate a model to a local cohort, and cross-validate the gain.
 
-    With `since`, rows enter on that day at the follow-up that they have reached, and the Model's hazards are fitted to
-    what happens from then on. Follow-up that the Model was trained on is never used. The new Model has only the
-    `horizons` and `outcomes` that are named; by default, all.
-    With `out`, the model file, the report and its tables are written there.
-    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
+    The new risk p' at a horizon t is given by cloglog(p') = a(t) + b × cloglog(p), where cloglog(p) = log(-log(1 - p)).
+    Each outcome has one slope b, which stays at 1 with under 100 events, and an intercept for each horizon. The fit
+    uses inverse probability of censoring weights.
+
+    With `since`, rows enter on that day at the follow-up that they have reached, and the model's hazards are fitted to
+    what happens from then on, so one recent year can update 5-year risks. Follow-up that the model was trained on is
+    never used.
+
+    Returns:
+        A `Recalibrated`, with the new `model` and its `gain`.
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name, reported
     from nephrisk.disclosure import Disclosure

@@ -13,6 +13,7 @@ from nephrisk.api.options import (
     Records,
     RecordsOptions,
     Seed,
+    documented,
     on_one_blas_thread,
     reads_records,
 )
@@ -26,11 +27,14 @@ if TYPE_CHECKING:
     from nephrisk.studies.hyperkalemia.cohort import Members
 
 
+@documented
 @reads_records
 @on_one_blas_thread
 def hyperkalemia(
     records: Records,
-    baseline_year: Annotated[int, Option("YEAR", "The predictors' year. Outcomes are the next's.")],
+    baseline_year: Annotated[
+        int, Option("YEAR", "The calendar year in which the predictors are measured. The outcome is in the year after.")
+    ],
     out: OutFolder = None,
     *,
     place: Place = "",
@@ -41,11 +45,15 @@ def hyperkalemia(
     progress: Progress = silent,
     **reading: Unpack[RecordsOptions],
 ) -> "Analysis":
-    """Train and test a `model` of hyperkalemia in the year after `baseline_year`, from a health plan's claims.
+    """Train and validate a model of next year's hyperkalemia in members with CKD, from a health plan's claims.
 
-    `records` and the options that read them are as for `cohort`. With `out`, the model file, the report and its
-    tables are written there. No member's row is.
-    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
+    On half of the members, predictors are screened at P ≤ 0.05 and then chosen by stepwise logistic regression,
+    entering at 0.01 and leaving at 0.10. The model is validated on the other half. The method is that of "A Model to
+    Predict Risk of Hyperkalemia in Patients with Chronic Kidney Disease Using a Large Administrative Claims Database".
+    No member's row is written to `out`.
+
+    Returns:
+        An `Analysis`, with the `model` and the paper's tables in `results`.
     """
     from nephrisk.api.results import ResultFolder, reported
     from nephrisk.disclosure import Disclosure

@@ -14,6 +14,7 @@ from nephrisk.api.options import (
     OutFolder,
     Records,
     RecordsOptions,
+    documented,
     on_one_blas_thread,
     reads_records,
 )
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from nephrisk.studies.monitoring.study import Monitoring
 
 
+@documented
 @reads_records
 @on_one_blas_thread
 def monitor(
@@ -31,8 +33,13 @@ def monitor(
     model: ModelOption,
     out: OutFolder = None,
     *,
-    since: Annotated[date | str | None, Option("DATE", "The first day. Default: after the model's data end.")] = None,
-    as_of: Annotated[date | str | None, Option("DATE", "The last day. Default: that of the last lab result.")] = None,
+    since: Annotated[
+        date | str | None,
+        Option("DATE", "The first day to monitor. By default, monitoring starts where the model's data end."),
+    ] = None,
+    as_of: Annotated[
+        date | str | None, Option("DATE", "The last day to monitor. The default is the day of the last lab result.")
+    ] = None,
     by: By = (),
     exact: Exact = False,
     min_count: MinCount = 5,
@@ -40,12 +47,14 @@ def monitor(
     progress: Progress = silent,
     **reading: Unpack[RecordsOptions],
 ) -> "Monitoring":
-    """Observed against expected events, in the complete months from `since` to `as_of`.
+    """Compare observed with expected events in calendar time, in the complete months from `since` to `as_of`.
 
-    The result `holds` unless a check fails in the last twelve; `failures` say which. `records` and the options for
-    reading them are as for `cohort`, and `by` may name columns of persons. With `out`, the report and its tables are
-    written there.
-    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
+    The model's risks are turned into cause-specific hazards, and the expected events are those hazards summed over each
+    person's days at risk, so no horizon has to pass. A check fails if observed over expected is outside 0.8 to 1.25 and
+    its interval excludes 1. `by` may name columns of the persons table. eGFR is by the model's own equation.
+
+    Returns:
+        A `Monitoring`, which `holds` unless a check fails in the last twelve months. Its `failures` say which.
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name, reported
     from nephrisk.cohorts.building import read_for_cohort

@@ -1,13 +1,14 @@
 """How an option is declared, and the options that several commands share.
 
 A parameter that is annotated with an `Option` is also an option of the command line, and of the command that a report
-gives for repeating its run:
+gives for repeating its run. `documented` puts the same words in the function's docstring:
 
     splits: Annotated[int, Option("N", "Subsamples on which the learners are scored.")] = 500
 """
 
 import inspect
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import wraps
@@ -32,6 +33,7 @@ class Option:
     metavar: str = ""
     help: str = ""
     _: KW_ONLY
+    python: str = ""  # takes the place of `help` in the docstring, where a caller in Python gives something else
     flag: str = ""  # where it isn't the parameter's name, or --no-NAME for a switch that is on by default
     positional: bool = False
     required: bool | None = None  # where the command line differs from Python
@@ -43,7 +45,7 @@ class Option:
     kind: type = str  # as does its type, if that is bool, int or float
 
     def __repr__(self) -> str:
-        return repr(self.help)  # as help() shows it
+        return "..."  # keeps the signature short in help()
 
 
 def options_of(function: Callable[..., object]) -> dict[str, Option]:
@@ -62,6 +64,25 @@ def options_of(function: Callable[..., object]) -> dict[str, Option]:
             kind=next((kind for kind in (bool, int, float) if hint in (kind, kind | None)), option.kind),
         )
     return found
+
+
+def documented(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Add the section "Args:" to a function's docstring, before "Returns:"."""
+    options = options_of(function)
+    names = {option.flag: f"`{name}`" for name, option in options.items()}
+    entries = {
+        name: re.sub(r"--[a-z-]+", lambda flag: names.get(flag[0], flag[0]), option.python or option.help)
+        for name, option in options.items()
+    }
+    if "progress" in inspect.signature(function).parameters:
+        entries["progress"] = "A function that is called with the name of a stage, the work done and the work expected."
+    lines = [
+        textwrap.fill(f"{name}: {text}", 116, initial_indent=" " * 4, subsequent_indent=" " * 8, break_on_hyphens=False)
+        for name, text in entries.items()
+    ]
+    before, heading, after = inspect.cleandoc(function.__doc__ or "").partition("\n\nReturns:")
+    function.__doc__ = "\n".join([before, "", "Args:", *lines]) + heading + after
+    return function
 
 
 def as_text(value: object) -> str:
@@ -104,30 +125,87 @@ def _parse_names(texts: list[str], flag: str) -> list[str]:
     return names_in(",".join(texts))
 
 
-MODEL_HELP = "A model file, or a name from `nephrisk models`."
-OUT_FOLDER = Option("DIR", "The folder to write.", required=True, reported=False)
+MODEL_HELP = "A model file, a folder that holds one, or a built-in model's name from `nephrisk models`."
+TABLE = "the path of a file, or a pandas or Polars data frame"
 
-CohortTable = Annotated["Source", Option("COHORT", "A cohort table.", positional=True, file=True, kind=Path)]
-ModelOption = Annotated["ModelSource", Option("M", MODEL_HELP, file=True)]
-OutFolder = Annotated[Location | None, OUT_FOLDER]
-Force = Annotated[bool, Option(help="Replace an earlier result.", reported=False)]
-Exact = Annotated[bool, Option(help="Hide and round nothing. The results are marked as not to leave the enclave.")]
-MinCount = Annotated[int, Option("N", "Hide counts under this. The others are rounded to the nearest 5.")]
-Seed = Annotated[int, Option("N", "The same seed gives the same result.")]
-Place = Annotated[str, Option("TEXT", "Where the people are from, for the model to say.")]
-By = Annotated[Names, Option("a,b", "Also check each group of these columns.", many=True, parse=_parse_names)]
+CohortTable = Annotated[
+    "Source",
+    Option(
+        "COHORT",
+        "A cohort table, with predictors and outcomes for each person, or for each of their landmarks.",
+        python=f"A cohort table: {TABLE}.",
+        positional=True,
+        file=True,
+        kind=Path,
+    ),
+]
+ModelOption = Annotated[
+    "ModelSource",
+    Option(
+        "MODEL", MODEL_HELP, python='A `Model`, its file or folder, or a built-in name such as "kfre-uk".', file=True
+    ),
+]
+OutFolder = Annotated[
+    Location | None,
+    Option(
+        "DIR",
+        "The folder to write the results in.",
+        python="The folder to write the results in. With None, nothing is written.",
+        required=True,
+        reported=False,
+    ),
+]
+Force = Annotated[bool, Option(help="Replace --out if it already exists.", reported=False)]
+Exact = Annotated[
+    bool, Option(help="Publish exact counts. The results are then marked as unfit to leave a secure environment.")
+]
+MinCount = Annotated[
+    int, Option("N", "Hide published counts under this number. The others are rounded to the nearest 5.")
+]
+Seed = Annotated[int, Option("N", "The random seed. The same seed gives the same result.")]
+Place = Annotated[
+    str,
+    Option("TEXT", "The region or health system that the data are from. It is stored in the model and shown with it."),
+]
+By = Annotated[
+    Names,
+    Option(
+        "a,b",
+        "Also check calibration in the subgroups that these columns define, such as ethnicity.",
+        many=True,
+        parse=_parse_names,
+    ),
+]
 Columns = Annotated[
     Mapping[str, str] | None,
-    Option("OURS=THEIRS", "Read our column from yours.", flag="--column", many=True, parse=parse_pairs),
+    Option(
+        "NAME=YOURS",
+        "Read the column that nephrisk calls NAME from your column YOURS.",
+        python='A mapping from the column names that nephrisk expects to yours, such as {"egfr": "gfr_value"}.',
+        flag="--column",
+        many=True,
+        parse=parse_pairs,
+    ),
 ]
 Recode = Annotated[
     Mapping[str, Mapping[Any, Any]] | None,
-    Option("COLUMN:OLD=NEW", "Say what your codes mean: status:blank=0,RRT=1.", many=True, parse=_parse_recoding),
+    Option(
+        "COLUMN:OLD=NEW",
+        "Translate a column's codes, as in status:blank=0,RRT=1.",
+        python='A translation of codes for each column, such as {"status": {"blank": 0, "RRT": 1}}.',
+        many=True,
+        parse=_parse_recoding,
+    ),
 ]
 Records = Annotated[
     Any,
     Option(
-        "RECORDS", "A folder of plain, OMOP or Bulk FHIR files, or a database URL.", positional=True, reported=False
+        "RECORDS",
+        "Health records: a folder of plain, OMOP or Bulk FHIR files, a DuckDB file, or a database URL.",
+        python="Health records: a folder of plain, OMOP or Bulk FHIR files, a DuckDB file, a database URL, or an "
+        "Ibis connection.",
+        positional=True,
+        reported=False,
     ),
 ]
 
@@ -135,27 +213,63 @@ Records = Annotated[
 class RecordsOptions(TypedDict, total=False):
     """The options of every command that reads records. See `reads_records`."""
 
-    egfr: Annotated[str | int, Option("2009|2021", "The CKD-EPI equation.", default="2009")]
+    egfr: Annotated[
+        str | int, Option("2009|2021", "The CKD-EPI equation that gives eGFR from creatinine.", default="2009")
+    ]
     drug_map: Annotated[
-        "Source | None", Option("FILE", "For claims with NDCs: a table of ndc, ingredient and strength_mg.", file=True)
+        "Source | None",
+        Option(
+            "FILE",
+            "For claims with National Drug Codes: a table with the columns ndc, ingredient and strength_mg.",
+            file=True,
+        ),
     ]
     person_columns: Annotated[
-        Names | None, Option("a,b", "Columns of persons to keep. Default for claims: region, urbanicity, plan_type.")
+        Names | None,
+        Option(
+            "a,b",
+            "Further columns to take from the persons table. For claims, the default is region, urbanicity and "
+            "plan_type.",
+        ),
     ]
-    max_gap: Annotated[int, Option("DAYS", "For claims: days that a member may be without cover.", default=0)]
+    max_gap: Annotated[
+        int, Option("DAYS", "For claims: the total number of days for which a member may lack coverage.", default=0)
+    ]
     site_map: Annotated[
         Location | Mapping[str, Any] | None,
-        Option("FILE.toml", "Your own lab codes, units and code lists.", flag="--map", file=True),
+        Option(
+            "FILE.toml",
+            "A site map, which gives your own lab codes, units, column names, code lists and action thresholds.",
+            python="Your own lab codes, units, column names, code lists and action thresholds: a TOML file, or its "
+            "contents as a mapping.",
+            flag="--map",
+            file=True,
+        ),
     ]
-    dates: Annotated[str | None, Option("day-first|month-first", "How to read dates such as 01/02/2020.")]
-    max_unusable: Annotated[float | None, Option("SHARE", "Stop if more of a test is unusable. Default: 0.05.")]
+    dates: Annotated[
+        str | None, Option("day-first|month-first", "Whether dates such as 01/02/2020 are day-first or month-first.")
+    ]
+    max_unusable: Annotated[
+        float | None,
+        Option("SHARE", "Stop if more than this share of a lab test's results is unusable. The default is 0.05."),
+    ]
     accept_surge: Annotated[
-        bool, Option(help="Go on although many people's first results fall in one quarter.", default=False)
+        bool,
+        Option(
+            help="Continue although many people's first eGFR falls in one quarter, which usually means that a "
+            "laboratory joined the data.",
+            default=False,
+        ),
     ]
     schema: Annotated[str | None, Option("A,B", "The database schemas that hold the tables.", reported=False)]
     memory_gb: Annotated[
         float | None,
-        Option("GB", "DuckDB's memory; the rest spills to TMPDIR. Default: 2.5.", flag="--memory", reported=False),
+        Option(
+            "GB",
+            "The gigabytes of memory that DuckDB may use before it spills to TMPDIR. The default is 2.5.",
+            flag="--memory",
+            reported=False,
+        ),
     ]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from nephrisk.api.options import (
-    CohortTable,
+    TABLE,
     Columns,
     Exact,
     Force,
@@ -16,6 +16,7 @@ from nephrisk.api.options import (
     Recode,
     Seed,
     as_text,
+    documented,
     on_one_blas_thread,
     parse_numbers,
     parse_pairs,
@@ -31,36 +32,93 @@ if TYPE_CHECKING:
 FEWEST_BOOTSTRAPS, MOST_BOOTSTRAPS = 20, 10_000
 
 
-def _by_column(flag: str, value: str, text: str) -> Option:
-    return Option(f"COLUMN={value}", text, flag=flag, many=True, parse=parse_pairs)
+def _by_column(flag: str, value: str, text: str, python: str) -> Option:
+    return Option(f"COLUMN={value}", text, python=python, flag=flag, many=True, parse=parse_pairs)
 
 
+@documented
 @on_one_blas_thread
 def panel(
-    cohort: CohortTable,
+    cohort: Annotated[
+        "Source",
+        Option(
+            "COHORT",
+            "A table with a row for each person.",
+            python=f"A table with a row for each person: {TABLE}.",
+            positional=True,
+            file=True,
+            kind=Path,
+        ),
+    ],
     out: OutFolder = None,
     *,
-    outcome: Annotated[Names, Option("NAME", "What to predict. a,b is the first of a and b.")],
-    horizon: Annotated[float, Option("YEARS", "By when.")],
-    clinical: Annotated[Names, Option("a,b", "Candidates that are used as measured.")] = (),
+    outcome: Annotated[
+        Names,
+        Option(
+            "NAME",
+            "The outcome to predict, which has the columns NAME and NAME_time_years. Several names make a "
+            "composite of their first event.",
+        ),
+    ],
+    horizon: Annotated[float, Option("YEARS", "The horizon at which to predict, in years.")],
+    clinical: Annotated[Names, Option("a,b", "The clinical candidate variables, which are used as measured.")] = (),
     biomarkers: Annotated[
-        Names, Option("c,d", "Candidates that are logged and clipped. 'il*' matches many columns.")
+        Names,
+        Option(
+            "c,d",
+            "The candidate biomarkers, which are log-transformed and clipped. A pattern such as 'il*' matches "
+            "many columns.",
+        ),
     ] = (),
-    labels: Annotated[Mapping[str, str] | None, _by_column("--label", "TEXT", "A candidate's name to show.")] = None,
-    units: Annotated[Mapping[str, str] | None, _by_column("--unit", "UNIT", "A candidate's unit, to be shown.")] = None,
+    labels: Annotated[
+        Mapping[str, str] | None,
+        _by_column(
+            "--label",
+            "TEXT",
+            "The name under which to show a candidate.",
+            python="A mapping from candidates' columns to the names under which to show them.",
+        ),
+    ] = None,
+    units: Annotated[
+        Mapping[str, str] | None,
+        _by_column(
+            "--unit",
+            "UNIT",
+            "The unit to show for a candidate.",
+            python="A mapping from candidates' columns to the units to show.",
+        ),
+    ] = None,
     possible: Annotated[
         Mapping[str, str | Sequence[float]] | None,
-        _by_column("--possible", "LOW,HIGH", "Beyond this there is no score. Default: far beyond the training range."),
+        _by_column(
+            "--possible",
+            "LOW,HIGH",
+            "The possible range of a candidate, outside which a patient gets no score. The default is far wider "
+            "than the training range.",
+            python="A mapping from candidates' columns to (lowest, highest), outside which a patient gets no score. "
+            "The default is far wider than the training range.",
+        ),
     ] = None,
-    comparators: Annotated[Names, Option("a,b", "Existing scores to compare with: columns, or models.")] = (),
-    external: Annotated["Source | None", Option("FILE", "Another cohort to test on.", file=True)] = None,
-    secondary: Annotated[Names, Option("a,b_or_c", "Other outcomes to test the score on.")] = (),
-    treatment: Annotated[str | None, Option("COLUMN", "A trial's two arms.")] = None,
-    control: Annotated[str | None, Option("ARM", "The control arm, unless it is placebo, control, no or 0.")] = None,
-    repeat: Annotated[str | None, Option("SUFFIX", "How the columns measured at one year end, such as _1y.")] = None,
-    npv: Annotated[float, Option("SHARE", "The low tier's target negative predictive value.")] = 0.9,
-    ppv: Annotated[float, Option("SHARE", "The high tier's target positive one.")] = 0.9,
-    bootstraps: Annotated[int, Option("N", "Times to repeat the selection; 0 for none.")] = 200,
+    comparators: Annotated[
+        Names, Option("a,b", "Existing scores to compare the panel with, as columns or as models.")
+    ] = (),
+    external: Annotated["Source | None", Option("FILE", "A second cohort, for external validation.", file=True)] = None,
+    secondary: Annotated[
+        Names,
+        Option("a,b_or_c", "Secondary outcomes on which to test the score. A name such as b_or_c is a composite."),
+    ] = (),
+    treatment: Annotated[str | None, Option("COLUMN", "The column that holds a trial's two arms.")] = None,
+    control: Annotated[
+        str | None, Option("ARM", "The control arm's value, if it is not placebo, control, no or 0.")
+    ] = None,
+    repeat: Annotated[
+        str | None, Option("SUFFIX", "The suffix of the columns that were measured again at one year, such as _1y.")
+    ] = None,
+    npv: Annotated[float, Option("SHARE", "The negative predictive value to aim for in the low-risk tier.")] = 0.9,
+    ppv: Annotated[float, Option("SHARE", "The positive predictive value to aim for in the high-risk tier.")] = 0.9,
+    bootstraps: Annotated[
+        int, Option("N", "The number of bootstrap samples in which to repeat the selection, or 0 for none.")
+    ] = 200,
     place: Place = "",
     columns: Columns = None,
     recode: Recode = None,
@@ -70,11 +128,15 @@ def panel(
     force: Force = False,
     progress: Progress = silent,
 ) -> "Panel":
-    """Derive a biomarker panel with a 0-10 score and three tiers on 60% of a cohort, and test it on the rest.
+    """Derive a biomarker panel with a 0-10 score and three risk tiers on 60% of a cohort, and validate it on the rest.
 
-    `cohort` and `external` are files, or pandas or Polars frames, with one row a person. With `out`, the model file,
-    the report and its tables are written there. The other arguments are the options of `nephrisk panel`.
-    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
+    Least angle regression orders the candidates, each is kept only if it lowers the BIC, and LASSO logistic regression
+    fits those that are kept. The score is its linear predictor, rescaled to 0-10 by the training range. People censored
+    before the horizon are allowed for by weights. The method is that of "A validated multivariable machine learning
+    model to predict cardio-kidney risk in diabetic kidney disease".
+
+    Returns:
+        A `Panel`, with the `model` and the `variables` that were chosen.
     """
     from nephrisk.api.results import ResultFolder, file_name, reported
     from nephrisk.disclosure import Disclosure

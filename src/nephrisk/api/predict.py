@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import Columns, Force, ModelOption, Option, Recode
+from nephrisk.api.options import TABLE, Columns, Force, ModelOption, Option, Recode, documented
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.words import listed
@@ -19,22 +19,36 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+@documented
 def predict(
     patients: Annotated[
-        "Source", Option("[FILE]", "A table with one row a patient.", positional=True, required=False, kind=Path)
+        "Source",
+        Option(
+            "[FILE]",
+            "A table with a row for each patient.",
+            python=f"A table with a row for each patient: {TABLE}.",
+            positional=True,
+            required=False,
+            kind=Path,
+        ),
     ],
     model: ModelOption,
-    out: Annotated[Location | None, Option("FILE", "The table to write: CSV, TSV or Parquet.")] = None,
+    out: Annotated[Location | None, Option("FILE", "The table of risks to write: .csv, .tsv or .parquet.")] = None,
     *,
     columns: Columns = None,
     recode: Recode = None,
-    keep_order: Annotated[bool, Option(help="Don't sort, even if the model ranks.")] = False,
+    keep_order: Annotated[
+        bool, Option(help="Keep the rows in their order, even with a model that ranks patients.")
+    ] = False,
     force: Force = False,
 ) -> "pd.DataFrame":
-    """A row of risks for each patient, in order. Someone who gets no risk keeps their row, and `note` says why.
+    """Predict risks for a table of patients. Print a `Model` to see the columns that it needs.
 
-    `patients` is a file, or a pandas or Polars frame. `model` is a Model, its file, or a built-in name. A Model
-    with a ranking adds `rank`, and sorts by it unless `keep_order`, or there is no `id` to tell the rows by.
+    Returns:
+        A data frame with a row for each patient, in the order given. It has any `id`, a probability from 0 to 1 for
+        each outcome and horizon, such as `kidney_failure_5y`, and any 95% interval in `..._lower` and `..._upper`. A
+        patient who gets no risk has NaN, and `note` says why. A model with points adds `score`. One that ranks patients
+        adds `rank`, and sorts by it if there is an `id`.
     """
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
@@ -63,9 +77,14 @@ def predict(
 
 
 def predict_one(model: "ModelSource", /, **patient: object) -> dict[str, object]:
-    """One patient's row of `predict`, with None where there is no risk.
+    """Predict one patient's risks, as in `predict_one("kfre-uk", age=80, sex="male", egfr=30, acr="100 mg/g")`.
 
-    Values are named as columns are, or carry their unit: `predict_one(m, age=80, ..., acr="100 mg/g")`.
+    Args:
+        model: A `Model`, its file or folder, or a built-in name.
+        **patient: Values named as columns are, such as `acr_mg_g=100`, or with their unit, such as `acr="100 mg/g"`.
+
+    Returns:
+        The patient's row of `predict` as a dictionary, with None where there is no risk.
     """
     import pandas as pd
 
@@ -89,7 +108,7 @@ def score_one(model: "ModelSource", patient: Mapping[str, object]) -> "Predictio
         options = {"egfr": "egfr (or creatinine)", "acr_mg_g": "acr (or pcr or dipstick)"}
         raise InputError(
             f"This model also needs {', '.join(options.get(name, name) for name in absent)}. Give each by its own "
-            "option, or as --set NAME=VALUE. `nephrisk models M` lists the inputs."
+            "option, or as --set NAME=VALUE. `nephrisk models MODEL` lists the inputs."
         )
     prediction = loaded.score(table)
     limited = [each.input for each in loaded.population.limits]
@@ -100,7 +119,10 @@ def score_one(model: "ModelSource", patient: Mapping[str, object]) -> "Predictio
 
 
 def models() -> dict[str, "Model"]:
-    """The built-in Models, by name. `load_model` opens any one Model, and printing it describes it."""
+    """The built-in models by name: the Kidney Failure Risk Equations (KFREs) and the Woodpecker score.
+
+    Print one to see its inputs, the people that it is for, and its source.
+    """
     from nephrisk.model.catalog import BUILT_INS
 
     return {name: build() for name, build in BUILT_INS.items()}

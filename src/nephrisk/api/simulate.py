@@ -5,7 +5,7 @@ from datetime import date
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import CohortTable, Columns, Force, Option, OutFolder, Recode, Seed
+from nephrisk.api.options import CohortTable, Columns, Force, Option, OutFolder, Recode, Seed, documented
 from nephrisk.arguments import Location, one_of, whole_number
 from nephrisk.errors import InputError
 
@@ -19,18 +19,22 @@ LAST_DAYS = (date(2009, 1, 1), date(2039, 12, 31))
 MOST_IN_TRIAL, MOST_DECOYS = 100_000, 1_000
 MOST_IN_CLAIMS = 600_000
 
-People = Annotated[int, Option("N", "How many people.")]
+People = Annotated[int, Option("N", "The number of people to simulate.")]
 OutTable = Annotated[Location | None, Option("FILE", "The .csv, .tsv or .parquet file to write.", required=True)]
-Format = Annotated[str, Option("csv|parquet", "The tables' format.")]
+Format = Annotated[str, Option("csv|parquet", "The format of the files: csv or parquet.")]
 
 
+@documented
 def simulate_cohort(
     n: People = 20_000, seed: Seed = 0, out: OutTable = None, *, linear: bool = False, force: Force = False
 ) -> "pd.DataFrame":
-    """A cohort table of `n` simulated people, with each one's true risks in columns such as `true_death_5y`.
+    """Simulate a cohort whose true risks are known.
 
-    With `linear`, both cause-specific hazards and death from any cause follow Cox models that are linear in age,
-    sex, eGFR and log ACR.
+    With `linear`, both cause-specific hazards and death from any cause follow Cox models that are linear in age, sex,
+    eGFR and log ACR.
+
+    Returns:
+        A cohort table of `n` rows for `train` or `evaluate`, with the true risks in columns such as `true_death_5y`.
     """
     from nephrisk.simulate.cohort import draw_cohort
     from nephrisk.tables import check_output
@@ -41,24 +45,31 @@ def simulate_cohort(
     return _written(draw_cohort(n, _generator(seed), linear), out, force)
 
 
+@documented
 def simulate_records(
     n: People = 20_000,
     seed: Seed = 0,
     out: OutFolder = None,
     *,
-    layout: Annotated[str, Option("plain|omop", "Which tables to write.")] = "plain",
+    layout: Annotated[
+        str, Option("plain|omop", "The layout of the tables: plain, or omop for the OMOP Common Data Model.")
+    ] = "plain",
     format: Format = "csv",  # noqa: A002
     last_day: Annotated[date | str, Option("DATE", "The last day of the records.")] = "2019-12-31",
-    shift_from: Annotated[date | str | None, Option("DATE", "The day from which the two factors apply.")] = None,
-    death_factor: Annotated[float, Option("X", "Multiply the rate of death by this.")] = 1.0,
-    kidney_failure_factor: Annotated[float, Option("X", "Multiply the rate of kidney failure by this.")] = 1.0,
+    shift_from: Annotated[
+        date | str | None, Option("DATE", "The day from which --death-factor and --kidney-failure-factor apply.")
+    ] = None,
+    death_factor: Annotated[float, Option("X", "Multiply the hazard of death by this factor.")] = 1.0,
+    kidney_failure_factor: Annotated[float, Option("X", "Multiply the hazard of kidney failure by this factor.")] = 1.0,
     force: Force = False,
 ) -> dict[str, "pd.DataFrame"]:
-    """The health records of a simulated region, by table name. About 64% of its people enter the cohort.
+    """Simulate the health records of a region, for `cohort`, `worklist` and `monitor`, which read them from `out`.
 
-    It has had `n` people by the end of 2019, and fewer or more by another `last_day`. `layout` is "plain" or "omop",
-    and `format` is "csv" or "parquet". A seed gives the same people in all of them. Neither `last_day` nor a shift in
-    the rates changes anything that is dated before it.
+    The region has had `n` people by the end of 2019, and fewer or more by another `last_day`. A seed gives the same
+    people in every layout and format. Neither `last_day` nor a shift in the hazards changes anything dated before it.
+
+    Returns:
+        A data frame for each table, by name.
     """
     from nephrisk.simulate.records import draw_records
     from nephrisk.simulate.records.course import Shift, draw_course
@@ -86,16 +97,21 @@ def simulate_records(
     return _all_written(LAYOUTS[layout](records), out, suffix, force)
 
 
+@documented
 def simulate_claims(
     n: People = 100_000,
     seed: Seed = 0,
     out: OutFolder = None,
     *,
-    years: Annotated[int, Option("2|3", "How many years, from 2016.")] = 3,
+    years: Annotated[int, Option("2|3", "The number of years of claims, starting in 2016: 2 or 3.")] = 3,
     format: Format = "csv",  # noqa: A002
     force: Force = False,
 ) -> dict[str, "pd.DataFrame"]:
-    """The claims of `n` simulated members from 2016, by table name. `truth` holds their true risks of hyperkalemia."""
+    """Simulate a health plan's claims, for `hyperkalemia`, which reads them from `out`.
+
+    Returns:
+        A data frame for each table, by name. `truth` holds the members' true risks of hyperkalemia.
+    """
     from nephrisk.simulate.claims import draw_claims
     from nephrisk.tables import check_output
 
@@ -108,18 +124,28 @@ def simulate_claims(
     return _all_written(draw_claims(n, years, _generator(seed)), out, suffix, force)
 
 
+@documented
 def simulate_trial(
     n: People = 2711,
     seed: Seed = 0,
     out: OutTable = None,
     *,
-    decoys: Annotated[int, Option("N", "Add this many markers that have no effect.")] = 0,
-    signal: Annotated[bool, Option(help="Let no variable predict the outcomes.")] = True,
+    decoys: Annotated[
+        int, Option("N", "Add this many biomarkers that have no effect, to the six that are always there.")
+    ] = 0,
+    signal: Annotated[
+        bool,
+        Option(
+            help="Simulate a null trial, in which no variable predicts the outcomes.",
+            python="With False, no variable predicts the outcomes.",
+        ),
+    ] = True,
     force: Force = False,
 ) -> "pd.DataFrame":
-    """A simulated two-arm trial with biomarkers at entry and at one year, in which seven variables predict outcomes.
+    """Simulate a two-arm trial for `panel`, in which seven variables predict the outcomes.
 
-    `decoys` adds that many idle markers to the six that are always there. Without `signal`, no variable predicts.
+    Returns:
+        A data frame with a row for each participant, and biomarkers at entry and at one year.
     """
     from nephrisk.simulate.trial import draw_trial
     from nephrisk.tables import check_output
@@ -131,20 +157,32 @@ def simulate_trial(
     return _written(draw_trial(n, _generator(seed), decoys, signal), out, force)
 
 
+@documented
 def synthetic_copy(
     cohort: CohortTable,
     out: OutTable = None,
     *,
-    predictors: Annotated[int | str | Sequence[str], Option("4|6|a,b,c", "The predictors to imitate.")] = 4,
-    n: Annotated[int | None, Option("N", "How many people; by default, the cohort's.")] = None,
+    predictors: Annotated[
+        int | str | Sequence[str],
+        Option("4|6|a,b,c", "The predictors to imitate: 4 or 6, as for training, or the names of any columns."),
+    ] = 4,
+    n: Annotated[
+        int | None,
+        Option(
+            "N", "The number of people to simulate. The default is the number in the cohort who have every predictor."
+        ),
+    ] = None,
     seed: Seed = 0,
     columns: Columns = None,
     recode: Recode = None,
     force: Force = False,
 ) -> "pd.DataFrame":
-    """New people with the joint distribution of a cohort's predictors, and outcomes drawn at random.
+    """Simulate new people with the joint distribution of a cohort's predictors, and with random outcomes.
 
-    The cohort's outcomes play no part, and may be absent. `n` defaults to its number of people with every predictor.
+    Use it to draft a library of learners blind to the outcomes. The cohort's own play no part, and may be absent.
+
+    Returns:
+        A cohort table, in which no row is a copy of a real one.
     """
     from nephrisk.clinical.predictors import predictor_columns
     from nephrisk.simulate.synthetic import draw_copy

@@ -21,6 +21,7 @@ from nephrisk.api.options import (
     Place,
     Recode,
     Seed,
+    documented,
     on_one_blas_thread,
     parse_numbers,
 )
@@ -41,7 +42,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Training(Reported):
-    """`model` is the result, `leaderboard` ranks the learners, and `assessment` says how the model tested."""
+    """What `train` returns: the `model`, the `leaderboard` of learners, and how the model tested.
+
+    Attributes:
+        assessment: The validation. Its `out_of_sample` is a result like that of `evaluate`, as are `against_kfre`,
+            `sites` and `later` where they apply. Its `failures` are sentences.
+        fit: The cohort as it was used, with each row's `out_of_sample` risks.
+        run: The command that repeats the training, when printed.
+    """
 
     fit: "Fit"
     assessment: "Assessment"
@@ -49,14 +57,16 @@ class Training(Reported):
 
     @property
     def model(self) -> "Model":
+        """The trained `Model`, with its measured performance and its failures."""
         return self.fit.model
 
     @property
     def leaderboard(self) -> "pd.DataFrame":
+        """Each `learner`'s `mean_brier` for each `outcome`, and whether it was `selected`. Lower is better."""
         return self.fit.leaderboard
 
     def tables(self) -> dict[str, "pd.DataFrame"]:
-        """The published tables, by their files' stems."""
+        """The report's tables by name, with small counts hidden and the others rounded unless `exact` was given."""
         from nephrisk.studies.prognosis.testing import selection_tables
 
         return selection_tables(self.fit, self.assessment.out_of_sample) | self.assessment.tables()
@@ -74,6 +84,7 @@ def write_training(folder: Path, training: Training) -> None:
     write_results(folder, training.tables(), _page(training), training.run, training.model)
 
 
+@documented
 @on_one_blas_thread
 def train(
     cohort: CohortTable,
@@ -81,19 +92,50 @@ def train(
     *,
     predictors: Annotated[
         int | str | Sequence[str],
-        Option("4|6|history|a,b,c", "4 is age, sex, egfr and log_acr; 6 adds diabetes and cvd; history, the past."),
+        Option(
+            "4|6|history|a,b,c",
+            "4 means age, sex, egfr and log_acr. 6 adds diabetes and cvd. history adds trends, admissions and "
+            "other blood tests to those. Or name any columns.",
+        ),
     ] = 4,
     missing: Annotated[
-        str, Option("keep|drop", "Learn from rows that lack a predictor, if enough do, or leave them out.")
+        str,
+        Option(
+            "keep|drop",
+            "keep learns from rows that lack a predictor, with a missing indicator, if there are enough of them. "
+            "drop leaves them out.",
+        ),
     ] = "keep",
-    library: Annotated[Location, Option("NAME|FILE", "default, quick, or a TOML file.", file=True)] = "default",
-    splits: Annotated[int, Option("N", "Subsamples on which the learners are scored.")] = 500,
-    race: Annotated[bool, Option(help="Run every learner on every split.")] = True,
-    ensemble: Annotated[bool, Option(help="Blend the learners, rather than pick one.")] = False,
-    horizons: Annotated[Sequence[float], Option("YEARS", "In rising order.", parse=parse_numbers)] = (1, 2, 3, 4, 5),
-    site: Annotated[str | None, Option("COLUMN", "Predict each site from the others.")] = None,
+    library: Annotated[
+        Location,
+        Option("NAME|FILE", "The library of candidate learners: default, quick, or your own TOML file.", file=True),
+    ] = "default",
+    splits: Annotated[
+        int, Option("N", "The number of cross-validation splits. Each trains on 63.2% of the people.")
+    ] = 500,
+    race: Annotated[
+        bool,
+        Option(
+            help="Run every learner on every split, even those that are clearly behind.",
+            python="Whether learners that are clearly behind stop early.",
+        ),
+    ] = True,
+    ensemble: Annotated[
+        bool, Option(help="Use the best weighted mean of the learners instead of the single best.")
+    ] = False,
+    horizons: Annotated[
+        Sequence[float],
+        Option("YEARS", "The horizons at which to predict, in years and in rising order.", parse=parse_numbers),
+    ] = (1, 2, 3, 4, 5),
+    site: Annotated[
+        str | None,
+        Option(
+            "COLUMN", "A column of sites. Each site is also predicted from the others (internal-external validation)."
+        ),
+    ] = None,
     test_from: Annotated[
-        str | datetime.date | None, Option("DATE", "Also train on those who entered before, and test on the rest.")
+        str | datetime.date | None,
+        Option("DATE", "Also train on those who entered before this day, and test on the rest (temporal validation)."),
     ] = None,
     compare_equations: Annotated[
         bool, Option(help="Also train with the other CKD-EPI equation's eGFR, and compare on the same people.")
@@ -103,18 +145,29 @@ def train(
     columns: Columns = None,
     recode: Recode = None,
     seed: Seed = 0,
-    jobs: Annotated[int | None, Option("N", "Cores to use. [default: all]", reported=False)] = None,
-    scheduler: Annotated[str | None, Option("ADDRESS", "Run on this Dask cluster.", reported=False)] = None,
+    jobs: Annotated[
+        int | None, Option("N", "The number of processor cores to use. By default, all are used.", reported=False)
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option("ADDRESS", "Train on the Dask cluster whose scheduler has this address.", reported=False)
+    ] = None,
     exact: Exact = False,
     min_count: MinCount = 5,
     force: Force = False,
     progress: Progress = silent,
 ) -> Training:
-    """Train and test a super learner for kidney failure and death.
+    """Train and validate a super learner for the risks of kidney failure and death.
 
-    `cohort` is a file, or a pandas or Polars frame, with one row a person, or one for each of their landmarks. With
-    `out`, the model file, the report and its tables are written there, and an interrupted run goes on from where it
-    was. The other arguments are the options of `nephrisk train`.
+    The method is that of Liu et al. (BMJ 2024). For each outcome, Cox models and random forests are compared by their
+    leave-one-out bootstrap Brier score, averaged over the horizons, and the best is refitted on everyone. Death
+    competes with kidney failure. Performance is measured on risks predicted out of sample.
+
+    The cohort needs the predictors, `time_years` and `status` (0 for censored, 1 for kidney failure, 2 for death before
+    it), and for death from any cause `death_time_years` and `death`. With `out`, an interrupted run resumes when it is
+    called again.
+
+    Returns:
+        A `Training`, with the `model`, the `leaderboard` and the `assessment`.
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name, reported
     from nephrisk.clinical.predictors import HISTORY, predictor_columns

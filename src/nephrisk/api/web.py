@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
-from nephrisk.api.options import Force, ModelOption, Option, parse_pairs
+from nephrisk.api.options import Force, ModelOption, Option, documented, parse_pairs
 from nephrisk.arguments import Location, whole_number
 from nephrisk.errors import InputError
 
@@ -19,22 +19,21 @@ Kfre = Annotated[
     str | None,
     Option(
         "VERSION",
-        "The KFRE that the calculator shows beside the model: original (the default), non-north-american or uk.",
+        "The Kidney Failure Risk Equation that the calculator first shows beside the model: original (the "
+        "default), non-north-american or uk.",
     ),
 ]
 
 
+@documented
 def calculator(
     model: ModelOption,
-    out: Annotated[Location, Option("FILE.html", "The page to write.")],
+    out: Annotated[Location, Option("FILE.html", "The HTML file to write.")],
     *,
     kfre: Kfre = None,
     force: Force = False,
 ) -> None:
-    """Write one HTML file that gives risks in the browser. `model` is a Model, its file, or a built-in name.
-
-    `kfre` is the version of the KFRE first shown beside it: "original", "non-north-american" or "uk".
-    """
+    """Write a model's calculator: one HTML file that computes risks in the browser, with no network."""
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
     from nephrisk.tables import output_file
@@ -46,38 +45,67 @@ def calculator(
         draft.write_bytes(calculator_page(load_model(model), kfre).encode())
 
 
+@documented
 def serve(
     model: ModelOption,
     *,
-    host: Annotated[str, Option("ADDRESS", "Any but loopback needs a key or --trust.")] = "127.0.0.1",
-    port: Annotated[int, Option("P", "0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, Option("ADDRESS", "The address to listen on. Any address but loopback needs a bearer key or --trust.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option("PORT", "The port to listen on. With 0, any free port is taken.")] = 8000,
     key_file: Annotated[
-        Location | None, Option("FILE", f"Holds the bearer key that callers send. Or set {KEY_VARIABLE}.")
+        Location | None,
+        Option("FILE", f"A file that holds the bearer key that callers must send. Or set {KEY_VARIABLE}."),
     ] = None,
     trust: Annotated[
         Mapping[str, Location] | None,
-        Option("ISSUER=FILE", "Accept a CDS Hooks client's JWTs, by its JWK Set file.", many=True, parse=parse_pairs),
+        Option(
+            "ISSUER=FILE",
+            "Accept JWTs from this CDS Hooks client, checked against its JWK Set file.",
+            python="A mapping from the issuer of each CDS Hooks client whose JWTs are accepted to its JWK Set file.",
+            many=True,
+            parse=parse_pairs,
+        ),
     ] = None,
-    public_url: Annotated[str | None, Option("URL", "With --trust: the URL by which clients call the service.")] = None,
+    public_url: Annotated[str | None, Option("URL", "With --trust: the URL at which clients call the service.")] = None,
     allow_origins: Annotated[
-        Sequence[str], Option("ORIGIN", "Allow calls from this site's pages.", flag="--allow-origin", many=True)
+        Sequence[str],
+        Option(
+            "ORIGIN",
+            "Allow calls from web pages at this origin (CORS).",
+            python="The origins of web pages that may call the service (CORS).",
+            flag="--allow-origin",
+            many=True,
+        ),
     ] = (),
-    tls_cert: Annotated[Location | None, Option("FILE", "Serve HTTPS with this certificate.", kind=Path)] = None,
-    tls_key: Annotated[Location | None, Option("FILE", "The certificate's private key.", kind=Path)] = None,
+    tls_cert: Annotated[Location | None, Option("FILE", "Serve HTTPS with this certificate file.", kind=Path)] = None,
+    tls_key: Annotated[
+        Location | None, Option("FILE", "The file that holds the certificate's private key.", kind=Path)
+    ] = None,
     kfre: Kfre = None,
     site_map: Annotated[
         Location | Mapping[str, Any] | None,
-        Option("FILE.toml", "Your own encounter classes, lab codes, units and thresholds.", flag="--map", file=True),
+        Option(
+            "FILE.toml",
+            "A site map, which gives your own encounter classes, lab codes, units and action thresholds.",
+            flag="--map",
+            file=True,
+        ),
     ] = None,
     fhir_servers: Annotated[
-        Sequence[str], Option("URL", "Fetch what prefetch lacks from this server.", flag="--fhir-server", many=True)
+        Sequence[str],
+        Option(
+            "URL",
+            "A FHIR server from which to fetch what a CDS Hooks call did not prefetch.",
+            python="The FHIR servers from which to fetch what a CDS Hooks call did not prefetch.",
+            flag="--fhir-server",
+            many=True,
+        ),
     ] = (),
 ) -> None:
-    """Serve a Model's calculator, JSON, FHIR and CDS Hooks, until interrupted.
+    """Serve a model's calculator, and its risks as JSON, FHIR and CDS Hooks, until interrupted.
 
-    Any `host` but loopback needs a bearer key, from `key_file` or NEPHRISK_KEY, or `trust`, which maps each CDS Hooks
-    client's issuer to its JWK Set file. Port 0 takes any free port. `kfre` is as in `calculator`, and `site_map`
-    as in `cohort`. The service opens no connection, except to the `fhir_servers`.
+    It needs the extra `nephrisk[serve]`. The service opens no connection, except to the `fhir_servers`.
     """
     if not all(map(find_spec, ("cryptography", "fastapi", "httpx2", "jwt", "uvicorn"))):
         raise InputError('The service needs the serve extra: pip install "nephrisk[serve]"')

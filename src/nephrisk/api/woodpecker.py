@@ -3,7 +3,17 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from nephrisk.api.options import Columns, Exact, Force, MinCount, Option, OutFolder, Recode, on_one_blas_thread
+from nephrisk.api.options import (
+    Columns,
+    Exact,
+    Force,
+    MinCount,
+    Option,
+    OutFolder,
+    Recode,
+    documented,
+    on_one_blas_thread,
+)
 from nephrisk.arguments import Location
 from nephrisk.errors import InputError
 from nephrisk.progress import Progress, silent
@@ -13,26 +23,49 @@ if TYPE_CHECKING:
     from nephrisk.tables import Source
 
 
+@documented
 @on_one_blas_thread
 def woodpecker(
     specification: Annotated[
         Location | None,
         Option(
-            "[SPEC.toml]", "Published ratios. [default: the Woodpecker paper's]", positional=True, file=True, kind=Path
+            "[SPEC.toml]",
+            "A TOML file of predictors and their published hazard or odds ratios. The default is the Woodpecker "
+            "paper's.",
+            positional=True,
+            file=True,
+            kind=Path,
         ),
     ] = None,
     *,
-    rate: Annotated[float | str, Option("SHARE", "Who has the event by the horizon: 0.08 for 8%. Not a yearly rate.")],
-    horizon: Annotated[float, Option("YEARS", "The time to which the rate refers.")],
+    rate: Annotated[
+        float | str,
+        Option(
+            "SHARE",
+            "The cumulative incidence in your population at the horizon, such as 0.08 for 8%. It is not a yearly rate.",
+        ),
+    ],
+    horizon: Annotated[float, Option("YEARS", "The horizon, in years, to which --rate refers.")],
     population: Annotated[
-        "Source | None", Option("FILE", "Your patients. With outcomes, the score is also tested.", file=True)
+        "Source | None",
+        Option("FILE", "A table of your patients. If it has outcomes, the score is also validated on them.", file=True),
     ] = None,
-    mean_score: Annotated[float | None, Option("POINTS", "In place of --population.")] = None,
+    mean_score: Annotated[
+        float | None, Option("POINTS", "Your patients' mean score, if you have no --population.")
+    ] = None,
     score_sd: Annotated[
-        float | None, Option("POINTS", "The scores' standard deviation, with --mean-score. Default: a typical one.")
+        float | None,
+        Option(
+            "POINTS", "The standard deviation of their scores, with --mean-score. By default, a typical one is assumed."
+        ),
     ] = None,
     expression: Annotated[
-        str | None, Option("NAME", "matched (the default), or the paper's linear, logistic, cox or combined.")
+        str | None,
+        Option(
+            "NAME",
+            "The formula that turns points into risk: matched (the default), or the paper's linear, logistic, cox "
+            "or combined.",
+        ),
     ] = None,
     out: OutFolder = None,
     columns: Columns = None,
@@ -42,13 +75,15 @@ def woodpecker(
     force: Force = False,
     progress: Progress = silent,
 ) -> "Woodpecker":
-    """Make a Model from a TOML file of published ratios, or from the Woodpecker paper's.
+    """Make a risk score from published hazard or odds ratios and a population's event rate, with no follow-up data.
 
-    `rate` is the share of the population who have the event within `horizon` years. Give either `population`, a file
-    or frame of its patients, or their `mean_score` in points, with `score_sd` if it is known. If `population` has
-    outcomes, the score is also tested.
-    With `out`, the model file, the specification, the report and its tables are written there.
-    In those and in `tables()`, counts under `min_count` are hidden and the others rounded, unless `exact` is true.
+    A patient's x is the sum of their log ratios, and their score is x rescaled to 0-10 points. By default the risk is 1
+    / (1 + exp(-a - x)), with the intercept a at which the population's mean risk equals `rate`. The other expressions
+    give `rate` to someone with the mean score, as in "Prediction Model and Risk Stratification Tool for Survival in
+    Patients With CKD". Give either `population` or `mean_score`.
+
+    Returns:
+        A `Woodpecker`, with the `model` and its table of `points`.
     """
     from nephrisk.api.results import ResultFolder, checksum, file_name, reported, write_results
     from nephrisk.disclosure import Disclosure

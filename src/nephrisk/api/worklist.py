@@ -16,6 +16,7 @@ from nephrisk.api.options import (
     OutFolder,
     Records,
     RecordsOptions,
+    documented,
     reads_records,
 )
 from nephrisk.arguments import Location, names_in
@@ -32,27 +33,38 @@ if TYPE_CHECKING:
     from nephrisk.studies.worklist.building import Worklist
 
 
+@documented
 @reads_records
 def worklist(
     records: Records,
     model: ModelOption,
     out: OutFolder = None,
     *,
-    as_of: Annotated[date | str | None, Option("DATE", "The list's day. Default: that of the last lab result.")] = None,
-    previous: Annotated[Location | None, Option("DIR", "An earlier list of this model, to mark who is new.")] = None,
-    raas_only: Annotated[bool, Option(help="For a hyperkalemia model: only those on a RAAS inhibitor.")] = False,
+    as_of: Annotated[
+        date | str | None,
+        Option("DATE", "The day for which to make the list. The default is the day of the last lab result."),
+    ] = None,
+    previous: Annotated[
+        Location | None,
+        Option("DIR", "The folder of an earlier worklist from the same model, to mark who is new since then."),
+    ] = None,
+    raas_only: Annotated[bool, Option(help="For a hyperkalemia model: list only members on a RAAS inhibitor.")] = False,
     exact: Exact = False,
     min_count: MinCount = 5,
     force: Force = False,
     progress: Progress = silent,
     **reading: Unpack[RecordsOptions],
 ) -> "Worklist | MemberList":
-    """Every current patient on the day `as_of`, ranked by the action that they need and then by risk.
+    """List every current patient, ranked by the action that they need and then by risk.
 
-    `records` and the options for reading them are as for `cohort`; eGFR is by the Model's own equation. The result has
-    the `table`, the `flow` of who is not listed, and the `forecast` of kidney failures, all exact. `out` gets
-    worklist.csv, .xlsx and .html, which hold patients, and summary.html, which holds only published aggregates.
-    With a Model from `hyperkalemia`, the records are claims, and the result has no `forecast`.
+    By default the actions follow KDIGO 2024's thresholds for the risk of kidney failure: referral at 5% in 5 years,
+    multidisciplinary care at 10% in 2 years, and preparation for kidney replacement at 40% in 2 years. eGFR is by the
+    model's own equation. With a model from `hyperkalemia`, the records are claims.
+
+    `out` gets worklist.csv, .xlsx and .html, which identify patients, and summary.html, which holds only totals.
+
+    Returns:
+        A `Worklist`, with the `table` of patients and the `forecast` of kidney failures; or for claims a `MemberList`.
     """
     from nephrisk.api.results import reported
     from nephrisk.disclosure import Disclosure

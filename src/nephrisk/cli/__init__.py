@@ -30,7 +30,9 @@ for commands in (prognosis, studies, models, simulate):
 
 @app.callback(invoke_without_command=True)
 def options(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
-    """Risk models for people with chronic kidney disease. Research software, not a cleared medical device.
+    """Train, validate and use risk models for people with chronic kidney disease.
+
+    This is research software, not a cleared medical device.
 
     Example: nephrisk demo --out demo
     """
@@ -56,7 +58,7 @@ def main() -> None:
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             place = f" ({error.filename})" if error.filename else ""
-            _fail(f"{error.strerror}{place}. Mend that, and run the same command again.")
+            _fail(f"{error.strerror}{place}. Fix that, and run the same command again.")
         typer.echo("".join(traceback.format_tb(error.__traceback__)), err=True, nl=False)
         _fail(
             f"An unexpected {type(error).__name__} stopped nephrisk {__version__}. Please report it, with the lines "

@@ -26,7 +26,8 @@ def command(app: typer.Typer, function: Callable[..., object], /, **extra: Optio
         parameters = [_parameter(name, option) for name, option in options.items()]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
-        app.command(body.__name__, help=body.__doc__)(run)
+        text = body.__doc__ or ""
+        app.command(body.__name__, help=text, short_help=text.partition("\n")[0])(run)  # else the list cuts it short
         return body
 
     return register
@@ -39,7 +40,7 @@ def with_progress(function: Callable[..., Result], options: Options) -> Result:
 
 def _parameter(name: str, option: Option) -> inspect.Parameter:
     """As Typer reads it."""
-    metavar, text = option.metavar or None, f"{option.help} Repeatable." if option.many else option.help
+    metavar, text = option.metavar or None, f"{option.help} It may be repeated." if option.many else option.help
     if option.positional:
         declaration = typer.Argument(metavar=metavar, help=text)
     else:

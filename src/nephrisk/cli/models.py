@@ -7,7 +7,7 @@ import typer
 
 import nephrisk
 from nephrisk.api import predict as predict_api
-from nephrisk.api.options import Option, parse_pairs
+from nephrisk.api.options import MODEL_HELP, Option, parse_pairs
 from nephrisk.cli.command import Options, command, with_progress
 from nephrisk.cli.console import count_of_people, say_what_to_open
 from nephrisk.errors import InputError
@@ -21,16 +21,19 @@ _FORMATS = {"brier": ("Brier", ".4g"), "ipa": ("IPA", ".1%"), "auc": ("AUC", ".3
 
 # `predict_one` takes any keyword. These have options of their own.
 _PATIENT = {
-    "age": Option("YEARS"),
-    "sex": Option("female|male"),
-    "egfr": Option("NUMBER", "In mL/min/1.73 m²."),
-    "creatinine": Option("TEXT", 'In place of eGFR: "2.1 mg/dL" or "186 umol/L".'),
-    "acr": Option("TEXT", 'With its unit: "100 mg/g" or "11 mg/mmol".'),
-    "pcr": Option("TEXT", "In place of ACR, with its unit."),
-    "dipstick": Option("TEXT", "In place of ACR: negative, trace, 1+, 2+, 3+ or 4+."),
-    "diabetes": Option("yes|no"),
-    "cvd": Option("yes|no", "In our cohorts: heart failure, infarction, stroke, TIA or PVD."),
-    "hypertension": Option("yes|no"),
+    "age": Option("YEARS", "The patient's age."),
+    "sex": Option("female|male", "The patient's sex."),
+    "egfr": Option("NUMBER", "The eGFR, in mL/min/1.73 m²."),
+    "creatinine": Option("TEXT", 'Serum creatinine with its unit, instead of eGFR: "2.1 mg/dL" or "186 umol/L".'),
+    "acr": Option("TEXT", 'The urine albumin-creatinine ratio with its unit: "100 mg/g" or "11 mg/mmol".'),
+    "pcr": Option("TEXT", "The urine protein-creatinine ratio with its unit, instead of ACR."),
+    "dipstick": Option("TEXT", "Dipstick protein, instead of ACR: negative, trace, 1+, 2+, 3+ or 4+."),
+    "diabetes": Option("yes|no", "Whether the patient has diabetes."),
+    "cvd": Option(
+        "yes|no",
+        "Whether the patient has had heart failure, myocardial infarction, stroke, TIA or peripheral vascular disease.",
+    ),
+    "hypertension": Option("yes|no", "Whether the patient has hypertension."),
 }
 
 
@@ -38,11 +41,11 @@ _PATIENT = {
     app,
     nephrisk.predict,
     **_PATIENT,
-    set=Option("NAME=VALUE", "Any other input.", many=True, default=()),
+    set=Option("NAME=VALUE", "Give any other input that the model needs.", many=True, default=()),
     json=Option(help="Print one patient's result as JSON.", kind=bool, default=False),
 )
 def predict(options: Options) -> None:
-    """Give the risks for a file of patients, or for one.
+    """Predict risks for a table of patients, or for one patient.
 
     Example: nephrisk predict patients.csv --model results/model.nephrisk --out risks.csv
 
@@ -68,7 +71,7 @@ def predict(options: Options) -> None:
         )
 
 
-@command(app, nephrisk.models, model=Option("[M]", "A model file or name.", positional=True))
+@command(app, nephrisk.models, model=Option("[MODEL]", MODEL_HELP, positional=True))
 def models(options: Options) -> None:
     """List the built-in models, or describe one model.
 
@@ -83,7 +86,7 @@ def models(options: Options) -> None:
 
 @command(app, nephrisk.evaluate)
 def evaluate(options: Options) -> None:
-    """Test models on a cohort, on the same people, and write a report.
+    """Validate and compare models on a cohort, and write a report.
 
     Example: nephrisk evaluate cohort.csv --model results/model.nephrisk --model kfre-uk --by ethnicity --out tested
     """
@@ -94,7 +97,7 @@ def evaluate(options: Options) -> None:
 
 @command(app, nephrisk.recalibrate)
 def recalibrate(options: Options) -> None:
-    """Fit a model's risks to a local cohort, and show what that gains.
+    """Recalibrate a model to a local cohort, and cross-validate the gain.
 
     Example: nephrisk recalibrate cohort.csv --model kfre-non-north-american --out local-kfre
 
@@ -108,7 +111,9 @@ def recalibrate(options: Options) -> None:
 
 @command(app, nephrisk.monitor)
 def monitor(options: Options) -> None:
-    """Check a model against the events since its data end. Exits with 3 if it no longer holds.
+    """Check a model's calibration since the end of its training data.
+
+    The exit code is 3 if a check fails in the last twelve complete months.
 
     Example: nephrisk monitor records/ --model results/model.nephrisk --out monitored
     """
@@ -123,7 +128,7 @@ def monitor(options: Options) -> None:
 
 @command(app, nephrisk.calculator)
 def calculator(options: Options) -> None:
-    """Write a model's calculator: one HTML file that works with no network.
+    """Write a model's calculator as one HTML file that works offline.
 
     Example: nephrisk calculator --model results/model.nephrisk --out calculator.html
     """
@@ -133,7 +138,7 @@ def calculator(options: Options) -> None:
 
 @command(app, nephrisk.serve)
 def serve(options: Options) -> None:
-    """Serve a model's calculator, and its risks as JSON, FHIR and CDS Hooks.
+    """Serve a model's calculator, and risks as JSON, FHIR and CDS Hooks.
 
     Example: nephrisk serve --model results/model.nephrisk --port 8000
     """

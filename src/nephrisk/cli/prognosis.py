@@ -16,7 +16,9 @@ app = typer.Typer()
 
 @command(app, nephrisk.demo)
 def demo(options: Options) -> None:
-    """Run the main job on simulated records: cohort, model, report, calculator and worklist.
+    """Try nephrisk on simulated health records.
+
+    It writes a cohort, a model, its report, a calculator and a worklist.
 
     Example: nephrisk demo --out demo
     """
@@ -31,7 +33,7 @@ def demo(options: Options) -> None:
 
 @command(app, nephrisk.cohort)
 def cohort(options: Options) -> None:
-    """Build a cohort from health records, with a flow chart of who was left out.
+    """Build a cohort from health records, with its flow chart.
 
     Example: nephrisk cohort records/ --out cohort.csv
 
@@ -44,12 +46,12 @@ def cohort(options: Options) -> None:
     built = with_progress(nephrisk.cohort, options)
     typer.echo(flow_text(built, Disclosure(options["min_count"], options["exact"])))
     table, page, *_ = cohort_files(options["out"])
-    typer.echo(f"Wrote {table}. Open {page} for the flow chart and the account of the data.")
+    typer.echo(f"Wrote {table}. Open {page} for the flow chart and the data quality table.")
 
 
 @command(app, nephrisk.describe)
 def describe(options: Options) -> None:
-    """Describe cohorts side by side: Table 1, rates of events, and observed risks by stage.
+    """Describe cohorts: Table 1, event rates and observed risks.
 
     Example: nephrisk describe north.csv south.csv --out people
     """
@@ -59,7 +61,9 @@ def describe(options: Options) -> None:
 
 @command(app, nephrisk.train)
 def train(options: Options) -> None:
-    """Train and test a super learner for kidney failure and death. If interrupted, run it again to go on.
+    """Train and validate a super learner for kidney failure and death.
+
+    If it is interrupted, the same command resumes it.
 
     Example: nephrisk train cohort.csv --predictors 6 --site hospital --out results
     """
@@ -68,7 +72,7 @@ def train(options: Options) -> None:
 
 @command(app, nephrisk.worklist)
 def worklist(options: Options) -> None:
-    """List every current patient by the action that they need, with their risks.
+    """List current patients by the action that they need, with risks.
 
     Example: nephrisk worklist records/ --model results/model.nephrisk --out this-week --previous last-week
     """

@@ -9,7 +9,7 @@ from nephrisk.cli.command import Options, command
 
 group = typer.Typer(
     no_args_is_help=True,
-    help="Make simulated data to try things on.\n\nExample: nephrisk simulate cohort --n 20000 --out cohort.csv",
+    help="Simulate data for trying the other commands.\n\nExample: nephrisk simulate cohort --n 20000 --out cohort.csv",
 )
 app = typer.Typer()
 app.add_typer(group, name="simulate")
@@ -60,7 +60,9 @@ def trial(options: Options) -> None:
 
 @command(group, nephrisk.synthetic_copy)
 def copy(options: Options) -> None:
-    """Imitate a cohort's predictors, with random outcomes, to draft a library on.
+    """Imitate a cohort's predictors, with random outcomes.
+
+    Use it to draft a library of learners blind to the real outcomes.
 
     Example: nephrisk simulate copy cohort.csv --predictors 6 --out synthetic.csv
     """

@@ -11,7 +11,9 @@ app = typer.Typer()
 
 @command(app, nephrisk.woodpecker)
 def woodpecker(options: Options) -> None:
-    """Make a risk score from published ratios and your population's rate. It needs no follow-up data.
+    """Make a risk score from published hazard or odds ratios.
+
+    It needs your population's event rate, but no follow-up data.
 
     Example: nephrisk woodpecker --population patients.csv --rate 0.08 --horizon 2 --out score
 
@@ -25,7 +27,9 @@ def woodpecker(options: Options) -> None:
 
 @command(app, nephrisk.hyperkalemia)
 def hyperkalemia(options: Options) -> None:
-    """Train and test a model of next year's hyperkalemia, from two years of a health plan's claims.
+    """Train and validate a model of next year's hyperkalemia.
+
+    It needs two calendar years of a health plan's claims.
 
     Example: nephrisk hyperkalemia claims/ --baseline-year 2016 --out results
     """
@@ -37,7 +41,7 @@ def hyperkalemia(options: Options) -> None:
 
 @command(app, nephrisk.panel)
 def panel(options: Options) -> None:
-    """Derive and test a biomarker panel, with a 0-10 score and three risk tiers.
+    """Derive and validate a biomarker panel, with a score and risk tiers.
 
     Example: nephrisk panel trial.csv --outcome primary --horizon 3 --clinical age,bmi --biomarkers gdf15,igfbp7 --out p
     """

@@ -44,7 +44,15 @@ _COLUMNS = (
 
 @dataclass(frozen=True)
 class BuiltCohort(Reported):
-    """`flow` and `account` hold exact counts. Those in the files that `cohort` writes are published ones."""
+    """What `cohort` returns. Its counts are exact, unlike those in the flow chart's files.
+
+    Attributes:
+        table: The cohort table, with a row for each person, or for each person and landmark.
+        flow: The people `excluded` and `remaining` at each `step`.
+        account: Data quality: how many `rows` of each `table` and `item` were put to each `use`, and the `reason`.
+        entry_start, study_end: The dates that were given, or else found from the records.
+        cautions: Warnings about the records, as sentences.
+    """
 
     table: pd.DataFrame
     flow: pd.DataFrame
@@ -166,13 +174,12 @@ def _cautions(kidney: KidneyRecords, table: pd.DataFrame, any_treated: bool) -> 
     nobody_ill = len(table) >= SOME_ARE_ILL and (table[list(_DISEASES)] == 0).all(axis=None)
     failures = table.loc[table["status"] == 1, "id"].nunique()
     cautions = {
-        "Nobody in the cohort has diabetes, cardiovascular disease, lung disease or cancer, so your codes may be "
-        "written unlike ours. Give your own lists under [codes] in a --map file.": nobody_ill,
+        "Nobody in the cohort has diabetes, cardiovascular disease, lung disease or cancer, so your codes may not "
+        "match the built-in lists. Give your own lists under [codes] in a --map file.": nobody_ill,
         "The records have no deaths, so everyone looks alive to the end.": not kidney.persons.deaths,
-        "Nobody in the cohort starts dialysis or has a transplant, so your codes may be written unlike ours, and the "
-        "risk of kidney failure understated. Add the table kidney_replacement, or your own [codes] in a --map file.": (
-            kidney.has_procedures and not any_treated and failures >= _SOME_ARE_TREATED
-        ),
+        "Nobody in the cohort starts dialysis or has a transplant, so your codes may not match the built-in lists, "
+        "and the risk of kidney failure may be understated. Add the table kidney_replacement, or your own [codes] in a "
+        "--map file.": (kidney.has_procedures and not any_treated and failures >= _SOME_ARE_TREATED),
         "Nobody entered the cohort. The flow chart shows why.": table.empty,
     }
     return [caution for caution, holds in cautions.items() if holds]

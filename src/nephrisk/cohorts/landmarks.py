@@ -19,17 +19,22 @@ _MOST_TIMES = 1000
 
 
 def landmarks(persons: Source, measurements: Source, times: Sequence[float]) -> pd.DataFrame:
-    """A row for each person who is still followed after each of `times`, with what was known of them by then.
+    """Make landmark rows for any disease: a row for each person still followed after each of `times`.
 
-    `persons` has `id`, `time_years`, `status` (0 for censoring, and causes from 1) and any other columns.
-    `measurements` has `id`, `time_years`, `name` and `value`. Each is a data frame or a file. All times are in years
-    from the start of each person's follow-up.
+    A row holds only what was known by its landmark (van Houwelingen, Scand J Stat 2007;34:70). All times are in years
+    from the start of each person's follow-up. Give `id` as `groups` when you fit or cross-validate on these rows.
 
-    The rows have `id`, `landmark`, the persons' other columns as they were, `time_years` from the landmark, and
-    `status`. For each measurement they have `NAME` (the latest value, at or before the landmark), `NAME_mean` and
-    `NAME_slope` (a year), which are missing until it is first measured. The mean and the slope are of the three years
-    up to the latest value, with weights that halve each year; the slope is shrunk toward 0 when values are few. Values
-    at one time are averaged. Give `id` as `groups` when you fit or cross-validate on these rows.
+    Args:
+        persons: A data frame or file with `id`, `time_years`, `status` (0 for censoring, and causes from 1) and any
+            other columns.
+        measurements: A data frame or file with `id`, `time_years`, `name` and `value`. Values at one time are averaged.
+        times: The landmarks, such as [0, 1, 2, 3].
+
+    Returns:
+        A data frame of `id`, `landmark`, the persons' other columns, `time_years` from the landmark, and `status`. Each
+        measurement adds `NAME` (the latest value, at or before the landmark), `NAME_mean` and `NAME_slope` (per year),
+        which are missing until it is first measured. The mean and the slope are of the three years up to the latest
+        value, with weights that halve each year. The slope is shrunk toward 0 when values are few.
     """
     people, results, landmark_times = read_table(persons), read_table(measurements), _times(times)
     ids = pd.Index(_ids(people))

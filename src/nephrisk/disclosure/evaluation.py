@@ -87,7 +87,26 @@ class PublishedEvaluation(Evaluation):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class EvaluationResult(Evaluation, Reported):
-    """What a caller in Python gets. Its attributes are exact, but for `failures` and `tables()`."""
+    """What `evaluate` returns. Its tables are exact data frames, but `failures` and `tables()` hide small counts.
+
+    Risks are probabilities, horizons are years, and `lower` and `upper` bound 95% intervals. A figure that can't be
+    estimated is missing, and its row's `note` says why. The `group` of everyone is "all".
+
+    Attributes:
+        metrics: An `estimate` for each model, outcome, horizon, group and `metric`: brier, ipa, auc or oe_ratio.
+        contrasts: Paired differences in brier, ipa and auc, as `model` minus `reference`, with a `p_value`.
+        checks: Observed and expected risk by subgroup. `result` is "pass", "too high" or "too low" (said of the model's
+            risks), "uncertain" or "not judged".
+        observed: The cohort's Aalen-Johansen risk for each outcome and horizon.
+        calibration, smooth_calibration: Observed against `predicted` risk, by tenth of risk and as a curve.
+        decision_curves: The `net_benefit` at each `threshold`, beside `treat_all`.
+        thresholds: Sensitivity, specificity and predictive values at each `threshold`.
+        fairness: Sensitivity and net benefit by subgroup, at the guideline's thresholds.
+        agreement: The shares of people whose risks by two models differ by more than 10 percentage points.
+        baseline: Baseline characteristics (Table 1).
+        left_out: How many people were not tested, by `reason`.
+        cautions: Why the validation itself may mislead, as sentences.
+    """
 
     published: PublishedEvaluation
 
@@ -101,7 +120,7 @@ class EvaluationResult(Evaluation, Reported):
         return {model: tuple(map(str, self.published.failures_of(model))) for model in self.models}
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The published tables, by their files' stems."""
+        """The report's tables by name, with small counts hidden and the others rounded unless `exact` was given."""
         return self.published.tables()
 
 

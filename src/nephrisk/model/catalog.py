@@ -36,7 +36,12 @@ def model_path(source: ModelSource) -> Path | None:
 
 
 def load_model(source: ModelSource) -> Model:
-    """A Model from its file, a study's folder, or a built-in name."""
+    """Open a `Model`. Loading a model file runs no code from it.
+
+    Args:
+        source: A model file, a folder that holds model.nephrisk, or a name from `models()`. A `Model` is returned as it
+            is.
+    """
     if isinstance(source, Model):
         return source
     path = model_path(source)

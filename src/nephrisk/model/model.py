@@ -13,25 +13,40 @@ from nephrisk.tables import Recoding, Source, output_file
 
 
 class Model(ModelContent):
-    """A risk model from any study. `predict` scores patients, `save` writes its file, and `str` describes it.
+    """A risk model, from `load_model` or the `.model` of a study's result. Print it for a full description.
 
-    `id` tells it from any other, `parent` is the id of the Model that it was updated from, and `failures` are the
-    known reasons to distrust it.
+    Attributes:
+        inputs: The predictors that it needs, each with its `name`.
+        outcomes: What it predicts, by name, such as "kidney_failure" and "death".
+        horizons: The times at which it predicts, in years.
+        population: The people that it is for. Others get no risk.
+        origin: The study and the data that it came from.
+        testing: Its measured performance, or None.
+        failures: The known reasons to distrust it, such as a subgroup in which it is miscalibrated.
+        parent: The `id` of the model that it was recalibrated from, if any.
     """
 
     def score(
         self, patients: Source, *, columns: Mapping[str, str] | None = None, recode: Recoding | None = None
     ) -> Prediction:
-        """Every patient's risks as arrays, or the reasons why they have none."""
+        """The same as `predict`, as arrays: the result's `risks` hold one of shape (horizons, patients) for each
+        outcome.
+        """
         return score(self, patients, columns, recode)
 
     def predict(
         self, patients: Source, *, columns: Mapping[str, str] | None = None, recode: Recoding | None = None
     ) -> pd.DataFrame:
-        """A row of risks for each patient, in order. `patients` is a file, a frame, or a mapping for one patient.
+        """Predict risks for a table of patients.
 
-        `columns` maps our column names to yours, and `recode` your codes to ours, as in {"cvd": {"blank": "no"}}.
-        Someone who gets no risk keeps their row, and `note` says why.
+        Args:
+            patients: A file, a pandas or Polars data frame, or a mapping of one patient's values.
+            columns: A mapping from the column names that nephrisk expects to yours, such as {"egfr": "gfr_value"}.
+            recode: A translation of codes for each column, such as {"cvd": {"blank": "no"}}.
+
+        Returns:
+            A data frame with a row for each patient, in the order given, and a probability from 0 to 1 for each outcome
+            and horizon, such as `kidney_failure_5y`. A patient who gets no risk has NaN, and `note` says why.
         """
         return self.score(patients, columns=columns, recode=recode).frame()
 

@@ -48,7 +48,7 @@ _NO_START = RowStatus("unusable", "no readable start_date", f"Write it {DATE_ADV
 _NO_END = RowStatus(
     "unusable", "no readable end_date", f"Leave it blank if there is none. Otherwise write it {DATE_ADVICE}"
 )
-_BACKWARD = RowStatus("unusable", "end_date before start_date", "Mend those spans, or drop them.")
+_BACKWARD = RowStatus("unusable", "end_date before start_date", "Fix those spans, or drop them.")
 
 
 class Records:

@@ -35,7 +35,7 @@ _CAUSES = {
     ("out of memory", "outofmemory"): "It ran out of memory. For files, raise --memory.",
     ("schema_not_found",): "It has no such schema. Check --schema.",
     ("timeout",): "The server's time limit stopped it. Ask for a longer statement timeout.",
-    ("date/time field", "cast_invalid_input", "date field"): "A text column holds a date that doesn't exist. Mend it.",
+    ("date/time field", "cast_invalid_input", "date field"): "A text column holds a date that doesn't exist. Fix it.",
     (
         "magic bytes",
         "be a parquet file",

@@ -153,7 +153,7 @@ def _blocks(path: Path, layout: Layout, *, quoting: bool) -> Iterator[Block]:
             raise InputError(
                 f"{path.name} has {len(columns)} columns in its header, but more or fewer in "
                 f"{name_rows(first_row + np.array(ragged))}. The file may be cut short, or have a note below the "
-                "table, an unclosed quote, or a delimiter in an unquoted cell. Mend those rows, or export it again."
+                "table, an unclosed quote, or a delimiter in an unquoted cell. Fix those rows, or export it again."
             )
         if quoting and b'"' in data and (rows := _unclosed_quotes(columns, layout.delimiter)):
             raise InputError(f"{path.name} has an unclosed quote in {name_rows(numbers[rows])}. Close it or remove it.")

@@ -52,7 +52,7 @@ def _renamed(table: Table, columns: Mapping[str, str]) -> Table:
     theirs = {column_key(ours): table.find(name) for ours, name in columns.items()}
     for ours, name in columns.items():
         if name not in table:
-            raise InputError(f"There is no column {name} in {table.name}. Check --column {ours}={name} (OURS=THEIRS).")
+            raise InputError(f"There is no column {name} in {table.name}. Check --column {ours}={name} (NAME=YOURS).")
         check_same_unit(ours, name)
         if column_key(name) in CENSORING_FLAGS:
             raise InputError(

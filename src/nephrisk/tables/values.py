@@ -382,7 +382,7 @@ class _VariableReader:
         if not np.isnan(rest.values).all():
             result.other_equation = True
             log.warning(
-                "The eGFR in %s is not by CKD-EPI %s, and is used as it stands. Add creatinine to have it worked out.",
+                "The eGFR in %s is not by CKD-EPI %s, and is used as it stands. Add creatinine to have it calculated.",
                 self.table.name,
                 equation,
             )

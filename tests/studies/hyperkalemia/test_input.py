@@ -227,7 +227,7 @@ def test_a_map_of_the_persons_columns_draws_no_warning(duck, caplog):
 def test_codes_that_never_match_get_a_caution(duck):
     members = {str(n): Member(dx("03-01", "DN184") + egfr("03-01", 25), ckd=False) for n in range(20)}
     members["tested"] = Member(potassium("03-01", 4), ckd=False)
-    assert "written unlike ours" in build(duck.load(plain(members)), **SCORING).cautions[-1]
+    assert "may not match the built-in lists" in build(duck.load(plain(members)), **SCORING).cautions[-1]
 
 
 LAST_YEAR = [

@@ -37,7 +37,7 @@ COLUMNS: Mapping[str, Mapping[str, Any]] = {
         "confirmed": pa.bool_(),
     },
 }
-INVALID = RowStatus("unusable", "not valid FHIR", "Check the export with a FHIR validator, and mend what made it.")
+INVALID = RowStatus("unusable", "not valid FHIR", "Check the export with a FHIR validator, and fix what made it.")
 UNDATED_CODE = RowStatus("used", "in a code list, but undated, and so counted from birth")
 LISTED = RowStatus("used", "in a code list")
 _UNLISTED = RowStatus("used", "in no code list")

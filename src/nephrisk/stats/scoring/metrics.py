@@ -29,6 +29,9 @@ def brier_score(time: ArrayLike, status: ArrayLike, risks: ArrayLike, horizons: 
         risks: Predicted probabilities of `cause`, of shape (rows, horizons). With one horizon, (rows,) also does.
         horizons: Rising times. One at which G is under 0.05 is refused, naming the longest that can be used.
         cause: The status that was predicted.
+
+    Returns:
+        An array of shape (horizons,).
     """
     follow_up, times = check_follow_up(time, status), check_horizons(horizons)
     values = as_numbers(risks, "Risks", "Give probabilities.")

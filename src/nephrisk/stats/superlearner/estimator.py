@@ -25,7 +25,9 @@ _BUILT: dict[str, Callable[[Design, float], list[Learner]]] = {"default": defaul
 class SuperLearner(RiskEstimator):
     """The learner with the lowest leave-one-out bootstrap Brier score for `cause`, refitted on everyone.
 
-    A learner that fails is named on the leaderboard with the cause, and can't win.
+    Each person's loss, as in `brier_score`, is averaged over the subsamples that left them out, then over people, and
+    then over the horizons (Liu et al., BMJ 2024). A learner that fails is named on the leaderboard with the cause, and
+    can't win.
 
     Args:
         library: "default", "quick", or a list of (name, estimator) pairs. An estimator is `CauseSpecificCox`,

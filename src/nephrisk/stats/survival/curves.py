@@ -52,8 +52,11 @@ class RiskSets:
 def kaplan_meier(time: ArrayLike, event: ArrayLike, at: ArrayLike) -> Floats:
     """The Kaplan-Meier estimate of survival: the chance of no event, of any cause, by each time in `at`.
 
+    This is survival, not risk: it falls from 1. For a risk, which rises from 0, use `aalen_johansen`. With competing
+    events, 1 - S of one cause with the others censored would overstate that risk.
+
     S(t) is the product, over event times s ≤ t, of 1 - events(s) / at risk(s). Someone censored at s is at risk at s.
-    Past the longest follow-up, the last value is carried forward.
+    Past the longest follow-up, the last value is carried forward (Kaplan and Meier, J Am Stat Assoc 1958).
 
     Args:
         time: Each row's time to the event or to censoring, 0 or more.
@@ -66,8 +69,11 @@ def kaplan_meier(time: ArrayLike, event: ArrayLike, at: ArrayLike) -> Floats:
 def aalen_johansen(time: ArrayLike, status: ArrayLike, at: ArrayLike, cause: int = 1) -> Floats:
     """The Aalen-Johansen estimate of cumulative incidence: the chance of `cause`, before any other, by each time.
 
+    This is a risk, which rises from 0, whereas `kaplan_meier` returns survival, which falls from 1.
+
     F(t) is the sum, over times s ≤ t, of S(s-) × events of that cause(s) / at risk(s), where S is `kaplan_meier` for
-    all causes together. With one cause it is 1 - S. Past the longest follow-up, the last value is carried forward.
+    all causes together. With one cause it is 1 - S. Past the longest follow-up, the last value is carried forward
+    (Aalen and Johansen, Scand J Stat 1978;5:141).
 
     Args:
         time: Each row's time to the first event or to censoring, 0 or more.

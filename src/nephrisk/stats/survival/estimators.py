@@ -172,6 +172,9 @@ class SingleLearner(RiskEstimator):
 class CauseSpecificCox(SingleLearner):
     """A Cox model for each cause, with Efron's ties, combined into the cumulative incidence of one of them.
 
+    Cause k has the hazard h0k(t) × exp(x·bk). Its risk by t is the sum over time of that hazard, times the chance of
+    being free of every event until then.
+
     With one cause, it is the ordinary Cox model. A term that is constant, or follows from the others, is set aside with
     a coefficient of 0. `groups` in `fit` changes only default knots, the ridge and the counts of people.
 
@@ -246,7 +249,7 @@ class CompetingRisksForest(SingleLearner):
     """A random forest that splits on Gray's statistic for `cause`, and averages Aalen-Johansen curves.
 
     With one cause, it is a survival forest. Each tree takes 63.2% of the people, and leaves are shrunk toward their
-    ancestors, so that none gives a risk of 0.
+    ancestors, so that none gives a risk of 0. See Ishwaran et al., Biostatistics 2014;15:757.
 
     Args:
         trees: How many, up to 5,000.

@@ -19,14 +19,18 @@ _TABLES = ("baseline", "event_rates", "observed", "observed_by_stage", "left_out
 
 @dataclass(frozen=True, repr=False)
 class Description(Reported):
-    """`frames` holds the exact tables, which are an `Evaluation`'s with a first column `cohort`."""
+    """What `describe` returns.
+
+    Attributes:
+        frames: The exact tables by name. They have the columns of an `Evaluation`'s, after a first column `cohort`.
+    """
 
     frames: dict[str, pd.DataFrame]
     simulated: bool
     disclosure: Disclosure
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The published tables, by their files' stems."""
+        """The report's tables by name, with small counts hidden and the others rounded unless `exact` was given."""
         return self.disclosure.tables({name: each for name, each in self.frames.items() if len(each)}, EVALUATION)
 
 

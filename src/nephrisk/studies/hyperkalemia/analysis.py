@@ -43,9 +43,14 @@ _STAGE = "Fitting the models"
 
 @dataclass(frozen=True, repr=False)
 class Analysis(Reported):
-    """`evaluation` tests the Model on the members who were `held_out`. `results` holds the paper's tables.
+    """What `hyperkalemia` returns. Its tables are exact, but `failures` and `tables()` hide small counts.
 
-    Both are exact. `tables()` and `failures` are published, under `disclosure`.
+    Attributes:
+        model: The trained `Model`, for `predict` and `worklist`.
+        results: The paper's tables by name, among them baseline, screening, odds_ratios, models and gains.
+        members: The cohort, as from `cohort`.
+        held_out: Whether each row of `members.table` is in the validation half.
+        evaluation: The model's performance in that half, with the tables that `evaluate` gives.
     """
 
     members: Members

@@ -57,7 +57,7 @@ def monitoring_report(result: Monitoring) -> Page:
             Section("The inputs", [_inputs_table(result, tables["inputs"])]),
             Section("The feeds", [_feeds_figure(tables["feeds"]), _feeds_table(feeds)]),
             Section("The model", _model(result)),
-            Section("The account of the data", [account_table(result.account, "", result.disclosure)]),
+            Section("Data quality", [account_table(result.account, "", result.disclosure)]),
         ],
     )
 
@@ -79,7 +79,7 @@ def _advice(result: Monitoring) -> str:
     first = "First ask whoever runs the feeds whether coding, linkage or a laboratory has changed. If not,"
     if EVERYONE not in set(failed.group):
         return (
-            f"{first} train the model afresh, since recalibrating can’t mend a single group. Until then, tell its "
+            f"{first} train the model afresh, since recalibrating can’t fix a single group. Until then, tell its "
             "users whose risks are off."
         )
     study = "" if result.model.population.study == "prognosis" else " --study dynamic"

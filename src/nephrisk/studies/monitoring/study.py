@@ -39,7 +39,16 @@ OUTCOMES = (*FIRST_EVENTS, "death")  # those that records show
 
 @dataclass(frozen=True, repr=False)
 class Monitoring(Reported):
-    """Its tables are exact. `checks` are by calendar year, and `recent` are those of the last twelve months."""
+    """What `monitor` returns. Its tables are exact, but `failures` and `tables()` hide small counts.
+
+    Attributes:
+        checks: `observed` and `expected` events, `oe_ratio` and `result`, by outcome, calendar year and group.
+        recent: The same for the last twelve complete months, which decide whether the model `holds`.
+        quarters: The same by quarter.
+        inputs: How the predictors and their missingness have changed.
+        feeds: The number of `rows` in each `feed` of records, by `month`.
+        account: Data quality, as from `cohort`.
+    """
 
     model: Model
     spans: Mapping[str, Span]  # monitored, by outcome
@@ -68,7 +77,7 @@ class Monitoring(Reported):
         return tuple(failure_sentences(published_checks(self.recent, self.disclosure)))
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The published tables, by their files' stems."""
+        """The report's tables by name, with small counts hidden and the others rounded unless `exact` was given."""
         checks = {"checks": self.checks, "recent": self.recent, "quarters": self.quarters}
         return {
             **{name: published_checks(each, self.disclosure) for name, each in checks.items()},

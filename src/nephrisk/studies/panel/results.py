@@ -194,9 +194,14 @@ def frame(table: str, rows: Iterable[Row]) -> pd.DataFrame:
 
 @dataclass(frozen=True, repr=False)
 class Panel(Reported):
-    """`model` is the result, and `variables` are what it chose, from the most informative.
+    """What `panel` returns. `tables()` and every sentence hide small counts.
 
-    `frames` holds the exact tables. `tables()` and every sentence are published, under `disclosure`.
+    Attributes:
+        model: The panel as a `Model`, whose predictions have a `score` and a `tier`.
+        variables: The chosen variables, from the most informative.
+        cuts: The scores at which the tiers begin, and Youden's cut. It is None if no variable was chosen.
+        frames: The exact tables by name.
+        failures: Where the panel fails or misses its targets, as sentences.
     """
 
     model: Model

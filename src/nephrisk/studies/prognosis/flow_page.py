@@ -52,5 +52,5 @@ def flow_page(built: BuiltCohort, disclosure: Disclosure = DEFAULT_RULE) -> Page
         disclosure=disclosure,
         subtitle=subtitle,
         summary=summary,
-        sections=[Section("Account of the data", [account])],
+        sections=[Section("Data quality", [account])],
     )

@@ -80,7 +80,7 @@ class Assessment:
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The published tables, by their files' stems."""
+        """The report's tables by name, with small counts hidden and the others rounded unless `exact` was given."""
         tables = self.out_of_sample.tables()
         others = [("sites", self.sites, _CALIBRATION), ("later", self.later, (*_CALIBRATION, "contrasts", "observed"))]
         if self.against_kfre is not self.out_of_sample:

@@ -26,7 +26,14 @@ _MENDED = re.compile(r" is too (high|low) (overall \(|for risks in the top)| is 
 
 @dataclass(frozen=True, repr=False)
 class Recalibrated(Reported):
-    """A Model fitted to a local cohort, and what that gains."""
+    """What `recalibrate` returns. `gain` and `verdicts` say whether it helped.
+
+    Attributes:
+        model: The recalibrated `Model`.
+        original: The `Model` that it was made from.
+        coefficients: The fitted intercepts and slopes.
+        evaluation: Both models, cross-validated on the same people, as `evaluate` would return them.
+    """
 
     model: Model
     original: Model
@@ -60,7 +67,7 @@ class Recalibrated(Reported):
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The published tables, by their files' stems."""
+        """The report's tables by name, with small counts hidden and the others rounded unless `exact` was given."""
         published = self.evaluation.published
         kinds = dict.fromkeys(("horizon", "slope", "intercept"), PLAIN)
         coefficients = published.disclosure.table(self.coefficients, kinds)

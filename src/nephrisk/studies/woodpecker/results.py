@@ -40,9 +40,12 @@ _KINDS: dict[str, Kinds] = {
 
 @dataclass(frozen=True, repr=False)
 class Woodpecker(Reported):
-    """`model` is the result. `patients` is None without a population's file, and `assessment` without outcomes.
+    """What `woodpecker` returns. `tables()` and `failures` hide small counts.
 
-    Those two are exact. `tables()` and `failures` are published, under `disclosure`.
+    Attributes:
+        model: The score as a `Model`.
+        patients: The population's exact scores, or None if only a mean score was given.
+        assessment: The exact validation, or None if the population has no outcomes.
     """
 
     model: Model
@@ -124,7 +127,7 @@ class Woodpecker(Reported):
         return tables
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The published tables, by their files' stems."""
+        """The report's tables by name, with small counts hidden and the others rounded unless `exact` was given."""
         tables = {"points": self.points, "sources": self.sources, "curves": self.curves}
         if self.evaluation:
             tables |= self.evaluation.tables() | {"untested": self.evaluation.left_out}

@@ -40,7 +40,16 @@ _RESERVED = (*PREDICTORS, "id", "rank", "action", "new", "previous_action", "not
 
 @dataclass(frozen=True)
 class Worklist(Reported):
-    """`table` has a row for each current patient, most urgent first. `flow` counts the others, and is exact."""
+    """What `worklist` returns. Its counts are exact.
+
+    Attributes:
+        table: A row for each current patient, most urgent first, with `id`, `rank`, `action`, the risks, each input
+            with its date, and a `note`. A missing risk is not a low one: the note says why there is none.
+        flow: The people `excluded` and `remaining` at each `step`.
+        account: Data quality, as from `cohort`.
+        actions: The wording of each `action`, most urgent first.
+        cautions: Warnings about the list, as sentences.
+    """
 
     table: pd.DataFrame
     flow: pd.DataFrame
@@ -57,6 +66,7 @@ class Worklist(Reported):
 
     @property
     def forecast(self) -> pd.DataFrame:
+        """The kidney failures `expected` by each `horizon`, which is the sum of the risks, with a 95% interval."""
         return forecast(self.table, self.model)
 
 
@@ -126,7 +136,7 @@ def _horizon_cautions(model: Model) -> list[str]:
 def _list_cautions(table: pd.DataFrame, flow: pd.DataFrame, model: Model) -> list[str]:
     cautions = {
         "Some people can't be listed, however ill they are, since their birth date, sex or dates of follow-up can't be "
-        "used. The summary counts them. Mend their rows among the persons.": (
+        "used. The summary counts them. Fix their rows in the table persons.": (
             flow.set_index("step")["excluded"][NO_DETAILS] > 0
         ),
         "Some patients have no action only because the model gives them no risk. That is not a low risk: read their "

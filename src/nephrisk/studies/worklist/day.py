@@ -12,7 +12,7 @@ from nephrisk.words import listed
 
 _STOPPED_SHARE = 0.5  # of the usual results, under which most patients would wrongly seem overdue
 _FEWEST_LATER_ROWS = 20  # fewer may just be misdated
-_MEND = "Most patients' latest results would be missing. Mend the feed and export the records again, or give --as-of"
+_MEND = "Most patients' latest results would be missing. Fix the feed and export the records again, or give --as-of"
 
 
 def worklist_day(kidney: KidneyRecords, as_of: date | None) -> date:

@@ -168,9 +168,7 @@ def summary_page(worklist: Worklist, tables: dict[str, pd.DataFrame], disclosure
         sections=[
             Section("Groups", [groups]),
             Section("Who is not on the list", [Table("From the records to the list", tables["flow"], steps)]),
-            Section(
-                "Account of the data", [account_table(worklist.account, "Only outpatient tests count.", disclosure)]
-            ),
+            Section("Data quality", [account_table(worklist.account, "Only outpatient tests count.", disclosure)]),
         ],
     )
 

@@ -90,7 +90,14 @@ class Study:
 
 @dataclass(frozen=True, repr=False)
 class Members(Reported):
-    """`flow` and `account` hold exact counts. Those in the files that are written are published ones."""
+    """What `cohort` returns for claims. Its counts are exact, unlike those in the flow chart's files.
+
+    Attributes:
+        table: A row for each member, with the predictors and, unless `features_only`, the outcome.
+        flow: The members `excluded` and `remaining` at each `step`.
+        account: Data quality: how many `rows` of each `table` and `item` were put to each `use`, and the `reason`.
+        cautions: Warnings about the records, as sentences.
+    """
 
     table: pd.DataFrame
     flow: pd.DataFrame
@@ -133,8 +140,8 @@ def build_members(
         cautions.append("Nobody entered the cohort. The flow chart shows why.")
     if len(table) >= SOME_ARE_ILL and not table[["charlson", "hypertension"]].any(axis=None):
         cautions.append(
-            "No member has a code for kidney disease, hypertension or diabetes, so your codes may be written unlike "
-            "ours. Give your own lists under [codes] in a --map file."
+            "No member has a code for kidney disease, hypertension or diabetes, so your codes may not match the "
+            "built-in lists. Give your own lists under [codes] in a --map file."
         )
     if study.features_only and not study.as_of:
         log.warning(

@@ -58,7 +58,7 @@ def flow_blocks(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> list
 
 def account_section(members: Members, disclosure: Disclosure = DEFAULT_RULE) -> Section:
     account = account_table(members.account, "Codes match with or without their dots.", disclosure)
-    return Section("Account of the data", [account, *other_drugs(members, disclosure, 100)])
+    return Section("Data quality", [account, *other_drugs(members, disclosure, 100)])
 
 
 def _years(members: Members) -> str:

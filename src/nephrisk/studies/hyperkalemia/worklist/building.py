@@ -41,7 +41,14 @@ _LISTED = ("rank", "action", "new", "previous_action", "note", "tenth", RISK, *C
 
 @dataclass(frozen=True, repr=False)
 class MemberList(Reported):
-    """`table` has a row for each current member, most urgent first. `members` has the flow of who is not listed."""
+    """What `worklist` returns for a hyperkalemia model. Its counts are exact.
+
+    Attributes:
+        table: A row for each current member, most urgent first, with `id`, `rank`, `action`, the risk, the last
+            potassium, the inputs and a `note`.
+        flow: The members `excluded` and `remaining` at each `step`.
+        actions: The wording of each `action`, most urgent first.
+    """
 
     table: pd.DataFrame
     members: Members
