@@ -87,6 +87,7 @@ def cut(table, day):
 def look(name, model, table, year):
     """What `monitor` finds at the end of a year."""
     span = Span(date(year, 1, 1), date(year, 12, 31))
+    table = table[table.landmark_date.between(date(year - 6, 12, 30), span.last)]  # the others have no time in it
     checks = recent_checks(Followed.of(model, read_table(table), ()), dict.fromkeys(model.outcomes, span))
     failed, overall = checks[checks.result.isin(FAILURES)], checks[checks.group == "all"].set_index("outcome")
     found = {f"{name}: alarm": len(failed) > 0, f"{name}: failed": "; ".join(failed.outcome + " " + failed.group)}

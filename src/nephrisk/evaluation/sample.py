@@ -57,7 +57,8 @@ def by_target(risks: Mapping[str, Floats], horizons: Sequence[float]) -> dict[Ta
 
 def model_risks(model: Model, cohort: Table) -> Candidate:
     """A Model trained at entry may be tested on later days, where `predict` would give no risk."""
-    prediction = model.replace(population=model.population.replace(study=None)).score(cohort)
+    outcomes = {name: each.replace(variance=None) for name, each in model.outcomes.items()}  # intervals are slow
+    prediction = model.replace(population=model.population.replace(study=None), outcomes=outcomes).score(cohort)
     refuse_problems(cohort, prediction.values)
     return Candidate(
         by_target(prediction.risks, model.horizons),

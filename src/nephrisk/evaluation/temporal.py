@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
-from nephrisk.arrays import Bools, Floats
+from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
 from nephrisk.evaluation.fitting import (
     DIGITS,
@@ -38,9 +38,11 @@ def cause_names(part: Part) -> list[str]:
 
 @dataclass(frozen=True)
 class _Cause:
-    """Arrays by period and row. `x` is the logarithm of the form's hazard."""
+    """An entry for each row and period with time at risk. `x` is the logarithm of the form's hazard."""
 
     name: str
+    period: Ints
+    row: Ints
     x: Floats
     events: Bools
     shares: Floats
@@ -48,17 +50,18 @@ class _Cause:
 
     def fit(self, rows: Bools, horizons: Sequence[float]) -> tuple[Recalibration, list[str]]:
         """Poisson regression, with an intercept for each period. The slope solves the profile likelihood's score."""
-        x, events, shares = self.x[:, rows], self.events[:, rows], self.shares[:, rows]
+        own = rows[self.row]
+        period, x, events, shares = self.period[own], self.x[own], self.events[own], self.shares[own]
         if events.sum() < EVENTS_FOR_INTERCEPT:
             unchanged = Recalibration(slope=1, intercepts=(0,) * len(horizons))
             return unchanged, ["too few events to fit"] * len(horizons)
-        pool = _pools(events.sum(axis=1).tolist())
-        observed, total = np.bincount(pool, events.sum(axis=1)), x[events].sum()
+        pool = _pools(np.bincount(period[events], minlength=len(horizons)).tolist())
+        pooled = np.take(pool, period)
+        observed, total = np.bincount(pooled, events), x[events].sum()
 
         def score(slope: float) -> float:
             expected = shares * np.exp(slope * x)
-            sums, weights = (np.bincount(pool, each.sum(axis=1)) for each in (expected * x, expected))
-            return float(total - observed @ (sums / weights))
+            return float(total - observed @ (np.bincount(pooled, expected * x) / np.bincount(pooled, expected)))
 
         slope, note = self.slope, SLOPE_KEPT
         if observed.sum() >= EVENTS_FOR_SLOPE:
@@ -68,7 +71,7 @@ class _Cause:
                 slope, note = LEAST_SLOPE, NO_BETTER_THAN_CHANCE
             else:
                 slope, note = round(brentq(score, LEAST_SLOPE, MOST_SLOPE, xtol=1e-7), DIGITS), ""
-        intercepts = np.log(observed / np.bincount(pool, (shares * np.exp(slope * x)).sum(axis=1)))[pool]
+        intercepts = np.log(observed / np.bincount(pooled, shares * np.exp(slope * x)))[pool]
         shared = "too few events, so it shares its intercept with a neighbor"
         notes = ["; ".join(filter(None, [note, shared if pool.count(each) > 1 else ""])) for each in pool]
         return Recalibration(slope=slope, intercepts=tuple(intercepts.round(DIGITS))), notes
@@ -109,7 +112,8 @@ class TemporalFit:
                 events, shares = exposure(follow_up, horizons, total, window, competing_stay=len(risks) == 1)
                 if name in part.outcomes:
                     _refuse_too_little(name, follow_up, events, window[0], horizons)
-                yield _Cause(name, x, events, shares, slopes.get(name, 1.0))
+                used = np.nonzero(events | (shares != 0))
+                yield _Cause(name, used[0], used[1], x[used], events[used], shares[used], slopes.get(name, 1.0))
 
         # A case's time at risk depends a little on the hazards, so it is worked out again from a first fit.
         self._causes = [list(causes_of(*each)) for each in zip(model.parts, forms, strict=True)]

@@ -32,6 +32,15 @@ def training_people(model: ModelContent, table: Table) -> TrainingPeople:
     return people.replace(months=(month_of(days.iloc[FEWEST_BEYOND]), month_of(days.iloc[-1 - FEWEST_BEYOND]), end))
 
 
+def after_update(model: ModelContent, table: Table) -> TrainingPeople | None:
+    """A Model that is updated on its own people has now learned from the later ones too, and from later follow-up."""
+    people = model.origin.training_people
+    if not (people and people.months) or seen_years(model, table) is None:
+        return people
+    old, new = people.months, training_people(model, table).months or people.months
+    return people.replace(months=(min(old[0], new[0]), max(old[1], new[1]), max(old[2], new[2])))
+
+
 def seen_years(model: ModelContent, table: Table) -> Floats | None:
     """How much of each row's follow-up the Model learned from, or None if these are not its people.
 
@@ -48,8 +57,8 @@ def seen_years(model: ModelContent, table: Table) -> Floats | None:
     first, last, end = people.months
     entered = entry_days(table)
     is_new = (entered <= last_day_of(first) - 31) | (entered > last_day_of(last))
-    # A recalibration may have learned from their later follow-up. The half day keeps rounded times on their side.
-    seen = (last_day_of(max(end, model.origin.data_end)) + 0.5 - start_days(table)) / DAYS_PER_YEAR
+    # The half day keeps rounded times on their side.
+    seen = (last_day_of(end) + 0.5 - start_days(table)) / DAYS_PER_YEAR
     return np.where(is_new, -np.inf, np.nan_to_num(seen, nan=np.inf))
 
 

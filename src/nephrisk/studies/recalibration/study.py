@@ -14,6 +14,7 @@ from nephrisk.model import Failure, Model, Testing, data_end, outcome_label
 from nephrisk.model.narrowing import with_outcomes
 from nephrisk.model.parts import stamp
 from nephrisk.model.population import after_recalibration
+from nephrisk.model.recognition import after_update
 from nephrisk.progress import Progress
 from nephrisk.reported import Reported
 from nephrisk.tables import Table
@@ -100,6 +101,7 @@ def recalibrate(model: Model, cohort: Table, plan: Plan, disclosure: Disclosure,
         **stamp(),
         simulated=old.simulated or stored.simulated,
         people=disclosure.for_model.count(rescaled.people) or None,
+        training_people=after_update(narrowed, cohort),
         settings={"model": model.name, "original": old.model_dump(mode="json", exclude={"training_people"})},
     )
     method = f"{FOLDS}-fold cross-validation of the recalibration, on {stored.size_text}"
