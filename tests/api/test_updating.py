@@ -154,3 +154,11 @@ def test_a_forest_is_not_flattered_by_people_who_come_back(tmp_path):
     updated = nephrisk.recalibrate(back, model)
     assert ipa(updated.evaluation) < honest + 0.02
     assert "learned from this same cohort" in nephrisk.evaluate(back, updated.model).cautions[0]
+
+
+def test_everyones_check_has_its_own_error_rate():
+    people = draw(2000).assign(sex=lambda t: np.where(t.id % 2, "male", "female"))
+    alpha = nephrisk.evaluate(people, TRUE).checks.set_index(["group", "horizon"]).alpha.sort_index()
+    assert alpha["all", 5].tolist() == [0.05, 0.05]
+    assert_allclose(alpha["all", 1], 0.05 / 6)
+    assert alpha.drop("all").sum() == pytest.approx(0.05)

@@ -75,6 +75,7 @@ class CohortPlan:
     entry_start: date | None = None
     study_end: date | None = None
     as_of: date | None = None
+    check_end: bool = True  # against the feeds
 
 
 def read_for_cohort(opened: Records, person_columns: Sequence[str], progress: Progress) -> KidneyRecords:
@@ -105,7 +106,7 @@ def build_cohort(kidney: KidneyRecords, plan: CohortPlan) -> BuiltCohort:
     cautions = [] if plan.as_of else period.surge_cautions(kidney, start, end, accepted=accepted)
     table = _table(found, kidney, plan)
     cautions += [
-        *period.end_cautions(kidney, end),
+        *(period.end_cautions(kidney, end) if plan.check_end else ()),
         *kidney.cautions(),
         *_cautions(kidney, table, bool(found["treated"].any())),
     ]

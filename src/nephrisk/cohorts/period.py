@@ -19,7 +19,7 @@ def default_start(kidney: KidneyRecords) -> date:
     return (pd.Timestamp(as_date(kidney.lab_feed.span[0])) + pd.DateOffset(years=2)).date()
 
 
-def _ends(kidney: KidneyRecords, end: int, lag: int) -> dict[str, int]:
+def _ends(kidney: KidneyRecords, end: int, lag: int, longest: float = np.inf) -> dict[str, int]:
     """The feeds that stop short of `end`, in words, and when. The last lab result or death may be `lag` days before."""
     steady = {
         name: feed for name, feed in {"lab results": kidney.lab_feed, "deaths": kidney.persons.deaths}.items() if feed
@@ -27,12 +27,14 @@ def _ends(kidney: KidneyRecords, end: int, lag: int) -> dict[str, int]:
     ends = {f"the {name} end": feed.span[1] for name, feed in steady.items() if feed.span[1] < end - lag}
     last = min([end, *(feed.span[1] for feed in steady.values())])
     complete = {name: feed.complete_until(last) for name, feed in (steady | kidney.code_feeds).items()}
-    return ends | {f"the {name} stop being complete": day for name, day in complete.items() if day < last}
+    return ends | {
+        f"the {name} stop being complete": day for name, day in complete.items() if 0 < last - day <= longest
+    }
 
 
-def default_end(kidney: KidneyRecords) -> tuple[date, str]:
-    """The last day on which every feed is complete, and why."""
-    ends = _ends(kidney, kidney.lab_feed.span[1] + 1, lag=0)
+def default_end(kidney: KidneyRecords, longest: float = np.inf) -> tuple[date, str]:
+    """The last day on which every feed is complete, and why. A shortfall of over `longest` days counts as real."""
+    ends = _ends(kidney, kidney.lab_feed.span[1] + 1, lag=0, longest=longest)
     why = min(ends, key=ends.__getitem__)
     return as_date(ends[why]), f"where {why}"
 

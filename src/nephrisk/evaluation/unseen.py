@@ -19,7 +19,7 @@ from nephrisk.stats.scoring import Timeline
 from nephrisk.tables import Table
 from nephrisk.words import listed, years
 
-SHORT_HORIZONS = (0.75, 0.5, 0.25)  # for follow-up that reaches none of the models' own
+SHORT_HORIZONS = (4.0, 3.0, 2.0, 1.0, 0.75, 0.5, 0.25)  # for follow-up that reaches none of the models' own
 SPARE_YEARS = 1.5 / DAYS_PER_YEAR  # so that a calendar year of follow-up reaches a horizon of 365.25 days
 SEEN = "too little of their follow-up is new to the model"
 TOO_SHORT = "the follow-up that can be used is too short for this horizon"

@@ -153,6 +153,22 @@ def test_the_command_exits_with_3_and_says_what_moved(records, tmp_path, cli):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("fall", "last"), [("2019-08-01", "2019-07-31"), ("2018-10-01", "2019-11-30")])
+def test_a_short_fall_in_deaths_is_a_late_feed_and_a_long_one_is_real(records, tmp_path, fall, last):
+    """Three hundred more deaths a month, of people with no tests, fall to a tenth."""
+    days = pd.date_range("2008", "2019-12-15").repeat(10)
+    days = days[(days < fall) | (np.arange(len(days)) % 10 == 0)]
+    others = (
+        records["persons"].iloc[[0] * len(days)].assign(person_id=10**6 + np.arange(len(days)), death_date=days.date)
+    )
+    persons = pd.concat([records["persons"], others.assign(end_date=None)]).astype(records["persons"].dtypes)
+    at_entry = BY_AGE.replace(population=BY_AGE.population.replace(study="prognosis"))
+    result = nephrisk.monitor(written(records | {"persons": persons}, tmp_path), at_entry, since="2018-01-01")
+    assert str(result.span.last) == last
+    assert "the deaths stop being complete" in result.cautions[0]
+
+
+@pytest.mark.slow
 def test_a_kfre_by_clinic_without_a_registry(records, tmp_path):
     folder = written({name: each for name, each in records.items() if name != "kidney_replacement"}, tmp_path)
     result = nephrisk.monitor(folder, "kfre-uk", since="2016-01-01", by="clinic")

@@ -34,6 +34,7 @@ from nephrisk.words import listed
 log = logging.getLogger(__name__)
 
 RECENT_MONTHS = 12
+LONGEST_LAG_DAYS = 184  # a feed that is short for longer may show the very fall in events that is looked for
 OUTCOMES = (*FIRST_EVENTS, "death")  # those that records show
 
 
@@ -119,7 +120,9 @@ def monitor(
     # Earlier rows have passed the last horizon, and are not of the year that the inputs are compared with.
     start = max(period.default_start(kidney), span.first - timedelta(366 * max(model.horizons[-1], 1)))
     scope = scope_of(model)
-    built = build_cohort(kidney, CohortPlan(scope.study or "dynamic", scope.equation, start, span.last))
+    built = build_cohort(
+        kidney, CohortPlan(scope.study or "dynamic", scope.equation, start, span.last, check_end=False)
+    )
     if built.table.empty:
         raise InputError(f"The records have no one to follow from {span}. `nephrisk cohort` shows who is left out.")
     renamed = {name: built.table[concept] for name, concept in concepts_of(model).items() if concept in built.table}
@@ -150,10 +153,15 @@ def _spans(kidney: KidneyRecords, model: Model, asked: Span) -> tuple[dict[str, 
     """The months in which each outcome's events are all on record, and why any end early."""
     if not kidney.persons.deaths:
         raise InputError("The records have no deaths, so no one's time at risk is known. Add the dates of death.")
-    complete, why = period.default_end(kidney)
+    complete, why = period.default_end(kidney, LONGEST_LAG_DAYS)
     span, cautions = Span(asked.first, last_complete(min(asked.last, complete))), []
     if (asked.last - complete).days > period.FEED_LAG_DAYS:
         cautions.append(f"Nothing after {span.last} is checked: the records are complete only to {complete}, {why}.")
+    cautions += [
+        f"It may be that {what} after {day}. So long a fall is taken to be real, but check that feed."
+        for what, day in period.lagging_feeds(kidney, span.last).items()
+        if (span.last - day).days > LONGEST_LAG_DAYS
+    ]
     spans = dict.fromkeys(model.outcomes, span)
     shown = last_complete(complete - timedelta(CHRONIC_DAYS))
     if "kidney_failure" in spans and not kidney.registers_dialysis and shown < span.last:
