@@ -31,6 +31,17 @@ def test_a_case_worked_by_hand():
     pd.testing.assert_frame_equal(nephrisk.landmarks(PERSONS, MEASUREMENTS, range(3)), pd.DataFrame(expected))
 
 
+def test_a_frames_other_columns_keep_their_values_and_types():
+    own = {
+        "Site Code": ["007", "7", "08"],
+        "stage": pd.Categorical(["3", "1", "2"], ["3", "2", "1"], ordered=True),
+        "entered": pd.to_datetime(["2020-01-01", "2020-02-01", None]),
+    }
+    persons = PERSONS.assign(**own).set_axis([5, 3, 1])
+    rows = nephrisk.landmarks(persons, MEASUREMENTS, [1])
+    pd.testing.assert_frame_equal(rows[list(own)], persons.loc[[5, 1], list(own)].reset_index(drop=True))
+
+
 def test_files_give_what_frames_do(tmp_path):
     persons = PERSONS.assign(age=[50.5, 60, 70], death_time_years=[2.5, 3, 4])
     persons.to_csv(tmp_path / "persons.csv", index=False, sep=";", decimal=",")

@@ -49,10 +49,11 @@ def landmarks(persons: Source, measurements: Source, times: Sequence[float]) -> 
     own = [name for name in people.columns if name not in map(people.find, ("id", "time_years", "status"))]
     columns = [("id", _column(people, "id")[person]), ("landmark", landmark_times[landmark])]
     for name in own:  # another outcome's time must run from the landmark too
-        values = _column(people, name)[person]
-        columns.append(
-            (people.label(name), values - landmark_times[landmark] if name.endswith("_time_years") else values)
-        )
+        given = persons.get(people.label(name)) if isinstance(persons, pd.DataFrame) else None
+        values: Any = _column(people, name)[person] if given is None else given.array[person]
+        if name.endswith("_time_years"):
+            values = people.numbers(name)[person] - landmark_times[landmark]
+        columns.append((people.label(name), values))
     columns += [("time_years", follow_up[person] - landmark_times[landmark]), ("status", status[person].astype(int))]
     for marker, series in _series(results, ids).groupby("name", sort=True):
         summaries = _summaries(series, landmark_times, PersonDays(person, landmark))
@@ -87,7 +88,7 @@ def _required(table: Table, name: str) -> Floats:
 
 
 def _column(table: Table, name: str) -> NDArray[Any]:
-    """As it was typed in a data frame. A file's text is numbers if all of it is, but for ids."""
+    """Text is numbers if all of it is, but for ids."""
     cells = table.cells[table.find(name) or name]
     if not pa.types.is_large_string(cells.type):
         return np.asarray(cells.to_numpy(zero_copy_only=False))

@@ -62,8 +62,8 @@ def check_day(kidney: KidneyRecords, day: date) -> None:
 
 
 def settle_departures(kidney: KidneyRecords, day: date) -> None:
-    """Before the histories are read for one day. Follow-up that ends with the export, or with each person's last
-    visit, is no departure, and would take nearly everyone away."""
+    """Before the histories are read for who is present on a day. Follow-up that ends with the export, or with each
+    person's last visit, is no departure, and would take nearly everyone away."""
     source, persons, away, at = kidney.records.source, kidney.persons.table, kidney.absences, as_day(day)
     living = persons.filter(persons.death_day > at)
     left = Feed.of(source, away.filter(away.day <= at, away.end_day >= at).semi_join(living, "person_number"))

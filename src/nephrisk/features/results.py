@@ -114,13 +114,21 @@ def _daily(results: Results, rows: Ints, low: Floats, high: Floats) -> DailyResu
 
 @once_a_history
 def daily_egfr(history: History, equation: Equation) -> DailyResults:
-    """Each day's mean eGFR: from creatinine, or else as reported. A value outranks a bound."""
+    """Each day's mean eGFR: from creatinine, or else as reported. A value outranks a bound.
+
+    Without the person's sex, it is known only to lie between a woman's and a man's.
+    """
     results = adult_results(history, *EGFR_TESTS)
     reported = results.test == TEST_NUMBERS["egfr"]
-    computed = ckd_epi(results.value, age(history, results), history.male[results.person], equation)
-    egfr, sign = np.where(reported, results.value, computed), np.where(reported, results.sign, -results.sign)
-    low = np.where(sign < 0, 0, egfr)
-    high = np.where(sign > 0, np.inf, np.where(sign == SIGNS["<"], TESTS["egfr"].below * egfr, egfr))
+
+    def egfr_as(male: float) -> Floats:
+        sex = np.nan_to_num(history.male, nan=male)[results.person]
+        return np.where(reported, results.value, ckd_epi(results.value, age(history, results), sex, equation))
+
+    least, sign = egfr_as(0), np.where(reported, results.sign, -results.sign)
+    most = egfr_as(1) if np.isnan(history.male[results.person]).any() else least
+    low = np.where(sign < 0, 0, least)
+    high = np.where(sign > 0, np.inf, np.where(sign == SIGNS["<"], TESTS["egfr"].below * most, most))
     rows, starts, sizes = _best_of_day(results, 2 * (sign != 0) + reported)
     return _daily(results, rows[starts], *(np.add.reduceat(side[rows], starts) / sizes for side in (low, high)))
 

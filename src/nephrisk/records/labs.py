@@ -130,6 +130,7 @@ def read_labs(
         "person_number",
         "birth_day",
         "usable",
+        "dated",
     )
     judged = _judged(source.settled(_read(rows, wanted, source)), settings, source)
     results = source.keep(
@@ -263,7 +264,7 @@ def _judged(t: Table, settings: Sequence[str] | None, source: Source) -> Table:
     t = source.settled(t.mutate(reading=_first_status(readings, _STATUSES.index(USED))))
     age = (t.day - t.birth_day).cast("float64") / DAYS_PER_YEAR
     is_ignored = (t.ignored | (t.factor == LEFT_OUT)).fill_null(False)
-    is_dated = parsing.is_dated(t.day) & ~(t.usable & (age < -1)).fill_null(False)
+    is_dated = parsing.is_dated(t.day) & ~(t.dated & (age < -1)).fill_null(False)
     placements = [
         (t.setting == LEFT_OUT, IGNORED),
         (t.setting.notnull() & ~parsing.one_of(t.setting, map(SETTINGS.index, settings or SETTINGS)), OTHER_SETTING),
@@ -282,7 +283,7 @@ def _judged(t: Table, settings: Sequence[str] | None, source: Source) -> Table:
         sign=parsing.first([(is_read & t.grade.isnull(), t.sign)], "int8", 0),
         setting=setting,
         day=parsing.first([(is_dated, t.day)], "int32"),
-        recorded=t.usable & is_dated & ~is_ignored & (setting != LEFT_OUT) & ~is_empty,
+        recorded=t.dated & is_dated & ~is_ignored & (setting != LEFT_OUT) & ~is_empty,
     )
 
 

@@ -30,6 +30,7 @@ _RESERVED = (
     "sex",
     "male",
     "usable",
+    "dated",
     "simulated",
     "born",
     "bad_death",
@@ -54,7 +55,7 @@ _BAD_END = RowStatus(
 @dataclass(frozen=True)
 class Persons:
     """`table` has person_id, person_number, birth_day, male, death_day and referred_day (NEVER if none), start_day
-    (-NEVER if not known), end_day, and `usable`."""
+    (-NEVER if not known), end_day, `dated` if those days can be used, and `usable` if the sex can too."""
 
     table: Table
     count: int
@@ -113,6 +114,7 @@ def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Se
     male = parsing.lookup(
         t.sex, {spelling: {"female": False, "male": True}.get(sex or "") for spelling, sex in sexes.items()}, "boolean"
     )
+    dated = t.has_id & t.born & ~t.bad_death & ~t.bad_end & started.fill_null(True)
     table = t.select(
         "person_id",
         "person_number",
@@ -123,7 +125,8 @@ def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Se
         death_day=t.death_day.fill_null(NEVER),
         start_day=ibis.ifelse(parsing.is_dated(t.start_day), t.start_day, -NEVER).cast("int32"),
         referred_day=ibis.ifelse(parsing.is_dated(t.referred_day), t.referred_day, NEVER).cast("int32"),
-        usable=t.has_id & t.born & male.notnull() & ~t.bad_death & ~t.bad_end & started.fill_null(True),
+        dated=dated,
+        usable=dated & male.notnull(),
     )
     feed = Feed.of(source, t.filter(~t.bad_death).select(day="death_day"), independent=True)
     return Persons(table, people.total(), any(group["simulated"] for group in groups), feed)

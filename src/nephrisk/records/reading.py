@@ -133,13 +133,14 @@ class Records:
     def histories(self, lists: Sequence[str], details: Sequence[str], **tables: Table | None) -> Iterator[History]:
         """Everyone's, in batches. `tables` are by History's fields, and `lists` are those behind its `codes`.
 
-        Each History's `details` are `id`, `usable`, and these other columns of `persons`.
+        Each History's `details` are `id`, `usable`, `dated`, and these other columns of `persons`.
         """
         t = self.persons.table
         persons = t.select(
             "person_number",
             "death_day",
             "usable",
+            "dated",
             birth_day=t.birth_day.cast("float64"),
             male=t.male.cast("int32").cast("float64"),
             **{name: t[name] if name.endswith("_day") else t[name].cast("string") for name in details},

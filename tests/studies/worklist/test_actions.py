@@ -7,6 +7,8 @@ import pytest
 from patients import Patient, diagnosis, egfr, lab, on, plain, procedure
 
 import nephrisk
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.model.parts import IfMissing, Input
 
 DAY = 1000
 
@@ -25,6 +27,10 @@ def acr_for(risk, egfr, years):
 def steady(level, acr=10, *records, last=990, urine=990, **details):
     tests = [*egfr({last - 200: level, last: level}), *([lab("acr", urine, acr)] if acr else [])]
     return Patient([*tests, *records], **details)
+
+
+def sexless(creatinine):
+    return Patient([lab("creatinine", day, creatinine) for day in (790, 990)], sex="U")
 
 
 ACTIONS = {
@@ -56,10 +62,13 @@ UNSCORED = {
     "urine tests that disagree": (steady(40, 10, lab("dipstick", 995, "3+")), "repeat_test", "disagree"),
     "an unreadable eGFR": (steady(40, 10, lab("egfr", 995, "lost")), "repeat_test", "can't be read"),
     "one recent dialysis": (steady(40, 10, procedure(950, "90935")), "repeat_test", "shows dialysis"),
+    "no sex, and a reported eGFR": (steady(14, sex="U"), "multidisciplinary_care", "sex is not recorded"),
+    "no sex, and creatinine": (sexless(3), "repeat_test", "sex is not recorded"),
     "a lone code for ESKD": (steady(40, 10, diagnosis(500, "N18.6")), "none", "end-stage"),
 }
 NOT_LISTED = {
     "90 days below 60": (Patient(egfr({900: 40, 990: 40})), "No eGFR below 60 for more than 90 days"),
+    "an eGFR of 50 or 67, by sex": (sexless(1.1), "No eGFR below 60 for more than 90 days"),
     "died that day": (steady(40, died=DAY), "Has died"),
     "left the day before": (steady(40, left=DAY - 1), "Has left the region"),
     "a transplant": (steady(40, 10, procedure(DAY, "50360")), "In kidney failure"),
@@ -109,8 +118,9 @@ def test_follow_up_that_ends_with_the_export_or_the_last_visit_is_no_departure(e
         listed(engine, people)
 
 
+@pytest.mark.slow
 def test_a_list_of_nobody(duck, tmp_path):
-    people = {"dead": steady(40, died=995), "no sex": replace(steady(12), sex="U")}
+    people = {"dead": steady(40, died=995), "unborn": steady(12, born=None)}
     built = listed(duck, people, out=tmp_path / "list")
     assert (len(built.table), built.flow["excluded"].sum()) == (0, 2)
     page = (tmp_path / "list" / "worklist.html").read_text()
@@ -123,6 +133,18 @@ def test_a_batch_without_a_current_patient(duck, monkeypatch):
     rows = listed(duck, {"a": steady(40, died=995), "b": steady(20, 100), "c": Patient()}).table
     assert rows[["id", "action"]].to_numpy().tolist() == [["b", "refer"]]
     assert rows["kidney_failure_2y"][0] == pytest.approx(kfre(20, 100, 2))
+
+
+@pytest.mark.slow
+def test_missing_blood_tests_share_one_note(duck):
+    model, usual = nephrisk.load_model("kfre-uk"), {"albumin_g_dl": 4, "calcium_mg_dl": 9}
+    optional = [
+        Input.of(CONCEPTS[name]).replace(if_missing=IfMissing(value=value, indicator=f"no {name}"))
+        for name, value in usual.items()
+    ]
+    people = {"both": steady(40, 10, lab("albumin", 990, 4), lab("calcium", 990, 9)), "neither": steady(40)}
+    rows = listed(duck, people, model.replace(inputs=(*model.inputs, *optional))).table.set_index("id")
+    assert rows["note"].to_dict() == {"both": "", "neither": "scored without some optional blood tests"}
 
 
 def test_the_others_are_counted(built):

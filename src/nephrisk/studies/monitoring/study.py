@@ -117,6 +117,7 @@ def monitor(
     span, cautions = max(spans.values()), [*found, *_model_cautions(whole, asked.first), *cautions]
     for caution in cautions:
         log.warning(caution)
+    period.settle_departures(kidney, span.last)
     # Earlier rows have passed the last horizon, and are not of the year that the inputs are compared with.
     start = max(period.default_start(kidney), span.first - timedelta(366 * max(model.horizons[-1], 1)))
     scope = scope_of(model)

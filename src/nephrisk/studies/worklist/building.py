@@ -21,14 +21,14 @@ from nephrisk.model import Model
 from nephrisk.model.from_history import scope_of, unreadable_inputs
 from nephrisk.model.parts import risk_column
 from nephrisk.progress import Progress
-from nephrisk.records.flow import DECIMALS, NO_DETAILS, Entrants, collect
+from nephrisk.records.flow import DECIMALS, Entrants, collect
 from nephrisk.records.history import History, PersonDays, as_day
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import Records
 from nephrisk.reported import Reported
 from nephrisk.studies.worklist.day import feed_cautions, input_cautions, worklist_day
 from nephrisk.studies.worklist.forecast import forecast
-from nephrisk.studies.worklist.patients import current_patients
+from nephrisk.studies.worklist.patients import UNDATED, current_patients
 from nephrisk.web.worklist import Results, ranked
 from nephrisk.words import listed, years
 
@@ -135,9 +135,9 @@ def _horizon_cautions(model: Model) -> list[str]:
 
 def _list_cautions(table: pd.DataFrame, flow: pd.DataFrame, model: Model) -> list[str]:
     cautions = {
-        "Some people can't be listed, however ill they are, since their birth date, sex or dates of follow-up can't be "
+        "Some people can't be listed, however ill they are, since their birth date or dates of follow-up can't be "
         "used. The summary counts them. Fix their rows in the table persons.": (
-            flow.set_index("step")["excluded"][NO_DETAILS] > 0
+            flow.set_index("step")["excluded"][UNDATED] > 0
         ),
         "Some patients have no action only because the model gives them no risk. That is not a low risk: read their "
         "notes.": (table[ranking_risk(model)].isna() & (table["action"] == "none")).any(),
@@ -158,7 +158,7 @@ def _ranked(table: pd.DataFrame, model: Model, kidney: KidneyRecords) -> pd.Data
     table = table.round(dict.fromkeys(measured, DECIMALS)).assign(
         **{name: as_dates(table[name]) for name in table.columns if name.endswith("_date")},
         **{name: table[name].astype(int) for name in (*CONDITIONS, "admissions") if name in table},
-        **{name: table[name].astype("string") for name in (*kidney.person_columns, "acr_source")},
+        **{name: table[name].astype("string") for name in (*kidney.person_columns, "acr_source", "sex")},
     )
     risk = np.nan_to_num(table[ranking_risk(model)].round(12), nan=np.inf)
     return ranked(table, list(ACTIONS), -risk, table["egfr"].fillna(0))

@@ -115,7 +115,7 @@ def _groups(worklist: Worklist, disclosure: Disclosure) -> dict[str, Any]:
     groups: dict[str, Any] = {
         "Stage, by the last eGFR": pd.Categorical.from_codes(stages, pd.Index([*STAGES, "Only a bound"])),
         "Age": pd.cut(table["age"], [*_AGES.values(), np.inf], right=False, labels=list(_AGES)),
-        "Sex": table["sex"].str.capitalize(),
+        "Sex": table["sex"].str.capitalize().fillna("Not recorded"),
     }
     for name in worklist.person_columns:
         # A value that few people share, such as a name, would identify them.

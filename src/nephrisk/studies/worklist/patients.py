@@ -9,6 +9,7 @@ import pandas as pd
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.actions import Trigger
 from nephrisk.clinical.criteria import CHRONIC_DAYS, CKD_EGFR, CONDITIONS, FAILURE_EGFR, SUDDEN_FALL
+from nephrisk.clinical.lab_tests import BLOOD_TESTS, TESTS
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.cohorts import rows
 from nephrisk.features import kidney_failure
@@ -27,11 +28,12 @@ from nephrisk.features.results import daily_egfr
 from nephrisk.model import Model
 from nephrisk.model.actions import actions, has_high_risk_of_death, is_urine_due
 from nephrisk.model.from_history import NO_RISK, TEST_WORDS, concepts_of, measured_concepts, scope_of
-from nephrisk.model.prediction import NOT_SCORED, PAST_ENTRY, Note, joined_notes
-from nephrisk.records.flow import EVERYONE, NO_DETAILS, Entrants
+from nephrisk.model.prediction import NOT_SCORED, PAST_ENTRY, Note, Prediction, joined_notes
+from nephrisk.records.flow import EVERYONE, Entrants
 from nephrisk.records.history import History, PersonDays, take
 from nephrisk.tables import read_table
 
+UNDATED = "No usable birth date or dates of follow-up"
 _DOUBTS = {
     Doubt.UNREADABLE: "the latest {name} can't be read",
     Doubt.MISSING: "there is no outpatient {name}",
@@ -57,14 +59,14 @@ def current_patients(
     concepts = concepts_of(model)
     names = dict.fromkeys(["age", "sex", "egfr", "acr_mg_g", *concepts.values()])
     values = {name: current_value(history, at, name, scope.equation) for name in names}
-    values["sex"] = np.array(CONCEPTS["sex"].levels)[values["sex"].astype(int)]
+    values["sex"] = np.array([*CONCEPTS["sex"].levels, None])[np.nan_to_num(values["sex"], nan=2).astype(int)]
     inputs = pd.DataFrame({name: values[concept] for name, concept in concepts.items()})
     # A batch may have no current patient, and a table can't be read without a row.
     prediction = model.score(inputs if len(inputs) else read_table(inputs.reindex([0])).subset(np.zeros(1, bool)))
     missing = {f"{name} is missing" for name in concepts}
     refusals = [*_refusals(history, at, model), *(note for note in prediction.refusals if note.reason not in missing)]
     scored = prediction.scored & ~np.any([np.zeros_like(at.day), *(note.rows for note in refusals)], axis=0)
-    cautions = [Note(note.text, note.rows & scored) for note in prediction.own_cautions]
+    cautions = [Note(note.text, note.rows & scored) for note in _cautions(prediction)]
     cautions.append(Note("a urine test is due", is_urine_due(history, at) & ~np.isnan(values["acr_mg_g"])))
     risks = {outcome: np.where(scored, risk, np.nan) for outcome, risk in prediction.risks.items()}
     columns: dict[str, Any] = {
@@ -90,7 +92,7 @@ def _not_current(history: History, scope: Scope) -> dict[str, Callable[[PersonDa
         return take(daily.low, daily.latest(at, daily.counts), np.nan) >= CKD_EGFR
 
     return {
-        NO_DETAILS: lambda at: ~history.details["usable"][at.person],
+        UNDATED: lambda at: ~history.details["dated"][at.person],
         f"No eGFR below {scope.chronic_egfr:g} for more than {CHRONIC_DAYS} days": (
             lambda at: ~has_been_low(history, at, scope)
         ),
@@ -107,13 +109,24 @@ def _refusals(history: History, at: PersonDays, model: Model) -> Iterator[Note]:
     for name, holds in (past_prediction(history, at, scope.equation) | outside_study(history, at, scope)).items():
         yield Note(NOT_SCORED + (PAST_ENTRY if name == "past_entry" else NO_RISK[name]), holds & unexplained)
         unexplained = unexplained & ~holds
+    sexless = np.isnan(history.male[at.person])
+    yield Note(f"{NOT_SCORED}the sex is not recorded as female or male (needs it in the records)", sexless)
     optional = {each.concept for each in model.inputs if each.if_missing}
     for concept in measured_concepts(model):
         found, (name, test) = doubts(history, at, concept, scope).doubt, TEST_WORDS[concept]
         stands = is_held_back(history, at, scope, [concept]) if concept in optional else True
         for doubt, words in _DOUBTS.items():
             why = words.format(name=name, age="3 years" if concept == "acr_mg_g" else "a year")
-            yield Note(f"{NOT_SCORED}{why} (needs {test})", (found == doubt) & stands)
+            yield Note(f"{NOT_SCORED}{why} (needs {test})", (found == doubt) & stands & ~sexless)
+
+
+def _cautions(prediction: Prediction) -> Iterator[Note]:
+    """Most patients lack several optional blood tests, and a note on each would bury the others."""
+    blood = {TESTS[name].concept for name in BLOOD_TESTS}
+    starts = tuple(f"{each.name} is missing" for each in prediction.model.inputs if each.concept in blood)
+    yield from (note for note in prediction.own_cautions if not note.text.startswith(starts))
+    if lacking := [note.rows for note in prediction.own_cautions if note.text.startswith(starts)]:
+        yield Note("scored without some optional blood tests", np.any(lacking, axis=0))
 
 
 def _inputs(history: History, at: PersonDays, scope: Scope, values: Mapping[str, Floats]) -> dict[str, Any]:

@@ -47,7 +47,7 @@ function plot(chart, results) {
 function chartOf(chart, row) {
   const results = resultsOf(chart, row);
   const heading = element("h3", {}, `${chart.title} `, element("span", { class: "quiet" }, chart.unit));
-  if (!results.length) return [heading, element("p", { class: "quiet" }, `No result in the last ${DATA.chartSpan.replace(/^1 /, "")}.`)];
+  if (!results.length) return [heading, element("p", { class: "quiet" }, `No exact result in the last ${DATA.chartSpan.replace(/^1 /, "")}.`)];
   const hollow = results.some((each) => each.inHospital) ? " (hollow points are not an outpatient’s)" : "";
   const listed = results.map((each) => `${asDate(each.day)}: ${figure(each.value)}${each.inHospital ? ", not an outpatient’s" : ""}`);
   const lines = element("ul", {}, ...listed.reverse().map((line) => element("li", {}, line)));
