@@ -18,6 +18,7 @@ from nephrisk.studies.monitoring.study import RECENT_MONTHS, Monitoring
 from nephrisk.words import capital
 
 MOST_ON_FIRST_PAGE = 4  # changes and cautions
+FEWEST_EXPECTED = 5  # for a quarter with no event to be drawn
 _RULE = (
     f"A check fails if observed over expected is outside {ACCEPTABLE[0]} to {ACCEPTABLE[1]} and its interval excludes "
     "1. “Too high” and “too low” are said of the model’s risks."
@@ -74,6 +75,8 @@ def summary_lines(result: Monitoring) -> list[str]:
 
 def _advice(result: Monitoring) -> str:
     failed = result.recent[result.recent.result.isin(FAILURES)]
+    if failed.empty and findings.doubts(result.recent):
+        return "Too few events can hide a fault, so read the total under “Year by year”, and run this again next month."
     if failed.empty:
         return "Keep the model in use, and run this again next month."
     first = "First ask whoever runs the feeds whether coding, linkage or a laboratory has changed. If not,"
@@ -128,7 +131,10 @@ def _trend_figure(quarters: pd.DataFrame) -> Figure:
     outcomes = list(quarters.groupby("outcome", sort=False))
     with drawing(len(outcomes), height=1.9) as canvas:
         for axes, (outcome, own) in zip(canvas.axes, outcomes, strict=True):
-            x, (ratio, lower, upper) = np.arange(len(own)), own[["oe_ratio", "lower", "upper"]].to_numpy(float).T
+            # Where small counts are hidden, the zeros that are left would look like a fall.
+            is_shown = (own.observed.fillna(0) > 0) | (own.expected >= FEWEST_EXPECTED)
+            ratio, lower, upper = own[["oe_ratio", "lower", "upper"]].where(is_shown).to_numpy(float).T
+            x = np.arange(len(own))
             axes.axhspan(*ACCEPTABLE, color=PALE)
             axes.axhline(1, color=GRAY, linewidth=0.6)
             axes.vlines(x, lower, upper, color=COLORS[0], linewidth=0.9)

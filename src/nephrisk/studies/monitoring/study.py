@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+import numpy as np
 import pandas as pd
 
 from nephrisk.clinical.criteria import CHRONIC_DAYS
@@ -29,7 +30,7 @@ from nephrisk.studies.monitoring.findings import failure_sentences
 from nephrisk.studies.monitoring.months import Span, last_complete
 from nephrisk.tables import read_table
 from nephrisk.tables.outcomes import FIRST_EVENTS
-from nephrisk.words import listed
+from nephrisk.words import listed, rough_share
 
 log = logging.getLogger(__name__)
 
@@ -127,9 +128,12 @@ def monitor(
     if built.table.empty:
         raise InputError(f"The records have no one to follow from {span}. `nephrisk cohort` shows who is left out.")
     renamed = {name: built.table[concept] for name, concept in concepts_of(model).items() if concept in built.table}
-    unmeasured = dict.fromkeys((each.name for each in model.inputs if each.name not in renamed), float("nan"))
+    unmeasured = dict.fromkeys((each.name for each in model.inputs if each.name not in renamed), np.nan)
     table = read_table(built.table.assign(**renamed, **unmeasured))
     followed = Followed.of(model, table, by)
+    if not followed.kept.all():
+        share = rough_share(np.count_nonzero(~followed.kept), len(table))
+        cautions.append(f"The checks leave out {share} of the rows ({'; '.join(followed.people.left_out)}).")
 
     years = {name: {**each.periods("Y"), EVERYONE: each} for name, each in spans.items()}
     described = {BEFORE: span.year_before(), **span.periods("Y"), RECENT: span.last_months(RECENT_MONTHS)}
