@@ -120,3 +120,15 @@ def test_a_lab_feed_that_has_stopped_is_refused(duck):
     }
     with pytest.raises(nephrisk.InputError, match="under half of its usual results"):
         nephrisk.worklist(**duck.load(plain(people)), model=KFRE)
+
+
+@pytest.mark.slow
+def test_one_kind_of_test_that_stops_is_not_hidden_by_the_others(duck):
+    def listed(blood_days, urine_days):
+        own = Patient([*egfr(dict.fromkeys(blood_days, 35)), *(lab("acr", day, 10) for day in urine_days)])
+        return nephrisk.worklist(**duck.load(plain(dict.fromkeys("abcdefghij", own))), model=KFRE)
+
+    with pytest.raises(nephrisk.InputError, match=f"after {on(881)} it holds under half"):
+        listed(range(600, 882), [*range(600, 1000)] * 2)
+    cautions = listed(range(600, 1000), range(600, 882, 7)).cautions
+    assert any(f"the urine results fall to under half on {on(881)}" in each for each in cautions)

@@ -1,8 +1,9 @@
 """The day of a worklist, and whether the records can give a Model its inputs on it."""
 
+from dataclasses import replace
 from datetime import date
 
-from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS
 from nephrisk.cohorts.period import FEED_LAG_DAYS, check_day, lagging_feeds
 from nephrisk.cohorts.reading import KidneyRecords
 from nephrisk.errors import InputError
@@ -32,7 +33,8 @@ def worklist_day(kidney: KidneyRecords, as_of: date | None) -> date:
                     f"to {as_date(feed.span[1])}. {_MEND} {as_date(last)}."
                 )
     day = as_day(as_of) if as_of else last
-    complete = kidney.lab_feed.complete_until(min(day, last), share=_STOPPED_SHARE)
+    feeds = (kidney.lab_feed, kidney.labs.feed(*EGFR_TESTS))
+    complete = min(feed.complete_until(min(day, last), share=_STOPPED_SHARE) for feed in feeds)
     if complete < day - FEED_LAG_DAYS:
         raise InputError(
             f"The lab feed seems to have stopped: after {as_date(complete)} it holds under half of its usual results. "
@@ -42,7 +44,10 @@ def worklist_day(kidney: KidneyRecords, as_of: date | None) -> date:
 
 
 def feed_cautions(kidney: KidneyRecords, day: date) -> list[str]:
-    late = {why: end for why, end in lagging_feeds(kidney, day).items() if (day - end).days > FEED_LAG_DAYS}
+    last = min(as_day(day), kidney.lab_feed.span[1])
+    urine = replace(kidney.labs.feed(*ALBUMINURIA_TESTS), independent=True).complete_until(last, share=_STOPPED_SHARE)
+    ends = lagging_feeds(kidney, day) | {"the urine results fall to under half": as_date(urine)}
+    late = {why: end for why, end in ends.items() if (day - end).days > FEED_LAG_DAYS}
     cautions = [f"The list may be out of date, since {why} on {end}." for why, end in late.items()]
     return cautions if kidney.persons.deaths else [*cautions, "The records have no deaths, so the dead may be listed."]
 
