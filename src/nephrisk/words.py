@@ -13,9 +13,14 @@ def listed(words: Iterable[str], conjunction: str = "and") -> str:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
+def first_of(words: Sequence[str], named: int, conjunction: str = "and") -> str:
+    """As `listed`, with any beyond the first few counted: "a, b and 3 more"."""
+    return listed([*words[:named], f"{len(words) - named} more"] if len(words) > named else words, conjunction)
+
+
 def some_of(words: Sequence[str], most: int, conjunction: str = "and") -> str:
-    """As `listed`, with any beyond the first few counted."""
-    return listed(words if len(words) <= most else [*words[: most - 1], f"{len(words) - most + 1} more"], conjunction)
+    """As `first_of`, in at most so many items, of which the count is one."""
+    return first_of(words, most if len(words) <= most else most - 1, conjunction)
 
 
 def years(*horizons: float) -> str:

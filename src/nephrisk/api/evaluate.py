@@ -86,7 +86,7 @@ def evaluate(
     Returns:
         An `EvaluationResult`. Start from its `metrics`, `contrasts`, `checks` and `failures`.
     """
-    from nephrisk.api.results import ResultFolder, checksum, file_name, reported
+    from nephrisk.api.results import ResultFolder, file_name, model_checksum, reported
     from nephrisk.disclosure import Disclosure, EvaluationResult
     from nephrisk.evaluation.cautions import cautions
     from nephrisk.evaluation.compare import compare
@@ -94,7 +94,6 @@ def evaluate(
     from nephrisk.evaluation.unseen import unseen_part
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
-    from nephrisk.model.file import model_bytes
     from nephrisk.report import evaluation_report
     from nephrisk.stats.follow_up import check_horizons
     from nephrisk.tables import read_table
@@ -128,7 +127,7 @@ def evaluate(
         risk_files = [file_name(source, f"{stem}.csv") for stem, source in files]
         sums = [
             table.checksum,
-            *(checksum(model_bytes(each)) for each in originals),
+            *(model_checksum(each) for each in originals),
             *(each.checksum for each in tables),
         ]
         checksums = list(zip([name, *typed, *risk_files], sums, strict=True))
@@ -178,11 +177,10 @@ def recalibrate(
     Returns:
         A `Recalibrated`, with the new `model` and its `gain`.
     """
-    from nephrisk.api.results import ResultFolder, checksum, file_name, reported
+    from nephrisk.api.results import ResultFolder, file_name, model_checksum, reported
     from nephrisk.disclosure import Disclosure
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
-    from nephrisk.model.file import model_bytes
     from nephrisk.stats.follow_up import check_horizons
     from nephrisk.studies.recalibration import study
     from nephrisk.studies.recalibration.report import recalibration_report
@@ -203,7 +201,7 @@ def recalibrate(
     if out is not None:
         checksums = [
             (file_name(cohort, "COHORT"), table.checksum),
-            (file_name(model, "MODEL"), checksum(model_bytes(original))),
+            (file_name(model, "MODEL"), model_checksum(original)),
         ]
         folder.write(result.tables(), recalibration_report(result), folder.run(checksums), result.model)
     return reported(result, recalibration_report)

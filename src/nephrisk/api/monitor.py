@@ -56,12 +56,11 @@ def monitor(
     Returns:
         A `Monitoring`, which `holds` unless a check fails in the last twelve months. Its `failures` say which.
     """
-    from nephrisk.api.results import ResultFolder, checksum, file_name, reported
+    from nephrisk.api.results import ResultFolder, file_name, model_checksum, reported
     from nephrisk.cohorts.building import read_for_cohort
     from nephrisk.disclosure import Disclosure
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
-    from nephrisk.model.file import model_bytes
     from nephrisk.studies.monitoring import study
     from nephrisk.studies.monitoring.months import Span, first_day
     from nephrisk.studies.monitoring.report import monitoring_report
@@ -81,7 +80,7 @@ def monitor(
         asked, cautions = Span(first, worklist_day(kidney, as_of)), input_cautions(kidney, loaded)
         result = study.monitor(kidney, loaded, asked, by, cautions, disclosure)
     if out is not None:
-        checksums = [(file_name(model, "MODEL"), checksum(model_bytes(loaded)))]
+        checksums = [(file_name(model, "MODEL"), model_checksum(loaded))]
         run = folder.run(checksums, since=first, as_of=asked.last, egfr=None, max_gap=None)
         folder.write(result.tables(), monitoring_report(result), run)
     return reported(result, monitoring_report)

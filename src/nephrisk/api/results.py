@@ -103,5 +103,9 @@ def file_name(source: object, placeholder: str) -> str:
     return f"{path.parent.name}/{path.name}" if path.name == FILE_NAME else path.name
 
 
+def model_checksum(model: Model) -> str:
+    return checksum(model_bytes(model))
+
+
 def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()

@@ -15,7 +15,7 @@ from nephrisk.evaluation.curves import FEWEST_EVENTS_FOR_CURVE
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.model import Failure, Performance, outcome_label
 from nephrisk.reported import Reported
-from nephrisk.words import listed, years
+from nephrisk.words import some_of, years
 
 GROUPS_NAMED = 3
 TOO_COARSE = f"rounded counts are too coarse for a curve with under {FEWEST_EVENTS_FOR_CURVE} events"
@@ -130,15 +130,18 @@ def publish_evaluation(exact: Evaluation, disclosure: Disclosure) -> PublishedEv
     if exact.fitted_here and not disclosure.exact:
         frames |= _with_moved_predictions(exact, disclosure)
     frames = disclosure.tables(frames, EVALUATION)
-    # A hidden figure can still fail: that is too important to withhold. A pass would put its count near the expected.
-    checks = frames["checks"]
-    checks.loc[(checks.note == HIDDEN) & ~checks.result.isin(FAILURES), "result"] = NOT_JUDGED
+    withhold_passes(frames["checks"])
     if not disclosure.exact:
         coarse = (exact.decision_curves.events < FEWEST_EVENTS_FOR_CURVE).to_numpy(bool)
         frames["decision_curves"].loc[coarse, ["net_benefit", "treat_all", "note"]] = np.nan, np.nan, TOO_COARSE
     values: dict[str, Any] = {**_values(exact), **frames, "people": disclosure.count(exact.people) or 0}
     values["rows"] = disclosure.count(exact.rows) if values["people"] else 0
     return PublishedEvaluation(**values, exact=exact, disclosure=disclosure)
+
+
+def withhold_passes(checks: pd.DataFrame) -> None:
+    """A hidden figure can still fail, which is too important to withhold. A pass would give away its count."""
+    checks.loc[(checks.note == HIDDEN) & ~checks.result.isin(FAILURES), "result"] = NOT_JUDGED
 
 
 def publish_baseline(exact: pd.DataFrame, disclosure: Disclosure) -> pd.DataFrame:
@@ -204,9 +207,7 @@ def failed_groups(failed: pd.DataFrame) -> str:
         named = [
             f"{str(group).replace(': ', ' ', 1)} {_evidence(own)}" for group, own in found.groupby("group", sort=False)
         ]
-        if len(named) > GROUPS_NAMED + 1:
-            named[GROUPS_NAMED:] = [f"{len(named) - GROUPS_NAMED} more"]
-        clauses.append(f"{result} for {listed(named)}")
+        clauses.append(f"{result} for {some_of(named, GROUPS_NAMED + 1)}")
     return ", and ".join(clauses)
 
 

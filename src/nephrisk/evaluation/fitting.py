@@ -22,6 +22,7 @@ EVENTS_FOR_SLOPE = 100
 LEAST_SLOPE = 0.05
 DIGITS = 6
 SLOPE_KEPT = f"fewer than {EVENTS_FOR_SLOPE} events, so the slope is kept"
+SLOPE_UNBOUNDED = "the risks hardly vary or separate the outcomes, so the slope is kept"
 NO_BETTER_THAN_CHANCE = "the model ranks these people no better than chance, so the slope is the least"
 
 # By outcome: what was fitted, and a note for each horizon.
@@ -73,7 +74,7 @@ def _fit(follow_up: FollowUp, x: Floats, horizons: Sequence[float]) -> tuple[flo
         free = fit_binary(np.c_[design, pooled.x], pooled.outcome, pooled.weights, link="cloglog")
         slope, note = float(free.coefficients[-1]), ""
         if not free.converged:
-            slope, note = 1.0, "the risks hardly vary or separate the outcomes, so the slope is kept"
+            slope, note = 1.0, SLOPE_UNBOUNDED
         elif slope < LEAST_SLOPE:
             slope, note = LEAST_SLOPE, NO_BETTER_THAN_CHANCE
     intercepts = np.array([_intercept(slope * x[at], observed[at]) for at in range(early, len(horizons))])

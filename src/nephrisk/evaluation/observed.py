@@ -54,5 +54,9 @@ def _add_rate(rows: Rows, outcome: str, follow_up: FollowUp) -> None:
 
 def rate_limits(events: Floats, years: Floats) -> Floats:
     """The exact Poisson 95% limits of the events per 100 person-years."""
-    limits = [np.where(events == 0, 0, gammaincinv(events, 0.025)), gammaincinv(events + 1, 0.975)]
-    return np.asarray(PER_YEARS * np.array(limits) / years)
+    return np.asarray(PER_YEARS * poisson_limits(events) / years)
+
+
+def poisson_limits(events: Floats, tail: Floats | float = 0.025) -> Floats:
+    """Garwood's exact lower and upper limits for a count."""
+    return np.array([np.where(events == 0, 0, gammaincinv(events, tail)), gammaincinv(events + 1, 1 - tail)])

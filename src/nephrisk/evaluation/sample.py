@@ -16,11 +16,11 @@ from nephrisk.errors import InputError
 from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.subgroups import People, describe_people
 from nephrisk.model import Model, outcome_label
+from nephrisk.stats.follow_up import count_people
 from nephrisk.stats.scoring import Timeline
 from nephrisk.tables import Table, check_ids, read_outcome, refuse_problems
 from nephrisk.tables.outcomes import has_outcome, outcome_columns
 from nephrisk.tables.persons import (
-    count_people,
     follow_up_of,
     landmark_column,
     landmark_years,

@@ -14,6 +14,7 @@ from nephrisk.words import years
 
 CONTRASTED = ("brier", "ipa", "auc")
 FEWEST_PEOPLE = 20
+TOO_FEW_PEOPLE = f"too few people to judge (fewer than {FEWEST_PEOPLE})"
 # With fewer, the intervals of the IPA and of contrasts held the truth in as little as 90% of simulated cohorts.
 FEWEST_EVENTS_FOR_INTERVAL = 10
 NO_INTERVAL = f"no interval: it needs {FEWEST_EVENTS_FOR_INTERVAL} people with the event, and as many without"
@@ -30,7 +31,7 @@ class Group:
     def unjudged(self, outcomes: Outcomes) -> str:
         """Why nothing can be said of them at a horizon, if so."""
         if outcomes.people < FEWEST_PEOPLE:
-            return f"too few people to judge (fewer than {FEWEST_PEOPLE})"
+            return TOO_FEW_PEOPLE
         if not outcomes.reached:
             longest = self.timeline.longest_horizon
             return f"too few people are followed this long; the longest usable horizon is {years(longest)}"

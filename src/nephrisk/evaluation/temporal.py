@@ -19,6 +19,7 @@ from nephrisk.evaluation.fitting import (
     LEAST_SLOPE,
     NO_BETTER_THAN_CHANCE,
     SLOPE_KEPT,
+    SLOPE_UNBOUNDED,
     Notes,
 )
 from nephrisk.evaluation.scores import FEWEST_PEOPLE
@@ -66,7 +67,7 @@ class _Cause:
         slope, note = self.slope, SLOPE_KEPT
         if observed.sum() >= EVENTS_FOR_SLOPE:
             if score(MOST_SLOPE) > -1e-6:
-                note = "the risks hardly vary or separate the outcomes, so the slope is kept"
+                note = SLOPE_UNBOUNDED
             elif score(LEAST_SLOPE) <= 0:
                 slope, note = LEAST_SLOPE, NO_BETTER_THAN_CHANCE
             else:

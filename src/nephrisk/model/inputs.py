@@ -3,10 +3,15 @@
 import numpy as np
 
 from nephrisk.arrays import Floats, Ints
+from nephrisk.clinical.albuminuria import ACR_FLOOR_MG_G
+from nephrisk.clinical.predictors import LOG_ACR
 from nephrisk.clinical.variables import Variable
 from nephrisk.model.parts import IfMissing, Input
 from nephrisk.stats.percentiles import rounded_percentiles, rounded_range
+from nephrisk.stats.terms import Log
 from nephrisk.tables import Cohort
+
+LOG_ACR_TERM = Log(name=LOG_ACR, of="acr_mg_g", floor=ACR_FLOOR_MG_G)
 
 
 def indicator_of(name: str) -> str:
@@ -15,8 +20,7 @@ def indicator_of(name: str) -> str:
 
 def inputs_of(cohort: Cohort) -> tuple[Input, ...]:
     """A predictor that any row lacks is optional. Those that the very same rows lack share the first's indicator."""
-    inputs, person = [], next(iter(cohort.outcomes.values())).person
-    missing = {name: np.isnan(column) for name, column in cohort.values.items()}
+    inputs, person, missing = [], cohort.person, cohort.missing()
     for variable in cohort.variables:
         known = ~missing[variable.name]
         values, whose = cohort.values[variable.name][known], None if person is None else person[known]

@@ -3,13 +3,13 @@
 import math
 from functools import partial
 
-from nephrisk.clinical.albuminuria import ACR_FLOOR_MG_G
 from nephrisk.clinical.predictors import LOG_ACR
-from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
+from nephrisk.clinical.variables import CONCEPTS
+from nephrisk.model.inputs import LOG_ACR_TERM
 from nephrisk.model.model import Model
-from nephrisk.model.parts import Input, Limit, Origin, Outcome, Part, Population
+from nephrisk.model.parts import ADULTS, Input, Limit, Origin, Outcome, Part, Population
 from nephrisk.stats.forms import LinearForm
-from nephrisk.stats.terms import Log, Sum
+from nephrisk.stats.terms import Sum
 
 # Each column's divisor and center, then its coefficient with 4, 6 and 8 variables. Sex is 1 for male.
 _TERMS: dict[str, tuple[float, float, dict[int, float]]] = {
@@ -59,11 +59,11 @@ def _kfre(calibration: str, variables: int) -> Model:
         name=_name(calibration, variables),
         population=Population(
             description="Adults with eGFR under 60 who are not on dialysis and have no kidney transplant." + OVERSTATES,
-            limits=(Limit(input="age", ranges=((ADULT_AGE, None),)), Limit(input="egfr", ranges=((None, 60),))),
+            limits=(ADULTS, Limit(input="egfr", ranges=((None, 60),))),
             egfr_equation="2009",
         ),
         inputs=tuple(Input.of(CONCEPTS["acr_mg_g" if name == LOG_ACR else name]) for name in used),
-        terms=(Log(name=LOG_ACR, of="acr_mg_g", floor=ACR_FLOOR_MG_G), score),
+        terms=(LOG_ACR_TERM, score),
         horizons=(2, 5),
         parts=(Part(outcomes=("kidney_failure",), form=form, learner=f"{variables}-variable KFRE"),),
         outcomes={"kidney_failure": Outcome()},

@@ -12,7 +12,7 @@ from pydantic import Field, JsonValue, model_validator
 from nephrisk import __version__
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.egfr import Equation
-from nephrisk.clinical.variables import CONCEPTS, Kind, Variable
+from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS, Kind, Variable
 from nephrisk.stats.forms import Form
 from nephrisk.stats.hazards import LEAST_HAZARD, MOST_HAZARD, hazards_of, risks_of
 from nephrisk.stats.intervals import Z_95, Variance
@@ -122,6 +122,9 @@ class Limit(Plain):
             return f"under {high:g}" if low is None else f"{low:g} to under {high:g}"
 
         return self.words or f"{self.input} " + " or ".join(words(*bounds) for bounds in self.ranges)
+
+
+ADULTS = Limit(input="age", ranges=((ADULT_AGE, None),))
 
 
 class Population(Plain):

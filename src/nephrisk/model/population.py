@@ -8,9 +8,9 @@ import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.stages import STAGE_CUTS, STAGES, stage
-from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
+from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.errors import InputError
-from nephrisk.model.parts import Limit, Population
+from nephrisk.model.parts import ADULTS, Limit, Population
 from nephrisk.stats.percentiles import FEWEST_BEYOND
 from nephrisk.tables import Cohort, Table, has_variable, read_outcome, read_values
 from nephrisk.tables.outcomes import PER_YEAR, outcome_columns
@@ -102,8 +102,7 @@ def adult_limits(covered: list[int]) -> list[Limit]:
     starts = [position for position in covered if position - 1 not in covered]
     ends = [position for position in covered if position + 1 not in covered]
     ranges = tuple((edges[start], edges[end + 1]) for start, end in zip(starts, ends, strict=True))
-    adults = Limit(input="age", ranges=((ADULT_AGE, None),))
-    return [adults, Limit(input="egfr", ranges=ranges)] if covered else [adults]
+    return [ADULTS, Limit(input="egfr", ranges=ranges)] if covered else [ADULTS]
 
 
 def data_end(table: Table, outcomes: Iterable[str] | None = None) -> str:
@@ -149,6 +148,6 @@ def entry_days(table: Table) -> Floats:
 
 def _days(table: Table, column: str) -> Floats:
     try:
-        return np.asarray((table.dates(column) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+        return table.days(column)
     except InputError:
         return np.full(len(table), np.nan)

@@ -12,6 +12,7 @@ from nephrisk.clinical.actions import TRIGGERS, Trigger
 from nephrisk.clinical.codes import SYSTEMS, CodeList, code_lists, system_of, unwrapped
 from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.errors import InputError
+from nephrisk.stats.plain import message_of
 from nephrisk.tables.specifications import read_toml
 from nephrisk.tables.spellings import value_key
 
@@ -120,7 +121,7 @@ def read_site_map(source: Location | Mapping[str, Any] | None, **overrides: Any)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"][:2])) or "[codes] or [systems]"
-        problem = first["msg"].removeprefix("Value error, ").rstrip(".")
+        problem = message_of(first)
         if first["type"] == "extra_forbidden":
             known = Trigger if first["loc"][0] == "actions" else SiteMap
             problem = f"unknown name; use {', '.join(known.model_fields)}"

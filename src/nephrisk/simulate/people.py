@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, ndtri
 
-from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 
 ALBUMINURIA_SOURCES = {"acr": 0.502, "pcr": 0.048, "dipstick": 0.45}
@@ -31,7 +31,6 @@ class People:
     male: Bools
     egfr: Floats
     acr_mg_g: Floats  # as the cohort holds it, so converted from the grade for a dipstick
-    albuminuria_source: Ints  # a position in ALBUMINURIA_SOURCES
     diabetes: Bools
     cvd: Bools
     lung_disease: Bools
@@ -63,7 +62,6 @@ def draw_people(n: int, rng: np.random.Generator) -> People:
         male=male,
         egfr=at_score(better, _EGFR).round(1),
         acr_mg_g=np.choose(source, as_measured).round(1),
-        albuminuria_source=source,
         diabetes=diabetes,
         cvd=having(-0.51 + 0.6 * older - 0.1 * better + 0.4 * male + 0.4 * diabetes),
         lung_disease=having(-0.78 + 0.2 * older),

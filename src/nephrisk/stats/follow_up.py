@@ -68,14 +68,17 @@ class FollowUp:
 
     def people(self, rows: Bools | None = None) -> int:
         """The number of people who have any of these rows, or any row at all."""
-        if self.person is None:
-            return len(self) if rows is None else int(np.count_nonzero(rows))
-        return int(np.count_nonzero(np.bincount(self.person if rows is None else self.person[rows])))
+        return count_people(np.ones(len(self), bool) if rows is None else rows, self.person)
 
     def for_cause(self, cause: int) -> "FollowUp":
         """The same people, with `cause` coded 1 and every other cause 2."""
         status = np.select([self.status == whole_number(cause, "The cause", 1, 99), self.status > 0], [1, 2], 0)
         return FollowUp(self.time, status.astype(np.int8), self.person)
+
+
+def count_people(rows: Bools, person: Ints | None) -> int:
+    """The number who have any of these rows. Without a person index, each row is one person."""
+    return int(np.count_nonzero(rows if person is None else np.bincount(person[rows])))
 
 
 def check_follow_up(time: ArrayLike, status: ArrayLike) -> FollowUp:

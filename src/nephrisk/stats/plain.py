@@ -1,6 +1,6 @@
 """The base of everything that is stored: checked, immutable data that holds no code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -33,11 +33,16 @@ def require(condition: object, expected: str) -> None:
         raise ValueError(f"expected {expected}")
 
 
+def message_of(problem: Mapping[str, Any]) -> str:
+    """The words of one of pydantic's errors, without its prefix or a full stop."""
+    return str(problem["msg"]).removeprefix("Value error, ").rstrip(".")
+
+
 def first_problem(error: ValidationError) -> str:
     """Where the data are wrong and how, without echoing them. Lists count from 1."""
     problem = error.errors(include_input=False)[0]
     place = " ".join(str(step + 1) if isinstance(step, int) else step for step in problem["loc"])
-    message = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+    message = "unknown key" if problem["type"] == "extra_forbidden" else message_of(problem)
     return f"{place}: {message}" if place else message
 
 

@@ -11,17 +11,17 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import EQUATIONS, Equation
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS, Variable
 from nephrisk.errors import InputError
-from nephrisk.stats.follow_up import FollowUp
+from nephrisk.stats.follow_up import FollowUp, count_people
 from nephrisk.tables.columns import has_variable, stated_equations
 from nephrisk.tables.missing import enough_to_learn_from, optional_predictors
 from nephrisk.tables.outcomes import PER_YEAR, outcome_columns, read_outcome
-from nephrisk.tables.persons import count_people, follow_up_of, read_persons, refuse_contradictions
+from nephrisk.tables.persons import follow_up_of, read_persons, refuse_contradictions
 from nephrisk.tables.reading import Source, read_table
 from nephrisk.tables.recoding import Recoding
 from nephrisk.tables.spellings import YES_NO
 from nephrisk.tables.table import Table
 from nephrisk.tables.values import ZERO_RATIO, Values, read_coded, read_values
-from nephrisk.tables.variables import FEWEST_IN_LEVEL, describe_concentration, describe_variable
+from nephrisk.tables.variables import FEWEST_IN_LEVEL, describe_concentration, describe_variable, refuse_rare_category
 from nephrisk.words import listed, rough_share
 
 log = logging.getLogger(__name__)
@@ -49,6 +49,17 @@ class Cohort:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def person(self) -> Ints | None:
+        """The person index, which all outcomes share."""
+        return next(iter(self.outcomes.values())).person
+
+    def people(self) -> int:
+        return count_people(np.ones(len(self), bool), self.person)
+
+    def missing(self) -> dict[str, Bools]:
+        return {name: np.isnan(column) for name, column in self.values.items()}
 
     def subset(self, mask: Bools | Ints) -> "Cohort":
         return replace(
@@ -113,11 +124,7 @@ def _informative(
 def _refuse_rare_levels(table: Table, variable: Variable, codes: Floats, person: Ints) -> None:
     """`describe_variable` counts rows, of which one person may have enough."""
     rare = [code for code in range(len(variable.levels)) if count_people(codes == code, person) < FEWEST_IN_LEVEL]
-    table.refuse(
-        np.isin(codes, rare),
-        f"{variable.name} has a category of fewer than {FEWEST_IN_LEVEL} people",
-        "Its name would go into the model file. Correct it if it is a typo, or merge it with another.",
-    )
+    refuse_rare_category(table, variable.name, np.isin(codes, rare))
 
 
 def complete_cohort(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from nephrisk.arrays import Bools, Ints
-from nephrisk.tables.persons import count_people
+from nephrisk.stats.follow_up import count_people
 
 NEVER_OPTIONAL = ("age", "sex", "egfr")
 FEWEST_PEOPLE = 50
@@ -18,13 +18,18 @@ def enough_to_learn_from(rows: Bools, events: Sequence[Bools], person: Ints | No
     return people >= FEWEST_PEOPLE and all(count >= FEWEST_EVENTS for count in cases)
 
 
+def complete_rows(missing: Mapping[str, Bools], optional: Collection[str]) -> Bools:
+    """Those that lack nothing but what is optional."""
+    return np.asarray(~np.any([rows & (name not in optional) for name, rows in missing.items()], axis=0))
+
+
 def optional_predictors(
     predictors: Collection[str], missing: Mapping[str, Bools], events: Sequence[Bools], person: Ints | None
 ) -> list[str]:
     """Those that enough people lack, and enough have, once the rows that lack any other column are left out."""
     optional = [name for name in predictors if name not in NEVER_OPTIONAL and missing[name].any()]
     while optional:
-        kept = ~np.any([rows & (name not in optional) for name, rows in missing.items()], axis=0)
+        kept = complete_rows(missing, optional)
         learnable = [
             name
             for name in optional

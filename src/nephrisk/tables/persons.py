@@ -39,7 +39,7 @@ def years_since_index(table: Table) -> Floats | None:
 
 
 def _years(table: Table, column: str) -> Floats:
-    return np.asarray((table.dates(column) - np.datetime64(0, "D")) / np.timedelta64(1, "D") / DAYS_PER_YEAR)
+    return table.days(column) / DAYS_PER_YEAR
 
 
 def check_ids(table: Table, fix: str = "Give one row a person") -> None:
@@ -73,11 +73,6 @@ def read_persons(table: Table) -> Ints | None:
     repeated = pd.DataFrame({"person": person, "landmark": landmarks}).duplicated(keep=False).to_numpy()
     table.refuse(repeated, f"id and {column} together are not unique: there are duplicates", "Keep one row of each.")
     return np.asarray(person)
-
-
-def count_people(rows: Bools, person: Ints | None) -> int:
-    """The number who have any of these rows."""
-    return int(np.count_nonzero(rows if person is None else np.bincount(person[rows])))
 
 
 def follow_up_of(outcomes: Mapping[str, Outcome], rows: Bools, person: Ints | None) -> dict[str, FollowUp]:

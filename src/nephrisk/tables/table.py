@@ -175,6 +175,10 @@ class Table:
         self.refuse(unreadable, f"{name} is not a number", "Correct those cells, or leave them blank.")
         return values
 
+    def days(self, name: str) -> Floats:
+        """Dates as days from 1970, with NaN for a blank."""
+        return np.asarray((self.dates(name) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+
     def dates(self, name: str) -> Dates:
         """The dates, with NaT where missing or a placeholder. Anything else is refused."""
         words, codes = self.whole.words(name)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nephrisk.arrays import Ints
+from nephrisk.arrays import Bools, Ints
 from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
@@ -70,12 +70,16 @@ def describe_variable(table: Table, name: str) -> Variable:
             f"{key} in {table.name} has {len(people):,} different values, and a category may have {MOST_LEVELS}. "
             "Group them, or leave the column out."
         )
+    refuse_rare_category(table, key, np.array([0 < people[word] < FEWEST_IN_LEVEL for word in words])[codes])
+    return Variable(key, label, "category", levels=tuple(sorted(people)))
+
+
+def refuse_rare_category(table: Table, name: str, rows: Bools) -> None:
     table.refuse(
-        np.array([0 < people[word] < FEWEST_IN_LEVEL for word in words])[codes],
-        f"{key} has a category of fewer than {FEWEST_IN_LEVEL} people",
+        rows,
+        f"{name} has a category of fewer than {FEWEST_IN_LEVEL} people",
         "Its name would go into the model file. Correct it if it is a typo, or merge it with another.",
     )
-    return Variable(key, label, "category", levels=tuple(sorted(people)))
 
 
 def describe_concentration(table: Table, name: str) -> Variable:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from nephrisk.clinical.variables import ADULT_AGE
 from nephrisk.model.model import Model
-from nephrisk.model.parts import Limit, Origin, Outcome, Part, PointScale, Population
+from nephrisk.model.parts import ADULTS, Origin, Outcome, Part, PointScale, Population
 from nephrisk.model.woodpecker.predictors import Points
 from nephrisk.model.woodpecker.specification import Constants, Specification
 from nephrisk.stats.forms import Form, LinearForm, MixForm
@@ -68,7 +67,7 @@ class Score:
             name=spec.name,
             population=Population(
                 description=spec.population,
-                limits=(Limit(input="age", ranges=((ADULT_AGE, None),)), *spec.input_limits),
+                limits=(ADULTS, *spec.input_limits),
                 egfr_equation=spec.egfr_equation,
             ),
             inputs=spec.inputs,

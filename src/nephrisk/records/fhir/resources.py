@@ -19,6 +19,7 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
 
 from nephrisk.records.fhir.dates import start_day
+from nephrisk.stats.plain import message_of
 
 
 def _in_calendar(text: str) -> str:
@@ -229,7 +230,7 @@ def _or_its_codes(resource: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         codes = {name: resource[name] for name in _IDENTIFYING if name in resource}
         if isinstance(parts := resource.get("component"), list):
             codes["component"] = [{"code": each.get("code", {})} if isinstance(each, dict) else each for each in parts]
-        fault = Fault(f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ').rstrip('.')}.")
+        fault = Fault(f"{'.'.join(map(str, first['loc']))}: {message_of(first)}.")
         return validate(codes | {"status": "", "__fault": fault})
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from nephrisk.arrays import Floats
 from nephrisk.clinical.egfr import Equation
-from nephrisk.clinical.variables import ADULT_AGE
 from nephrisk.model import Contributor, Flag, Input, Limit, Model, Origin, Outcome, Part, Population, Ranking
+from nephrisk.model.parts import ADULTS
 from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.logistic.stepwise import Regression
 from nephrisk.stats.percentiles import rounded_range
@@ -64,7 +64,7 @@ def model_of(halves: Halves, chosen: Regression, origin: Origin, equation: Equat
         population=Population(
             description="Adults with chronic kidney disease who were in the health plan for all of the past year, "
             "without hyperkalemia, dialysis or hospice care.",
-            limits=(Limit(input="age", ranges=((ADULT_AGE, None),)), _WHOLE_YEAR),
+            limits=(ADULTS, _WHOLE_YEAR),
             egfr_equation=equation,
             study="hyperkalemia",
         ),

@@ -7,15 +7,17 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaincinv, ndtri
+from scipy.special import ndtri
 
 from nephrisk.arrays import Bools, Floats
-from nephrisk.disclosure import COUNT, HIDDEN, PLAIN, Derived, Digits, Disclosure
-from nephrisk.evaluation.checks import ACCEPTABLE, ALPHA, FAILURES, LEAST_EXPECTED, NOT_JUDGED, result_of
+from nephrisk.disclosure import COUNT, PLAIN, Derived, Digits, Disclosure
+from nephrisk.disclosure.evaluation import withhold_passes
+from nephrisk.evaluation.checks import ACCEPTABLE, ALPHA, LEAST_EXPECTED, NOT_JUDGED, result_of
+from nephrisk.evaluation.observed import poisson_limits
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row
 from nephrisk.evaluation.sample import common_sample, model_risks
-from nephrisk.evaluation.scores import FEWEST_PEOPLE
+from nephrisk.evaluation.scores import FEWEST_PEOPLE, TOO_FEW_PEOPLE
 from nephrisk.evaluation.subgroups import People
 from nephrisk.model import Model, Testing
 from nephrisk.model.causes import cause_risks, form_risks, ignores_death
@@ -108,7 +110,7 @@ def checks_in(followed: Followed, periods: Mapping[str, Mapping[str, Span]], *, 
     columns = {name: t[name].to_numpy(float) for name in ("observed", "expected", "alpha", "error")}
     t = t.assign(**{name: np.where(judged, figure(columns), np.nan) for name, figure in _RATIO.items()})
     t["result"] = pd.Series(map(result_of, t.oe_ratio, t.lower, t.upper)).where(judged, NOT_JUDGED)
-    t["note"] = np.where(judged, "", f"too few people to judge (fewer than {FEWEST_PEOPLE})")
+    t["note"] = np.where(judged, "", TOO_FEW_PEOPLE)
     return t[_COLUMNS.split()]
 
 
@@ -123,7 +125,7 @@ def _limit(t: Mapping[str, Floats], side: int) -> Floats:
     is never more than the acceptable band, so that enough events still find any Model that is outside it.
     """
     count, tail = np.maximum(t["observed"], 1e-9), t["alpha"] / 2
-    limit = gammaincinv(t["observed"] + 1, 1 - tail) if side > 0 else np.maximum(gammaincinv(count, tail), 1e-300)
+    limit = np.maximum(poisson_limits(t["observed"], tail)[int(side > 0)], 1e-300)
     allowance = np.minimum(-ndtri(tail) * t["error"], math.log(ACCEPTABLE[1]))
     widened = count * np.exp(side * np.hypot(np.log(limit / count), allowance))
     return np.asarray(
@@ -140,7 +142,6 @@ _KINDS = {"people": COUNT, "observed": COUNT, "expected": Digits(3, "people"), "
 
 
 def published_checks(exact: pd.DataFrame, disclosure: Disclosure) -> pd.DataFrame:
-    """A hidden figure can still fail. A pass would put its count near the expected one."""
     t = disclosure.table(exact, _KINDS | {name: Derived(figure) for name, figure in _RATIO.items()})
-    t.loc[(t.note == HIDDEN) & ~t.result.isin(FAILURES), "result"] = NOT_JUDGED
+    withhold_passes(t)
     return t.drop(columns=["alpha", "error"])

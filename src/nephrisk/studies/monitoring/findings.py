@@ -5,14 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from nephrisk.disclosure.evaluation import GROUPS_NAMED
 from nephrisk.evaluation.checks import FAILURES, NOT_JUDGED
 from nephrisk.evaluation.results import EVERYONE
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.studies.monitoring.drift import BEFORE, FEED_MONTHS, RECENT, SHARE
-from nephrisk.words import capital, listed
-
-GROUPS_NAMED = 3
+from nephrisk.words import capital, first_of
 
 
 def failure_sentences(recent: pd.DataFrame) -> Iterator[str]:
@@ -24,8 +23,7 @@ def failure_sentences(recent: pd.DataFrame) -> Iterator[str]:
             yield f"{opening} overall ({evidence(first)}){alike}."
         else:
             named = [f"{str(each.group).replace(': ', ' ', 1)} ({evidence(each)})" for each in (first, *others)]
-            more = [f"{len(named) - GROUPS_NAMED} more"] if len(named) > GROUPS_NAMED else []
-            yield f"{opening} for {listed([*named[:GROUPS_NAMED], *more])}."
+            yield f"{opening} for {first_of(named, GROUPS_NAMED)}."
 
 
 def evidence(check: Any) -> str:

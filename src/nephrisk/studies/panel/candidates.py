@@ -92,7 +92,7 @@ def matrix(candidates: list[Candidate], inputs: Columns) -> Floats:
 def prepare(training: Cohort, biomarkers: Collection[str], horizon: float) -> Prepared:
     """Each variable's transform and usual value come from the people who have it."""
     candidates: list[Candidate] = []
-    notices, blanks = [], {name: np.isnan(values) for name, values in training.values.items()}
+    notices, blanks = [], training.missing()
     for variable in training.variables:
         values, label = training.values[variable.name][~blanks[variable.name]], variable.label
         if len(values) < min(FEWEST_PEOPLE, len(training) / 2):

@@ -29,7 +29,6 @@ from nephrisk.studies.prognosis.libraries import learners_of
 from nephrisk.studies.prognosis.predictors import (
     design_of,
     first_terms,
-    people_in,
     population_of,
 )
 from nephrisk.tables import Cohort
@@ -74,7 +73,7 @@ def _outcome_sets(cohort: Cohort) -> list[tuple[str, ...]]:
 
 def training_data_of(cohort: Cohort, plan: Plan) -> TrainingData:
     """Refuses a cohort, horizons or a library that can't be used."""
-    if people_in(cohort) < FEWEST_PEOPLE:
+    if cohort.people() < FEWEST_PEOPLE:
         raise InputError(f"Training needs at least {FEWEST_PEOPLE} people with complete rows. Use a larger cohort.")
     tasks = []
     for outcomes in _outcome_sets(cohort):

@@ -4,13 +4,12 @@ import logging
 
 import numpy as np
 
-from nephrisk.arrays import Bools, Ints
-from nephrisk.clinical.albuminuria import ACR_FLOOR_MG_G
+from nephrisk.arrays import Bools
 from nephrisk.clinical.predictors import LOG_ACR
 from nephrisk.clinical.stages import STAGE_CUTS
 from nephrisk.clinical.variables import Variable
 from nephrisk.model import Limit, Population
-from nephrisk.model.inputs import indicator_of, inputs_of
+from nephrisk.model.inputs import LOG_ACR_TERM, indicator_of, inputs_of
 from nephrisk.model.parts import filled
 from nephrisk.model.population import (
     ANY_DAY,
@@ -25,24 +24,14 @@ from nephrisk.model.population import (
 from nephrisk.stats.design import Design, Predictor
 from nephrisk.stats.terms import Cut, Log, compute
 from nephrisk.tables import Cohort
-from nephrisk.tables.missing import optional_predictors
+from nephrisk.tables.missing import complete_rows, optional_predictors
 from nephrisk.tables.persons import landmark_column
 
 log = logging.getLogger(__name__)
 
 CKD_STAGE = "ckd_stage"
-LOG_ACR_TERM = Log(name=LOG_ACR, of="acr_mg_g", floor=ACR_FLOOR_MG_G)
 NO_OR_YES = ("no", "yes")
 _WHEN = {"prognosis": FIRST_DOCUMENTED, "dynamic": "on any day after an eGFR under 45 has lasted more than 90 days"}
-
-
-def person_of(cohort: Cohort) -> Ints | None:
-    """The person index, which all outcomes share."""
-    return next(iter(cohort.outcomes.values())).person
-
-
-def people_in(cohort: Cohort) -> int:
-    return next(iter(cohort.outcomes.values())).people()
 
 
 def first_terms(cohort: Cohort) -> list[Log]:
@@ -58,32 +47,28 @@ def design_of(cohort: Cohort) -> Design:
         predictors.append(Predictor(name, _levels(each.variable), extra))
         if each.if_missing and each.if_missing.indicator == indicator_of(each.name):
             indicators.append(Predictor(each.if_missing.indicator, NO_OR_YES, extra, marks_missing=name))
-    covered = covered_stages(cohort.values.get("egfr"), person_of(cohort))
+    covered = covered_stages(cohort.values.get("egfr"), cohort.person)
     groupings = []
     if "egfr" in cohort.values and CKD_STAGE not in cohort.values:
         cuts = tuple(STAGE_CUTS[position - 1] for position in covered[1:])
         groupings.append(Cut(name=CKD_STAGE, of="egfr", cuts=cuts, values=tuple(range(len(covered)))))
     columns = compute(first_terms(cohort), filled(inputs, cohort.values))
-    return Design(predictors + indicators, columns, groupings, person_of(cohort))
+    return Design(predictors + indicators, columns, groupings, cohort.person)
 
 
 def _levels(variable: Variable) -> tuple[str, ...]:
     return NO_OR_YES if variable.kind == "yes_no" else variable.levels
 
 
-def missing_in(cohort: Cohort) -> dict[str, Bools]:
-    return {name: np.isnan(column) for name, column in cohort.values.items()}
-
-
 def learnable_rows(cohort: Cohort) -> Bools:
     """In a part of a cohort, too few may lack a predictor for it to stay optional."""
-    missing, events = missing_in(cohort), [each.status == 1 for each in cohort.outcomes.values()]
-    optional = optional_predictors(cohort.values, missing, events, person_of(cohort))
-    return np.asarray(~np.any([rows & (name not in optional) for name, rows in missing.items()], axis=0))
+    missing, events = cohort.missing(), [each.status == 1 for each in cohort.outcomes.values()]
+    optional = optional_predictors(cohort.values, missing, events, cohort.person)
+    return complete_rows(missing, optional)
 
 
 def population_of(cohort: Cohort) -> Population:
-    covered = covered_stages(egfr_of(cohort), person_of(cohort))
+    covered = covered_stages(egfr_of(cohort), cohort.person)
     limits = adult_limits(covered)
     who = f"Adults with CKD stage {stage_names(covered)}" if covered else "Adults with chronic kidney disease"
     for variable in cohort.variables:

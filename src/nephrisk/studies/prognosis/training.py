@@ -23,7 +23,6 @@ from nephrisk.studies.prognosis.learning import (
     selection_of,
     training_data_of,
 )
-from nephrisk.studies.prognosis.predictors import people_in, person_of
 from nephrisk.studies.prognosis.results import Fit
 from nephrisk.studies.prognosis.transport import INDEX_DATE, entry_dates, predict_later, predict_sites, site_members
 from nephrisk.tables import Cohort
@@ -37,7 +36,7 @@ def in_canonical_order(cohort: Cohort, also: Sequence[str] = ()) -> Cohort:
     keys += cohort.values.values()
     texts = [*(cohort.table.text(name) for name in also if name in cohort.table), cohort.table.ids()]
     keys += [pd.factorize(text, sort=True)[0] for text in texts if text is not None]
-    return cohort.subset(canonical_order(keys, person_of(cohort)))
+    return cohort.subset(canonical_order(keys, cohort.person))
 
 
 def fit(
@@ -64,7 +63,7 @@ def fit(
         period=_entry_period(cohort),
         **stamp(),
         simulated=cohort.simulated,
-        people=people_in(cohort),
+        people=cohort.people(),
         fingerprint=fingerprint(cohort.table),
         settings=_settings(cohort, plan),
     )

@@ -15,7 +15,7 @@ from nephrisk.stats.superlearner.refits import LearnerFailedError, Weights, mixe
 from nephrisk.stats.survival.task import PredictionTask
 from nephrisk.stats.survival.training_data import TrainingData
 from nephrisk.studies.prognosis.learning import Plan, Winner, learn, model_of
-from nephrisk.studies.prognosis.predictors import learnable_rows, missing_in, person_of
+from nephrisk.studies.prognosis.predictors import learnable_rows
 from nephrisk.studies.prognosis.results import LaterEntrants, Risks, SiteRisks
 from nephrisk.tables import Cohort, Values
 
@@ -78,7 +78,7 @@ def predict_sites(column: str, members: dict[str, Bools], winners: list[Winner])
 def entry_dates(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
     """Each person's earliest index date, or without that column their first landmark, by row and by person."""
     column = "landmark_date" if INDEX_DATE not in cohort.table and "landmark_date" in cohort.table else INDEX_DATE
-    dates, people = cohort.table.dates(column), PersonIndex(len(cohort), person_of(cohort))
+    dates, people = cohort.table.dates(column), PersonIndex(len(cohort), cohort.person)
     if people.index is None:
         return dates, dates
     earliest = np.full(people.count, "NaT", dates.dtype)
@@ -100,7 +100,7 @@ def predict_later(cohort: Cohort, start: datetime.date, plan: Plan) -> LaterEntr
     except InputError as error:
         raise InputError(f"Among those who entered before {start}: {error} Or give a later --test-from.") from None
     names = {outcome: part.learner for part in model.parts for outcome in part.outcomes}
-    unscored = np.any([rows for _, rows in lacking_inputs(model, Values(missing=missing_in(tested)))], axis=0)
+    unscored = np.any([rows for _, rows in lacking_inputs(model, Values(missing=tested.missing()))], axis=0)
     risks = {name: np.full((len(plan.horizons), len(tested)), np.nan) for name in model.outcomes}
     for batch in np.array_split(np.flatnonzero(~unscored), len(tested) // BATCH + 1):
         values = {name: column[batch] for name, column in tested.values.items()}

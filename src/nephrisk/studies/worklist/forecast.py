@@ -1,16 +1,15 @@
 """The kidney failures to expect among the patients who have a risk."""
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
 from nephrisk.model import Model
 from nephrisk.model.parts import risk_column
+from nephrisk.stats.intervals import Z_95
 
 YEARS = (1, 2, 5)
-_Z = NormalDist().inv_cdf(0.975)
 
 
 def forecast(table: pd.DataFrame, model: Model) -> pd.DataFrame:
@@ -26,7 +25,7 @@ def forecast(table: pd.DataFrame, model: Model) -> pd.DataFrame:
             expected, calibration = risks.sum(), _calibration_error(model, horizon)
             chance = np.sqrt((risks * (1 - risks)).sum()) / expected if expected else 0.0
             # The square root keeps the interval honest for a few events, where a logarithm would never reach 0.
-            spread = _Z * math.hypot(chance, calibration or 0) / 2
+            spread = Z_95 * math.hypot(chance, calibration or 0) / 2
             lower, upper = expected * max(1 - spread, 0) ** 2, expected * (1 + spread) ** 2
             found.append((horizon, len(risks), expected, math.floor(lower), math.ceil(upper), calibration is not None))
     return pd.DataFrame(found, columns=["horizon", "people", "expected", "lower", "upper", "with_model_error"])

@@ -32,7 +32,7 @@ from nephrisk.records.fhir.encounters import UNSENT
 from nephrisk.records.fhir.history import chart_history
 from nephrisk.records.fhir.results import Result
 from nephrisk.records.history import OUTPATIENT, UNKNOWN, as_date
-from nephrisk.words import capital, listed
+from nephrisk.words import capital, first_of
 
 _ANY_DAY = "For a risk on any day, train a model on `nephrisk cohort --study dynamic`, or recalibrate this one on it."
 _ACUTE = {Doubt.NOT_CHRONIC, Doubt.SUDDEN_FALL, Doubt.WORSE_SINCE}
@@ -302,5 +302,4 @@ def _figure(value: float) -> str:
 
 def _cited(references: Sequence[str]) -> str:
     """Such as "Condition/7, Condition/9 and 2 more". Blank if there are none."""
-    names = [reference or "a resource without an id" for reference in references[:3]]
-    return listed([*names, f"{len(references) - 3} more"] if len(references) > 3 else names)
+    return first_of([reference or "a resource without an id" for reference in references], 3)

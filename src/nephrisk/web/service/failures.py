@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from nephrisk.errors import InputError
+from nephrisk.stats.plain import message_of
 from nephrisk.web.fhir import IncompleteError, operation_outcome
 
 _ISSUE_TYPES = {401: "login", 403: "forbidden", 404: "not-found", 408: "timeout", 413: "too-long", 500: "exception"}
@@ -71,7 +72,6 @@ def handle_failures(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         problems = [
-            f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ').rstrip('.')}."
-            for each in error.errors()[:_ERRORS_SHOWN]
+            f"{'.'.join(map(str, each['loc']))}: {message_of(each)}." for each in error.errors()[:_ERRORS_SHOWN]
         ]
         return failure(request, 422, " ".join(problems))
