@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 
-.PHONY: demo test test-slow lint benchmark lock
+.PHONY: demo test test-slow lint docs benchmark lock
 
 demo: .venv/has-core
 	$(BIN)/nephrisk demo --out demo --force
@@ -18,6 +18,9 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/has-test
+	$(BIN)/python scripts/reference.py
 
 benchmark: .venv/has-test .peers/r .peers/comprisk
 	NEPHRISK_RSCRIPT=.peers/r/bin/Rscript NEPHRISK_COMPRISK_PYTHON=.peers/comprisk/bin/python \

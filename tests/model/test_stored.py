@@ -86,7 +86,7 @@ def test_a_stored_model_opens_whole(path):
     assert_holds(nephrisk.load_model(path).model_dump(), stored)
 
 
-# What follows scores a file as docs/model-file.md says to, with nothing from nephrisk.
+# What follows scores a file as docs/reference/model-file.md says to, with nothing from nephrisk.
 
 
 def read(path):
