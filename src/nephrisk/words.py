@@ -8,6 +8,11 @@ def capital(text: str) -> str:
     return text if text[1:2].isupper() else text[:1].upper() + text[1:]
 
 
+def heading(name: str) -> str:
+    """A column's name as a reader sees it: plan_type is "Plan type"."""
+    return capital(name.replace("_", " "))
+
+
 def listed(words: Iterable[str], conjunction: str = "and") -> str:
     *others, last = list(words) or [""]
     return f"{', '.join(others)} {conjunction} {last}" if others else last

@@ -94,8 +94,10 @@ def predict_one(model: "ModelSource", /, **patient: object) -> dict[str, object]
 
 
 def _say_failures(prediction: "Prediction") -> None:
-    for failure in prediction.model.failures:
-        log.warning("The model failed a test. %s", failure)
+    from nephrisk.model.prediction import failure_warnings
+
+    for warning in failure_warnings(prediction.model):
+        log.warning(warning)
 
 
 def score_one(model: "ModelSource", patient: Mapping[str, object]) -> "Prediction":

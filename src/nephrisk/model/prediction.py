@@ -331,6 +331,10 @@ def range_name(model: ModelContent) -> str:
     return "recalibration range" if model.origin.study == "recalibration" else "training range"
 
 
+def failure_warnings(model: ModelContent) -> list[str]:
+    return [f"The model failed a test. {failure}" for failure in model.failures]
+
+
 def failure_note(model: ModelContent) -> str:
     """A phrase that names each outcome whose risk failed a test, or "" if none did."""
     failed = [f"of {outcome_label(name)}" for name in model.outcomes if model.failures_of(name)]

@@ -2,17 +2,18 @@
 
 import hashlib
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 
 @cache
 def templates(package: str) -> Environment:
-    """Of a package's `assets` folder. The filter `digest` is the hash by which a page allows its own script."""
+    """A package's `assets` and the shared ones. The filter `digest` is the hash by which a page allows its script."""
     environment = Environment(
-        loader=PackageLoader(package, "assets"),
+        loader=ChoiceLoader([PackageLoader(each, "assets") for each in (package, __package__)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -22,5 +23,15 @@ def templates(package: str) -> Environment:
     return environment
 
 
-def asset(package: str, name: str) -> str:
+def one_file(package: str, scripts: Sequence[str], **context: object) -> str:
+    """A package's page.html, which extends one_file.html, with its page.css, and its `data` for the `scripts`.
+
+    They are joined into one, in this order, because a page on a shared drive can import nothing.
+    """
+    script = "\n".join([_asset(__package__, "common.js"), *(_asset(package, name) for name in scripts)])
+    page = templates(package).get_template("page.html")
+    return page.render(style=_asset(package, "page.css"), script=script, **context)
+
+
+def _asset(package: str, name: str) -> str:
     return (files(package) / "assets" / name).read_text(encoding="utf-8")

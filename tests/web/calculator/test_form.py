@@ -1,15 +1,13 @@
 """The page as a clinician uses it, in Chromium."""
 
 import json
-import os
 import re
 from datetime import date, timedelta
 from importlib.resources import files
 from itertools import combinations, product
-from pathlib import Path
 
 import pytest
-from support import need
+from support import assert_accessible
 
 from nephrisk import predict_one
 from nephrisk.clinical.numbers import lone_number, ordinary
@@ -184,20 +182,10 @@ def test_a_models_words_stay_text(visit, models):
 @pytest.mark.parametrize("width", [320, 1280])
 @pytest.mark.parametrize("name", ["cox", "claims", "history"])
 def test_axe_finds_nothing_and_nothing_overflows(visit, models, name, width):
-    axe = Path(os.environ.get("NEPHRISK_AXE", ""))
-    need(axe.is_file(), "NEPHRISK_AXE, the path of axe.min.js from the npm package axe-core")
     page = visit(models[name], width)
-    page.page.evaluate(axe.read_text(encoding="utf-8"))
-
-    def check():
-        found = page.page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")
-        assert found["passes"]
-        assert [(each["id"], each["nodes"][0]["html"]) for each in found["violations"]] == []
-        assert page.page.evaluate("document.documentElement.scrollWidth") <= width
-
     page.type("Age", "200")
     page.press("Show the risk")
-    check()
+    assert_accessible(page.page)
     page.type("Age", "99")
     if name == "cox":
         page.patient().type("Age", "99")
@@ -208,7 +196,7 @@ def test_axe_finds_nothing_and_nothing_overflows(visit, models, name, width):
     else:
         page.member()
     assert page.figures
-    check()
+    assert_accessible(page.page)
 
 
 def test_an_interval_that_only_repeats_its_risk_is_left_out(visit, models):

@@ -138,7 +138,7 @@ def monitor(
     years = {name: {**each.periods("Y"), EVERYONE: each} for name, each in spans.items()}
     described = {BEFORE: span.year_before(), **span.periods("Y"), RECENT: span.last_months(RECENT_MONTHS)}
     rows = pd.DataFrame({"id": table.ids(), "day": start_days(table)})
-    feeds = {f"{TEST_WORDS[name][0]} results": kidney.labs.feed(*TESTS_OF[name]) for name in measured_concepts(model)}
+    feeds = {f"{TEST_WORDS[name].name} results": kidney.labs.feed(*TESTS_OF[name]) for name in measured_concepts(model)}
     return Monitoring(
         whole,
         spans,

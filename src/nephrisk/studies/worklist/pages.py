@@ -11,11 +11,12 @@ from nephrisk.clinical.thresholds import REFERRAL
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.disclosure import COUNT, PLAIN, Digits, Disclosure, Kinds
 from nephrisk.model.parts import risk_column
-from nephrisk.report import Block, Callout, Column, Facts, Page, Section, Table, formats
+from nephrisk.report import Block, Column, Facts, Page, Section, Table, formats
 from nephrisk.report.flow import account_table, public_account, public_flow, shown
+from nephrisk.report.worklist import actions_table, worklist_summary
 from nephrisk.studies.worklist.building import Worklist, ranking_risk
 from nephrisk.web.worklist import Action, Chart, Field, View
-from nephrisk.words import capital, listed, years
+from nephrisk.words import heading, listed, years
 
 _HEADERS = dict(zip(ACTIONS, ("Repeat test", "Prepare", "Team care", "Refer", "Test due", "None"), strict=True))
 _COUNTS = dict.fromkeys(["people", *ACTIONS, "new", "not_scored"], COUNT)
@@ -54,9 +55,7 @@ def view(worklist: Worklist) -> View:
     outcomes: list[str] = [name for name in ("kidney_failure", "death") if name in model.outcomes]
     outcomes = outcomes or list(model.outcomes)
     risks = [
-        Field(
-            risk_column(outcome, horizon), f"{capital(outcome.replace('_', ' '))}, {_unbroken(years(horizon))}", "risk"
-        )
+        Field(risk_column(outcome, horizon), f"{heading(outcome)}, {_unbroken(years(horizon))}", "risk")
         for outcome in outcomes
         for horizon in horizons
     ]
@@ -65,7 +64,7 @@ def view(worklist: Worklist) -> View:
         for name, concept in CONCEPTS.items()
         if name in table
     ]
-    own = [Field(name, capital(name.replace("_", " ")), "text") for name in worklist.person_columns]
+    own = [Field(name, heading(name), "text") for name in worklist.person_columns]
     deaths = listed((f"{formats.threshold(death)} in {years(at)}" for at, (_, death) in REFERRAL.items()), "or")
     return View(
         title="Kidney worklist",
@@ -122,48 +121,39 @@ def _groups(worklist: Worklist, disclosure: Disclosure) -> dict[str, Any]:
         values = table[name].fillna("Not recorded")
         sizes = values.value_counts().head(_MOST_GROUPS)
         common = sizes.index[sizes >= max(_FEWEST_IN_GROUP, disclosure.min_count)]
-        groups[capital(name.replace("_", " "))] = values.where(values.isin(common), "Others")
+        groups[heading(name)] = values.where(values.isin(common), "Others")
     return groups
 
 
 def summary_page(worklist: Worklist, tables: dict[str, pd.DataFrame], disclosure: Disclosure) -> Page:
-    model, rules = worklist.model, action_rules(worklist)
-    actions = tables["actions"].assign(
-        words=lambda t: t["action"].map(ACTIONS | {"all": "All current patients"}),
-        rule=lambda t: t["action"].map(rules),
-        is_total=lambda t: t["action"] == "all",
+    model, words = worklist.model, ACTIONS | {"all": "All current patients"}
+    counts = {name: heading(name) for name in ("people", "new", "not_scored")}
+    note = (
+        "Each patient has the first action that applies. New patients have reached a more urgent one since the "
+        "previous list, if one was given. Those not scored have no risk, and a note that says why."
     )
-    small = f"Fewer than {disclosure.min_count}"
-    counts = [Column(name, capital(name.replace("_", " ")), formats.count) for name in ("people", "new", "not_scored")]
-    warnings = [*(f"The model failed a test. {failure}" for failure in model.failures), *worklist.cautions]
-    summary: list[Block] = [Callout("Before you use this list", warnings, "warning")] if warnings else []
-    summary += [
-        Table(
-            "Who needs what",
-            actions.assign(why=small),
-            [Column("words", "Action"), *counts, Column("rule", "When")],
-            note="Each patient has the first action that applies. New patients have reached a more urgent one since "
-            "the previous list, if one was given. Those not scored have no risk, and a note that says why.",
-            strong="is_total",
-            why="why",
-        ),
+    summary = [
+        actions_table(tables["actions"], words, action_rules(worklist), counts, note, disclosure),
         *_forecast(worklist, tables["forecast"], disclosure),
         Facts([("Model", f"{model.name} ({model.id})"), ("It is for", model.population.description)]),
     ]
-    by_action = [Column(name, header, formats.count) for name, header in _HEADERS.items()]
+    headers = {"people": counts["people"], **_HEADERS, "not_scored": counts["not_scored"]}
     groups = Table(
         "Actions by group",
-        tables["groups"].assign(why=small),
-        [Column("group", "Group"), counts[0], *by_action, counts[2]],
+        tables["groups"].assign(why=f"Fewer than {disclosure.min_count}"),
+        [Column("group", "Group"), *(Column(name, header, formats.count) for name, header in headers.items())],
         group="by",
         why="why",
     )
     steps = [Column("step", "Step"), Column("excluded", "Not listed", shown), Column("remaining", "Remaining", shown)]
-    return Page(
-        "Kidney worklist: summary",
-        simulated=worklist.simulated or model.origin.simulated,
+    return worklist_summary(
+        "Kidney worklist",
+        "patient",
+        as_of=worklist.as_of,
+        model=model,
+        simulated=worklist.simulated,
+        cautions=worklist.cautions,
         disclosure=disclosure,
-        subtitle=f"Current patients on {worklist.as_of}. This page holds no patient's data.",
         summary=summary,
         sections=[
             Section("Groups", [groups]),

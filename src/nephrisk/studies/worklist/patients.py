@@ -8,13 +8,12 @@ import pandas as pd
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.actions import Trigger
-from nephrisk.clinical.criteria import CHRONIC_DAYS, CKD_EGFR, CONDITIONS, FAILURE_EGFR, SUDDEN_FALL
+from nephrisk.clinical.criteria import CHRONIC_DAYS, CKD_EGFR, CONDITIONS, FAILURE_EGFR
 from nephrisk.clinical.lab_tests import BLOOD_TESTS, TESTS
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.cohorts import rows
 from nephrisk.features import kidney_failure
 from nephrisk.features.eligibility import (
-    Doubt,
     Scope,
     current_value,
     doubts,
@@ -27,23 +26,13 @@ from nephrisk.features.predictors import TESTS_OF, diagnosis_day, measurement
 from nephrisk.features.results import daily_egfr
 from nephrisk.model import Model
 from nephrisk.model.actions import actions, has_high_risk_of_death, is_urine_due
-from nephrisk.model.from_history import NO_RISK, TEST_WORDS, concepts_of, measured_concepts, scope_of
+from nephrisk.model.from_history import DOUBT_WORDS, NO_RISK, TEST_WORDS, concepts_of, measured_concepts, scope_of
 from nephrisk.model.prediction import NOT_SCORED, PAST_ENTRY, Note, Prediction, joined_notes
 from nephrisk.records.flow import EVERYONE, Entrants
 from nephrisk.records.history import History, PersonDays, take
 from nephrisk.tables import read_table
 
 UNDATED = "No usable birth date or dates of follow-up"
-_DOUBTS = {
-    Doubt.UNREADABLE: "the latest {name} can't be read",
-    Doubt.MISSING: "there is no outpatient {name}",
-    Doubt.TOO_OLD: "the latest {name} is over {age} old",
-    Doubt.BOUND: "the latest eGFR is only a bound, such as <60",
-    Doubt.NOT_CHRONIC: f"the eGFR has been low again for {CHRONIC_DAYS} days or less",
-    Doubt.SUDDEN_FALL: f"the eGFR has suddenly fallen by {SUDDEN_FALL:.0%} or more",
-    Doubt.WORSE_SINCE: f"a later eGFR in hospital is lower by {SUDDEN_FALL:.0%} or more",
-    Doubt.DISAGREES: "the urine tests disagree",
-}
 
 
 def current_patients(
@@ -113,11 +102,11 @@ def _refusals(history: History, at: PersonDays, model: Model) -> Iterator[Note]:
     yield Note(f"{NOT_SCORED}the sex is not recorded as female or male (needs it in the records)", sexless)
     optional = {each.concept for each in model.inputs if each.if_missing}
     for concept in measured_concepts(model):
-        found, (name, test) = doubts(history, at, concept, scope).doubt, TEST_WORDS[concept]
+        found, named = doubts(history, at, concept, scope).doubt, TEST_WORDS[concept]
         stands = is_held_back(history, at, scope, [concept]) if concept in optional else True
-        for doubt, words in _DOUBTS.items():
-            why = words.format(name=name, age="3 years" if concept == "acr_mg_g" else "a year")
-            yield Note(f"{NOT_SCORED}{why} (needs {test})", (found == doubt) & stands & ~sexless)
+        for doubt, words in DOUBT_WORDS.items():
+            why = words.phrase.format(**named._asdict())
+            yield Note(f"{NOT_SCORED}{why} (needs {named.test})", (found == doubt) & stands & ~sexless)
 
 
 def _cautions(prediction: Prediction) -> Iterator[Note]:

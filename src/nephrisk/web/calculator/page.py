@@ -17,10 +17,9 @@ from nephrisk.web.calculator.data import (
     thresholds_of,
 )
 from nephrisk.web.calculator.fields import fields_of, in_sentence
-from nephrisk.web.pages import asset, templates
+from nephrisk.web.pages import one_file, templates
 from nephrisk.words import capital, listed, years
 
-# They are joined into one script, in this order, because a page on a shared drive can import nothing.
 SCRIPTS = (
     "data.js",
     "risks.js",
@@ -39,8 +38,7 @@ WHEN = {
     "dynamic": "Use it on any day, however long ago the patient’s kidney disease was first documented.",
 }
 
-_TEMPLATES = templates(__package__)
-_TEMPLATES.filters |= {
+templates(__package__).filters |= {
     "capital": capital,
     "in_sentence": in_sentence,
     "outcome": outcome_label,
@@ -63,7 +61,9 @@ def calculator_page(model: Model, kfre: str | None = None) -> str:
         )
     fields = fields_of(model)
     performance = _performance(model)
-    return _TEMPLATES.get_template("page.html").render(
+    return one_file(
+        __package__,
+        SCRIPTS,
         model=model,
         fields=fields,
         when=WHEN.get(str(model.population.study), ""),
@@ -80,8 +80,6 @@ def calculator_page(model: Model, kfre: str | None = None) -> str:
         performance=performance,
         metrics={name: title for name, title in METRICS.items() if any(name in row for row in performance.values())},
         data=page_data(model, fields),
-        style=asset(__package__, "page.css"),
-        script="\n".join(asset(__package__, name) for name in SCRIPTS),
         version=__version__,
     )
 

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from nephrisk.clinical.criteria import CHRONIC_DAYS, CKD_EGFR, CONDITIONS, REPLACEMENT_LISTS, SUDDEN_FALL
+from nephrisk.clinical.criteria import CHRONIC_DAYS, CKD_EGFR, CONDITIONS, REPLACEMENT_LISTS
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, TESTS
 from nephrisk.clinical.predictors import TRENDS
 from nephrisk.clinical.variables import CONCEPTS
@@ -24,7 +24,7 @@ from nephrisk.features.eligibility import (
 from nephrisk.features.kidney_failure import runs_below
 from nephrisk.features.predictors import diagnosis_day, measurement, trend_rows
 from nephrisk.features.results import DailyResults, as_acr, daily_egfr, settings
-from nephrisk.model.from_history import NO_RISK, TEST_WORDS
+from nephrisk.model.from_history import DOUBT_WORDS, NO_RISK, TEST_WORDS
 from nephrisk.model.prediction import DIPSTICK
 from nephrisk.records.fhir.chart import Chart
 from nephrisk.records.fhir.dates import UNDATED
@@ -36,18 +36,6 @@ from nephrisk.words import capital, first_of
 
 _ANY_DAY = "For a risk on any day, train a model on `nephrisk cohort --study dynamic`, or recalibrate this one on it."
 _ACUTE = {Doubt.NOT_CHRONIC, Doubt.SUDDEN_FALL, Doubt.WORSE_SINCE}
-_INJURY = "so this could be acute kidney injury."
-_WHY = {
-    Doubt.UNREADABLE: "The latest {name}, of {day}, {fault}.",
-    Doubt.MISSING: "There is no usable outpatient {name}.",
-    Doubt.TOO_OLD: "The latest outpatient {name}, of {day}, is over {age} old.",
-    Doubt.BOUND: "The result of {day} is a limit, not a value.",
-    Doubt.NOT_CHRONIC: "Outpatient eGFR is not shown to have stayed under {limit:g} for more than "
-    f"{CHRONIC_DAYS} days, {_INJURY} The low results date from {{day}}.",
-    Doubt.SUDDEN_FALL: f"eGFR has fallen by {SUDDEN_FALL:.0%} or more since {{day}}, {_INJURY}",
-    Doubt.WORSE_SINCE: f"A later result, of {{day}}, shows a fall in eGFR of {SUDDEN_FALL:.0%} or more, {_INJURY}",
-    Doubt.DISAGREES: "A later urine test, of {day}, clearly disagrees with that of {used}: its ACR is {acr}.",
-}
 _TEST_NAMES = list(TESTS)
 
 
@@ -169,7 +157,7 @@ class Findings:
         (code,), (cause,) = doubts(self.history, self.at, concept, self._scope)
         need = why = ""
         if doubt := Doubt(code):
-            need = "a repeat outpatient serum creatinine" if doubt in _ACUTE else TEST_WORDS[concept][1]
+            need = "a repeat outpatient serum creatinine" if doubt in _ACUTE else TEST_WORDS[concept].test
             why = self._why(concept, doubt, daily, cause, row)
         if doubt == Doubt.BOUND and daily.low[row] >= self._ceiling:
             # ">60" is enough to show that the Model is not for this patient, but is never scored.
@@ -200,7 +188,7 @@ class Findings:
         return exact or read or own
 
     def _why(self, concept: str, doubt: Doubt, daily: DailyResults, cause: int, row: int) -> str:
-        words = {"name": TEST_WORDS[concept][0], "age": "3 years" if concept == "acr_mg_g" else "a year"}
+        words = TEST_WORDS[concept]._asdict()
         if cause >= 0:
             result = self._behind(daily, cause)[0]
             words |= {"day": str(as_date(result.day)), "fault": result.reading.fault or "is a limit, not a value"}
@@ -208,7 +196,7 @@ class Findings:
                 words["day"] += f" and {_why_not_outpatient(result, next(s for r, s in self._results if r is result))}"
         if doubt == Doubt.DISAGREES:
             words |= {"used": str(as_date(daily.day[row])), "acr": _acr_words(daily, cause)}
-        return _WHY[doubt].format(**words, limit=self._limit)
+        return DOUBT_WORDS[doubt].sentence.format(**words, limit=self._limit)
 
     def _egfr_source(self, used: list[Result]) -> tuple[str, list[str]]:
         if used[0].test == "creatinine":

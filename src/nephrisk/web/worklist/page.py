@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from nephrisk.model import outcome_label
 from nephrisk.model.parts import risk_column
+from nephrisk.model.prediction import failure_warnings
 from nephrisk.records.history import as_day
-from nephrisk.web.pages import asset, templates
+from nephrisk.web.pages import one_file
 from nephrisk.web.worklist.view import CHART_DAYS, Chart, View
 from nephrisk.words import capital, years
 
@@ -23,7 +24,7 @@ def notices(view: View) -> list[str]:
     found = ["SIMULATED records: these are not real patients."] if view.simulated else []
     if view.model.origin.simulated:
         found.append("The model was trained on SIMULATED data, and is not for real patients.")
-    found += [f"The model failed a test. {failure}" for failure in view.model.failures]
+    found += failure_warnings(view.model)
     if len(view.table) > MOST_SHOWN:
         found.append(f"Only the first {MOST_SHOWN:,} of {len(view.table):,} patients are here. worklist.csv has all.")
     return [*found, *view.cautions]
@@ -45,19 +46,15 @@ def worklist_page(view: View) -> str:
         "risks": [[years(at), [risk_column(outcome, at) for outcome in model.outcomes]] for at in model.horizons],
         "charts": [_chart(chart, table["id"].to_numpy()) for chart in view.charts],
     }
-    return (
-        templates(__package__)
-        .get_template("page.html")
-        .render(
-            view=view,
-            notices=notices(view),
-            filters=[field for field in view.filters if table[field.name].nunique() <= MOST_FILTER_CHOICES],
-            flags=[flag for name, flag in view.flags.items() if name in table],
-            compared="previous_action" in table,
-            data=data,
-            style=asset(__package__, "page.css"),
-            script="\n".join(asset(__package__, name) for name in ("table.js", "chart.js", "page.js")),
-        )
+    return one_file(
+        __package__,
+        ("table.js", "chart.js", "page.js"),
+        view=view,
+        notices=notices(view),
+        filters=[field for field in view.filters if table[field.name].nunique() <= MOST_FILTER_CHOICES],
+        flags=[flag for name, flag in view.flags.items() if name in table],
+        compared="previous_action" in table,
+        data=data,
     )
 
 

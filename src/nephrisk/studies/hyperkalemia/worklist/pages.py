@@ -7,13 +7,14 @@ from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.disclosure import COUNT, Disclosure
 from nephrisk.features.claims import HIGH_POTASSIUM
 from nephrisk.model.ranking import CONTRIBUTORS
-from nephrisk.report import Block, Callout, Column, Page, Section, Table, formats
+from nephrisk.report import Page, Section
 from nephrisk.report.flow import flow_figure, public_account, public_flow
+from nephrisk.report.worklist import actions_table, worklist_summary
 from nephrisk.studies.hyperkalemia.cohort.page import account_section
 from nephrisk.studies.hyperkalemia.predictors import PRIOR
 from nephrisk.studies.hyperkalemia.worklist.building import RISK, MemberList
 from nephrisk.web.worklist import Action, Chart, Field, View
-from nephrisk.words import capital
+from nephrisk.words import heading
 
 _RULES = {
     "dangerous_potassium": f"The last potassium is {potassium.DANGEROUS_POTASSIUM} mmol/L or more, and from the last "
@@ -30,7 +31,7 @@ _COUNTS = {"people": "Members", "new": "New", "on_raas_inhibitor": "On a RAAS in
 
 
 def view(listing: MemberList) -> View:
-    own = [Field(name, capital(name.replace("_", " ")), "text") for name in listing.members.person_columns]
+    own = [Field(name, heading(name), "text") for name in listing.members.person_columns]
     last = Field("potassium", "Last potassium", "tenths", "mmol/L")
     raas = Field("raas_inhibitor", "RAAS inhibitor", "text")
     egfr_unit = CONCEPTS["egfr"].unit
@@ -86,29 +87,16 @@ def summary_tables(listing: MemberList, disclosure: Disclosure) -> dict[str, pd.
 
 
 def summary_page(listing: MemberList, tables: dict[str, pd.DataFrame], disclosure: Disclosure) -> Page:
-    actions = tables["actions"]
-    warnings = [*(f"The model failed a test. {each}" for each in listing.model.failures), *listing.members.cautions]
-    summary: list[Block] = [Callout("Before you use this list", warnings, "warning")] if warnings else []
-    counts = [Column(name, header, formats.count) for name, header in _COUNTS.items()]
-    summary.append(
-        Table(
-            "Who needs what",
-            actions.assign(
-                words=actions["action"].map(listing.actions),
-                rule=actions["action"].map(_RULES),
-                why=f"Fewer than {disclosure.min_count}",
-            ),
-            [Column("words", "Action"), *counts, Column("rule", "When")],
-            note=f"Each member has the first action that applies. The model’s id is {listing.model.id}.",
-            why="why",
-        )
-    )
-    return Page(
-        "Hyperkalemia worklist: summary",
-        simulated=listing.simulated or listing.model.origin.simulated,
+    note = f"Each member has the first action that applies. The model’s id is {listing.model.id}."
+    return worklist_summary(
+        "Hyperkalemia worklist",
+        "member",
+        as_of=listing.as_of,
+        model=listing.model,
+        simulated=listing.simulated,
+        cautions=listing.members.cautions,
         disclosure=disclosure,
-        subtitle=f"Current members on {listing.as_of}. This page holds no member’s data.",
-        summary=summary,
+        summary=[actions_table(tables["actions"], listing.actions, _RULES, _COUNTS, note, disclosure)],
         sections=[
             Section("Who is not on the list", [flow_figure(listing.flow, "", disclosure)]),
             account_section(listing.members, disclosure),

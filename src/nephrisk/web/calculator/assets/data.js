@@ -3,16 +3,13 @@
 const ARRAY_TYPES = { "<f8": Float64Array, "<f4": Float32Array, "<i4": Int32Array };
 
 async function unpack(array) {
-  const text = atob(array.zlib);
-  const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
+  const stream = new Response(bytesOf(array.zlib)).body.pipeThrough(new DecompressionStream("deflate"));
   array.values = new ARRAY_TYPES[array.dtype](await new Response(stream).arrayBuffer());
   delete array.zlib;
 }
 
 const packed = [];
-const data = JSON.parse(document.getElementById("data").textContent, (_, value) => {
+const data = JSON.parse(byId("data").textContent, (_, value) => {
   if (typeof value?.zlib === "string") packed.push(value);
   return value;
 });

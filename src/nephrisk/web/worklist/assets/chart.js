@@ -22,34 +22,34 @@ function plot(chart, results) {
   const y = (value) => PLOT.bottom - ((scale(value) - least + margin) / (most - least + 2 * margin)) * (PLOT.bottom - PLOT.top);
   const [first, last] = [results[0], results.at(-1)];
   const label = `${chart.title}, from ${figure(first.value)} on ${asDate(first.day)} to ${figure(last.value)} on ${asDate(last.day)}`;
-  const picture = element("svg", { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": label });
+  const picture = svg("svg", { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": label });
   for (const line of chart.lines) {
     picture.append(
-      element("line", { x1: PLOT.left, x2: PLOT.right, y1: y(line), y2: y(line) }),
-      element("text", { x: PLOT.left - 4, y: y(line) + 4, "text-anchor": "end" }, line),
+      svg("line", { x1: PLOT.left, x2: PLOT.right, y1: y(line), y2: y(line) }),
+      svg("text", { x: PLOT.left - 4, y: y(line) + 4, "text-anchor": "end" }, line),
     );
   }
   for (let year = Number(asDate(DATA.day).slice(0, 4)), at; (at = x(Date.UTC(year) / DAY_MS)) >= PLOT.left; year--) {
     picture.append(
-      element("line", { x1: at, x2: at, y1: PLOT.top, y2: PLOT.bottom + 4 }),
-      element("text", { x: Math.min(at, PLOT.right - 8), y: PLOT.height - 3, "text-anchor": "middle" }, year),
+      svg("line", { x1: at, x2: at, y1: PLOT.top, y2: PLOT.bottom + 4 }),
+      svg("text", { x: Math.min(at, PLOT.right - 8), y: PLOT.height - 3, "text-anchor": "middle" }, year),
     );
   }
   const points = results.filter((each) => !each.inHospital).map((each) => `${x(each.day)},${y(each.value)}`);
-  picture.append(element("polyline", { points: points.join(" ") }));
+  picture.append(svg("polyline", { points: points.join(" ") }));
   for (const { day, value, inHospital } of results) {
     const place = { cx: x(day), cy: y(value), r: 3, class: inHospital ? "hospital" : "" };
-    picture.append(element("circle", place, element("title", {}, `${figure(value)} on ${asDate(day)}`)));
+    picture.append(svg("circle", place, svg("title", {}, `${figure(value)} on ${asDate(day)}`)));
   }
   return picture;
 }
 
 function chartOf(chart, row) {
   const results = resultsOf(chart, row);
-  const heading = element("h3", {}, `${chart.title} `, element("span", { class: "quiet" }, chart.unit));
-  if (!results.length) return [heading, element("p", { class: "quiet" }, `No exact result in the last ${DATA.chartSpan.replace(/^1 /, "")}.`)];
+  const heading = html("h3", {}, `${chart.title} `, html("span", { class: "quiet" }, chart.unit));
+  if (!results.length) return [heading, html("p", { class: "quiet" }, `No exact result in the last ${DATA.chartSpan.replace(/^1 /, "")}.`)];
   const hollow = results.some((each) => each.inHospital) ? " (hollow points are not an outpatient’s)" : "";
   const listed = results.map((each) => `${asDate(each.day)}: ${figure(each.value)}${each.inHospital ? ", not an outpatient’s" : ""}`);
-  const lines = element("ul", {}, ...listed.reverse().map((line) => element("li", {}, line)));
-  return [heading, plot(chart, results), element("details", {}, element("summary", {}, `List the ${chart.title} results${hollow}`), lines)];
+  const lines = html("ul", {}, ...listed.reverse().map((line) => html("li", {}, line)));
+  return [heading, plot(chart, results), html("details", {}, html("summary", {}, `List the ${chart.title} results${hollow}`), lines)];
 }

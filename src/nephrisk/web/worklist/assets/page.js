@@ -1,7 +1,6 @@
 // The filters, the list and the chosen patient. Only one page of rows is drawn, so any length of list stays quick.
 
 const PAGE_ROWS = 50, PRINTED_ROWS = 2000;
-const byId = (id) => document.getElementById(id);
 const form = byId("filters"), body = byId("list").tBodies[0], selects = [...form.querySelectorAll("select")];
 const PEOPLE = column("id").values.length;
 const isUnscored = (row) => Number.isNaN(cell(DATA.risks[0][1][0], row));
@@ -36,17 +35,17 @@ function badges(row) {
   const action = cell("action", row), urgency = DATA.order.indexOf(action), unscored = isUnscored(row);
   // "No action" beside a missing risk would look safe.
   const isLast = urgency === DATA.order.length - 1;
-  const found = unscored && isLast ? [] : [element("span", { class: `action urgency-${urgency}` }, DATA.actions[action].words)];
+  const found = unscored && isLast ? [] : [html("span", { class: `action urgency-${urgency}` }, DATA.actions[action].words)];
   const tags = [cell("new", row) && "New", unscored && "Not scored", ...Object.entries(DATA.flags).map(([name, text]) => cell(name, row) && text)];
-  return [...found, ...tags.filter(Boolean).flatMap((text) => [" ", element("span", { class: text === "New" ? "tag new" : "tag" }, text)])];
+  return [...found, ...tags.filter(Boolean).flatMap((text) => [" ", html("span", { class: text === "New" ? "tag new" : "tag" }, text)])];
 }
 
 function listRow(position) {
   const row = matches[position], isChosen = position === chosen;
-  const button = element("button", { type: "button", tabindex: isChosen ? 0 : -1, "aria-current": isChosen }, cell("id", row));
-  const cells = DATA.columns.map((field) => element("td", { class: ["text", "date"].includes(field.kind) ? field.kind : "number" }, words(field, row) || "–"));
-  const heads = [element("td", { class: "number" }, figureOf(cell("rank", row))), element("th", { scope: "row" }, button), element("td", {}, ...badges(row))];
-  return element("tr", { "data-position": position, class: isChosen ? "chosen" : "" }, ...heads, ...cells);
+  const button = html("button", { type: "button", tabindex: isChosen ? 0 : -1, "aria-current": isChosen }, cell("id", row));
+  const cells = DATA.columns.map((field) => html("td", { class: ["text", "date"].includes(field.kind) ? field.kind : "number" }, words(field, row) || "–"));
+  const heads = [html("td", { class: "number" }, figureOf(cell("rank", row))), html("th", { scope: "row" }, button), html("td", {}, ...badges(row))];
+  return html("tr", { "data-position": position, class: isChosen ? "chosen" : "" }, ...heads, ...cells);
 }
 
 const figureOf = (count) => count.toLocaleString("en");
@@ -70,29 +69,29 @@ function choose(position, { focus = false } = {}) {
 function riskTable(row) {
   const risk = (name) => {
     const [lower, upper] = ["lower", "upper"].map((side) => cell(`${name}_${side}`, row));
-    const interval = upper >= 0.001 ? [" ", element("span", { class: "quiet" }, `(${percent(lower)} to ${percent(upper)})`)] : [];
-    return element("td", {}, element("b", {}, percent(cell(name, row))), ...interval);
+    const interval = upper >= 0.001 ? [" ", html("span", { class: "quiet" }, `(${percent(lower)} to ${percent(upper)})`)] : [];
+    return html("td", {}, html("b", {}, percent(cell(name, row))), ...interval);
   };
-  const headers = ["Risk within", ...DATA.outcomes].map((text) => element("th", { scope: "col" }, text));
-  const rows = DATA.risks.map(([within, names]) => element("tr", {}, element("th", { scope: "row" }, within), ...names.map(risk)));
-  return element("table", {}, element("thead", {}, element("tr", {}, ...headers)), element("tbody", {}, ...rows));
+  const headers = ["Risk within", ...DATA.outcomes].map((text) => html("th", { scope: "col" }, text));
+  const rows = DATA.risks.map(([within, names]) => html("tr", {}, html("th", { scope: "row" }, within), ...names.map(risk)));
+  return html("table", {}, html("thead", {}, html("tr", {}, ...headers)), html("tbody", {}, ...rows));
 }
 
 function patient(row) {
   const note = cell("note", row), before = DATA.actions[cell("previous_action", row)];
   const facts = DATA.details.filter((field) => words(field, row)).flatMap((field) => {
     const day = cell(`${field.name}_date`, row), when = Number.isNaN(day) ? "" : `, ${field.kind === "yes_no" ? "since" : "on"} ${asDate(day)}`;
-    return [element("dt", {}, field.label), element("dd", {}, `${words(field, row)} ${field.unit}`.trim() + when)];
+    return [html("dt", {}, field.label), html("dd", {}, `${words(field, row)} ${field.unit}`.trim() + when)];
   });
   return [
-    element("h2", {}, `Patient ${cell("id", row)}`),
-    element("p", {}, ...badges(row)),
-    ...(before ? [element("p", { class: "quiet" }, `On the previous list: ${before.words}`)] : []),
-    ...(note ? [element("p", { class: "warning" }, `${note[0].toUpperCase()}${note.slice(1)}.`.replace(/^E(?=GFR|gfr)/, "e"))] : []),
+    html("h2", {}, `Patient ${cell("id", row)}`),
+    html("p", {}, ...badges(row)),
+    ...(before ? [html("p", { class: "quiet" }, `On the previous list: ${before.words}`)] : []),
+    ...(note ? [html("p", { class: "warning" }, `${note[0].toUpperCase()}${note.slice(1)}.`.replace(/^E(?=GFR|gfr)/, "e"))] : []),
     ...(isUnscored(row) ? [] : [riskTable(row)]),
     ...DATA.charts.flatMap((chart) => chartOf(chart, row)),
-    element("h3", {}, "From the records"),
-    element("dl", {}, ...facts),
+    html("h3", {}, "From the records"),
+    html("dl", {}, ...facts),
   ];
 }
 
