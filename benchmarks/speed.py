@@ -17,6 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import psutil
+from pyarrow import csv
 from threadpoolctl import threadpool_limits
 
 import nephrisk
@@ -190,6 +192,38 @@ def blas():
         busy.kill()
         busy.wait()
     yield Figure("evaluate on a busy machine: all BLAS threads / one", *np.min(runs, axis=0), most=1.1)
+
+
+@row
+def small_cohort():
+    records = FOLDER / "few"
+    command("simulate", "records", "--n", 100, "--out", records)
+    words = "cohort", records, "--out", FOLDER / "few.csv", "--force"
+    old, new = (min(command(*words, old=each).cpu_seconds for _ in range(4)) for each in (True, False))
+    yield Figure("cohort on 100 people: 0.1.0 / now", old, new, least=2)
+
+
+@row
+def postgres():
+    sys.path.append(str(ROOT / "tests"))  # it imports its neighbors as the tests do
+    from engines import running_postgres
+
+    records, out = FOLDER / "omop", ("--out", FOLDER / "omop.csv", "--force")
+    command("simulate", "records", "--n", 20_000, "--layout", "omop", "--out", records)
+    options = csv.ConvertOptions(strings_can_be_null=True)
+    tables = {file.stem: csv.read_csv(file, convert_options=options) for file in records.glob("*.csv")}
+    with running_postgres() as server:
+        place = server.load(tables)
+        with server.as_owner() as owner:
+            owner.execute("ANALYZE")
+        time.sleep(1)  # a server process's time is counted once it has ended
+        before = sum(psutil.Process(server.process).cpu_times()[:4])
+        client = command("cohort", place["records"], "--schema", place["schema"], *out).cpu_seconds
+        time.sleep(1)
+        served = sum(psutil.Process(server.process).cpu_times()[:4]) - before
+    files, work = command("cohort", records, *out), f"cohort on {len(tables['measurement']):,} OMOP results"
+    remark = f"the server took {served:.1f} s"
+    yield Figure(f"{work}: PostgreSQL / CSV", client + served, files.cpu_seconds, most=1.5, remark=remark)
 
 
 @row

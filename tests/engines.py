@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import warnings
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -39,8 +40,8 @@ class Duck:
 class Postgres:
     """A server on loopback. Queries come from a role that may only read, and can't make temporary tables."""
 
-    def __init__(self, port):
-        self.port = port
+    def __init__(self, port, process):
+        self.port, self.process = port, process
         self.url = f"postgresql://reader:{PASSWORD}@127.0.0.1:{port}/postgres"
 
     def as_owner(self):
@@ -83,6 +84,12 @@ def duck(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@contextmanager
+def running_postgres():
     programs = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
     need(programs, "Debian's postgresql package")
     with socket.socket() as probe:
@@ -102,7 +109,7 @@ def postgres():
         options = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
         run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
         try:
-            server = Postgres(port)
+            server = Postgres(port, int(Path(home, "data", "postmaster.pid").read_text().split()[0]))
             with server.as_owner() as owner:
                 owner.execute(f"CREATE ROLE reader LOGIN PASSWORD '{PASSWORD}'")
                 owner.execute("REVOKE TEMPORARY, CREATE ON DATABASE postgres FROM PUBLIC")

@@ -110,6 +110,7 @@ def from_charts(drawn):
 @pytest.mark.parametrize("layout", [plain, omop])
 def test_every_source_gives_the_same_inputs(engine, drawn, from_charts, layout, monkeypatch):
     monkeypatch.setattr(batches, "PEOPLE_A_BATCH", 64)  # so that batches, and an engine's parts, end within the data
+    monkeypatch.setattr(source, "PEOPLE_A_BATCH", 64)
     monkeypatch.setattr(source, "ROWS_AT_A_TIME", 500)
     found = from_records(engine.load(layout(drawn)))
     for name, expected in from_charts.items():

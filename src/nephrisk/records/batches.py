@@ -7,9 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from nephrisk.records.history import Codes, Events, Fills, History, Results, Spans, Visits
-from nephrisk.records.source import Source, Table, redact_errors
+from nephrisk.records.source import PEOPLE_A_BATCH, Source, Table, redact_errors
 
-PEOPLE_A_BATCH = 10_000
 _KINDS: Mapping[str, type[Events]] = {
     "results": Results,
     "codes": Codes,

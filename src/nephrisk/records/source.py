@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 Table: TypeAlias = Any
 Column: TypeAlias = Any
 
-ROWS_AT_A_TIME = 2_000_000
+ROWS_AT_A_TIME, PEOPLE_A_BATCH = 2_000_000, 10_000
 _CAUSES = {
     (
         "permission denied",
@@ -132,6 +132,9 @@ class Source(ABC):
 
     def by_person(self, table: Table, people: int) -> Iterator[pa.Table]:
         """All the rows, in order of person_number, in parts that fit in memory."""
+        if people <= PEOPLE_A_BATCH:
+            yield self._arrow(table).sort_by("person_number")
+            return
         ordered = table.order_by("person_number", *(name for name in table.columns if name == "day"))
         kept = self.keep(ordered)
         parts = 1 if kept is ordered else math.ceil(self.count(kept) / ROWS_AT_A_TIME)

@@ -48,7 +48,10 @@ def feed_cautions(kidney: KidneyRecords, day: date) -> list[str]:
     urine = replace(kidney.labs.feed(*ALBUMINURIA_TESTS), independent=True).complete_until(last, share=_STOPPED_SHARE)
     ends = lagging_feeds(kidney, day) | {"the urine results fall to under half": as_date(urine)}
     late = {why: end for why, end in ends.items() if (day - end).days > FEED_LAG_DAYS}
-    cautions = [f"The list may be out of date, since {why} on {end}." for why, end in late.items()]
+    cautions = [
+        f"The list may lack recent events, and hold people who have died, since {why} on {end}."
+        for why, end in late.items()
+    ]
     return cautions if kidney.persons.deaths else [*cautions, "The records have no deaths, so the dead may be listed."]
 
 
