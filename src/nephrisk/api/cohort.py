@@ -48,7 +48,7 @@ def cohort(
         date | str | None,
         Option(
             "DATE",
-            "The last day of follow-up. The default is the last day to which both lab results and deaths are complete.",
+            "The last day of follow-up. The default is the last day to which every data feed is complete.",
         ),
     ] = None,
     as_of: Annotated[
@@ -59,7 +59,7 @@ def cohort(
         int | None, Option("YEAR", "For claims: the calendar year in which the predictors are measured.")
     ] = None,
     features_only: Annotated[
-        bool, Option(help="For claims: leave out the outcome, so that current members can be scored.")
+        bool, Option(help="For claims: give the baseline year's predictors with no outcome, for `predict`.")
     ] = False,
     exact: Exact = False,
     min_count: MinCount = 5,
