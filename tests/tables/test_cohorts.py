@@ -111,13 +111,5 @@ def test_the_equation_is_recorded_when_known():
     creatinine = PEOPLE.drop(columns="egfr").assign(creatinine_mg_dl=2)
     assert read_cohort(PEOPLE, FOUR).egfr_equation is None
     assert read_cohort(PEOPLE.assign(egfr_equation=2021), FOUR).egfr_equation == "2021"
-    assert read_cohort(PEOPLE.assign(egfr_equation=2021), FOUR, egfr_equation="2009").egfr_equation == "2021"
     assert read_cohort(creatinine, FOUR).egfr_equation == "2009"
-    assert read_cohort(creatinine, FOUR, egfr_equation="2021").egfr_equation == "2021"
-
-
-def test_an_unknown_egfr_equation_is_refused():
-    frame = pd.DataFrame({"age": [70, 60], "sex": "F", "creatinine_mg_dl": 2, "time_years": [1, 2], "status": [0, 1]})
-    with pytest.raises(InputError, match="must be 2009 or 2021"):
-        read_cohort(frame, ["egfr"], egfr_equation="2020")
-    assert read_cohort(frame, ["egfr"], egfr_equation=2021).egfr_equation == "2021"
+    assert read_cohort(creatinine.assign(egfr_equation=2021), FOUR).egfr_equation == "2021"

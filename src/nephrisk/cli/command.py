@@ -26,7 +26,7 @@ def command(app: typer.Typer, function: Callable[..., object], /, **extra: Optio
         parameters = [_parameter(name, option) for name, option in options.items()]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
-        text = body.__doc__ or ""
+        text = (body.__doc__ or "").replace("Example:", "\b\n    Example:")  # a wrapped command could not be pasted
         app.command(body.__name__, help=text, short_help=text.partition("\n")[0])(run)  # else the list cuts it short
         return body
 

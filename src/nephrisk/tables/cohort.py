@@ -77,7 +77,6 @@ def read_cohort(
     *,
     columns: Mapping[str, str] | None = None,
     recode: Recoding | None = None,
-    egfr_equation: Equation | None = None,
     extra: Sequence[str] = (),
     keep_missing: bool = False,
 ) -> Cohort:
@@ -90,7 +89,7 @@ def read_cohort(
     person = read_persons(table)
     variables = describe_predictors(table, predictors)
     offered = [CONCEPTS[name] for name in extra if has_variable(table, CONCEPTS[name])]
-    values = read_values(table, variables + offered, egfr_equation or stated_equation(table))
+    values = read_values(table, variables + offered, stated_equation(table))
     outcomes = _default_outcomes(table) if outcomes is None else outcomes
     added = _informative(table, offered, values, outcomes, person)
     if unused := [name for name in extra if CONCEPTS[name] not in added]:

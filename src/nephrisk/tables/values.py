@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nephrisk.arguments import one_of
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 from nephrisk.clinical.egfr import EQUATIONS, USUAL_EQUATION, Equation, ckd_epi
@@ -75,7 +74,7 @@ class Values:
 
 def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equation | None = None) -> Values:
     """Each variable as numbers. Bad cells are reported, not refused; an absent column is refused."""
-    values, equation = Values(), one_of(egfr_equation or USUAL_EQUATION, EQUATIONS, "The eGFR equation")
+    values, equation = Values(), egfr_equation or USUAL_EQUATION
     for variable in variables:
         reader = _VariableReader(table)
         if variable.name == "egfr":

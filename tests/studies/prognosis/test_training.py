@@ -157,7 +157,7 @@ def test_later_entrants_are_predicted_by_a_model_of_the_earlier(cohort, train):
 def test_too_few_events_are_pointed_out(cohort, train, caplog):
     training = train(cohort, LINEAR + "splines = {age = 5, egfr = 5}")
     assert training.fit.events_per_term.too_few.tolist() == [True, False]
-    assert "Too few events of kidney failure" in caplog.text
+    assert "There are too few events of kidney failure" in caplog.text
 
 
 def test_rows_with_no_site_or_date_still_train_the_same_model(cohort, train):

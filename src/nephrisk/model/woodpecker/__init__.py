@@ -9,7 +9,7 @@ from nephrisk.model.woodpecker.building import (
     read_score,
     risk_form,
 )
-from nephrisk.model.woodpecker.specification import Constants, Specification
+from nephrisk.model.woodpecker.specification import Constants
 
 __all__ = [
     "EXPRESSIONS",
@@ -17,7 +17,6 @@ __all__ = [
     "SCORE",
     "Constants",
     "Score",
-    "Specification",
     "published_model",
     "read_score",
     "risk_form",

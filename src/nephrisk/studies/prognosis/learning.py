@@ -91,7 +91,7 @@ def learn(cohort: Cohort, plan: Plan, title: str = "") -> Iterator[list[Winner]]
     for name, follow_up in cohort.outcomes.items():
         if _events(follow_up, plan.horizons) < EVENTS_PER_TERM * most:
             log.warning(
-                "%sToo few events of %s for the largest learner's %d terms, at %d events a term. "
+                "%sThere are too few events of %s for the largest learner's %d terms, at %d events per term. "
                 "Simpler learners are likely to win.",
                 *(title, outcome_label(name), most, EVENTS_PER_TERM),
             )
