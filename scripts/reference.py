@@ -52,7 +52,8 @@ def commands() -> Iterator[str]:
     options = {name: [each for each in found[name].params if each.param_type_name == "option"] for name in found}
     uses = Counter(option_line(each) for own in options.values() for each in own)
     for name, command in found.items():
-        arguments = [each.metavar for each in command.params if each not in options[name]]
+        positional = [each for each in command.params if each not in options[name]]
+        arguments = [each.metavar if each.required else f"[{each.metavar}]" for each in positional]
         required = [f"{each.opts[0]} {each.metavar}" for each in options[name] if each.required]
         summary = " ".join(command.help.split("\n\n")[0].split())
         yield from (f"## {name}", "", f"`{' '.join(['nephrisk', name, *arguments, *required])}`", "", summary, "")

@@ -24,7 +24,7 @@ def predict(
     patients: Annotated[
         "Source",
         Option(
-            "[FILE]",
+            "FILE",
             "A table with a row for each patient.",
             python=f"A table with a row for each patient: {TABLE}.",
             positional=True,

@@ -29,7 +29,7 @@ def woodpecker(
     specification: Annotated[
         Location | None,
         Option(
-            "[SPEC.toml]",
+            "SPEC.toml",
             "A TOML file of predictors and their published hazard or odds ratios. The default is the Woodpecker "
             "paper's.",
             positional=True,

@@ -71,7 +71,7 @@ def predict(options: Options) -> None:
         )
 
 
-@command(app, nephrisk.models, model=Option("[MODEL]", MODEL_HELP, positional=True))
+@command(app, nephrisk.models, model=Option("MODEL", MODEL_HELP, positional=True))
 def models(options: Options) -> None:
     """List the built-in models, or describe one model.
 

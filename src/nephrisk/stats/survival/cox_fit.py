@@ -71,7 +71,7 @@ class CoxFits:
         self._case_groups = [slot[cases] >> 1 for slot, cases in zip(groups.slot, self._cases, strict=True)]
         self._fits, self._everyone = np.arange(len(groups.slot)), np.ones(groups.slot.shape[1], bool)
         state = self._state(self._everyone, np.zeros((len(self._fits), len(names))))
-        self.kept = np.array([self._newton(self._everyone, k, state) for k in self._fits])
+        self.kept = np.array([self._newton(self._everyone, k, state) for k in self._fits.tolist()])
         self.coefficients = state.beta
         self._found = {_digest(self._everyone): state.beta}
 
@@ -79,7 +79,7 @@ class CoxFits:
     def information(self) -> Floats:
         """Among everyone, before any penalty."""
         _, state = self.refit(self._everyone)
-        return np.array([self._information(self._everyone, k, state)[0] for k in self._fits])
+        return np.array([self._information(self._everyone, k, state)[0] for k in self._fits.tolist()])
 
     def refit(self, train: Bools) -> tuple[Floats, State]:
         key = _digest(train)
@@ -123,7 +123,10 @@ class CoxFits:
                 break
         penalized = self._penalty.all()
         return np.array(
-            [left[k] < kernels.CONVERGED and (penalized or self._identified(train, k, state)) for k in self._fits]
+            [
+                left[k] < kernels.CONVERGED and (penalized or self._identified(train, k, state))
+                for k in self._fits.tolist()
+            ]
         )
 
     def _identified(self, train: Bools, k: int, state: State) -> bool:

@@ -241,7 +241,7 @@ def _best_cut(sizes: Ints, sums: Floats, first: int, stop: int, offset: float) -
 
 
 @inner
-def _partition(members: Members, bins: NDArray[np.uint8], cut: int, spare: Members) -> int:
+def _partition(members: Members, bins: NDArray[np.uint8], cut: int | np.int64, spare: Members) -> int:
     """Put the members below the cut first, keeping their order. No branch depends on the data."""
     left = right = np.uint64(0)
     for i in range(len(members)):
@@ -296,7 +296,7 @@ def _is_last(members: Members, data: Data) -> Bools:
     """Whether each member is its person's last."""
     if not len(data.person):
         return np.ones(len(members), bool)
-    return np.diff(data.person[members >> np.uint64(CELL_BITS)], append=-1) != 0
+    return np.asarray(np.diff(data.person[members >> np.uint64(CELL_BITS)], append=-1) != 0)
 
 
 class Grower:
@@ -352,7 +352,7 @@ def _take_people(training: Members, last: Bools, chosen: Bools, members: Members
 
 
 @inner
-def _push(waiting: Ints, top: int, node: int, start: int, stop: int, depth: int) -> None:
+def _push(waiting: Ints, top: int, node: int | np.int64, start: int, stop: int, depth: int) -> None:
     waiting[top, 0], waiting[top, 1], waiting[top, 2], waiting[top, 3] = node, start, stop, depth
 
 

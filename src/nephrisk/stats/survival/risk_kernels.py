@@ -44,7 +44,7 @@ def absolute_risks(
         _one_cause(relative, within[:, 0].cumsum(axis=2).take(horizon_steps - 1, axis=2), stratum, risks[0])
         return risks
     queues, waiting = np.empty((2 * strata, BLOCK), np.int64), np.zeros(2 * strata, np.int64)
-    steps = _Steps(hazards.transpose(1, 2, 0).copy(), hazards.any(axis=0), period, horizon_steps)
+    steps = _Steps(hazards.transpose(1, 2, 0).copy(), np.asarray(hazards.any(axis=0)), period, horizon_steps)
     block = _Block(np.empty((causes, BLOCK)), *np.empty((2, targets, BLOCK)), *np.empty((2, BLOCK)))
     _several_causes(relative, within.max(axis=3), stratum, steps, queues, waiting, block, risks)
     return risks

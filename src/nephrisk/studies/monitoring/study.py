@@ -132,7 +132,7 @@ def monitor(
     table = read_table(built.table.assign(**renamed, **unmeasured))
     followed = Followed.of(model, table, by)
     if not followed.kept.all():
-        share = rough_share(np.count_nonzero(~followed.kept), len(table))
+        share = rough_share(int(np.count_nonzero(~followed.kept)), len(table))
         cautions.append(f"The checks leave out {share} of the rows ({'; '.join(followed.people.left_out)}).")
 
     years = {name: {**each.periods("Y"), EVERYONE: each} for name, each in spans.items()}
