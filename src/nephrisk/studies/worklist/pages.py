@@ -60,7 +60,7 @@ def view(worklist: Worklist) -> View:
         for horizon in horizons
     ]
     inputs = [
-        Field(name, concept.label, "text" if name == "sex" else concept.kind, concept.unit)
+        Field(name, concept.label, {"sex": "text", "age": "whole"}.get(name, concept.kind), concept.unit)
         for name, concept in CONCEPTS.items()
         if name in table
     ]
