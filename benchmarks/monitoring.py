@@ -1,6 +1,6 @@
 """Whether `monitor` catches drift and stays quiet without it, whether updating mends it, and whether forecasts hold.
 
-python -m benchmarks.monitoring [--regions 40] [--keep DIR]
+python -m benchmarks.monitoring [--regions 40] [--keep DIR] [--halved]
 
 One Model, trained on a region of its own, serves every region. Each has about 20,000 current patients and is simulated
 once. It is steady to the end of 2021, which tests forecasts made in 2016 and false alarms in 2021. From 2022 deaths are
@@ -9,7 +9,7 @@ Model is then recalibrated on 2022, and monitored in 2023. Its records are read 
 that table. The simulation has a registry of dialysis, so no event is known only from later records.
 
 The simulation averts half of the kidney failures by letting those kidneys rally. That lowers the hazard by more than
-half, and further in the second year. So the hazard is also halved exactly, in the steady years 2020 and 2021.
+half, and further in the second year. So --halved instead halves the hazard exactly, in the steady years 2020 and 2021.
 """
 
 import argparse
@@ -106,24 +106,28 @@ def forecasts(name, model, patients, years):
     return found
 
 
-def halved(table):
+def halved(tables, model):
     """From 2020, half of the kidney failures become censoring, which halves the hazard exactly."""
+    table = tables["landmarks"]
     days = pd.to_datetime(table.landmark_date) + pd.to_timedelta((table.time_years * 365.25).round(), "D")
     spared = (table.status == 1) & (days >= "2020") & (pd.util.hash_array(table.id.to_numpy()) % 2 == 0)
-    return cut(table.assign(status=table.status.mask(spared, 0)), "2021-12-31")
+    spared &= (table.death == 0) | (table.time_years < table.death_time_years)
+    thinned = cut(table.assign(status=table.status.mask(spared, 0)), "2021-12-31")
+    only = {"outcomes": "kidney_failure", "horizons": [1, 2, 3, 4]}  # by 2020, no row has reached 5 years
+    updated = nephrisk.recalibrate(cut(thinned, "2020-12-31"), model, since="2020-01-01", **only).model
+    return {
+        **look("halved", with_outcomes(model, ["kidney_failure"]), thinned, 2020),
+        **look("halved and updated", updated, thinned, 2021),
+    }
 
 
 def region(tables, model):
-    landmarks, thinned = tables["landmarks"], halved(tables["landmarks"])
-    only = {"outcomes": "kidney_failure", "horizons": [1, 2, 3, 4]}  # by 2020, no row has reached 5 years
-    rescaled = nephrisk.recalibrate(cut(thinned, "2020-12-31"), model, since="2020-01-01", **only)
+    landmarks = tables["landmarks"]
     updated = nephrisk.recalibrate(cut(landmarks, "2022-12-31"), model, since="2022-01-01").model
     return {
         **look("steady", model, landmarks, 2021),
         **look("shifted", model, landmarks, 2022),
         **look("updated", updated, landmarks, 2023),
-        **look("halved", with_outcomes(model, ["kidney_failure"]), thinned, 2020),
-        **look("halved and updated", rescaled.model, thinned, 2021),
         **forecasts("forecast", model, tables["2016"], 5),
         **forecasts("updated forecast", updated, tables["2022"], 1),
     }
@@ -133,13 +137,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--regions", type=int, default=40)
     parser.add_argument("--keep", type=Path, help="Keep the Model and the tables here, for the next run to use.")
+    parser.add_argument("--halved", action="store_true")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
-        model = trained(folder)
-        rows = pd.DataFrame(region(region_tables(seed, folder), model) for seed in range(1, options.regions + 1))
+        model, test = trained(folder), halved if options.halved else region
+        rows = pd.DataFrame(test(region_tables(seed, folder), model) for seed in range(1, options.regions + 1))
         rows.to_csv(folder / "regions.csv", index=False)
     for name, column in rows.select_dtypes(["bool", "number"]).items():
         spread = f"mean {column.mean():.3f}, from {column.min():.3f} to {column.max():.3f}"
