@@ -3,12 +3,14 @@
 import math
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 from patients import Patient, diagnosis, egfr, lab, on, plain, procedure
 
 import nephrisk
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model.parts import IfMissing, Input
+from nephrisk.studies.worklist.forecast import forecast
 
 DAY = 1000
 
@@ -204,3 +206,12 @@ def test_the_forecast_is_the_sum_of_the_risks(duck):
     row = listed(duck, people).forecast.iloc[0]
     # Of 100 fair coins, 40 to 60 fall heads 96% of the time.
     assert row[["horizon", "people", "expected", "lower", "upper"]].tolist() == pytest.approx([2, 100, 50, 40, 61])
+
+
+@pytest.mark.parametrize(("ratio", "limits"), [(0.8, [32, 61]), (1.2, [40, 73])])
+def test_the_forecast_reaches_what_the_models_test_implies(ratio, limits):
+    figure = {"outcome": "kidney_failure", "horizon": 1, "metric": "oe_ratio"}
+    figure |= dict.fromkeys(("estimate", "lower", "upper"), ratio)
+    model = nephrisk.load_model("kfre-uk").replace(testing={"method": "", "performance": [figure]})
+    row = forecast(pd.DataFrame({"kidney_failure_2y": [0.5] * 100}), model).iloc[0]
+    assert row[["expected", "lower", "upper"]].tolist() == [50, *limits]

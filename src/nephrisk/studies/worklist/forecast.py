@@ -17,21 +17,26 @@ def forecast(table: pd.DataFrame, model: Model) -> pd.DataFrame:
 
     The expected number is the sum of the risks p. Its squared relative error is that of chance,
     sum p(1 - p) / (sum p)², plus that of the Model's observed over expected when it was tested, if it was.
+    The interval also reaches as far around the number that this ratio implies.
     """
     found = []
     for horizon in YEARS:
         if (name := risk_column("kidney_failure", horizon)) in table:
             risks = table[name].dropna().to_numpy()
-            expected, calibration = risks.sum(), _calibration_error(model, horizon)
+            expected, (ratio, calibration) = risks.sum(), _calibration(model, horizon)
             chance = np.sqrt((risks * (1 - risks)).sum()) / expected if expected else 0.0
             # The square root keeps the interval honest for a few events, where a logarithm would never reach 0.
             spread = Z_95 * math.hypot(chance, calibration or 0) / 2
-            lower, upper = expected * max(1 - spread, 0) ** 2, expected * (1 + spread) ** 2
+            lower = expected * min(ratio, 1) * max(1 - spread, 0) ** 2
+            upper = expected * max(ratio, 1) * (1 + spread) ** 2
             found.append((horizon, len(risks), expected, math.floor(lower), math.ceil(upper), calibration is not None))
     return pd.DataFrame(found, columns=["horizon", "people", "expected", "lower", "upper", "with_model_error"])
 
 
-def _calibration_error(model: Model, horizon: float) -> float | None:
-    """At the nearest horizon that was tested. A Model that was updated on one year is tested only at that."""
-    errors = model.testing.calibration_errors("kidney_failure") if model.testing else {}
-    return errors[min(errors, key=lambda tested: abs(tested - horizon))] if errors else None
+def _calibration(model: Model, horizon: float) -> tuple[float, float | None]:
+    """Observed over expected, and the standard error of its logarithm, at the nearest horizon that was tested."""
+    if not (model.testing and (errors := model.testing.calibration_errors("kidney_failure"))):
+        return 1.0, None
+    nearest = min(errors, key=lambda tested: abs(tested - horizon))
+    figures = {(each.outcome, each.horizon, each.metric): each.estimate for each in model.testing.performance}
+    return figures["kidney_failure", nearest, "oe_ratio"], errors[nearest]
