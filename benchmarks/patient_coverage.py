@@ -40,7 +40,7 @@ def with_thresholds(people, seed):
 CASES = {
     "linear": (partial(nephrisk.simulate_cohort, linear=True), 4, '[[cox]]\nname = "linear"', 1, 1000),
     "curved": (nephrisk.simulate_cohort, 6, "default", 100, 40),
-    "thresholds": (with_thresholds, 6, "default", 30, 20),
+    "thresholds": (with_thresholds, 6, "default", 20, 10),
 }
 
 

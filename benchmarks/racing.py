@@ -1,6 +1,7 @@
-"""Whether racing picks the winner that the full protocol picks."""
+"""Whether racing picks the winner that the full protocol picks. The number of cohorts may be given."""
 
 import logging
+import sys
 
 import numpy as np
 
@@ -17,18 +18,18 @@ def leaderboard(cohort, seed, race):
         return leaderboard_of(winners).set_index(["outcome", "learner"])
 
 
-def main():
+def main(cohorts=COHORTS):
     gaps = []
-    for seed in range(COHORTS):
+    for seed in range(cohorts):
         cohort = read_cohort(nephrisk.simulate_cohort(PEOPLE, seed=seed), ["age", "sex", "egfr", "acr_mg_g"])
         raced, full = leaderboard(cohort, seed, True), leaderboard(cohort, seed, False)["mean_brier"]
         gaps += [full[outcome, winner] / full[outcome].min() - 1 for outcome, winner in raced.query("selected").index]
     gaps = np.array(gaps)
-    print(f"{COHORTS} simulated cohorts of {PEOPLE:,}, two outcomes each, default library, {SPLITS} splits")
+    print(f"{cohorts} simulated cohorts of {PEOPLE:,}, two outcomes each, default library, {SPLITS} splits")
     print(f"Racing picked the full protocol's winner {(gaps == 0).sum()} times in {len(gaps)}.")
     print(f"Largest excess Brier score of its pick: {np.max(gaps):.4%} (must be within 0.1%).")
 
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    main()
+    main(*map(int, sys.argv[1:]))
