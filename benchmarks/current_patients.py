@@ -10,7 +10,7 @@ import pandas as pd
 import nephrisk
 
 DAY, LAST_DAY = "2019-12-31", "2025-06-30"  # the day of the test, and records enough to follow it for five years
-KFRES = ["kfre-original", "kfre-non-north-american", "kfre-uk"]
+KFRES = ["kfre-original", "kfre-non-north-american", "kfre-uk", "kfre6-original", "kfre6-non-north-american"]
 KFRE8S = ["kfre8-original", "kfre8-non-north-american"]
 
 

@@ -316,6 +316,7 @@ def test_models_that_share_a_name_are_told_apart(cohort, tmp_path):
     assert_gaps_are_explained(evaluation)
 
 
+@pytest.mark.slow
 def test_the_training_cohort_is_known_again_in_any_order_and_unit(cohort, tmp_path):
     model = nephrisk.train(cohort, library=TIED / "library.toml", splits=2, horizons=[2]).model
     same = cohort[::-1].assign(time_months=12 * cohort.time_years).drop(columns="time_years")

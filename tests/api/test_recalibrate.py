@@ -166,6 +166,7 @@ def test_the_new_model_names_its_parent_and_the_end_of_its_own_data():
     assert nephrisk.recalibrate(draw(603), old).model.origin.data_end == ""
 
 
+@pytest.mark.slow
 def test_it_keeps_the_failures_that_it_cannot_mend_and_the_first_page_lists_them(tmp_path):
     people = draw(4000).assign(
         sex=lambda t: np.where(t.death & (t.index % 3 > 0) | (t.index % 4 == 0), "male", "female")

@@ -27,6 +27,7 @@ def test_evaluate_writes_a_folder_in_which_users_text_stays_text(cli, tmp_path):
     assert (again.code, "--force" in again.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_recalibrate_writes_a_model_that_fits_the_cohort(cli, tmp_path):
     run = cli("recalibrate", TIED / "cohort.csv", "--model", "kfre-original", "--out", tmp_path / "local")
     assert run.code == 0, run.err

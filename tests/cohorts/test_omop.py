@@ -156,6 +156,7 @@ def test_no_entry_while_away_whether_or_not_they_come_back(rows):
     assert set(rows) == set(map(str, PEOPLE[:-2]))
 
 
+@pytest.mark.slow
 def test_drugs_visits_and_enrollment(place):
     with open_records(place["records"], schemas=[place["schema"]] if "schema" in place else []) as records:
         rows = records.source.rows
@@ -210,6 +211,7 @@ def test_simulated_records_give_one_cohort_in_every_layout(tmp_path):
         pd.testing.assert_frame_equal(other, built[0])
 
 
+@pytest.mark.slow
 def test_procedures_in_an_unknown_system_are_not_lost_unseen(tmp_path):
     columns = {"procedure_date": date, "procedure_concept_id": int, "procedure_source_value": str}
     tables = omop() | {

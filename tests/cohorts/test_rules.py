@@ -246,6 +246,7 @@ def test_flow_counts_each_person_once_under_their_reason(built):
         assert list(cohort.flow["remaining"].iloc[[0, -1]]) == [len(cases), len(cohort.table)]
 
 
+@pytest.mark.slow
 def test_a_registry_of_transplants_leaves_dialysis_to_the_codes(engine):
     cases = {"transplant": entering(registered(1100, "transplant")), "dialysis": entering(procedure(1200, "90960"))}
     cohort = build(engine, {name: (patient, None) for name, patient in cases.items()}, registry=True)

@@ -187,6 +187,7 @@ def test_no_two_counts_differ_by_a_small_one(runs):
 
 
 @pytest.mark.parametrize("options", [(), ("--exact",)])
+@pytest.mark.slow
 def test_nor_do_those_of_two_nearly_equal_outcomes(cli, tmp_path, options):
     case = TIED.parent / "count-between-outcomes"
     run = cli("evaluate", case / "cohort.csv", "--risks", case / "risks.csv", "--out", tmp_path, *options)

@@ -141,6 +141,7 @@ def test_the_worklist_has_the_services_answers(duck, drawn, study):
         assert [risk.estimate for risk in assess(model, chart, on(200)).risks] == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_the_service_has_the_inputs_of_the_cohorts(duck, drawn):
     def entering(patient):
         tests = [lab("egfr", -100, 40), lab("creatinine", 1000, 2.2), lab("dipstick", 900, "1+")]

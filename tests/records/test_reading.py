@@ -110,6 +110,7 @@ def test_files_as_saved(tmp_path, name):
         ({"labs.csv": LABS, "persons.csv": PERSONS.replace(",F,", ",2,")}, r"\[sexes\]", {"sexes": {"2": "female"}}),
     ],
 )
+@pytest.mark.slow
 def test_the_message_leads_to_the_map_that_mends_it(tmp_path, files, message, site_map):
     with pytest.raises(InputError, match=message):
         results(tmp_path, files)

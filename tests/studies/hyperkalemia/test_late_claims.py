@@ -9,6 +9,7 @@ import nephrisk
 
 
 @pytest.mark.parametrize(("name", "options"), [("diagnoses", {}), ("labs", {}), ("labs", {"features_only": True})])
+@pytest.mark.slow
 def test_claims_that_have_not_all_arrived(small_plan, tmp_path, name, options):
     tables = {path.stem: pd.read_parquet(path) for path in small_plan[1].glob("*.parquet") if path.stem != "truth"}
     months = pd.to_datetime(tables[name]["date"]).dt.strftime("%Y-%m")

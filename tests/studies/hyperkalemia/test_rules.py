@@ -327,6 +327,7 @@ def test_faults_are_counted(built, heading, reason, rows):
     )
 
 
+@pytest.mark.slow
 def test_current_members_need_only_the_baseline_year(duck):
     prior = potassium("03-01", 5.1) + potassium("04-01", 5.5)
     others = {

@@ -66,6 +66,7 @@ def test_a_run_goes_on_from_its_private_checkpoint(train, expected, tmp_path, ca
 @pytest.mark.parametrize(
     "change", ["cohort", {"seed": 1}, {"splits": 60}, {"race": False}, {"horizons": [1, 2, 3, 4, 4.5]}], ids=str
 )
+@pytest.mark.slow
 def test_a_changed_cohort_or_setting_starts_afresh(train, cohort, caplog, change):
     caplog.set_level("INFO", "nephrisk")
     with pytest.raises(KeyboardInterrupt):
@@ -76,6 +77,7 @@ def test_a_changed_cohort_or_setting_starts_afresh(train, cohort, caplog, change
     assert "Going on" not in caplog.text
 
 
+@pytest.mark.slow
 def test_a_full_disk_harms_no_checkpoint_and_a_damaged_one_is_not_used(train, expected, tmp_path, monkeypatch, caplog):
     def full(file, **arrays):
         file.write(b"half")

@@ -80,6 +80,7 @@ def test_inputs_that_were_always_missing_together_are_scored_only_so(cohort, pla
     assert found.note[2] == "not scored: the model needs acr_mg_g and smoking together, or none of them"
 
 
+@pytest.mark.slow
 def test_the_first_page_compares_those_left_out_and_says_who_else_is_scored(cohort, plan):
     lacking = (cohort.id % 2 == 0) & ((cohort.status == 2) | (cohort.id % 3 == 0))
     table = blanked(cohort, lacking, "acr_mg_g")

@@ -9,6 +9,7 @@ FOUR = "age,sex,egfr,log_acr"
 
 
 @pytest.mark.parametrize("library", ["quick", pytest.param("default", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_useless_category_of_50_levels_costs_no_learner_and_little_accuracy(library):
     """5,000 simulated people in 50 groups, one of which has no kidney failure."""
     cohort = pd.read_csv(TIED.parent / "fifty_levels.csv.gz").drop(columns=["death", "death_time_years"])

@@ -37,6 +37,7 @@ def test_the_same_seed_gives_the_same_file_whatever_the_row_order_or_jobs(cohort
     assert file(cohort, seed=1) != first
 
 
+@pytest.mark.slow
 def test_the_default_library_finds_the_true_risks():
     cohort = nephrisk.simulate_cohort(4000, seed=1)
     training = nephrisk.train(cohort, predictors=6, splits=20)
@@ -135,6 +136,7 @@ def test_an_event_at_time_zero_counts(cohort, train):
     assert risks["kidney_failure_0.01y"].mean() == pytest.approx(21 / 1500, rel=0.1)
 
 
+@pytest.mark.slow
 def test_each_site_is_predicted_by_a_model_of_the_others(cohort, train):
     cohort["site"] = np.array(["A", "B", "C"])[cohort.id % 3]
     fit = train(cohort, site="site").fit
@@ -144,6 +146,7 @@ def test_each_site_is_predicted_by_a_model_of_the_others(cohort, train):
         assert risks[:, at_b] == pytest.approx(expected[outcome], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_later_entrants_are_predicted_by_a_model_of_the_earlier(cohort, train):
     cohort["index_date"] = np.where(cohort.id % 3, "2014-12-31", "2015-01-01")
     training = train(cohort, test_from="2015-01-01")
@@ -160,6 +163,7 @@ def test_too_few_events_are_pointed_out(cohort, train, caplog):
     assert "There are too few events of kidney failure" in caplog.text
 
 
+@pytest.mark.slow
 def test_rows_with_no_site_or_date_still_train_the_same_model(cohort, train):
     known = cohort.id % 5 > 0
     cohort["site"] = pd.Series(np.where(cohort.id % 2, "A", "B")).where(known)
@@ -196,6 +200,7 @@ def test_people_who_stand_twice_are_refused_even_without_ids(cohort, train):
         train(pd.concat([cohort, cohort[:200]]).drop(columns="id"))
 
 
+@pytest.mark.slow
 def test_knots_are_in_the_unit_that_the_library_names(cohort, train):
     table = cohort.assign(albumin_g_l=np.random.default_rng(0).integers(25, 50, len(cohort)))
     risks = [

@@ -94,6 +94,7 @@ def test_the_command_in_the_report_repeats_the_run(cli, tmp_path, monkeypatch):
     assert checksum not in nephrisk.load_model("first/model.nephrisk").origin.model_dump_json()
 
 
+@pytest.mark.slow
 def test_a_tiny_cohort_says_what_it_cannot_show():
     cohort = nephrisk.simulate_cohort(300, seed=2)
     cohort.loc[:2, "egfr"] = np.nan

@@ -134,6 +134,7 @@ def test_bands_are_published_from_rounded_counts(clinic):
     assert_allclose(shown.observed, shown.events / shown.people, rtol=5e-3)  # three digits
 
 
+@pytest.mark.slow
 def test_exact_changes_the_tables_and_not_the_model(clinic):
     options = {"population": clinic[:603], "rate": 0.02, "horizon": 2}
     usual, exact = nephrisk.woodpecker(**options), nephrisk.woodpecker(**options, exact=True)
@@ -217,6 +218,7 @@ def test_the_command_writes_a_whole_result(cli, clinic, tmp_path, change, horizo
     assert (out / "specification.toml").read_bytes() == PAPER.read_bytes()
 
 
+@pytest.mark.slow
 def test_without_egfr_there_are_no_stages(clinic, tmp_path):
     (path := tmp_path / "spec.toml").write_text(
         'name = "<b>"\noutcome = "Death"\n[predictors.smoking]\nkind = "yes_no"\nratio = 1.8\ncitation = "<script>"'
