@@ -82,6 +82,7 @@ def run(name, inputs, folder, *options):
         patch.setattr("nephrisk.api.demo.PEOPLE", 2500)
         patch.setattr("nephrisk.api.demo.train", partial(nephrisk.train, library="quick"))
         patch.setattr("nephrisk.api.demo.SPLITS", 2)
+        patch.setattr("nephrisk.api.demo.LANDMARK_SPLITS", 2)
         with pytest.raises(SystemExit) as stopped:
             main()
     return SimpleNamespace(code=stopped.value.code or 0, said=said.getvalue())
@@ -222,7 +223,7 @@ def counts_in(folder):
 @pytest.mark.parametrize("name", REPORTERS)
 def test_counts_are_exact_only_when_asked_and_the_results_then_say_so(inputs, tmp_path, name):
     def marks(said):
-        pages = [path for path in tmp_path.rglob("*.html") if path.name != "calculator.html"]
+        pages = [path for path in tmp_path.rglob("*.html") if path.name not in ("calculator.html", "worklist.html")]
         return {
             any(tmp_path.rglob(f"*{EXACT_MARK}")),
             *(

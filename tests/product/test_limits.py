@@ -147,7 +147,7 @@ MODELS = [
     ("5,000 members", millions_of_members),
     ("over 8 MiB", zipped(lambda: [("model.json", b" " * (2**23 + 1))])),
     ("200,000 values", zipped(lambda: [("model.json", ENVELOPE % ("{}," * 2_500_000))])),
-    ("Field required", zipped(lambda: [("model.json", ENVELOPE % ("{}," * 99_000))])),
+    ("the fields of its format version", zipped(lambda: [("model.json", ENVELOPE % ("{}," * 99_000))])),
     ("recursion limit", zipped(lambda: [("model.json", "[" * 99_000)])),
     ("1,000 inputs", edited(inputs=lambda own: own + [own[0] | {"name": f"x{n}"} for n in range(1000)])),
     (

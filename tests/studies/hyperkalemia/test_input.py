@@ -338,7 +338,7 @@ def test_the_outcome_in_mimic_agrees_with_a_plain_count(shared, tmp_path, monkey
     run_example(monkeypatch, "mimic", data, folder)
     orders.rename(columns={"subject_id": "person_id", "starttime": "date"}).to_csv(folder / "dispensings.csv")
     with open_records(folder, read_site_map(EXAMPLES / "mimic" / "map.toml")) as records:
-        fills, _ = medicines.read_fills(records, records.dispensings(), None)
+        fills, *_ = medicines.read_fills(records, records.dispensings(), None)
         results, codes = records.labs(["potassium"], None).recorded, records.events(["hyperkalemia"])
         (history,) = records.histories(["hyperkalemia"], [], results=results, codes=codes, fills=fills)
     asked = list(product(range(len(history)), range(2100, 2220)))
