@@ -134,13 +134,13 @@ def test_every_help_has_an_example(cli, path):
 
 
 def test_progress_in_a_log_gives_the_time_left(monkeypatch, capsys):
-    clock = iter([0, 0, 5, 30])
+    clock = iter([0, 0, 5, 30, 100, 101, 130])
     monkeypatch.setattr(console.time, "monotonic", lambda: next(clock))
     with console.progress_display() as progress:
-        for done in (0, 5, 25):
+        for done in (0, 5, 25) * 2:  # the second time is timed afresh
             progress("Death", done, 100)
     monkeypatch.undo()
-    assert capsys.readouterr().err == "Death: 25%, about 0:01:30 left\n"
+    assert capsys.readouterr().err == "Death: 25%, about 0:01:30 left\n" * 2
 
 
 @pytest.mark.slow

@@ -68,6 +68,8 @@ class _ProgressLines:
 
     def __call__(self, stage: str, done: float, total: float) -> None:
         now = time.monotonic()
+        if not done:  # a stage may come round again
+            self._starts.pop(stage, None)
         started, done_then = self._starts.setdefault(stage, (now, done))
         if now - max(self._shown, started) >= SECONDS_BETWEEN_LINES and done_then < done < total:
             left = timedelta(seconds=round((now - started) * (total - done) / (done - done_then)))
