@@ -28,7 +28,7 @@ def test_a_cell_is_usable_missing_or_a_problem():
     values = read("age", age=["120", "", "NA", "old", "121", "-1"])
     assert_array_equal(values.columns["age"], [120, NAN, NAN, NAN, NAN, NAN])
     assert list(values.missing["age"]) == [False, True, True, False, False, False]
-    assert problems(values) == {"age is not a number": [3], "age is impossible (0 to 120 years)": [4, 5]}
+    assert problems(values) == {"age is not a number": [3], "age is impossible (it must be 0 to 120 years)": [4, 5]}
 
 
 def test_albuminuria_is_the_first_that_a_row_has():
@@ -42,7 +42,7 @@ def test_albuminuria_is_the_first_that_a_row_has():
     )
     from_pcr, trace = np.exp(5.392), np.exp(2.4738 + 0.7539)
     assert_allclose(values.columns["acr_mg_g"], [10, 88.4, from_pcr, from_pcr, trace, NAN, 1.5, 300, NAN])
-    assert problems(values) == {"acr_mg_g is impossible (0 to 100000 mg/g)": [5]}
+    assert problems(values) == {"acr_mg_g is impossible (it must be 0 to 100000 mg/g)": [5]}
     assert list(np.flatnonzero(values.missing["acr_mg_g"])) == [8]
 
 
@@ -86,8 +86,8 @@ def test_egfr_from_creatinine(equation):
     assert_allclose(values.columns["egfr"], [30, EGFR[equation], NAN, NAN, NAN, NAN])
     assert list(np.flatnonzero(values.missing["egfr"])) == [3, 5]
     assert problems(values) == {
-        "creatinine_umol_l is impossible (8.84 to 3536 µmol/L)": [2],
-        "age is impossible (0 to 120 years)": [4],
+        "creatinine_umol_l is impossible (it must be 8.84 to 3536 µmol/L)": [2],
+        "age is impossible (it must be 0 to 120 years)": [4],
     }
 
 

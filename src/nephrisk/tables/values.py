@@ -399,6 +399,6 @@ class _VariableReader:
 
 def _impossible(low: float, high: float, unit: str) -> str:
     if low >= 0 and high >= 1e15:
-        return f"is impossible ({f'{low:g} {unit}'.rstrip()} or more)"
+        return f"is impossible (it must be {f'{low:g} {unit}'.rstrip()} or more)"
     bounds = (np.format_float_positional(bound, precision=4, fractional=False, trim="-") for bound in (low, high))
-    return f"is impossible ({' to '.join(bounds)} {unit}".rstrip() + ")"
+    return f"is impossible (it must be {' to '.join(bounds)} {unit}".rstrip() + ")"

@@ -105,7 +105,7 @@ def test_a_negative_concentration_is_refused_by_column_and_row(study, trial, row
         ({"units": {"gdf15": "ng/L"}}, "--unit names gdf15, which is not a candidate"),
         ({"labels": {"age": "Years"}}, "nephrisk knows the label, unit and range of age"),
         ({"possible": {"igfbp7": "300,50"}}, "a lowest and a highest"),
-        ({"possible": {"igfbp7": (100, 300)}}, r"igfbp7 is impossible \(100 to 300\) in rows"),
+        ({"possible": {"igfbp7": (100, 300)}}, r"igfbp7 is impossible \(it must be 100 to 300\) in rows"),
         ({"npv": 90}, "between 0 and 1"),
         ({"bootstraps": 3}, "from 20 to"),
     ],

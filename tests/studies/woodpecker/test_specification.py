@@ -220,7 +220,10 @@ def test_an_entrys_numbers_are_all_in_its_columns_unit(build):
     found = result.model.predict(pd.DataFrame({"creatinine_umol_l": list(notes)})).note
     assert all(map(re.search, notes.values(), found))
     albumin = build('kind = "yes_no"; column = "albumin_g_l"; below = 35; ratio = 2').model
-    assert albumin.predict({"albumin_g_l": 3.5}).note[0] == "not scored: albumin_g_l is impossible (5 to 70 g/L)"
+    assert (
+        albumin.predict({"albumin_g_l": 3.5}).note[0]
+        == "not scored: albumin_g_l is impossible (it must be 5 to 70 g/L)"
+    )
 
 
 def test_a_number_that_tells_no_one_apart_is_refused_unless_its_range_vouches_for_its_unit(build, tmp_path):
