@@ -82,7 +82,9 @@ def at_a_visit(system, code, kind=None):
         *((EPIC, "13", kind, False) for kind in ("Emergency", "ED", "Hospital admission", "Hospital Encounter")),
         *((EPIC, "13", kind, True) for kind in ("Office Visit", "Pre-Admission Testing", "Emergency follow-up")),
         (EPIC, "4", "Hospital Encounter", True),
-        ("", "AMB", "Emergency room admission", False),
+        *(("", "AMB", kind, False) for kind in ("Emergency room admission", "Postoperative inpatient admission")),
+        ("", "AMB", "Emergency admission after a fall", False),
+        *(("", "AMB", kind, True) for kind in ("Post-hospitalization visit", "Review after admission")),
     ],
 )
 def test_a_class_counts_within_its_system_unless_the_type_says_otherwise(system, code, kind, counts):

@@ -36,7 +36,9 @@ _TYPE_WORDS = {
     INPATIENT: re.compile(r"(?<!room )(?<!department )admission|\binpatient|hospitali[sz]ation"),
     EMERGENCY: re.compile(r"\bemergency\b|^e[dr]( visit)?$"),
 }
-_ABOUT_ANOTHER_VISIT = re.compile(r"\b(pre.?admi|post|non.?emerg|after\b|outpatient)|follow.?up")
+_ABOUT_ANOTHER_VISIT = re.compile(
+    r"\b(pre.?admi|non.?emerg|outpatient|(post|after).?(admi|disch|emerg|hosp|inpat|e[dr]\b))|follow.?up"
+)
 _SECONDS_A_DAY = 86_400
 _LONGEST, _FEW_WORDS = 100, 10
 
