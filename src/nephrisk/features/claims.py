@@ -119,9 +119,9 @@ def laboratory(window: History, equation: Equation) -> Columns:
         urine = results.adult_results(window, name)
         highest = results.as_acr(TEST_NUMBERS[name], _highest(window, urine, results.counted_values(urine)))
         acr = np.where(np.isnan(acr), highest, acr)
-    # Laboratories report a normal eGFR as ">59" or ">60". Any other bound but a very low one leaves CKD open.
+    # Any bound but a normal or a very low one leaves CKD open.
     daily = results.daily_egfr(window, equation)
-    normal = np.isinf(daily.high) & (daily.low >= CKD_EGFR - 1)
+    normal = np.isinf(daily.high) & results.is_normal(daily)
     known = normal | (daily.low == daily.high) | (daily.high <= TESTS["egfr"].highest_below)
     known |= (daily.test == TEST_NUMBERS["creatinine"]) & ~np.isnan(daily.low)  # its bound counts as its value
     egfr = np.where(np.isinf(daily.high), daily.low, daily.high)

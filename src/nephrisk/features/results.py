@@ -6,7 +6,7 @@ import numpy as np
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
-from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, BLOOD_TEST_DAYS, LONGEST_STAY_DAYS
+from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, BLOOD_TEST_DAYS, CKD_EGFR, LONGEST_STAY_DAYS
 from nephrisk.clinical.egfr import Equation, ckd_epi
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, EGFR_TESTS, TESTS
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
@@ -131,6 +131,11 @@ def daily_egfr(history: History, equation: Equation) -> DailyResults:
     high = np.where(sign > 0, np.inf, np.where(sign == SIGNS["<"], TESTS["egfr"].below * most, most))
     rows, starts, sizes = _best_of_day(results, 2 * (sign != 0) + reported)
     return _daily(results, rows[starts], *(np.add.reduceat(side[rows], starts) / sizes for side in (low, high)))
+
+
+def is_normal(egfr: DailyResults) -> Bools:
+    """Whether each is CKD_EGFR or more, which laboratories also report as ">59"."""
+    return np.asarray(egfr.low >= CKD_EGFR - np.isinf(egfr.high))
 
 
 def is_untested(history: History, equation: Equation) -> Bools:

@@ -76,6 +76,7 @@ NOT_LISTED = {
     "a transplant": (steady(40, 10, procedure(DAY, "50360")), "In kidney failure"),
     "long under 10": (steady(9), "In kidney failure"),
     "recovered": (steady(40, 10, *egfr({995: 60})), "The latest eGFR is 60 or more"),
+    "recovered, by a limit": (steady(40, 10, *egfr({995: ">59"})), "The latest eGFR is 60 or more"),
 }
 PEOPLE = {name: patient for name, (patient, *_) in (ACTIONS | UNSCORED | NOT_LISTED).items()}
 

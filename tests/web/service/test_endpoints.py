@@ -378,7 +378,7 @@ def test_a_card_has_the_worklists_action_one_topic_and_the_models_id(client, res
     ("results", "diagnosis", "summary"),
     [
         ([*ckd(), lab(EGFR, 60, 1)], "N18.4", None),
-        ([lab(EGFR, 60, 1, comparator=">")], "I10", None),
+        *(([lab(EGFR, limit, 1, comparator=">")], "I10", None) for limit in (59, 60)),
         ([lab(ACR, 100, 1)], "I10", None),
         ([lab(ACR, 100, 1)], "N18.4", "needs an outpatient serum creatinine. Test due"),
         ([lab(ACR, 100, 1)], "Z99.2", "the record shows dialysis"),

@@ -23,7 +23,7 @@ from nephrisk.features.eligibility import (
     past_prediction,
 )
 from nephrisk.features.predictors import TESTS_OF, diagnosis_day, measurement
-from nephrisk.features.results import daily_egfr
+from nephrisk.features.results import daily_egfr, is_normal
 from nephrisk.model import Model
 from nephrisk.model.actions import actions, has_high_risk_of_death, is_urine_due
 from nephrisk.model.from_history import DOUBT_WORDS, NO_RISK, TEST_WORDS, concepts_of, measured_concepts, scope_of
@@ -78,7 +78,7 @@ def _not_current(history: History, scope: Scope) -> dict[str, Callable[[PersonDa
 
     def recovered(at: PersonDays) -> Bools:
         daily = daily_egfr(history, scope.equation)
-        return take(daily.low, daily.latest(at, daily.counts), np.nan) >= CKD_EGFR
+        return take(is_normal(daily), daily.latest(at, daily.counts), False)
 
     return {
         UNDATED: lambda at: ~history.details["dated"][at.person],

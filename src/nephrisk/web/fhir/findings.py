@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from nephrisk.clinical.criteria import CHRONIC_DAYS, CKD_EGFR, CONDITIONS, REPLACEMENT_LISTS
+from nephrisk.clinical.criteria import CHRONIC_DAYS, CONDITIONS, REPLACEMENT_LISTS
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, TESTS
 from nephrisk.clinical.predictors import TRENDS
 from nephrisk.clinical.variables import CONCEPTS
@@ -23,7 +23,7 @@ from nephrisk.features.eligibility import (
 )
 from nephrisk.features.kidney_failure import runs_below
 from nephrisk.features.predictors import diagnosis_day, measurement, trend_rows
-from nephrisk.features.results import DailyResults, as_acr, daily_egfr, settings
+from nephrisk.features.results import DailyResults, as_acr, daily_egfr, is_normal, settings
 from nephrisk.model.from_history import DOUBT_WORDS, NO_RISK, TEST_WORDS
 from nephrisk.model.prediction import DIPSTICK
 from nephrisk.records.fhir.chart import Chart
@@ -118,7 +118,7 @@ class Findings:
             )
         # An outpatient's result outranks the others of its day.
         latest = np.lexsort((daily.outpatient, daily.day))[-1]
-        return not daily.low[latest] >= CKD_EGFR
+        return not is_normal(daily)[latest]
 
     def of(self, concept: str) -> Finding:
         patient = self._chart.patient.resource
