@@ -90,6 +90,12 @@ def test_results_that_are_left_out_and_counted(elements):
     assert any(note.startswith("Left out: 1 result ") for note in found.notes)
 
 
+def test_an_older_result_does_not_stand_in_for_a_withheld_one():
+    found = judge(*ckd(), lab(EGFR, 25, 1, valueQuantity=None, dataAbsentReason={"coding": [{"code": "masked"}]}))
+    assert not found.risks
+    assert "was withheld" in found.reasons[0]
+
+
 @pytest.mark.parametrize("equation", ["2021", None])
 def test_a_reported_egfr_is_noted_only_if_the_model_names_an_equation(equation):
     assert ("CKD-EPI" in " ".join(judge(*ckd(), model=changed(egfr_equation=equation)).notes)) == bool(equation)

@@ -117,6 +117,7 @@ class Component(Element):
     value_integer: int | None = None
     value_range: dict[str, Any] | None = None
     value_ratio: dict[str, Any] | None = None
+    data_absent_reason: CodeableConcept | None = None
 
 
 class Observation(Clinical, Component):

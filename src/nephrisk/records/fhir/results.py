@@ -114,6 +114,8 @@ def _read(test: LabTest, part: Component, codebook: Codebook) -> Reading | str:
         number = lone_number(typed.number, may_be_thousands=1000 * factor <= test.possible[1])
     if number is not None:
         return _converted(test, number, comparator, units, codebook)
+    if part.data_absent_reason and any(each.code == "masked" for each in part.data_absent_reason.coding):
+        return Reading(Written(text="withheld"), fault="was withheld")  # it exists, so an older one can't stand in
     has_value = key(text) not in MISSING if text else (words and words.coding) or part.value_range or part.value_ratio
     return Reading(Written(text=text), fault="is not a number") if has_value else _NO_VALUE
 
