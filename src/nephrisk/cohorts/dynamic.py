@@ -17,7 +17,7 @@ from nephrisk.features.results import is_untested
 from nephrisk.records.coverage import LOOKBACK_DAYS
 from nephrisk.records.data_quality import RowStatus
 from nephrisk.records.flow import EVERYONE, NO_DETAILS, Entrants
-from nephrisk.records.history import History, PersonDays, starts_of, take
+from nephrisk.records.history import History, PersonDays, ranges, starts_of, take
 from nephrisk.stats.follow_up import DAYS_PER_YEAR
 
 _ROW = RowStatus("used", "a row of the table")
@@ -26,8 +26,7 @@ _ROW = RowStatus("used", "a row of the table")
 def anniversaries(index: Ints, first: Ints, last: int) -> PersonDays:
     """Each person's `index` day and its anniversaries, from their `first` day to the `last`."""
     counts = np.maximum((last - index + 1) // DAYS_PER_YEAR + 1, 0).astype(int)
-    person = np.arange(len(index)).repeat(counts)
-    years = np.arange(len(person)) - (counts.cumsum() - counts)[person]
+    person, years = ranges(0, counts)
     at = PersonDays(person, index[person] + np.rint(years * DAYS_PER_YEAR).astype(int))
     return at.where((at.day >= first[person]) & (at.day <= last))
 

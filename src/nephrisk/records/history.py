@@ -56,6 +56,12 @@ def starts_of(keys: Ints) -> Bools:
     return starts
 
 
+def ranges(starts: Ints | int, sizes: Ints) -> tuple[Ints, Ints]:
+    """So many whole numbers from each start, laid end to end: which range each is in, and the number."""
+    which = np.arange(len(sizes)).repeat(sizes)
+    return which, np.arange(len(which)) + (starts + sizes - sizes.cumsum())[which]
+
+
 def take(values: NDArray[Any], rows: Ints, otherwise: float) -> NDArray[Any]:
     """The values at these rows, where a row of -1 gives `otherwise`."""
     return np.where(rows < 0, otherwise, values[rows]) if len(values) else np.full(len(rows), otherwise)
@@ -97,9 +103,7 @@ class Events:
     def between(self, person: Ints, first: Ints | int, last: Ints | int) -> tuple[Ints, Ints]:
         """Every row in each span of days, in order: the span's position, and the row's."""
         starts = self.key.searchsorted(sort_key(person, first))
-        sizes = np.maximum(self.key.searchsorted(sort_key(person, last), "right") - starts, 0)
-        span = np.arange(len(person)).repeat(sizes)
-        return span, np.arange(len(span)) + (starts + sizes - sizes.cumsum())[span]
+        return ranges(starts, np.maximum(self.key.searchsorted(sort_key(person, last), "right") - starts, 0))
 
     def first_day(self, people: int, among: Bools, days: Ints | None = None) -> Ints:
         """Each person's earliest day, or earliest of `days`, among these rows. NEVER if they have none."""

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.model import Model
-from nephrisk.records.history import Events, History, PersonDays
+from nephrisk.records.history import Events, History, PersonDays, ranges
 
 CHART_DAYS = 1826
 POINT = np.dtype([("days_ago", "<u2"), ("in_hospital", "u1"), ("value", "<f4")])  # as the page reads it
@@ -51,9 +51,8 @@ class Results(NamedTuple):
         people = pd.Index(self.ids).get_indexer(pd.Index(ids))
         counts = self.counts[people]
         starts = (self.counts.cumsum() - self.counts)[people]
-        return Results(
-            ids, counts, self.points[np.arange(counts.sum()) + (starts + counts - counts.cumsum()).repeat(counts)]
-        )
+        _, rows = ranges(starts, counts)
+        return Results(ids, counts, self.points[rows])
 
 
 class Chart(NamedTuple):
