@@ -18,6 +18,7 @@ from nephrisk.api.options import (
     on_one_blas_thread,
     reads_records,
 )
+from nephrisk.api.worklist import check_reading
 from nephrisk.arguments import names_in
 from nephrisk.progress import Progress, silent
 
@@ -74,6 +75,7 @@ def monitor(
     folder = ResultFolder(monitor, locals() | reading, [records, model_path(model), reading["site_map"]])
     loaded, disclosure = load_model(model), Disclosure(min_count, exact)
     check_model(study.monitored_part(loaded))
+    check_reading(loaded, reading)
     first = first_day(loaded, since)
     with opened_records(records, reading) as opened:
         kidney = read_for_cohort(opened, study.person_columns_in(by), progress)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from nephrisk.disclosure import Disclosure
+    from nephrisk.model import Model
     from nephrisk.report import Page
     from nephrisk.studies.hyperkalemia.worklist.building import MemberList
     from nephrisk.studies.worklist.building import Worklist
@@ -70,7 +71,6 @@ def worklist(
     from nephrisk.disclosure import Disclosure
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
-    from nephrisk.model.from_history import scope_of
     from nephrisk.studies.hyperkalemia.cohort import read_products
     from nephrisk.studies.hyperkalemia.worklist.building import build_list
     from nephrisk.studies.worklist.building import build_worklist, check_model
@@ -82,19 +82,15 @@ def worklist(
     if out is not None:
         check_output(out, force=force, inputs=inputs, folder=True)
     loaded, day, disclosure = load_model(model), option_date(as_of, "--as-of"), Disclosure(min_count, exact)
-    own = scope_of(loaded).equation
-    if str(reading["egfr"]) not in ("2009", own):  # the option's default says nothing
-        raise InputError(f"{loaded.name} takes eGFR by the CKD-EPI {own} equation. Leave out --egfr.")
+    check_reading(loaded, reading)
     drug_map, max_gap = reading["drug_map"], reading["max_gap"]
     if loaded.population.study == "hyperkalemia":
         products = None if drug_map is None else read_products(drug_map)
         build: Callable[..., Worklist | MemberList] = partial(
             build_list, max_gap=max_gap, products=products, raas_only=raas_only
         )
-    elif raas_only or max_gap or drug_map is not None:
-        raise InputError(
-            "--raas-only, --max-gap and --drug-map are for a model from `nephrisk hyperkalemia`. Leave them out."
-        )
+    elif raas_only:
+        raise InputError("--raas-only is for a model from `nephrisk hyperkalemia`. Leave it out.")
     else:
         check_model(loaded)
         build = build_worklist
@@ -108,6 +104,17 @@ def worklist(
         with output_folder(out, force=force, inputs=inputs) as folder:
             write_worklist(folder, built, disclosure)
     return reported(built, _summary, disclosure)
+
+
+def check_reading(model: "Model", reading: RecordsOptions) -> None:
+    """Refuse the options that records are not read by for this model."""
+    from nephrisk.model.from_history import scope_of
+
+    own = scope_of(model).equation
+    if str(reading["egfr"]) not in ("2009", own):  # the option's default says nothing
+        raise InputError(f"{model.name} takes eGFR by the CKD-EPI {own} equation. Leave out --egfr.")
+    if model.population.study != "hyperkalemia" and (reading["max_gap"] or reading["drug_map"] is not None):
+        raise InputError("--max-gap and --drug-map are for a model from `nephrisk hyperkalemia`. Leave them out.")
 
 
 def write_worklist(folder: "Path", built: "Worklist | MemberList", disclosure: "Disclosure") -> None:

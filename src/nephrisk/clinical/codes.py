@@ -46,7 +46,7 @@ def system_of(spelling: str) -> str | None:
 def procedure_system(system: str, code: str) -> str:
     """Among procedures, "ICD-9" and "ICD-10" mean their volumes of procedures, unless the code is a diagnosis's."""
     first = re.split(r"[,;|/]", unwrapped(code).upper())[0]
-    if system == "icd9" and not first.startswith("V"):
+    if system == "icd9" and not re.match(r"V|\d{3}\.", first):
         return "icd9proc"
     return "icd10pcs" if system == "icd10" and re.match(r"\w{7}\b", first) else system
 

@@ -134,7 +134,7 @@ def _study_period(kidney: KidneyRecords, plan: CohortPlan) -> tuple[date, date]:
     end, why = (plan.study_end, "") if plan.study_end else period.default_end(kidney)
     ending = f"the study ends on {end}{f' ({why})' if why else ''}"
     if plan.as_of:
-        period.check_day(kidney, plan.as_of)
+        period.check_day(kidney.lab_feed, plan.as_of)
         period.settle_departures(kidney, plan.as_of)
         log.info("The rows are of %s, and %s.", plan.as_of, ending)
         return plan.as_of, end

@@ -51,9 +51,14 @@ def end_cautions(kidney: KidneyRecords, end: date) -> list[str]:
     ]
 
 
-def check_day(kidney: KidneyRecords, day: date) -> None:
+def latest_day(labs: Feed) -> int:
+    """That of the last result. One that is dated after today is a mistake."""
+    return min(labs.span[1], as_day(date.today()))
+
+
+def check_day(labs: Feed, day: date) -> None:
     """Refuse a day of which the lab results can say nothing."""
-    first, last = kidney.lab_feed.span
+    first, last = labs.span
     if not first <= as_day(day) <= last + FEED_LAG_DAYS:
         raise InputError(
             f"The lab results span {as_date(first)} to {as_date(last)}, and say nothing of {day}. Give an --as-of "

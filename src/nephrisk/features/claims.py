@@ -110,6 +110,16 @@ def hyperkalemia_day(window: History) -> Ints:
     return np.asarray(np.min([np.maximum(*firsts), *seconds, binder], axis=0))
 
 
+def egfrs(window: History, equation: Equation) -> tuple[results.DailyResults, Floats]:
+    """Each day's eGFR, and what it counts as. Any bound but a normal or a very low one leaves CKD open, and is NaN."""
+    daily = results.daily_egfr(window, equation)
+    normal = np.isinf(daily.high) & results.is_normal(daily)
+    known = normal | (daily.low == daily.high) | (daily.high <= TESTS["egfr"].highest_below)
+    known |= (daily.test == TEST_NUMBERS["creatinine"]) & ~np.isnan(daily.low)  # its bound counts as its value
+    egfr = np.where(np.isinf(daily.high), daily.low, daily.high)
+    return daily, np.where(known, np.where(normal, np.maximum(egfr, CKD_EGFR), egfr), np.nan)
+
+
 def laboratory(window: History, equation: Equation) -> Columns:
     """From results in any setting. `acr_mg_g` is the highest ACR, else that of the highest PCR, else dipstick."""
     window = results.in_any_setting(window)
@@ -119,19 +129,13 @@ def laboratory(window: History, equation: Equation) -> Columns:
         urine = results.adult_results(window, name)
         highest = results.as_acr(TEST_NUMBERS[name], _highest(window, urine, results.counted_values(urine)))
         acr = np.where(np.isnan(acr), highest, acr)
-    # Any bound but a normal or a very low one leaves CKD open.
-    daily = results.daily_egfr(window, equation)
-    normal = np.isinf(daily.high) & results.is_normal(daily)
-    known = normal | (daily.low == daily.high) | (daily.high <= TESTS["egfr"].highest_below)
-    known |= (daily.test == TEST_NUMBERS["creatinine"]) & ~np.isnan(daily.low)  # its bound counts as its value
-    egfr = np.where(np.isinf(daily.high), daily.low, daily.high)
-    egfr = np.where(known, np.where(normal, np.maximum(egfr, CKD_EGFR), egfr), np.nan)
+    daily, egfr = egfrs(window, equation)
     return {
         "highest_potassium": _highest(window, tests, values),
         "potassium_tests": _count(window, tests, starts_of(tests.key)),
         "acr_mg_g": acr,
         "lowest_egfr": -_highest(window, daily, -egfr),
-        "last_egfr": take(egfr, daily.latest(window.on(NEVER), known), np.nan),
+        "last_egfr": take(egfr, daily.latest(window.on(NEVER), ~np.isnan(egfr)), np.nan),
     }
 
 

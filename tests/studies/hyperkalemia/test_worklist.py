@@ -139,11 +139,11 @@ def test_the_files_of_the_last_day_for_raas_users_mark_who_is_new(place, tmp_pat
 @pytest.mark.parametrize(
     ("without", "options", "words"),
     [
-        ("", {"as_of": "2019-09-01"}, "results end on 2019-07-01"),
-        ("", {"as_of": "2017-12-01"}, "Nobody is enrolled on 2016-12-02.*twelve months to 2017-12-01.*--as-of"),
+        ("", {"as_of": "2019-09-01"}, "to 2019-07-01, and say nothing of 2019-09-01"),
+        ("", {"as_of": "2017-12-01"}, "say nothing of 2017-12-01.*--as-of"),
         ("dispensings", {}, "needs mra and calcineurin_inhibitor"),
         ("labs", {}, "needs the tables enrollment and labs"),
-        ("", {"model": "kfre-uk", "raas_only": True}, "are for a model from `nephrisk hyperkalemia`"),
+        ("", {"model": "kfre-uk", "raas_only": True}, "is for a model from `nephrisk hyperkalemia`"),
     ],
 )
 def test_a_list_that_would_mislead_is_refused(duck, without, options, words):
@@ -167,3 +167,10 @@ def test_a_day_with_nobody_to_list_says_why(duck):
     records = plain({"no CKD": Member(dx("09-01", "I10") + NORMAL + fill("09-01", "aspirin"), ckd=False)})
     with pytest.raises(InputError, match=r"nobody to list on 2019-05-01.*No claim for CKD"):
         nephrisk.worklist(**duck.load(records), model=MODEL)
+
+
+@pytest.mark.slow
+def test_an_older_egfr_does_not_stand_in_for_a_later_limit(duck):
+    member = Member(CKD + NORMAL + egfr("2019-01-01", 42) + egfr("2019-05-01", ">60"))
+    table = nephrisk.worklist(**duck.load(plain(MEMBERS | {"better": member})), model=MODEL, as_of="2019-06-30").table
+    assert table.set_index("id").loc["better", ["egfr", "egfr_date"]].tolist() == [60, date(2019, 5, 1)]

@@ -217,3 +217,9 @@ def test_records_that_cannot_serve_are_refused(records, tmp_path, change, option
 def test_a_model_that_cannot_be_monitored_is_refused_before_any_reading(model, message):
     with pytest.raises(InputError, match=message):
         nephrisk.monitor("no such folder", model)
+
+
+@pytest.mark.parametrize(("option", "message"), [({"egfr": 2021}, "Leave out --egfr"), ({"max_gap": 9}, "--max-gap")])
+def test_an_option_that_would_be_ignored_is_refused(option, message):
+    with pytest.raises(InputError, match=message):
+        nephrisk.monitor("no such folder", "kfre-uk", since="2018-01-01", **option)

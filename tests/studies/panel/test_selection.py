@@ -66,3 +66,12 @@ def test_the_632_plus_estimate_worked_by_hand():
     assert corrected(0.9, 0.7, 0.5) == pytest.approx(0.9 - 0.2 * 0.632 / (1 - 0.368 / 2))
     assert corrected(0.7, 0.48, 0.5) == 0.5
     assert corrected(0.1, 0.15, 0.2) == pytest.approx(0.1 + 0.05 * 0.632 / (1 - 0.368 / 2))
+
+
+def test_one_late_event_does_not_stand_for_everyone_who_left():
+    def observed(people):
+        follow_up = FollowUp(np.linspace(0.1, 1, people), (np.arange(people) == people - 1).astype(np.int8))
+        return Scored(follow_up, 2, np.zeros(people), np.zeros(people)).observed()
+
+    assert observed(30) is None
+    assert observed(10).value == 1

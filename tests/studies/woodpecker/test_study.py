@@ -250,3 +250,14 @@ def test_the_example_reproduces_the_paper_on_nhanes(shared):
     for table, expected in ((later, (14161, 488, "0.832", "4.58%")), (later_ckd, (3691, 325, "0.714", "8.52%"))):
         published = table.iloc[0]
         assert (published.people, published.deaths, published.AUC[:5], published.predicted) == expected
+
+
+def test_a_composite_outcome_is_tested_from_its_parts(clinic, tmp_path):
+    (path := tmp_path / "spec.toml").write_text(
+        'name = "x"\noutcome = "stroke_or_death"\n[predictors.smoking]\nkind = "yes_no"\nratio = 1.8\ncitation = "x"'
+    )
+    population = clinic[["smoking", "death", "death_time_years"]].assign(
+        stroke=0, stroke_time_years=clinic.death_time_years
+    )
+    result = nephrisk.woodpecker(path, population=population, rate=0.2, horizon=2)
+    assert result.assessment.bands.events.sum() == clinic.death[clinic.death_time_years <= 2].sum()

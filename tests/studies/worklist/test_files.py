@@ -1,6 +1,7 @@
 """The folder that `worklist` writes, the week after, and records that can't give a list."""
 
 import shutil
+from datetime import date
 
 import openpyxl
 import pandas as pd
@@ -132,3 +133,13 @@ def test_one_kind_of_test_that_stops_is_not_hidden_by_the_others(duck):
         listed(range(600, 882), [*range(600, 1000)] * 2)
     cautions = listed(range(600, 1000), range(600, 882, 7)).cautions
     assert any(f"the urine results fall to under half on {on(881)}" in each for each in cautions)
+
+
+@pytest.mark.slow
+def test_a_result_that_is_dated_in_the_future_does_not_move_the_list_there(duck):
+    today = date.today()
+    day = (today - on(0)).days
+    records = plain({"a": Patient([*egfr({day - 200: 35, day - 1: 35, day + 20: 12}), lab("acr", day - 1, 10)])})
+    built = nephrisk.worklist(**duck.load(records), model=KFRE)
+    assert today <= built.as_of <= date.today()
+    assert built.table.egfr.tolist() == [35]

@@ -394,7 +394,12 @@ def test_diabetes_is_no_only_by_a_list_that_can_be_read(conditions, diabetes):
         ([worded("Dependence on peritoneal dialysis")], "dialysis"),
         ([worded("History of renal transplant")], "transplant"),
         ([resource("Condition", code=coded("E11.22", ICD10) | {"text": "Diabetes with CKD on dialysis"})], "dialysis"),
-        ([resource("Procedure", code=coded("55.69", "http://hl7.org/fhir/sid/icd-9-cm"))], "transplant"),
+        *(
+            ([resource("Procedure", code=coded(code, "http://hl7.org/fhir/sid/icd-9-cm"))], why)
+            for code, why in {"55.69": "transplant", "5569": "transplant", "585.6": "dialysis"}.items()
+        ),
+        ([resource("Procedure", code=coded("0TY00Z0", ICD10))], "transplant"),
+        ([resource("Procedure", code=coded("90935-26", "http://www.ama-assn.org/go/cpt"))], "dialysis"),
         ([encounter("AMB", 2, 2, reasonCode=[coded("Z99.2", ICD10)])], "dialysis"),
         *(
             ([worded(text)], "dialysis")

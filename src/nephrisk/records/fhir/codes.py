@@ -4,7 +4,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from nephrisk.clinical import lab_tests
-from nephrisk.clinical.codes import system_of
+from nephrisk.clinical.codes import codes_in, procedure_system, system_of
 from nephrisk.clinical.criteria import CONDITIONS, REPLACEMENT_LISTS
 from nephrisk.clinical.diagnosis_words import is_worded
 from nephrisk.records.fhir.resources import CodeableConcept
@@ -75,12 +75,13 @@ class Codebook:
             return None
         return IGNORE if code.strip() in lab_tests.RACE_ADJUSTED_LOINC else named_test(code, self.site_map)
 
-    def diagnosis(self, concept: CodeableConcept) -> Diagnosis:
+    def diagnosis(self, concept: CodeableConcept, *, is_procedure: bool = False) -> Diagnosis:
         codes = tuple((each.system[:_LONGEST_SYSTEM], each.code[:_LONGEST_CODE]) for each in concept.coding)
-        return (self._usual_diagnosis if len(codes) <= _FEW_CODES else self._diagnosis)(codes, wording(concept))
+        find = self._usual_diagnosis if len(codes) <= _FEW_CODES else self._diagnosis
+        return find(codes, wording(concept), is_procedure)
 
-    def _diagnosis(self, codes: tuple[tuple[str, str], ...], text: str) -> Diagnosis:
-        found = [self._find_lists(*each) for each in codes]
+    def _diagnosis(self, codes: tuple[tuple[str, str], ...], text: str, is_procedure: bool) -> Diagnosis:
+        found = [self._find_lists(*each, is_procedure) for each in codes]
         systems = frozenset(system for system, _ in found if system)
         lists, worded = frozenset(name for _, names in found for name in names), _worded(text)
         is_known = text or lists or any(system.startswith("icd") for system in systems)
@@ -89,15 +90,18 @@ class Codebook:
         by_wording = worded.intersection(_WORDED_LISTS) - lists, worded.intersection(CONDITIONS)
         return Diagnosis(systems, lists.intersection(CODE_LISTS), *by_wording, is_ckd, is_opaque)
 
-    def _find_lists(self, address: str, code: str) -> tuple[str, list[str]]:
+    def _find_lists(self, address: str, code: str, is_procedure: bool) -> tuple[str, list[str]]:
         """Our name for the code's system, if it has lists, and those that the code is in."""
         mapped = self.site_map.systems.get(key(address))
         system = system_of(mapped) or key(mapped) if mapped else _SYSTEMS.get(address.rstrip("/"))
         if not code or system is None or system == IGNORE:
             return "", []
         # ICD-9-CM has one address for diagnoses (250.0) and procedures (55.69).
-        system = "icd9proc" if system == "icd9" and code.find(".") == 2 else system
-        return system, [name for name in (*CODE_LISTS, *_CKD_LISTS) if self._lists[name].matches(system, code)]
+        if is_procedure or (system == "icd9" and code.find(".") == 2):
+            system = procedure_system(system, code)
+        own = codes_in(system, code) or [code]
+        names = (*CODE_LISTS, *_CKD_LISTS)
+        return system, [name for name in names if any(self._lists[name].matches(system, each) for each in own)]
 
 
 def wording(concept: CodeableConcept) -> str:

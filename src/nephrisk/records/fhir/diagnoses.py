@@ -83,9 +83,10 @@ def read_treatments(chart: Chart) -> Iterator[Entry]:
             period = procedure.performed_period or Period()
             start = procedure.performed_date_time or period.start
             end = period.end or (start if procedure.status in ("completed", "stopped") else None)
-            yield Entry(start_day(start), end_day(end), chart.codebook.diagnosis(procedure.code), reference)
+            code = chart.codebook.diagnosis(procedure.code, is_procedure=True)
+            yield Entry(start_day(start), end_day(end), code, reference)
     for visit, reference in chart.encounters:
         if visit.status not in NEVER_HAPPENED:
             start, end = period_of(visit)
-            for code in (*visit.type, *visit.reason_code):
-                yield Entry(start_day(start), end_day(end), chart.codebook.diagnosis(code), reference)
+            for concept in (*visit.type, *visit.reason_code):
+                yield Entry(start_day(start), end_day(end), chart.codebook.diagnosis(concept), reference)

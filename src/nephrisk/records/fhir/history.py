@@ -90,7 +90,7 @@ def could_matter(resource: Clinical, chart: Chart, tests: Collection[str]) -> bo
         concepts = [*resource.type, *resource.reason_code]
     return any(
         code.lists or code.worded_lists or (isinstance(resource, Condition) and any(map(code.leaves_doubt, CONDITIONS)))
-        for code in map(chart.codebook.diagnosis, concepts)
+        for code in (chart.codebook.diagnosis(each, is_procedure=isinstance(resource, Procedure)) for each in concepts)
     )
 
 

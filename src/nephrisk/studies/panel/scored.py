@@ -12,7 +12,7 @@ from nephrisk.evaluation.rows import Row
 from nephrisk.stats.design import FitError
 from nephrisk.stats.follow_up import FollowUp
 from nephrisk.stats.percentiles import rounded_percentiles
-from nephrisk.stats.scoring import Estimate, Outcomes, Timeline
+from nephrisk.stats.scoring import LEAST_UNCENSORED, Estimate, Outcomes, Timeline
 from nephrisk.stats.scoring.calibration import Share
 from nephrisk.stats.scoring.metrics import auc
 from nephrisk.stats.survival.comparisons import cox_regression
@@ -64,7 +64,7 @@ class Scored:
 
     def observed(self) -> Share | None:
         """Their Aalen-Johansen risk at the horizon, if enough of them are followed to it or to an event."""
-        known = len(self) and (self.outcomes.reached or self.follow_up.status[self.timeline.order[-1]] > 0)
+        known = len(self) and self.outcomes.uncensored >= LEAST_UNCENSORED
         return Share.observed(self.outcomes) if known else None
 
     def c_statistic(self, marker: Floats | None = None) -> Estimate:

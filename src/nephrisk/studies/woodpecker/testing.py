@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from nephrisk.arrays import Floats
 from nephrisk.disclosure import ROC
 from nephrisk.evaluation.compare import compare
+from nephrisk.evaluation.curves import observed_cells
 from nephrisk.evaluation.results import EVERYONE, Evaluation
 from nephrisk.evaluation.rows import Row
 from nephrisk.evaluation.sample import by_target, common_sample, model_risks
@@ -22,14 +23,13 @@ from nephrisk.model.woodpecker.kinds import Continuous, Count
 from nephrisk.progress import Progress
 from nephrisk.report.targets import rows as rows_of
 from nephrisk.stats.follow_up import FollowUp, snap
-from nephrisk.stats.scoring import LEAST_UNCENSORED, Timeline
-from nephrisk.stats.scoring.calibration import Share
+from nephrisk.stats.scoring import Timeline
 from nephrisk.stats.scoring.metrics import auc
 from nephrisk.stats.scoring.roc import roc_curve
 from nephrisk.stats.terms import Columns, compute
 from nephrisk.studies.woodpecker.adapting import Adaptation
 from nephrisk.tables import Table, read_outcome
-from nephrisk.tables.outcomes import outcome_columns
+from nephrisk.tables.outcomes import has_outcome, outcome_columns
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class ScoreValidation:
 
 
 def can_be_tested(table: Table, name: str) -> bool:
-    if name in outcome_columns(table):
+    if has_outcome(table, name):
         return not np.isnan(read_outcome(table, name).time).all()
     if name in table or outcome_columns(table):
         log.warning("The score is not tested: that needs the columns %s and %s_time_years.", name, name)
@@ -123,18 +123,8 @@ def _band_rows(
     for group, members in groups.items():
         for band in np.unique(bands[members]):
             inside = members & (bands == band)
-            outcomes = Timeline(follow_up[inside]).at(horizon)
-            row = {
-                "group": group,
-                "score": names[band],
-                "people": outcomes.people,
-                "events": outcomes.events,
-                "note": "",
-            }
-            if outcomes.uncensored < LEAST_UNCENSORED:
-                row["note"] = "too few people are followed this long"
-            else:
-                row.update(zip(("observed", "lower", "upper"), Share.observed(outcomes).interval(), strict=True))
+            row = {"group": group, "score": names[band], "note": ""}
+            row |= observed_cells(Timeline(follow_up[inside]).at(horizon))
             for name, each in risks.items():
                 row |= _mean_with_limits(name, each[inside])
             yield row

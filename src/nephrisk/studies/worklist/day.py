@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import date
 
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS
-from nephrisk.cohorts.period import FEED_LAG_DAYS, check_day, lagging_feeds
+from nephrisk.cohorts.period import FEED_LAG_DAYS, check_day, lagging_feeds, latest_day
 from nephrisk.cohorts.reading import KidneyRecords
 from nephrisk.errors import InputError
 from nephrisk.model import Model
@@ -20,7 +20,7 @@ def worklist_day(kidney: KidneyRecords, as_of: date | None) -> date:
     """By default, the day of the last lab result. A lab feed that has stopped, wholly or mostly, is refused."""
     last = kidney.lab_feed.span[1]
     if as_of:
-        check_day(kidney, as_of)
+        check_day(kidney.lab_feed, as_of)
     else:
         # Not procedures, which may be booked ahead.
         for name, feed in {"deaths": kidney.persons.deaths, "diagnoses": kidney.code_feeds.get("diagnoses")}.items():
@@ -32,7 +32,7 @@ def worklist_day(kidney: KidneyRecords, as_of: date | None) -> date:
                     f"The lab feed seems to have stopped: its results end on {as_date(last)}, but the {name} go on "
                     f"to {as_date(feed.span[1])}. {_MEND} {as_date(last)}."
                 )
-    day = as_day(as_of) if as_of else last
+    day = as_day(as_of) if as_of else latest_day(kidney.lab_feed)
     feeds = (kidney.lab_feed, kidney.labs.feed(*EGFR_TESTS))
     complete = min(feed.complete_until(min(day, last), share=_STOPPED_SHARE) for feed in feeds)
     if complete < day - FEED_LAG_DAYS:

@@ -1,7 +1,7 @@
 """Whether the records cover the study's years, and how many of their lines needed a rule."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -52,11 +52,14 @@ class Period(NamedTuple):
         return table.filter(table.day.between(self.first, self.last))
 
 
+def enrolled_on(records: Records, enrollment: Table, days: Sequence[int]) -> list[int]:
+    spans = {f"on_{day}": enrollment.count(where=(_.start_day <= day) & (_.end_day >= day)) for day in days}
+    return list(records.source.rows(enrollment.aggregate(**spans))[0].values())
+
+
 def check_enrollment(records: Records, enrollment: Table, period: Period, advice: str) -> None:
-    enrolled = {f"on_{day}": enrollment.count(where=(_.start_day <= day) & (_.end_day >= day)) for day in period}
-    (found,) = records.source.rows(enrollment.aggregate(**enrolled))
-    for day in period:
-        if not found[f"on_{day}"]:
+    for day, enrolled in zip(period, enrolled_on(records, enrollment, period), strict=True):
+        if not enrolled:
             raise InputError(f"Nobody is enrolled on {as_date(day)}. {advice}")
 
 

@@ -13,7 +13,7 @@ from ibis import _
 from nephrisk.clinical.egfr import USUAL_EQUATION
 from nephrisk.clinical.lab_tests import EGFR_TESTS
 from nephrisk.clinical.potassium import ACTIONS, DANGEROUS_POTASSIUM, RECENT_DAYS, RECHECK_POTASSIUM, VERY_HIGH_RISK
-from nephrisk.cohorts.period import FEED_LAG_DAYS
+from nephrisk.cohorts.period import check_day, latest_day
 from nephrisk.cohorts.rows import as_dates
 from nephrisk.errors import InputError
 from nephrisk.model import Model
@@ -26,6 +26,7 @@ from nephrisk.records.reading import Records
 from nephrisk.reported import Reported
 from nephrisk.studies.hyperkalemia.cohort import Members, Study, build_members
 from nephrisk.studies.hyperkalemia.cohort.building import USUAL_PERSON_COLUMNS
+from nephrisk.studies.hyperkalemia.cohort.coverage import enrolled_on
 from nephrisk.studies.hyperkalemia.cohort.products import Product
 from nephrisk.studies.hyperkalemia.cohort.table import RESERVED
 from nephrisk.studies.hyperkalemia.predictors import OUTCOME, PART_YEAR, PRIOR
@@ -124,12 +125,9 @@ def _day(records: Records, as_of: date | None) -> tuple[date, list[str]]:
     feed = records.labs(tests, settings=None).feed(*tests) if records.layout.names["labs"] in records.source else None
     if not feed or enrollment is None:
         raise InputError("The list needs the tables enrollment and labs, with potassium results. Add them.")
-    last = min(feed.span[1], as_day(date.today()))
-    if as_of and as_day(as_of) > last + FEED_LAG_DAYS:
-        raise InputError(
-            f"The lab results end on {as_date(last)}, so a list for {as_of} would miss the latest. Export the records "
-            "again, or leave out --as-of."
-        )
+    last = latest_day(feed)
+    if as_of:
+        check_day(feed, as_of)
     (ends,) = records.source.rows(enrollment.aggregate(last=_.end_day.max()))
     day = as_day(as_of) if as_of else min(last, ends["last"])
     cautions = []
@@ -141,13 +139,9 @@ def _day(records: Records, as_of: date | None) -> tuple[date, list[str]]:
             else f"Enrollment ends on {as_date(day)}, so the lab results from then to {as_date(last)} are not used. "
             "Leave end_date blank for current members."
         )
-    enrolled = {
-        name: enrollment.count(where=(_.start_day <= on) & (_.end_day >= on))
-        for name, on in {"now": day, "before": day - 31}.items()
-    }
-    (counts,) = records.source.rows(enrollment.aggregate(**enrolled))
-    if 0 < counts["now"] < 0.8 * counts["before"]:
-        share = rough_share(counts["before"] - counts["now"], counts["before"])
+    now, before = enrolled_on(records, enrollment, [day, day - 31])
+    if 0 < now < 0.8 * before:
+        share = rough_share(before - now, before)
         cautions.append(
             f"Enrollment fell by {share} in the month to {as_date(day)}. If its feed is late, current members are "
             "missing from this list."

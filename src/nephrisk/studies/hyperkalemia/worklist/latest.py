@@ -34,12 +34,12 @@ class Latest:
         tests, _ = claims.potassium(anywhere)
         # So that the last of a day's results is its highest.
         tests = tests[np.lexsort((tests.value, tests.key))]
-        daily = results.daily_egfr(anywhere, self.equation)
+        daily, egfr = claims.egfrs(anywhere, self.equation)
         columns = {"id": window.details["id"].astype(str)}
-        for name, events, values in (("potassium", tests, tests.value), ("egfr", daily, daily.value)):
+        for name, events, values in (("potassium", tests, tests.value), ("egfr", daily, egfr)):
             last = events.latest(at, ~np.isnan(values))
             columns |= {name: take(values, last, np.nan), f"{name}_date": take(events.day, last, np.nan)}
-            self._charts[name].append(Results.of(window, at, events, values, np.zeros(len(events), bool)))
+            self._charts[name].append(Results.of(window, at, events, events.value, np.zeros(len(events), bool)))
         onset = claims.hyperkalemia_day(window)
         columns["prior_hyperkalemia_date"] = np.where(onset < NEVER, onset, np.nan)
         columns["age_today"] = whole_years(window.birth_day, self.day)
