@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 
+import numpy as np
 import pandas as pd
 import pytest
 from support import TIED, need
@@ -79,7 +80,7 @@ def test_a_changed_cohort_or_setting_starts_afresh(train, cohort, caplog, change
 
 @pytest.mark.slow
 def test_a_full_disk_harms_no_checkpoint_and_a_damaged_one_is_not_used(train, expected, tmp_path, monkeypatch, caplog):
-    def full(file, **arrays):
+    def full(arrays, file, secret):
         file.write(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -87,7 +88,7 @@ def test_a_full_disk_harms_no_checkpoint_and_a_damaged_one_is_not_used(train, ex
         train(stop="Death from any cause")
     saved = {file: file.read_bytes() for file in tmp_path.glob("*/*")}
     with monkeypatch.context() as patched:
-        patched.setattr(checkpoints.np, "savez", full)
+        patched.setattr(checkpoints, "_encrypt", full)
         with pytest.raises(OSError, match="No space"):
             train()
     assert {file: file.read_bytes() for file in tmp_path.glob("*/*")} == saved
@@ -95,6 +96,26 @@ def test_a_full_disk_harms_no_checkpoint_and_a_damaged_one_is_not_used(train, ex
     file, data = next(iter(saved.items()))
     file.write_bytes(data[:-100])
     assert model_bytes(train()) == expected
+    assert "damaged" in caplog.text
+
+
+def test_what_an_abandoned_run_leaves_is_noise_without_the_cohort(tmp_path, caplog):
+    def opened(cohort):
+        return checkpoints.Checkpoints(tmp_path).open((cohort,), done=np.zeros((), int), losses=np.zeros((3, 400_000)))
+
+    first = opened("one cohort")
+    first["losses"][:] = 0.25
+    first.tick()
+    first.save()
+    (file,) = tmp_path.iterdir()
+    assert np.bincount(np.fromfile(file, np.uint8)).max() < 1.1 * file.stat().st_size / 256
+    assert (opened("one cohort")["losses"] == 0.25).all()
+
+    other = opened("another")
+    other.tick()
+    other.save()
+    file.replace(next(path for path in tmp_path.iterdir() if path != file))
+    assert not opened("another")["losses"].any()
     assert "damaged" in caplog.text
 
 

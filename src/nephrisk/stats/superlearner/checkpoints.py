@@ -1,20 +1,25 @@
-"""Running sums that outlive an interruption. They hold each person's losses, so only their owner can read them."""
+"""Running sums that outlive an interruption.
+
+They hold each person's losses, so they are encrypted, with a key that is a hash of the training data and is stored
+nowhere. What an abandoned run leaves can then be read only by someone who has the cohort itself.
+"""
 
 import hashlib
 import logging
 import os
 import stat
 import time
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import locket
 import numpy as np
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
 from nephrisk.errors import InputError
@@ -23,6 +28,7 @@ log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_SAVES = 3.0
 SUFFIX = ".checkpoint"
+_NONCE_BYTES, _PIECE_BYTES = 12, 2**22
 
 
 @cache
@@ -32,19 +38,43 @@ def _code() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources) + np.__version__.encode()).hexdigest()
 
 
+def _pieces(arrays: Iterable[NDArray[Any]]) -> Iterator[memoryview]:
+    """The arrays' own memory, a little at a time, since they may fill gigabytes."""
+    for array in arrays:
+        data = array.reshape(-1).view(np.uint8).data
+        yield from (data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
+
+
+def _encrypt(arrays: Iterable[NDArray[Any]], file: BinaryIO, secret: bytes) -> None:
+    nonce = os.urandom(_NONCE_BYTES)
+    cipher = Cipher(algorithms.AES(secret), modes.GCM(nonce)).encryptor()
+    file.write(nonce)
+    file.writelines(map(cipher.update, _pieces(arrays)))
+    file.write(cipher.finalize() + cipher.tag)
+
+
+def _decrypt(file: BinaryIO, arrays: Iterable[NDArray[Any]], secret: bytes) -> None:
+    cipher = Cipher(algorithms.AES(secret), modes.GCM(file.read(_NONCE_BYTES))).decryptor()
+    for piece in _pieces(arrays):
+        piece[:] = cipher.update(file.read(len(piece)))
+    cipher.finalize_with_tag(file.read())
+
+
 class Checkpoint:
     """Named arrays, taken up from an earlier run where there was one. Call `tick` whenever they agree."""
 
-    def __init__(self, path: Path | None, blank: dict[str, NDArray[Any]]) -> None:
-        self._path, self._arrays = path, blank
+    def __init__(self, path: Path | None, blank: dict[str, NDArray[Any]], secret: bytes = b"") -> None:
+        self._path, self._arrays, self._secret = path, blank, secret
         self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
         self._changed = False
         if path and path.exists():
+            stored = {name: np.empty(array.shape, array.dtype) for name, array in blank.items()}
             try:
-                with path.open("rb") as file, np.load(file) as stored:
-                    self._arrays = {name: stored[name] for name in blank}
+                with path.open("rb") as file:
+                    _decrypt(file, stored.values(), secret)
+                self._arrays = stored
                 log.info("Going on from a checkpoint.")
-            except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+            except (InvalidTag, ValueError):
                 log.warning("A checkpoint is damaged, so its part of the work starts again.")
 
     def __getitem__(self, name: str) -> NDArray[Any]:
@@ -61,7 +91,7 @@ class Checkpoint:
         started, draft = time.monotonic(), self._path.with_name(f"{os.getpid()}-draft{SUFFIX}")
         try:
             with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                np.savez(file, allow_pickle=False, **self._arrays)
+                _encrypt(self._arrays.values(), file, self._secret)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self._path)
@@ -81,11 +111,12 @@ class Checkpoints:
     _opened: list[Path] = field(default_factory=list)
 
     def open(self, key: tuple[Any, ...], **blank: NDArray[Any]) -> Checkpoint:
-        """`key` must cover everything that the sums depend on."""
+        """`key` must cover everything that the sums depend on, which makes it as hard to guess as the data are."""
         if self.folder is None:
             return Checkpoint(None, blank)
-        self._opened.append(self.folder / f"{hashlib.sha256(repr((_code(), key)).encode()).hexdigest()}{SUFFIX}")
-        return Checkpoint(self._opened[-1], blank)
+        secret = hashlib.sha256(repr((_code(), key)).encode()).digest()
+        self._opened.append(self.folder / f"{hashlib.sha256(secret).hexdigest()}{SUFFIX}")
+        return Checkpoint(self._opened[-1], blank, secret)
 
     def discard(self) -> None:
         """Remove this run's checkpoints, but not those of an earlier run with other settings."""
@@ -134,4 +165,4 @@ def checkpoints_in(folder: Path | None) -> Iterator[Checkpoints]:
         if not any(folder.iterdir()):
             folder.rmdir()
         elif finished is False:
-            log.warning("Checkpoints are kept in %s. Repeat their command to go on, or delete them.", folder)
+            log.warning("Encrypted checkpoints are kept in %s. Repeat their command to go on, or delete them.", folder)
