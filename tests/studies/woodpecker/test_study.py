@@ -12,7 +12,7 @@ from scipy.stats import ttest_1samp
 
 import nephrisk
 from nephrisk.model.woodpecker import PAPER, read_score
-from nephrisk.studies.woodpecker.adapting import likely_points
+from nephrisk.studies.woodpecker.adapting import in_fives, likely_points
 from nephrisk.studies.woodpecker.report import summary_lines
 
 
@@ -24,6 +24,11 @@ def test_the_papers_rate_and_mean_give_its_printed_constants():
     assert found.logistic_intercept == pytest.approx(printed.logistic_intercept, abs=2e-4)
 
 
+def fivefold(rows):
+    """A population whose counts need no rounding."""
+    return pd.concat([rows] * 5, ignore_index=True).drop(columns="id", errors="ignore")
+
+
 @pytest.mark.parametrize("expression", ["linear", "logistic", "cox", "combined"])
 def test_the_four_expressions(patients, expression):
     rate, mean = 0.7, patients.by_hand.mean()
@@ -32,7 +37,7 @@ def test_the_four_expressions(patients, expression):
     by_hand = {"linear": linear, "logistic": logistic, "cox": 1 - (1 - rate) ** relative}
     by_hand["combined"] = (linear + logistic) / 2
     assert linear.max() == 1
-    for anchor in ({"population": patients}, {"mean_score": mean}):
+    for anchor in ({"population": fivefold(patients)}, {"mean_score": mean}):
         model = nephrisk.woodpecker(rate=rate, horizon=5, expression=expression, **anchor).model
         assert_allclose(model.predict(patients).death_5y, by_hand[expression])
 
@@ -40,7 +45,7 @@ def test_the_four_expressions(patients, expression):
 def test_the_default_recovers_the_true_risks_whatever_the_order_of_the_rows(patients):
     results = [
         nephrisk.woodpecker(population=rows, rate=patients.true_risk.mean(), horizon=2)
-        for rows in (patients, patients[::-1])
+        for rows in (fivefold(patients), fivefold(patients)[::-1])
     ]
     assert_allclose(results[0].model.predict(patients).death_2y, patients.true_risk, rtol=1e-9)
     assert results[0].model == results[1].model
@@ -90,7 +95,35 @@ def test_people_with_a_missing_value_are_left_out_and_counted(patients, caplog):
     assert result.patients.left_out == {"sex is missing": 2, "smoking is missing": 50}
     assert result.tables()["left_out"].people.tolist() == [pd.NA, 50]
     assert "left out: sex is missing; smoking is missing. " in caplog.text
-    assert result.model.predict(patients[50:]).death_2y.mean() == pytest.approx(0.1)
+    assert result.model == nephrisk.woodpecker(population=patients[50:], rate=0.1, horizon=2).model
+
+
+@pytest.mark.parametrize("expression", ["matched", "combined"])
+def test_the_constants_give_back_only_rounded_counts(patients, expression):
+    def adapted(smokers):
+        rows = patients.iloc[[0] * 40].drop(columns="id", errors="ignore").assign(smoking=np.arange(40) < smokers)
+        result = nephrisk.woodpecker(population=rows, rate=0.1, horizon=2, expression=expression)
+        return result.model.id, result.tables()["mean_risks"].to_csv(), result.curves.to_csv()
+
+    assert adapted(0) == adapted(2) != adapted(3)
+    assert adapted(8) == adapted(12) != adapted(13)
+
+
+def test_the_constants_hold_no_ones_exact_score_and_cost_little(patients):
+    points = np.linspace(1, 9, 20).round(1) + 0.01
+    assert in_fives(points).tolist() == [1.8, 3.9, 6.1, 8.2]
+    for people, error in ((40, 0.1), (400, 0.01), (4000, 0.001)):
+        model = nephrisk.woodpecker(population=patients[:people], rate=0.1, horizon=2).model
+        assert model.predict(patients[:people]).death_2y.mean() == pytest.approx(0.1, rel=error)
+
+
+def test_an_edited_copy_cannot_pass_for_the_published_score(tmp_path):
+    text = PAPER.read_text(encoding="utf-8")
+    (path := tmp_path / "spec.toml").write_text(
+        re.sub(r"(?m)^(log_)?ratio = .*", "ratio = 1.1", text, count=1), encoding="utf-8"
+    )
+    with pytest.raises(nephrisk.InputError, match=r"Delete \[published\]"):
+        nephrisk.woodpecker(path, rate=0.1, horizon=2, mean_score=4)
 
 
 def test_those_with_points_from_each_predictor_are_counted(patients):
@@ -102,7 +135,9 @@ def test_those_with_points_from_each_predictor_are_counted(patients):
 
 
 def test_bands_allow_for_censoring(clinic):
-    result = nephrisk.woodpecker(population=clinic, rate=clinic.true_risk.mean(), horizon=2)
+    middles = np.sort(clinic.by_hand)[2::5]
+    rate = np.interp(middles, *clinic.sort_values("by_hand")[["by_hand", "true_risk"]].T.to_numpy()).mean()
+    result = nephrisk.woodpecker(population=clinic, rate=rate, horizon=2)
     bands = result.assessment.bands.set_index(["group", "score"])
     for group, rows in {"all": clinic, "stage: 3": clinic.query("30 <= egfr < 60")}.items():
         top = rows[rows.by_hand.round(9) > 6].sort_values("death_time_years")
@@ -185,7 +220,6 @@ def test_bad_options(changes, message):
         (lambda rows: rows.drop(columns="smoking"), "no column for smoking.*--column smoking=YOURS"),
         (lambda rows: rows.assign(smoking="former"), 'smoking is not yes or no in rows.*use kind = "ordered"'),
         (lambda rows: rows.assign(smoking=None), "Fewer than 20.*smoking is missing"),
-        (lambda rows: rows.iloc[[0] * 50].assign(smoking=np.arange(50) < 3), "All but a few .* have the same score"),
         (lambda rows: rows.assign(id=1), "id is not unique"),
     ],
 )
@@ -214,7 +248,8 @@ def test_the_command_writes_a_whole_result(cli, clinic, tmp_path, change, horizo
     assert cli("woodpecker", *options, "--out", out).code == 0
     assert words in (out / "report.html").read_text(encoding="utf-8")
     risks = nephrisk.predict(change(clinic), out)
-    assert risks[f"death_{horizon}y"].mean() == pytest.approx(0.2)
+    expected = nephrisk.woodpecker(population=change(clinic).filter(regex="^(?!death)"), rate=0.2, horizon=horizon)
+    assert_allclose(risks[f"death_{horizon}y"], expected.model.predict(change(clinic))[f"death_{horizon}y"])
     assert (out / "specification.toml").read_bytes() == PAPER.read_bytes()
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from nephrisk.errors import InputError
 from nephrisk.model.model import Model
 from nephrisk.model.parts import ADULTS, Origin, Outcome, Part, PointScale, Population
 from nephrisk.model.woodpecker.predictors import Points
@@ -99,7 +100,19 @@ def risk_form(expression: str, constants: Constants) -> Form:
 
 
 def read_score(path: Path) -> Score:
-    return Score(read_specification(path, Specification, "docs/woodpecker.md"))
+    score = Score(read_specification(path, Specification, "docs/woodpecker.md"))
+    if path != PAPER and score.specification.published:
+        paper = read_score(PAPER)
+        if score.specification.published == paper.specification.published and _lines(score) != _lines(paper):
+            raise InputError(
+                f"{path.name} has other points than the Woodpecker paper's, for which its constants don't hold. "
+                "Delete [published] and its lines."
+            )
+    return score
+
+
+def _lines(score: Score) -> list[object]:
+    return [line for each in score.points.values() for line in each.lines]
 
 
 def published_model() -> Model:

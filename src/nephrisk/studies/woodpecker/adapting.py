@@ -9,6 +9,7 @@ from scipy.special import betaincinv, expit, logit
 
 from nephrisk.arguments import one_of
 from nephrisk.arrays import Floats
+from nephrisk.disclosure.rule import STEP
 from nephrisk.errors import InputError
 from nephrisk.model import Model, Origin, data_end
 from nephrisk.model.parts import stamp
@@ -30,7 +31,7 @@ QUANTILES = (np.arange(1000) + 0.5) / 1000
 class Adaptation:
     """A score's risks in a population with this `rate` by the `horizon`.
 
-    `points` are its patients' scores, or else stand for them, from `mean_score` and `score_sd`.
+    `points` stand for its patients' scores. They are from `in_fives`, or else from `mean_score` and `score_sd`.
     """
 
     score: Score
@@ -117,11 +118,22 @@ def likely_points(most: float, mean: float, sd: float) -> Floats:
 
 
 def to_patients(score: Score, rate: float, horizon: float, points: Floats) -> Adaptation:
-    points = np.sort(points)  # so that no digit depends on the order of the rows
+    points = in_fives(points)
     if points[-1] == 0:
-        raise InputError("Everyone in the population scores 0. Check the units, origins and cuts of the predictors.")
+        raise InputError(
+            "Everyone in the population, or nearly everyone, scores 0. Check the units, origins and cuts of the "
+            "predictors."
+        )
     mean, sd = float(points.mean()), float(points.std())
     return Adaptation(score, rate, horizon, mean, sd, points, _intercept(score, rate, points))
+
+
+def in_fives(points: Floats) -> Floats:
+    """The rounded middle score of each five people, rising. Constants that rest on these give back no count but a
+    rounded one, and no one's exact score."""
+    fives = round(len(points) / STEP)
+    middles = np.quantile(points, (np.arange(fives) + 0.5) / fives, method="inverted_cdf")
+    return np.asarray(middles.round(int(math.log10(fives * STEP))))
 
 
 def _intercept(score: Score, rate: float, points: Floats) -> float:

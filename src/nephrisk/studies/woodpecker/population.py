@@ -50,11 +50,6 @@ def score_patients(score: Score, table: Table) -> Patients:
     columns = compute(score.terms, {name: each[prediction.scored] for name, each in prediction.values.columns.items()})
     parts = {name: columns[each.terms[-1].name] for name, each in score.points.items()}
     failures = tuple(_check_spread(score, parts))
-    if 0 < _differing(points) < FEWEST_DIFFERING:
-        raise InputError(
-            f"All but a few of the people in {table.name} have the same score, so a model adapted to them would give "
-            "that small count away. Give more patients, or give --mean-score instead."
-        )
     if left_out:
         log.warning("Some people are left out%s. The rate is taken to be that of the rest.", why)
     with_points = {name: int(np.count_nonzero(each > 1e-9)) for name, each in parts.items()}
