@@ -91,16 +91,31 @@ def test_egfr_from_creatinine(equation):
     }
 
 
-def test_egfr_by_another_equation(caplog):
+def test_egfr_by_another_equation():
     stated = {"egfr": [30], "egfr_equation": "CKD-EPI 2009", "age": 60, "sex": "male"}
     assert read("egfr", "2009", **stated, egfr_2021=33).columns["egfr"] == [30]
     assert read("egfr", "2021", **stated, egfr_2021=33).columns["egfr"] == [33]
     values = read("egfr", "2021", **stated, creatinine_mg_dl=1.8)
     assert (values.columns["egfr"][0], values.other_equation) == (pytest.approx(EGFR["2021"]), False)
-    assert not caplog.text
-    values = read("egfr", "2021", **stated)
-    assert (values.columns["egfr"][0], values.other_equation) == (30, True)
-    assert "not by CKD-EPI 2021" in caplog.text
+    assert read("egfr", None, **stated | {"egfr_equation": "MDRD"}).columns["egfr"] == [30]
+    for changed, fix in ((stated | {"egfr_equation": "MDRD"}, "creatinine"), ({"egfr_2009": [30]}, "age and sex")):
+        values = read("egfr", "2021", **changed)
+        assert np.isnan(values.columns["egfr"][0])
+        assert fix in values.problems[0].fix
+
+
+@pytest.mark.parametrize("asked", ["2009", "2021"])
+def test_the_other_equations_egfr_gives_what_its_creatinine_would(asked):
+    people = {"age": [25, 50, 70, 90], "sex": ["female", "male"] * 2}
+    by = {
+        name: read("egfr", name, **people, creatinine_mg_dl=[0.5, 0.8, 0.9, 4]).columns["egfr"]
+        for name in ("2009", "2021")
+    }
+    mixed = {"egfr": [*by["2009"][:2], *by["2021"][2:]], "egfr_equation": ["2009", "2009", "2021", "2021"]}
+    for given in (mixed, {"egfr_2009": by["2009"]}, {"egfr_2021": by["2021"]}):
+        values = read("egfr", asked, **people, **given)
+        assert values.columns["egfr"] == pytest.approx(by[asked], rel=1e-12)
+        assert values.egfr_equation == asked
 
 
 def test_sex():

@@ -34,12 +34,23 @@ EQUATIONS: dict[Equation, CkdEpi] = {
 def ckd_epi(creatinine_mg_dl: ArrayLike, age: ArrayLike, male: ArrayLike, equation: Equation = "2009") -> Floats:
     """CKD-EPI eGFR of adults. `male` is 1 or 0; any NaN gives NaN."""
     terms = EQUATIONS[equation]
-    sex = np.asarray(male, dtype=float)
-
-    def by_sex(if_female: float, if_male: float) -> Floats:
-        return np.asarray((1 - sex) * if_female + sex * if_male)
-
-    ratio = np.asarray(creatinine_mg_dl, dtype=float) / by_sex(KAPPA_FEMALE, KAPPA_MALE)
-    exponent = np.where(ratio < 1, by_sex(terms.alpha_female, terms.alpha_male), terms.exponent_above_kappa)
+    ratio = np.asarray(creatinine_mg_dl, dtype=float) / _by_sex(male, KAPPA_FEMALE, KAPPA_MALE)
     aging = terms.per_year ** np.asarray(age, dtype=float)
-    return np.asarray(terms.constant * ratio**exponent * aging * by_sex(terms.female_factor, 1))
+    power = ratio ** _exponent(ratio < 1, male, terms)
+    return np.asarray(terms.constant * power * aging * _by_sex(male, terms.female_factor, 1))
+
+
+def creatinine_behind(egfr: Floats, age: Floats, male: Floats, equation: Equation) -> Floats:
+    """The inverse of `ckd_epi`, in mg/dL."""
+    kappa = _by_sex(male, KAPPA_FEMALE, KAPPA_MALE)
+    power = egfr / ckd_epi(kappa, age, male, equation)
+    return np.asarray(kappa * power ** (1 / _exponent(power > 1, male, EQUATIONS[equation])))
+
+
+def _exponent(under_kappa: ArrayLike, male: ArrayLike, terms: CkdEpi) -> Floats:
+    return np.where(under_kappa, _by_sex(male, terms.alpha_female, terms.alpha_male), terms.exponent_above_kappa)
+
+
+def _by_sex(male: ArrayLike, if_female: float, if_male: float) -> Floats:
+    sex = np.asarray(male, dtype=float)
+    return np.asarray((1 - sex) * if_female + sex * if_male)

@@ -319,8 +319,6 @@ def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tupl
         effect = "the risk of kidney failure is a minimum" if is_minimum else "the risk is rough"
         yield f"{name} is given as over a limit, and counts as that limit, so {effect}", rows
     everyone = np.ones(people, bool)
-    if values.other_equation and model.population.egfr_equation:
-        yield f"the model expects eGFR by the {model.population.egfr_equation} equation", everyone
     if model.origin.simulated:
         yield SIMULATED, everyone
     if model.failures:

@@ -229,8 +229,9 @@ def _default_outcomes(table: Table) -> list[str]:
 
 
 def stated_equation(table: Table) -> Equation | None:
-    stated = list(stated_equations(table))
-    return next((equation for equation in EQUATIONS if stated == [equation]), None)
+    """Of several, the first, to which the others are then converted."""
+    stated = stated_equations(table)
+    return next((equation for equation in EQUATIONS if equation in stated), None)
 
 
 def complete_rows(table: Table, missing: Mapping[str, Bools]) -> Bools:

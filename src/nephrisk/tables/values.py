@@ -1,6 +1,5 @@
 """A model's inputs, from whichever columns hold them."""
 
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +8,7 @@ import numpy as np
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
-from nephrisk.clinical.egfr import EQUATIONS, USUAL_EQUATION, Equation, ckd_epi
+from nephrisk.clinical.egfr import EQUATIONS, USUAL_EQUATION, Equation, ckd_epi, creatinine_behind
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, TESTS, dipstick_grade
 from nephrisk.clinical.numbers import COMPARATOR
 from nephrisk.clinical.variables import CONCEPTS, Variable
@@ -27,8 +26,6 @@ from nephrisk.tables.spellings import COMORBIDITIES, MISSING, SEX, YES_NO, code_
 from nephrisk.tables.table import AMBIGUOUS, Table
 from nephrisk.tables.units import NEED_A_UNIT, TEST_OF, unit_columns, usual_columns, usual_units
 from nephrisk.words import listed
-
-log = logging.getLogger(__name__)
 
 URINE_COLUMNS = {column for test in ALBUMINURIA_TESTS for column in unit_columns(test)}
 _RATIO_COLUMNS = {*unit_columns("acr"), *unit_columns("pcr")}
@@ -68,17 +65,17 @@ class Values:
     zeros: dict[str, Bools] = field(default_factory=dict)  # by variable, the rows whose ACR or PCR of 0 was passed over
     tallies: dict[str, Tally] = field(default_factory=dict)  # by variable
     by_dipstick: Bools = field(default_factory=lambda: np.zeros(1, bool))  # the rows whose ACR is estimated from one
-    other_equation: bool = False  # some eGFR is known to be by another equation than the one asked for
+    other_equation: bool = False  # no equation was asked for, and some eGFR is known not to be by the usual one
     egfr_equation: Equation | None = None  # the one asked for, if every eGFR is known to be by it
 
 
 def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equation | None = None) -> Values:
     """Each variable as numbers. Bad cells are reported, not refused; an absent column is refused."""
-    values, equation = Values(), egfr_equation or USUAL_EQUATION
+    values = Values()
     for variable in variables:
         reader = _VariableReader(table)
         if variable.name == "egfr":
-            reader.egfr(variable, equation, values)
+            reader.egfr(variable, egfr_equation, values)
         else:
             reader.read(variable)
         values.columns[variable.name], values.missing[variable.name] = reader.values, reader.unfilled
@@ -359,42 +356,64 @@ class _VariableReader:
         self.reject(column, (values < low) | (values > high), f"from {origin} {_impossible(low, high, variable.unit)}")
         self.take(values)
 
-    def egfr(self, variable: Variable, equation: Equation, result: Values) -> None:
-        stated, nobody = stated_equations(self.table), np.zeros(len(self.table), dtype=bool)
+    def egfr(self, variable: Variable, asked: Equation | None, result: Values) -> None:
+        """By the equation `asked` for. If there is none, an eGFR by any equation will do."""
+        equation, stated = asked or USUAL_EQUATION, stated_equations(self.table)
+        nobody = np.zeros(len(self.table), dtype=bool)
         same = stated.pop(equation, nobody)
-        other = np.logical_or.reduce([nobody, *stated.values()])
         self.number(f"egfr_{equation}", variable.possible, variable.unit)
-        reported = _VariableReader(self.table, self.unfilled & ~other)
-        reported.in_any_unit("egfr", variable.possible)
-        self.merge(reported)
-        self.take(reported.values)
+        reported = self.reported_egfr(variable, ~np.logical_or.reduce([nobody, *stated.values()]))
+        self.take(reported)
         if self.unfilled.any():
             self.from_creatinine(variable, equation)
-        # The last resort is an eGFR by another equation.
-        rest = _VariableReader(self.table, self.unfilled)
-        rest.in_any_unit("egfr", variable.possible)
-        for name in EQUATIONS:
-            rest.number(f"egfr_{name}", variable.possible, variable.unit)
-        self.merge(rest)
-        self.take(rest.values)
+        if self.unfilled.any():
+            self.by_other_equations(variable, asked, stated, result)
         self.require(variable)
-        if not np.isnan(rest.values).all():
-            result.other_equation = True
-            log.warning(
-                "The eGFR in %s is not by CKD-EPI %s, and is used as it stands. Add creatinine to have it calculated.",
-                self.table.name,
-                equation,
-            )
-        elif np.isnan(reported.values[~same]).all():
+        if not result.other_equation and np.isnan(reported[~same]).all():
             result.egfr_equation = equation
+
+    def reported_egfr(self, variable: Variable, rows: Bools, named: Equation | None = None) -> Floats:
+        """From the column egfr in these `rows`, or else from that of the `named` equation in any."""
+        plain = _VariableReader(self.table, self.unfilled & rows)
+        plain.in_any_unit("egfr", variable.possible)
+        self.merge(plain)
+        if named is None:
+            return plain.values
+        own = _VariableReader(self.table, self.unfilled & np.isnan(plain.values))
+        own.number(f"egfr_{named}", variable.possible, variable.unit)
+        self.merge(own)
+        return np.fmax(plain.values, own.values)
+
+    def by_other_equations(
+        self, variable: Variable, asked: Equation | None, stated: Mapping[str, Bools], result: Values
+    ) -> None:
+        """One CKD-EPI equation's eGFR gives the creatinine back, and so the other's."""
+        convertible = all(has_variable(self.table, CONCEPTS[name]) for name in ("age", "sex"))
+        for source in (*(name for name in EQUATIONS if name != (asked or USUAL_EQUATION)), None):
+            egfr = self.reported_egfr(variable, stated.get(source or "other", np.zeros_like(self.unfilled)), source)
+            if not (rows := ~np.isnan(egfr)).any():
+                continue
+            if asked is None:
+                self.take(egfr)
+                result.other_equation = True
+            elif source and convertible:
+                age, male = self.age_and_sex(rows)
+                converted = ckd_epi(creatinine_behind(egfr, age, male, source), age, male, asked)
+                self.derived("egfr", converted, variable, f"the {source} equation's")
+            else:
+                fix = "give age and sex, by which it is converted" if source else "give the creatinine too"
+                self.reject("egfr", rows, f"is not by CKD-EPI {asked}", fix)
 
     def from_creatinine(self, variable: Variable, equation: Equation) -> None:
         creatinine = self.stand_in("creatinine")
         if (rows := ~np.isnan(creatinine)).any():
-            age, sex = (_VariableReader(self.table, rows).read(CONCEPTS[name]) for name in ("age", "sex"))
-            self.merge(age)
-            self.merge(sex)
-            self.derived("egfr", ckd_epi(creatinine, age.values, sex.values, equation), variable, "creatinine")
+            self.derived("egfr", ckd_epi(creatinine, *self.age_and_sex(rows), equation), variable, "creatinine")
+
+    def age_and_sex(self, rows: Bools) -> tuple[Floats, Floats]:
+        age, sex = (_VariableReader(self.table, rows).read(CONCEPTS[name]) for name in ("age", "sex"))
+        self.merge(age)
+        self.merge(sex)
+        return age.values, sex.values
 
 
 def _impossible(low: float, high: float, unit: str) -> str:

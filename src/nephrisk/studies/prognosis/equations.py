@@ -20,7 +20,7 @@ def predict_by_other_equation(cohort: Cohort, plan: Plan) -> OtherEquation:
     if cohort.egfr_equation is None or values.egfr_equation != other:
         raise InputError(
             f"--compare-equations needs everyone's eGFR by both equations, which {cohort.table.name} lacks. Add "
-            "creatinine, or egfr_equation and the other's column, such as egfr_2021, as `nephrisk cohort` writes them."
+            "creatinine, or a column egfr_equation that says which one egfr is by."
         )
     refuse_problems(cohort.table, values)
     with learn(replace(cohort, values=cohort.values | values.columns), plan, f"CKD-EPI {other}: ") as winners:
