@@ -141,7 +141,12 @@ def test_one_patients_text_is_not_guessed_at_or_dropped_unseen(caplog):
         "kfre-uk", **man, acr="1.2340 mg/g"
     )
     assert "over a limit" in nephrisk.predict_one("kfre-uk", **man, acr=">30 mg/mmol")["note"]
-    assert "egfr is a limit" in nephrisk.predict_one("kfre-uk", **man | {"egfr": ">60"}, acr="11.312 mg/mmol")["note"]
+    for given, note in [
+        ({"egfr": ">45"}, "egfr is a limit"),
+        ({"egfr": ">60"}, "the model is for egfr under 60"),
+        ({"egfr": ">60", "egfr_equation": "2021"}, "egfr is a limit"),  # by the 2009 equation, it may be under 60
+    ]:
+        assert note in nephrisk.predict_one("kfre-uk", **man | given, acr="11.312 mg/mmol")["note"]
     assert not caplog.text
     nephrisk.predict_one("kfre-uk", **man, acr="3 mg/mmol", creatinine="186 umol/L", dipstick="3+", smokes="no")
     assert "Not used: creatinine_umol_l, dipstick and smokes." in caplog.text

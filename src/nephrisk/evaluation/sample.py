@@ -62,7 +62,7 @@ def model_risks(model: Model, cohort: Table) -> Candidate:
     refuse_problems(cohort, prediction.values)
     return Candidate(
         by_target(prediction.risks, model.horizons),
-        {each.variable: prediction.values.columns[each.name] for each in model.inputs},
+        {each.variable: prediction.values.measured(each.name) for each in model.inputs},
         {note.reason: note.rows for note in prediction.refusals},
     )
 

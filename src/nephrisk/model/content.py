@@ -86,19 +86,26 @@ class ModelContent(Plain):
                 names.setdefault(each.if_missing.indicator, []).append(each.name)
         return names
 
+    def stretches(self, name: str) -> list[tuple[float, float]]:
+        """The ranges of an input over which the risks may change with it. A cut is a range of one point."""
+        found = [(-np.inf, np.inf)] if name in self.sources else []
+        for term in (each for each in self.terms if name in each.sources):
+            if isinstance(term, Cut):
+                found += [(cut, cut) for cut in term.cuts]
+            else:
+                low, high = (term.low, term.high) if isinstance(term, Clip) else (None, None)
+                found.append((-np.inf if low is None else low, np.inf if high is None else high))
+        return found
+
     def cap(self, name: str) -> float:
         """The value of an input from which more of it changes nothing, or infinity."""
-        caps = [np.inf] if name in (*self.sources, *(each.input for each in self.population.limits)) else []
-        for term in (each for each in self.terms if name in each.sources):
-            if isinstance(term, Clip) and term.high is not None:
-                caps.append(term.high)
-            else:
-                caps.append(max(term.cuts, default=np.inf) if isinstance(term, Cut) else np.inf)
-        return max(caps, default=np.inf)
+        is_limited = any(each.input == name for each in self.population.limits)
+        return np.inf if is_limited else max((end for _, end in self.stretches(name)), default=np.inf)
 
     def failures_of(self, outcome: str) -> list[Failure]:
         """The failures that bear on an outcome's risks, the gravest first."""
-        return [each for each in self.failures if each.outcome == outcome or each.outcome not in self.outcomes]
+        of_risks = (each for each in self.failures if not each.of_tiers)
+        return [each for each in of_risks if each.outcome == outcome or each.outcome not in self.outcomes]
 
     def columns(self, values: Columns) -> dict[str, Floats]:
         """The inputs, indicators and terms by name, from each input's values. NaN is a missing value."""

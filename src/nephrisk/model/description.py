@@ -92,7 +92,7 @@ def _performance(figures: tuple[Performance, ...]) -> list[str]:
 def describe_patient(prediction: Prediction) -> str:
     """With the values that were used, so that a slip of unit or column can be seen."""
     model, result = prediction.model, prediction.frame().iloc[0]
-    values = [(each, prediction.values.columns[each.name][0]) for each in model.inputs]
+    values = [(each, prediction.values.measured(each.name)[0]) for each in model.inputs]
     lines = [f"By {model.name}, from:", *(f"  {each.label}: {_value(each, value)}" for each, value in values)]
     for outcome in model.outcomes if prediction.scored[0] else ():
         lines.append(f"Risk of {marked_outcome(model, outcome)}")
@@ -116,7 +116,7 @@ def describe_patient(prediction: Prediction) -> str:
 
 def _value(each: Input, value: float) -> str:
     if math.isnan(value):
-        return "none"
+        return "no value"
     if each.kind == "number":
         return f"{float(f'{value:.4g}'):,.10g} {each.unit}".strip()
     return (each.levels or ("no", "yes"))[int(value)]

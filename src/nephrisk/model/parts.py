@@ -251,6 +251,7 @@ class Failure(Plain):
 
     text: str
     outcome: str = ""
+    of_tiers: bool = False  # a tier that misses its target says nothing against the risks
 
     def __str__(self) -> str:
         label = outcome_label(self.outcome)

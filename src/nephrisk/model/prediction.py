@@ -10,6 +10,7 @@ import pandas as pd
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.errors import InputError
+from nephrisk.model.bounds import settle_bounds
 from nephrisk.model.content import ModelContent
 from nephrisk.model.parts import outcome_label, risk_column
 from nephrisk.model.population import past_entry
@@ -214,6 +215,7 @@ def _read_inputs(model: ModelContent, table: Table) -> Values:
     for name, tally in values.tallies.items():
         capped = values.missing[name] & (tally.at_least >= model.cap(name))
         values.columns[name][capped], values.missing[name][capped] = tally.at_least[capped], False
+    settle_bounds(model, table, values)
     return values
 
 
@@ -308,9 +310,7 @@ def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tupl
                 f"{each.name} is beyond the studied range ({low:g} to under {high:g})",
                 (column < low) | (column >= high),
             )
-    for name, tally in values.tallies.items():
-        for blank, rows in tally.blanks.items():
-            yield f"{blank} is missing, but more {name} would not change the risk", rows & ~values.missing[name]
+    yield from _immaterial(values)
     if values.zeros:
         yield ZERO_RATIO, np.logical_or.reduce(list(values.zeros.values()))
     yield DIPSTICK, values.by_dipstick
@@ -325,15 +325,27 @@ def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tupl
         yield failure_note(model), everyone
 
 
+def _immaterial(values: Values) -> Iterator[tuple[str, Bools]]:
+    """What is not known exactly, and need not be."""
+    for name, tally in values.tallies.items():
+        for blank, rows in tally.blanks.items():
+            yield f"{blank} is missing, but more {name} would not change the risk", rows & ~values.missing[name]
+    for name, rows in values.bounds.items():
+        yield f"{name} is given as a limit, but its exact value would not change the risk", rows
+
+
 def range_name(model: ModelContent) -> str:
     return "recalibration range" if model.origin.study == "recalibration" else "training range"
 
 
 def failure_warnings(model: ModelContent) -> list[str]:
-    return [f"The model failed a test. {failure}" for failure in model.failures]
+    return [str(each) if each.of_tiers else f"The model failed a test. {each}" for each in model.failures]
 
 
 def failure_note(model: ModelContent) -> str:
-    """A phrase that names each outcome whose risk failed a test, or "" if none did."""
+    """A phrase that names each outcome whose risk failed a test, and tiers that missed a target, or else ""."""
     failed = [f"of {outcome_label(name)}" for name in model.outcomes if model.failures_of(name)]
-    return f"the model failed a test of its risk {listed(failed)}" if failed else ""
+    faults = [f"failed a test of its risk {listed(failed)}"] if failed else []
+    if any(each.of_tiers for each in model.failures):
+        faults.append("has a tier that misses its target")
+    return f"the model {', and '.join(faults)}" if faults else ""

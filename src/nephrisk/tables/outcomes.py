@@ -168,9 +168,11 @@ def _require(table: Table, name: str) -> None:
         why = ""
         if name == "death":
             why = " Death from any cause can't be told from status, which stops at kidney failure."
+        options = " ".join(f"--column {column}=YOURS" for column in lacking)
+        units = f" If yours is in months or days, write {months} or {days} for {years}." if years in lacking else ""
         raise InputError(
             f"The outcome {name} needs {' and '.join(lacking.values())}, which {table.name} lacks.{why} "
-            f"Add what is lacking, or name yours: --column {next(iter(lacking))}=YOURS."
+            f"Add what is lacking, or name yours: {options}.{units}"
         )
 
 

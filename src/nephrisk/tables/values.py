@@ -28,6 +28,8 @@ from nephrisk.tables.units import NEED_A_UNIT, TEST_OF, unit_columns, usual_colu
 from nephrisk.words import listed
 
 URINE_COLUMNS = {column for test in ALBUMINURIA_TESTS for column in unit_columns(test)}
+EGFR_COLUMNS = {"egfr", *(f"egfr_{name}" for name in EQUATIONS)}
+IS_A_LIMIT = "is a limit, not a value"
 _RATIO_COLUMNS = {*unit_columns("acr"), *unit_columns("pcr")}
 ZERO_RATIO = 'an ACR or PCR of 0 counts as missing (if it was undetectable, give the laboratory’s limit, such as "<3")'
 
@@ -62,11 +64,16 @@ class Values:
     problems: list[InvalidCells] = field(default_factory=list)
     used: set[str] = field(default_factory=set)  # the table's columns that gave some value
     above_limit: dict[str, Bools] = field(default_factory=dict)  # by column, the rows given as ">x"
+    bounds: dict[str, Bools] = field(default_factory=dict)  # by variable, the rows whose value stands in for a bound
     zeros: dict[str, Bools] = field(default_factory=dict)  # by variable, the rows whose ACR or PCR of 0 was passed over
     tallies: dict[str, Tally] = field(default_factory=dict)  # by variable
     by_dipstick: Bools = field(default_factory=lambda: np.zeros(1, bool))  # the rows whose ACR is estimated from one
     other_equation: bool = False  # no equation was asked for, and some eGFR is known not to be by the usual one
     egfr_equation: Equation | None = None  # the one asked for, if every eGFR is known to be by it
+
+    def measured(self, name: str) -> Floats:
+        """A column to describe or show: NaN where a value only stands in for a bound."""
+        return np.where(self.bounds[name], np.nan, self.columns[name]) if name in self.bounds else self.columns[name]
 
 
 def read_values(table: Table, variables: Sequence[Variable], egfr_equation: Equation | None = None) -> Values:
@@ -215,9 +222,8 @@ class _VariableReader:
         )
         self.reject(column, ambiguous, f"{AMBIGUOUS} (send a JSON number)")
         if unreadable.any():
-            self.reject(
-                column, unreadable & table.begins(column, rf"{COMPARATOR}\s*[\d.,]+\s*$"), "is a limit, not a value"
-            )
+            fix = "give the exact eGFR, or the creatinine in its place" if column in EGFR_COLUMNS else ""
+            self.reject(column, unreadable & table.begins(column, rf"{COMPARATOR}\s*[\d.,]+\s*$"), IS_A_LIMIT, fix)
             self.reject(column, unreadable, "is not a number")
         if limits and (above := self.unfilled & table.begins(column, "[>≥]")).any():
             self.above_limit[column] = above

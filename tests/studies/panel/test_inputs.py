@@ -39,11 +39,12 @@ def test_an_external_cohort_in_another_unit_is_refused(study, trial):
 
 def test_a_blank_egfr_does_not_get_round_the_limit(found):
     assert "egfr" not in found.variables
-    notes = [found.model.predict(PATIENT | {"egfr": egfr}).note[0].split(";")[0] for egfr in (20, None, "<15")]
+    notes = [found.model.predict(PATIENT | {"egfr": egfr}).note[0].split(";")[0] for egfr in (20, None, "<15", ">60")]
     assert notes == [
         "not scored: the model is for egfr 30 to under 90",
         "not scored: egfr is missing",
-        "not scored: egfr is a limit, not a value",
+        "not scored: the model is for egfr 30 to under 90",
+        "not scored: egfr is a limit, not a value (give the exact eGFR, or the creatinine in its place)",
     ]
     assert len({found.model.predict(PATIENT | {"egfr": egfr}).score[0] for egfr in (30, 89)}) == 1
 

@@ -92,12 +92,16 @@ def test_exact_gives_the_exact_tables_and_the_same_model(study, small):
 
 def test_the_model_holds_every_failure_with_its_published_figure(study, trial):
     panel = study(trial[:900], external=nephrisk.simulate_trial(900, 2, signal=False))
-    assert [(each.text, each.outcome) for each in panel.model.failures] == [(x, "primary") for x in panel.failures]
+    assert tuple(map(str, panel.model.failures)) == panel.failures
     assert any(each.startswith("In the external cohort, the panel ranks people no better") for each in panel.failures)
     operating = panel.tables()["operating_characteristics"].set_index(["sample", "cut", "measure"]).estimate
     (missed,) = panel.missed_targets
     assert f"reaches {operating['training', 'high tier', 'ppv']:.1%} in training, short of the target of 90%" in missed
     assert f"Fails: {missed}" in summary_lines(panel)
+    assert missed not in map(str, panel.model.failures_of("primary"))
+    only_tiers = panel.model.replace(failures=panel.model.failures[-1:])
+    assert only_tiers.predict(trial[:1]).note[0].endswith("; the model has a tier that misses its target")
+    assert "failed a test" not in str(only_tiers)
 
 
 @pytest.mark.slow

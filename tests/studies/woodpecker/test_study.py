@@ -87,6 +87,27 @@ def test_the_ratio_for_comorbidities_is_credited_to_the_paper_itself():
     assert re.match("PMC5932311’s own figure.*Tonelli.*derives 1.33", row.citation)
 
 
+def test_an_egfr_given_as_a_bound_is_scored_where_it_settles_the_stage(clinic, patients):
+    def reported(frame):
+        return frame.assign(egfr=frame.egfr.astype(str).mask(frame.egfr >= 60, ">60").mask(frame.egfr < 15, "<15"))
+
+    exact, bounded = (
+        nephrisk.woodpecker(population=each, rate=0.1, horizon=2) for each in (patients, reported(patients))
+    )
+    assert bounded.model.id == exact.model.id
+
+    bounds = {">59": 60, "≥90": 90, "<15": 14, "<10": 9, "≤15": None, "<60": None, ">45": None, ">900": None}
+    same = patients.iloc[[0] * len(bounds)].reset_index(drop=True)
+    found, expected = (exact.model.predict(same.assign(egfr=list(each))) for each in (bounds, bounds.values()))
+    assert_allclose(found.death_2y, expected.death_2y)
+    assert found.note.str.contains("its exact value would not change the risk").tolist() == [True] * 4 + [False] * 4
+
+    # The values that stand in for bounds describe no one.
+    baseline = nephrisk.evaluate(reported(clinic), exact.model, exact=True).baseline
+    (median,) = baseline[baseline.characteristic.str.startswith("eGFR")]["median"].dropna()
+    assert median == clinic.egfr[clinic.egfr.between(15, 59)].median()
+
+
 def test_people_with_a_missing_value_are_left_out_and_counted(patients, caplog):
     blanked = patients.assign(
         smoking=patients.smoking.mask(patients.index < 50), sex=patients.sex.mask(patients.index < 2)
@@ -190,7 +211,7 @@ def test_the_data_end_with_the_populations_follow_up(clinic):
 def test_a_model_holds_its_failures_without_outcomes(patients):
     result = nephrisk.woodpecker(population=patients.assign(acr_mg_g=30), rate=0.1, horizon=2)
     (failure,) = result.model.failures
-    assert (failure.outcome, result.failures) == ("death", [failure.text])
+    assert result.failures == [str(failure)]
     assert "Proteinuria gives the same points to all" in failure.text
 
 

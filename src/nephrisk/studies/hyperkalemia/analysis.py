@@ -127,7 +127,7 @@ def analyze(
     method = f"on a held-out half of {stored.tested.people_text} members, from the same plan and years"
     model = model.replace(
         testing=Testing(method=method, performance=stored.tested.performance()),
-        failures=tuple(Failure(text=text, outcome=OUTCOME) for text in stored.failures),
+        failures=tuple(Failure(text=text) for text in stored.failures),
     )
     return replace(stored, model=model, disclosure=disclosure)
 

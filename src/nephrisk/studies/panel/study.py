@@ -255,5 +255,6 @@ def _tested_model(panel: Panel) -> Model:
     if findings.needs_egfr(model) and all(each.name != EGFR.name for each in model.inputs):
         # It has no weight, but without it no one could be held to the limit.
         model = model.replace(inputs=(*model.inputs, Input.of(EGFR)))
-    failures = tuple(Failure(text=text, outcome=outcome) for text in findings.failures(panel))
+    missed = set(findings.missed_targets(panel))
+    failures = tuple(Failure(text=text, of_tiers=text in missed) for text in findings.failures(panel))
     return model.replace(population=population, testing=testing, failures=failures)

@@ -58,8 +58,7 @@ class Woodpecker(Reported):
     def with_tests_in_model(self) -> "Woodpecker":
         """With a Model that holds its failures, and its figures if it was tested."""
         stored = replace(self, disclosure=self.disclosure.for_model)
-        outcome = self.adaptation.score.specification.outcome
-        model = self.model.replace(failures=tuple(Failure(text=text, outcome=outcome) for text in stored.failures))
+        model = self.model.replace(failures=tuple(Failure(text=text) for text in stored.failures))
         if tested := stored.evaluation:
             method = f"on {tested.people_text} of the people it was adapted to, by the rate that was given"
             model = model.replace(testing=Testing(method=method, performance=tested.performance()))
