@@ -103,7 +103,7 @@ def test_postgres_errors_hold_no_password_and_no_value(postgres, cli, tmp_path):
     with postgres.as_owner() as owner:
         owner.execute(f"UPDATE {schema}.labs SET date = '2014-02-31' WHERE test = 'acr'")
     said = error(postgres.url, "--schema", schema)
-    assert ("a date that doesn't exist" in said, "02-31" in said) == (True, False)
+    assert ("labs.date" in said, "02-31" in said) == (True, False)
     with postgres.as_owner() as owner:
         owner.execute(f"REVOKE SELECT ON {schema}.persons FROM reader; GRANT INSERT ON {schema}.persons TO reader")
     assert "Ask for SELECT" in error(postgres.url, "--schema", schema)

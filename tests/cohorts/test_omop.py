@@ -160,7 +160,7 @@ def test_no_entry_while_away_whether_or_not_they_come_back(rows):
 def test_drugs_visits_and_enrollment(place):
     with open_records(place["records"], schemas=[place["schema"]] if "schema" in place else []) as records:
         rows = records.source.rows
-        assert rows(records.dispensings().drop("person_id", "person_number", "day")) == [
+        assert rows(records.dispensings().select("* EXCLUDE (person_id, person_number, day)")) == [
             {"drug": "lisinopril", "daily_dose_mg": 40, "days_supply": 30, "quantity": 60}
         ]
         assert sorted(row["setting"] for row in rows(records.visits())) == [OUTPATIENT, INPATIENT]
@@ -222,7 +222,7 @@ def test_procedures_in_an_unknown_system_are_not_lost_unseen(tmp_path):
     def transplants(**site_map):
         with open_records(folder, read_site_map(site_map)) as records:
             events = records.events(["kidney_transplant"])
-            return len(records.source.rows(events.filter(events.person_id == 4)))
+            return len(records.source.rows(events.filter("person_id = 4")))
 
     with pytest.raises(nephrisk.InputError, match=r'(?s)Unknown code system.*"procedure_occurrence" = '):
         transplants()

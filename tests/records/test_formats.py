@@ -78,10 +78,8 @@ def test_typed_files(tmp_path, suffix):
         WRITERS[suffix](FILLS[part : part + 1], tmp_path / "dispensings" / f"{part}.{suffix}")
     WRITERS[suffix](SPANS, tmp_path / f"enrollment.{suffix}")
     with open_records(tmp_path, read_site_map({"columns": COLUMNS})) as records:
-        fills = records.source.rows(
-            records.dispensings().order_by("day").select("person_id", "day", "drug", "quantity")
-        )
-        (span,) = records.source.rows(records.enrollment().drop("person_number"))
+        fills = records.source.rows(records.dispensings().order("day").select("person_id", "day", "drug", "quantity"))
+        (span,) = records.source.rows(records.enrollment().select("* EXCLUDE person_number"))
     assert [tuple(row.values()) for row in fills] == [
         ("7", as_day(date(2020, 1, 2)), "68180051703", 1.234),
         ("12345678901", as_day(date(2020, 1, 31)), "93736698", None),

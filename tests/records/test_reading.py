@@ -249,7 +249,7 @@ def test_the_amounts_of_dispensings(engine, amounts, expected):
             with pytest.raises(InputError, match=expected):
                 records.dispensings()
         else:
-            found = records.source.rows(records.dispensings().order_by("day").select(*names))
+            found = records.source.rows(records.dispensings().order("day").select(*names))
             assert [tuple(row.values()) for row in found] == expected
 
 
@@ -330,7 +330,7 @@ def test_claims_tables_are_read_only_when_asked_for(tmp_path):
 
 def test_duckdb_loads_no_extension_and_works_in_a_private_folder(tmp_path):
     with open_records(write_folder(plain({"1": Patient()}), tmp_path)) as records:
-        settings = records.source.backend.settings
+        settings = dict(records.source.work.connection.sql("SELECT name, value FROM duckdb_settings()").fetchall())
         assert settings["autoinstall_known_extensions"] == settings["autoload_known_extensions"] == "false"
         private = (tmp_path / settings["temp_directory"]).parent
         assert private.stat().st_mode & 0o077 == 0

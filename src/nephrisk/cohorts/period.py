@@ -10,6 +10,7 @@ from nephrisk.cohorts.reading import KidneyRecords
 from nephrisk.errors import InputError
 from nephrisk.records.coverage import LOOKBACK_DAYS, Feed, surges
 from nephrisk.records.history import as_date, as_day
+from nephrisk.records.sql import join
 
 FEED_LAG_DAYS = 30
 _LEAVING_DAYS, _FEWEST_LEAVERS = 365, 20
@@ -70,14 +71,15 @@ def settle_departures(kidney: KidneyRecords, day: date) -> None:
     """Before the histories are read for who is present on a day. Follow-up that ends with the export, or with each
     person's last visit, is no departure, and would take nearly everyone away."""
     source, persons, away, at = kidney.records.source, kidney.persons.table, kidney.absences, as_day(day)
-    living = persons.filter(persons.death_day > at)
-    left = Feed.of(source, away.filter(away.day <= at, away.end_day >= at).semi_join(living, "person_number"))
+    living = persons.filter(f"death_day > {at}")
+    absent = away.filter(f"{at} BETWEEN day AND end_day")
+    left = Feed.of(source, join(absent, living, "l.person_number = r.person_number", how="semi"))
     if not left:
         return
     present, is_recent = source.count(living) - left.rows.sum(), left.days > at - _LEAVING_DAYS
     commonest = left.days[left.rows.argmax()]
     if left.rows.max() > max(present, 1) and commonest > kidney.lab_feed.span[1] - FEED_LAG_DAYS:
-        kidney.absences = away.filter(away.day != int(commonest))
+        kidney.absences = away.filter(f"day != {commonest}")
         present, is_recent = present + left.rows.max(), is_recent & (left.days != commonest)
     if left.rows[is_recent].sum() >= max(present, _FEWEST_LEAVERS) and source.site_map.observation_periods != "use":
         raise InputError(

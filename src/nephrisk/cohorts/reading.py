@@ -56,7 +56,7 @@ class KidneyRecords:
     @cached_property
     def registers_dialysis(self) -> bool:
         registry = self.records.kidney_replacement
-        return registry is not None and self.records.source.count(registry.filter(registry.kind == "dialysis")) > 0
+        return registry is not None and self.records.source.count(registry.filter("kind = 'dialysis'")) > 0
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
@@ -65,7 +65,7 @@ class KidneyRecords:
         lacking |= {TESTS[name].concept for name in BLOOD_TESTS if name not in self.labs.found - self.labs.unfit}
         if not self.has_diagnoses:
             lacking |= CONDITIONS.keys()
-        if stays is None or not self.records.source.count(stays.filter(stays.setting == INPATIENT).limit(1)):
+        if stays is None or not self.records.source.count(stays.filter(f"setting = {INPATIENT}").limit(1)):
             lacking.add("admissions")
         return tuple(name for name in PREDICTORS if name not in lacking)
 

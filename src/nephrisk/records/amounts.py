@@ -1,11 +1,9 @@
 """The doses, supplies and quantities of dispensings, where they are stored as text."""
 
-import ibis
-from ibis import _
-
 from nephrisk.records import parsing
 from nephrisk.records.data_quality import USED, DataQuality, RowStatus
-from nephrisk.records.source import Column, Source, Table
+from nephrisk.records.source import Source
+from nephrisk.records.sql import Sql, Table, mutate, one_of, summarize, tally
 from nephrisk.tables.spellings import MISSING
 
 # Each column, and the units that may stand beside its numbers.
@@ -21,26 +19,26 @@ _TEXT = RowStatus(
 )
 
 
-def read_amounts(source: Source, account: DataQuality, table: Table) -> dict[str, Column]:
+def read_amounts(source: Source, account: DataQuality, table: Table) -> dict[str, Sql]:
     """Each of AMOUNTS as a number, or null. Together, the columns settle the decimal mark."""
+    rows_of_people = table.filter("person_id IS NOT NULL")  # not a row of units, or of totals
+    is_given = f"NOT {one_of(parsing.stripped('lower(text)'), MISSING)}"
+    texts = {
+        name: source.keep(tally(rows_of_people, text=f"{name}::VARCHAR")).filter(is_given)
+        for name in AMOUNTS
+        if parsing.is_text(table, name)
+    }
+    sums = [source.rows(summarize(t, **parsing.marks("text", "n", _tidy(name))))[0] for name, t in texts.items()]
+    mark = parsing.decimal_mark(sums) if texts else "."
+    for name, t in texts.items():
+        read = mutate(t, read=f"{parsing.number(t, 'text', mark, _tidy(name))} IS NOT NULL")
+        rows = source.rows(summarize(read, ["read"], n="sum(n)::BIGINT"))
+        counts = {USED if row["read"] else _TEXT: row["n"] for row in rows}
+        account.enter(f"{name} of dispensings", "all", counts)
+        account.check(f"values of {name} in dispensings", counts)
+    return {name: parsing.number(table, name, mark, _tidy(name)) for name in AMOUNTS}
 
-    def tidy(name: str) -> parsing.Tidy:
-        # Accountants write a reversal of 30 as (30).
-        return lambda text: text.re_replace(rf"\s*({AMOUNTS[name]})?\)?\s*$", "").re_replace(r"^\s*\(", "-")
 
-    mark: str | None = "."
-    if texts := [name for name in AMOUNTS if name in table.columns and table[name].type().is_string()]:
-        rows_of_people = table.filter(table.person_id.notnull())  # not a row of units, or of totals
-        parts = [
-            rows_of_people.group_by(text=_[name]).agg(n=_.count()).mutate(name=ibis.literal(name)) for name in texts
-        ]
-        t = source.keep(ibis.union(*parts).filter(~parsing.one_of(_.text.strip().lower(), MISSING)))
-        t = t.mutate(text=parsing.first([(t["name"] == name, tidy(name)(t.text.lower())) for name in texts], "string"))
-        mark = parsing.decimal_mark(source.rows(t.aggregate(**parsing.marks(t.text, t.n))))
-        groups = t.group_by("name", read=parsing.number(t.text, source.engine, mark).notnull())
-        rows = source.rows(groups.agg(n=_.n.sum().cast("int64")))
-        for name in texts:
-            counts = {USED if row["read"] else _TEXT: row["n"] for row in rows if row["name"] == name}
-            account.enter(f"{name} of dispensings", "all", counts)
-            account.check(f"values of {name} in dispensings", counts)
-    return {name: parsing.number(parsing.optional(table, name), source.engine, mark, tidy(name)) for name in AMOUNTS}
+def _tidy(name: str) -> parsing.Tidy:
+    # Accountants write a reversal of 30 as (30).
+    return lambda text: parsing.replaced(parsing.replaced(text, rf"\s*({AMOUNTS[name]})?\)?\s*$"), r"^\s*\(", "-")

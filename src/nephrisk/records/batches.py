@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from nephrisk.records.history import Codes, Events, Fills, History, Results, Spans, Visits
-from nephrisk.records.source import PEOPLE_A_BATCH, Source, Table, redact_errors
+from nephrisk.records.source import PEOPLE_A_BATCH, Source
+from nephrisk.records.sql import Table, select
 
 _KINDS: Mapping[str, type[Events]] = {
     "results": Results,
@@ -23,16 +24,15 @@ class _Rows:
     """A table's rows, handed out in order of person."""
 
     def __init__(self, source: Source, table: Table, people: int) -> None:
-        self._engine, self._parts = source.engine, source.by_person(table, people)
-        self._waiting: pa.Table = table.schema().to_pyarrow().empty_table()
+        self._parts = source.by_person(table, people)
+        self._waiting: pa.Table = next(self._parts)
 
     def before(self, person: int) -> dict[str, Any]:
         """The columns of the rows that are left, of the people before this one."""
-        with redact_errors(self._engine):
-            while not len(self._waiting) or self._waiting["person_number"][-1].as_py() < person:
-                if (part := next(self._parts, None)) is None:
-                    break
-                self._waiting = pa.concat_tables([self._waiting, part.cast(self._waiting.schema)])
+        while not len(self._waiting) or self._waiting["person_number"][-1].as_py() < person:
+            if (part := next(self._parts, None)) is None:
+                break
+            self._waiting = pa.concat_tables([self._waiting, part])
         count = int(self._waiting["person_number"].to_numpy().searchsorted(person))
         taken, self._waiting = self._waiting[:count], self._waiting[count:]
         return {name: taken[name].to_numpy() for name in taken.column_names}
@@ -42,17 +42,16 @@ def histories(
     source: Source, persons: Table, people: int, tables: Mapping[str, Table | None], code_lists: Sequence[str]
 ) -> Iterator[History]:
     """`persons` has History's three columns and its `details`; `tables` are by its fields. All have person_number."""
-    with source.snapshot():
-        everyone = _Rows(source, persons, people)
-        events = {
-            name: _Rows(source, table.select("person_number", *(f.name for f in fields(_KINDS[name])[1:])), people)
-            for name, table in tables.items()
-            if table is not None
-        }
-        for first in range(0, people, PEOPLE_A_BATCH):
-            details = everyone.before(first + PEOPLE_A_BATCH)
-            own: dict[str, Any] = {name: details.pop(name) for name in ("birth_day", "male", "death_day")}
-            for name, rows in events.items():
-                columns = rows.before(first + PEOPLE_A_BATCH)
-                own[name] = _KINDS[name].of(columns | {"person": columns["person_number"] - first})
-            yield History(**own, code_lists=tuple(code_lists), details=details)
+    everyone = _Rows(source, persons, people)
+    events = {
+        name: _Rows(source, select(table, "person_number", *(f.name for f in fields(_KINDS[name])[1:])), people)
+        for name, table in tables.items()
+        if table is not None
+    }
+    for first in range(0, people, PEOPLE_A_BATCH):
+        details = everyone.before(first + PEOPLE_A_BATCH)
+        own: dict[str, Any] = {name: details.pop(name) for name in ("birth_day", "male", "death_day")}
+        for name, rows in events.items():
+            columns = rows.before(first + PEOPLE_A_BATCH)
+            own[name] = _KINDS[name].of(columns | {"person": columns["person_number"] - first})
+        yield History(**own, code_lists=tuple(code_lists), details=details)

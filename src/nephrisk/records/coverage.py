@@ -5,12 +5,12 @@ from datetime import date
 from functools import cached_property
 
 import numpy as np
-from ibis import _
 
 from nephrisk.arrays import Floats, Ints
 from nephrisk.records import parsing
 from nephrisk.records.history import as_day
-from nephrisk.records.source import Source, Table
+from nephrisk.records.source import Source
+from nephrisk.records.sql import Table, tally
 
 _STRAY_GAP_DAYS, _STRAY_SHARE, _STRAY_SHARE_ON_ONE_DAY = 730, 0.001, 0.05
 _TRICKLE_DAYS, _TRICKLE_SHARE = 30, 0.01
@@ -33,7 +33,7 @@ class Feed:
         """From a table with a `day`."""
         if table is None:
             return cls(np.empty(0, int), np.empty(0, int))
-        daily = source.frame(table.filter(parsing.is_dated(table.day)).group_by("day").agg(n=_.count()))
+        daily = source.frame(tally(table, "day").filter(parsing.is_dated("day")))
         return cls(daily["day"].to_numpy(int), daily["n"].to_numpy(int), independent)
 
     def __bool__(self) -> bool:

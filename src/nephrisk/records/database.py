@@ -1,46 +1,36 @@
-"""Records in a database, which is only ever read. No message repeats its URL, which may hold a password."""
+"""Records in a database, which is only ever read. It selects the rows and columns that are needed, and they are copied
+to the workspace: a reader can store nothing on a server, which would do the same work again for each query."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
+from datetime import date
+from itertools import islice
 from typing import Any
-from urllib.parse import parse_qsl
-from uuid import uuid4
 
 import ibis
 import pyarrow as pa
+from pyarrow import csv, parquet
 
 from nephrisk.errors import InputError
-from nephrisk.records.fhir.bulk import BulkExport, ndjson_files
-from nephrisk.records.folder import Folder
+from nephrisk.records.history import EPOCH
+from nephrisk.records.redaction import redact_errors
 from nephrisk.records.site_map import SiteMap
-from nephrisk.records.source import Source, Table, redact_errors
-from nephrisk.records.workspace import Workspace, workspace
+from nephrisk.records.source import Source, Wanted
+from nephrisk.records.sql import Table
+from nephrisk.records.workspace import Workspace, parquet_files
 
-# PostgreSQL has no statistics for the steps of a long query, and its guesses lead it to nested loops and compilation.
-_POSTGRES_SETTINGS = (
-    "SET default_transaction_read_only = on; SET enable_nestloop = off; SET jit = off; SET work_mem = '128MB'; "
-    "SET cursor_tuple_fraction = 1"
-)
-_ROWS_A_FETCH = 50_000
-_REFUSALS = {
-    "password": "It refused the user name or the password. PGPASSWORD or ~/.pgpass can hold the password.",
-    "does not exist": "It has no such database or user.",
-    "pg_hba": "It doesn't accept this user from this computer.",
-    "ssl": "It could not agree on encryption. Check sslmode.",
-}
+_ENGINES = {"duckdb": "DuckDB", "postgres": "PostgreSQL", "pyspark": "Spark"}
+_ROWS_A_FETCH, _MOST_VALUES_IN_QUERY = 200_000, 20_000
+_EARLIEST, _LATEST = date(1800, 1, 1), date(2900, 1, 1)  # PostgreSQL has infinite dates, which Arrow lacks
 
 
 class Database(Source):
     """Tables are looked for in each of `schemas` in turn, as vocabularies are often kept apart."""
 
-    def __init__(
-        self, backend: Any, site_map: SiteMap, schemas: Sequence[str], stack: ExitStack, work: Workspace | None = None
-    ) -> None:
-        super().__init__(backend, site_map)
-        self._stack, self._work = stack, work
+    def __init__(self, backend: Any, work: Workspace, site_map: SiteMap, schemas: Sequence[str]) -> None:
+        super().__init__(work, site_map)
+        self._backend, self.engine = backend, _ENGINES.get(backend.name, backend.name)
         self._places: dict[str, tuple[str, str | None]] = {}
+        self._opened: dict[str, Any] = {}
         searched: Sequence[str | None] = schemas or (None,)
         with redact_errors(self.engine):
             for schema in searched:
@@ -53,53 +43,105 @@ class Database(Source):
     def __contains__(self, name: str) -> bool:
         return name in self._places
 
-    def _whole(self, name: str) -> Table:
-        theirs, schema = self._places[name]
-        return self.backend.table(theirs, database=schema)
+    def _whole(self, name: str) -> Any:
+        if name not in self._opened:
+            theirs, schema = self._places[name]
+            self._opened[name] = self._backend.table(theirs, database=schema)
+        return self._opened[name]
 
     def _header(self, name: str) -> Sequence[str]:
         return list(self._whole(name).columns)
 
-    def _select(self, name: str, columns: Mapping[str, str]) -> Table:
+    def _selected(self, name: str, columns: Mapping[str, str]) -> Any:
         whole = self._whole(name)
-        return whole.select(**{ours: whole[theirs] for ours, theirs in columns.items()})
+        return whole.select(**{ours: _portable(whole[theirs]) for ours, theirs in columns.items()})
 
-    def _arrow(self, table: Table) -> pa.Table:
-        if self.engine != "Spark":
-            return super()._arrow(table)
-        # Ibis would go through pandas, where whole numbers with gaps become floats.
-        return self.backend.raw_sql(self.backend.compile(table)).toArrow()
+    def _narrowing(self, name: str, columns: Mapping[str, str], wanted: Wanted) -> dict[str, frozenset[Any]]:
+        t = self._selected(name, columns)
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            if self.engine == "PostgreSQL":
-                with redact_errors(self.engine):
-                    stack.enter_context(self.backend.con.transaction())
-                    self.backend.con.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            yield
+        def can_find(column: Any, values: frozenset[Any]) -> bool:
+            kind = int if column.type().is_integer() else str if column.type().is_string() else None
+            return len(values) <= _MOST_VALUES_IN_QUERY and all(type(each) is kind for each in values - {None})
 
-    def by_person(self, table: Table, people: int) -> Iterator[pa.Table]:
-        if self.engine != "PostgreSQL":
-            yield from super().by_person(table, people)
-            return
-        row = pa.struct(table.schema().to_pyarrow())
-        with self.backend.con.cursor(name=f"nephrisk_{uuid4().hex}", binary=True) as cursor:
-            cursor.execute(self.backend.compile(table.order_by("person_number")))
-            while rows := cursor.fetchmany(_ROWS_A_FETCH):
-                yield pa.Table.from_struct_array(pa.array(rows, row))
+        asked = {ours: frozenset(values) for ours, values in wanted.items() if ours in columns}
+        return {ours: values for ours, values in asked.items() if can_find(t[ours], values)}
 
-    def keep(self, table: Table) -> Table:
-        if self._work:
-            return self._work.keep(table)
-        if self.engine != "Spark":
-            return self.settled(table)  # a reader may create nothing, so this holds within one query only
-        # A cache would keep each step's whole history, and Spark would take minutes to plan the last step.
-        name = f"nephrisk_{uuid4().hex}"
+    def _query(self, name: str, columns: Mapping[str, str], wanted: Wanted) -> str:
+        t = self._selected(name, columns)
+        for ours, values in wanted.items():
+            is_wanted = t[ours].isin(sorted(set(values) - {None}))
+            t = t.filter(is_wanted | t[ours].isnull() if None in values else is_wanted)
+        return self._copied(t)
+
+    def tally(self, name: str, required: Sequence[str], optional: Sequence[str], by: Sequence[str]) -> Table:
+        columns = {ours: theirs for ours, theirs in self._required(name, required, optional).items() if ours in by}
         with redact_errors(self.engine):
-            self.backend.raw_sql(self.backend.compile(table)).localCheckpoint().createTempView(name)
-            self._stack.callback(self.backend.drop_view, name, force=True)
-            return self.backend.table(name)
+            t = self._selected(name, columns)
+            return self.work.connection.sql(self._copied(t.group_by(*columns).agg(n=t.count())))
+
+    def _copied(self, t: Any) -> str:
+        """The workspace's SQL for an Ibis table's rows."""
+        if self.engine == "DuckDB" and self._backend.con is self.work.connection:
+            return str(self._backend.compile(t))
+        # Dates travel as numbers, since servers can be set to write them in many ways.
+        dates = [name for name in t.columns if t[name].type().is_date()]
+        sent = t.mutate(**{name: t[name].delta(ibis.literal(EPOCH), unit="day").cast("int32") for name in dates})
+        fetch = {"PostgreSQL": _from_postgres, "Spark": _from_spark}.get(self.engine, _from_other)
+        path, schema = self.work.new_file(".parquet"), t.schema().to_pyarrow()
+        with parquet.ParquetWriter(str(path), schema, write_statistics=False) as writer:
+            for part in fetch(self._backend, sent):
+                writer.write(part.cast(schema))
+        return f"FROM {parquet_files([path])}"
+
+
+def _portable(column: Any) -> Any:
+    """As a number, a date, a truth value or text, which every engine and file can hold."""
+    kind = column.type()
+    if kind.is_date() or kind.is_timestamp():
+        days = column.cast("date")
+        return ibis.cases((days < _EARLIEST, _EARLIEST), (days > _LATEST, _LATEST), else_=days)
+    is_plain_decimal = kind.is_decimal() and (kind.precision or 99) <= 38
+    if kind.is_integer() or kind.is_floating() or kind.is_boolean() or is_plain_decimal:
+        return column
+    return column.cast("string").rstrip()  # a CHAR is padded with spaces
+
+
+def _from_postgres(backend: Any, t: Any) -> Iterator[pa.Table]:
+    """COPY is several times as fast as a cursor, which makes a Python object of each value."""
+    options = {
+        "read_options": csv.ReadOptions(column_names=t.columns, use_threads=False),
+        "parse_options": csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        "convert_options": csv.ConvertOptions(
+            column_types=t.schema().to_pyarrow(),
+            null_values=[""],
+            true_values=["t"],
+            false_values=["f"],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    }
+    query = f"COPY ({backend.compile(t)}) TO STDOUT (FORMAT csv, ENCODING 'UTF8')"
+    with backend.con.transaction(), backend.con.cursor() as cursor, cursor.copy(query) as copy:
+        lines = iter(copy)
+        while text := b"".join(islice(lines, _ROWS_A_FETCH)):
+            yield csv.read_csv(pa.BufferReader(text), **options)
+
+
+def _from_spark(backend: Any, t: Any) -> Iterator[pa.Table]:
+    """One partition at a time. Ibis would hold them all at once, and in pandas, where whole numbers become floats."""
+    frame = backend.raw_sql(backend.compile(t)).selectExpr("*", "spark_partition_id() AS _part").cache()
+    try:
+        for (part,) in frame.select("_part").distinct().collect():
+            yield frame.where(f"_part = {part}").drop("_part").toArrow()
+    finally:
+        frame.unpersist()
+
+
+def _from_other(backend: Any, t: Any) -> Iterator[pa.RecordBatch]:
+    if backend.name == "duckdb":  # Ibis 12 would call a method that DuckDB 2 has dropped
+        yield from backend.con.sql(backend.compile(t)).to_arrow_reader(_ROWS_A_FETCH)
+    else:
+        yield from backend.to_pyarrow_batches(t, chunk_size=_ROWS_A_FETCH)
 
 
 def _table_names(backend: Any, schema: str | None) -> list[str]:
@@ -108,84 +150,3 @@ def _table_names(backend: Any, schema: str | None) -> list[str]:
     # Ibis 12's list_tables calls a method that DuckDB 2 has dropped.
     query = "SELECT table_name FROM information_schema.tables WHERE table_schema = coalesce(?, current_schema())"
     return [name for (name,) in backend.con.execute(query, [schema]).fetchall()]
-
-
-@contextmanager
-def open_source(place: Any, site_map: SiteMap, schemas: Sequence[str], memory_gb: float) -> Iterator[Source]:
-    """`place` is a folder, a DuckDB file, a URL, or an Ibis connection, which is left open."""
-    with ExitStack() as stack:
-        if isinstance(place, ibis.BaseBackend):
-            yield Database(place, site_map, schemas, stack)
-            return
-        scheme, is_url, rest = str(place).partition("://")
-        if is_url and scheme != "duckdb":
-            yield Database(_connect(scheme.lower().partition("+")[0], rest, stack), site_map, schemas, stack)
-            return
-        path = Path(rest if is_url else place).expanduser()
-        if path.is_dir():
-            work = stack.enter_context(workspace(memory_gb))
-            folder = Folder(path, work, site_map)
-            files = [] if folder.has_persons else ndjson_files(path.resolve())
-            yield BulkExport(files, work, site_map) if files else folder
-        elif path.is_file() and path.suffix.lower() in (".duckdb", ".ddb", ".db"):
-            work = stack.enter_context(workspace(memory_gb, path))
-            yield Database(work.backend, site_map, schemas, stack, work)
-        else:
-            named = "RECORDS" if any(sign in str(place) for sign in "@=") else path
-            raise InputError(
-                f"{named} is not a folder. Give the folder that holds the tables, a .duckdb file, or a URL such as "
-                "postgresql://user@host/database."
-            )
-
-
-def _connect(scheme: str, rest: str, stack: ExitStack) -> Any:
-    connectors = {"postgres": _postgres, "postgresql": _postgres, "spark": _spark, "pyspark": _spark}
-    if scheme not in connectors:
-        raise InputError("A database URL must begin with postgresql://, pyspark:// or duckdb://.")
-    try:
-        return connectors[scheme](rest, stack)
-    except ImportError:
-        extra = "postgres" if scheme.startswith("postgres") else "spark"
-        raise InputError(f'This database needs its driver: pip install "nephrisk[{extra}]"') from None
-
-
-def _postgres(rest: str, stack: ExitStack) -> Any:
-    import psycopg
-
-    logging.getLogger("psycopg").setLevel(logging.ERROR)  # its warnings quote the server
-    try:
-        given = psycopg.conninfo.conninfo_to_dict(f"postgresql://{rest}")
-        if "@" in f"{given.get('host')}{given.get('port')}{given.get('dbname')}":
-            raise ValueError  # part of a password, which must not go to a name server
-        settings: dict[str, Any] = {"connect_timeout": 15, **given}
-        connection = stack.enter_context(closing(psycopg.connect(**settings, autocommit=True)))
-    except (psycopg.Error, ValueError) as error:
-        advice = next(
-            (advice for sign, advice in _REFUSALS.items() if sign in str(error).lower()),
-            "Check the host and port in postgresql://user@host:port/database, and that the server is running. "
-            "In a URL, a password's @, / and % are written %40, %2F and %25.",
-        )
-        raise InputError(f"PostgreSQL could not be reached. {advice}") from None
-    with redact_errors("PostgreSQL"):
-        connection.execute(_POSTGRES_SETTINGS)
-        return ibis.postgres.from_connection(connection)
-
-
-def _spark(rest: str, stack: ExitStack) -> Any:
-    """The URL's query holds Spark's settings, as in pyspark://?spark.master=yarn."""
-    from pyspark.sql import SparkSession
-
-    address, _, query = rest.partition("?")
-    if address.strip("/"):
-        raise InputError("Give Spark's address as a setting: pyspark://?spark.master=ADDRESS")
-    running = SparkSession.getActiveSession()
-    try:
-        # Spark's own log quotes the values on which a task fails.
-        quiet = {"spark.log.level": "OFF", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
-        settings: dict[str, Any] = ({} if running else quiet) | dict(parse_qsl(query))
-        session = SparkSession.builder.config(map=settings).getOrCreate()
-    except Exception:
-        raise InputError("Spark could not be started. Check that Java is installed, and the URL's settings.") from None
-    if not running:
-        stack.callback(session.stop)
-    return ibis.pyspark.connect(session)

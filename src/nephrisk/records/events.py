@@ -1,15 +1,12 @@
 """Diagnoses and procedures, with the code lists that each is in.
 
-As with labs, the distinct codes are matched here, and the engine is given the spellings that it is to look for.
+As with labs, the distinct codes are matched here, and DuckDB is given the spellings that it is to look for.
 """
 
 import re
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache, partial
-
-import ibis
-from ibis import _
+from functools import cache, partial, reduce
 
 from nephrisk.clinical.codes import SYSTEMS, CodeList, bare, codes_in
 from nephrisk.clinical.criteria import SETTINGS
@@ -20,7 +17,8 @@ from nephrisk.records.layouts import Layout, setting_number
 from nephrisk.records.meanings import UNCONFIRMED, setting_of
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, key
-from nephrisk.records.source import Source, Table
+from nephrisk.records.source import Source
+from nephrisk.records.sql import Sql, Table, any_of, literal, one_of, select, tally
 from nephrisk.tables.spellings import MISSING
 
 _LISTED = RowStatus("used", "in a code list")
@@ -57,16 +55,16 @@ def read_events(
             layout,
             account,
             name,
-            with_persons(source, source.settled(table), name, persons, "person_number"),
+            with_persons(source, table, name, persons, "person_number"),
             lists,
             concepts,
         )
         for name, table in tables.items()
     ]
     if not parts:
-        nobody = persons.filter(ibis.literal(False)).select("person_id", "person_number", day="birth_day")
-        return nobody.mutate(setting=ibis.literal(UNKNOWN, "int8"), lists=ibis.literal(0, "int64"))
-    return source.keep(ibis.union(*parts))
+        columns = {"day": "birth_day", "setting": f"{UNKNOWN}::TINYINT", "lists": "0::BIGINT"}
+        return select(persons.filter("false"), "person_id", "person_number", **columns)
+    return source.keep(reduce(Table.union, parts))
 
 
 def _listed(
@@ -86,8 +84,8 @@ def _listed(
             return None
         return [label for label, each in lists.items() if any(each.matches(system, one) for one in own)]
 
-    known, dated = t.person_id.notnull(), parsing.is_dated(t.day)
-    groups = source.rows(t.group_by("system", "code", "concept", "setting", known=known, dated=dated).agg(n=_.count()))
+    known, dated = "person_id IS NOT NULL", parsing.is_dated("day")
+    groups = source.rows(tally(t, "system", "code", "concept", "setting", known=known, dated=dated))
     settings = {text: setting_of(text, source.site_map) for text in {group["setting"] for group in groups}}
     listed_concepts = {concept for family in concepts.values() for concept in family}
     codes: dict[str, dict[str, set[str]]] = {label: {} for label in lists}
@@ -134,18 +132,17 @@ def _listed(
 
     present = {group["concept"] for group in groups}
     any_code = {code for by_system in codes.values() for spellings in by_system.values() for code in spellings}
-    wanted = parsing.one_of(t.code, any_code) | parsing.one_of(t.concept, listed_concepts & present)
-    t = t.filter(known & dated & wanted & (t.setting != UNCONFIRMED))
-    flags = {
-        label: ibis.or_(
-            parsing.one_of(t.concept, concepts[label] & present),
-            *(
-                (t.system == system) & parsing.one_of(t.code, spellings)
-                for system, spellings in sorted(codes[label].items())
-            ),
-        )
-        for label in lists
-    }
-    bits = [ibis.ifelse(flag, 1 << at, 0).cast("int64") for at, flag in enumerate(flags.values())]
-    t = t.select("person_id", "person_number", "day", setting=setting_number(t.setting, settings), lists=sum(bits))
-    return t.filter(t.lists > 0)
+    wanted = any_of([one_of("code", any_code), one_of("concept", listed_concepts & present)])
+    t = t.filter(f"{known} AND {dated} AND {wanted} AND setting != {literal(UNCONFIRMED)}")
+
+    def is_in(label: str) -> Sql:
+        by_code = (f"system = {literal(system)} AND {one_of('code', own)}" for system, own in codes[label].items())
+        return any_of([one_of("concept", concepts[label] & present), *by_code])
+
+    setting, bits = setting_number("setting", settings), list_bits(dict(enumerate(map(is_in, lists))))
+    return select(t, "person_id", "person_number", "day", setting=setting, lists=bits).filter("lists > 0")
+
+
+def list_bits(conditions: Mapping[int, Sql]) -> Sql:
+    """A History's `lists`, from whether a row is in the list at each position."""
+    return f"({' + '.join(f'if({holds}, {1 << at}::BIGINT, 0)' for at, holds in conditions.items()) or 0})::BIGINT"

@@ -1,5 +1,6 @@
 """Files made ready for DuckDB: CSV, Excel, Stata and SAS as Parquet text, and text as dates."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
@@ -10,7 +11,8 @@ from pyarrow import parquet
 
 from nephrisk.clinical.codes import WRAPPED, unwrapped
 from nephrisk.errors import InputError
-from nephrisk.records.workspace import Workspace, identifier, quoted
+from nephrisk.records.sql import Table, identifier, literal
+from nephrisk.records.workspace import Workspace
 from nephrisk.tables.dates import TIME_OF_DAY, DateOrderError, resolve_dates
 from nephrisk.tables.delimited import Block, Layout, read_delimited, read_layout
 from nephrisk.tables.formats import READERS, RawTable, explain_read_errors, read_file
@@ -71,9 +73,14 @@ def _tidied(column: pa.Array, name: str, file: Path) -> pa.Array:
     return pc.if_else(empty, None, text) if empty.true_count else text
 
 
-def with_dates(work: Workspace, query: str, table: str, columns: Sequence[str], order: str | None) -> str:
-    """The same query, with `columns` as dates. ISO dates are cast. Others have few spellings, which Python reads."""
-    spellings = {}
+def with_dates(work: Workspace, query: str, table: str, order: str | None) -> Table:
+    """The query's rows, with its dates as dates. ISO dates are cast. Others have few spellings, which Python reads."""
+    given, spellings = work.connection.sql(query), {}
+    columns = [
+        column
+        for column, kind in zip(given.columns, given.types, strict=True)
+        if re.search(r"(^|_)date(time)?$", column) and not str(kind).startswith(("DATE", "TIMESTAMP"))
+    ]
     for column in columns:
         found = work.connection.execute(f"SELECT DISTINCT {_odd(column)} FROM ({query}) t").fetchall()
         spellings[column] = [row[0] for row in found if row[0] is not None]
@@ -85,13 +92,12 @@ def with_dates(work: Workspace, query: str, table: str, columns: Sequence[str], 
     for (column, own), dates in zip(spellings.items(), days.values(), strict=True):
         date, join = _iso(column), ""
         if own:
-            name = identifier(f"dates_{work.new_file('').name}")
             blank = [unwrapped(spelling).lower() in MISSING for spelling in own]
-            work.connection.from_arrow(pa.table({"odd": own, "day": dates, "blank": blank})).create(name)
+            name = work.named(pa.table({"odd": own, "day": dates, "blank": blank}))
             date = f"coalesce({date}, d.day, CASE WHEN NOT d.blank THEN {_UNREADABLE} END)"
             join = f"LEFT JOIN {name} d ON {_odd(column)} = d.odd"
         query = f"SELECT t.* REPLACE ({date} AS {identifier(column)}) FROM ({query}) t {join}"
-    return query
+    return work.connection.sql(query)
 
 
 def _text(column: str) -> str:
@@ -103,4 +109,4 @@ def _iso(column: str) -> str:
 
 
 def _odd(column: str) -> str:
-    return f"CASE WHEN {_iso(column)} IS NULL THEN regexp_replace({_text(column)}, {quoted(TIME_OF_DAY)}, '') END"
+    return f"CASE WHEN {_iso(column)} IS NULL THEN regexp_replace({_text(column)}, {literal(TIME_OF_DAY)}, '') END"

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nephrisk.errors import InputError
-from nephrisk.records.files import Files, with_dates
+from nephrisk.records.files import Files
 from nephrisk.records.site_map import SiteMap
-from nephrisk.records.source import Source, Table
-from nephrisk.records.workspace import Workspace, file_list, identifier, parquet_files
+from nephrisk.records.source import Source, Wanted
+from nephrisk.records.sql import identifier
+from nephrisk.records.workspace import Workspace, file_list, parquet_files
 from nephrisk.tables import column_key
 from nephrisk.tables.formats import READERS
 
@@ -23,8 +24,8 @@ class Folder(Source):
     """A table is one file, or a subfolder of parts."""
 
     def __init__(self, path: Path, work: Workspace, site_map: SiteMap) -> None:
-        super().__init__(work.backend, site_map)
-        self._work, self._reader = work, Files(work)
+        super().__init__(work, site_map)
+        self._reader = Files(work)
         self._entries: dict[str, list[Path]] = {}
         for entry in sorted(path.resolve().iterdir()):
             if not entry.name.startswith(_PASSED_OVER):
@@ -48,9 +49,6 @@ class Folder(Source):
                     )
         return name in self._entries
 
-    def keep(self, table: Table) -> Table:
-        return self._work.keep(table)
-
     def _files(self, name: str) -> list[Path]:
         entries = list(filter(_is_table, self._entries[name]))
         if len(entries) > 1:
@@ -71,26 +69,18 @@ class Folder(Source):
     def _header(self, name: str) -> Sequence[str]:
         files = self._files(name)
         if _is_parquet(files[0]):
-            return self._work.connection.sql(f"FROM {_parquet(files)}").columns
+            return self.work.connection.sql(f"FROM {_parquet(files)}").columns
         headers = list(map(self._reader.header, files))
         if len(set(headers)) > 1:
             raise InputError(f"The parts of {name} have different headers. Give each the same one.")
         return headers[0]
 
-    def _select(self, name: str, columns: Mapping[str, str]) -> Table:
+    def _query(self, name: str, columns: Mapping[str, str], wanted: Wanted) -> str:
         files = self._files(name)
         if _is_parquet(files[0]):
             chosen = ", ".join(f"{identifier(theirs)} AS {identifier(ours)}" for ours, theirs in columns.items())
-            query = f"SELECT {chosen} FROM {_parquet(files)}"
-        else:
-            query = f"FROM {parquet_files([self._reader.to_parquet(file, columns) for file in files])}"
-        relation = self._work.connection.sql(query)
-        dates = [
-            column
-            for column, kind in zip(relation.columns, relation.types, strict=True)
-            if re.search(r"(^|_)date(time)?$", column) and not str(kind).startswith(("DATE", "TIMESTAMP"))
-        ]
-        return self._work.view(with_dates(self._work, query, name, dates, self.site_map.dates))
+            return f"SELECT {chosen} FROM {_parquet(files)}"
+        return f"FROM {parquet_files([self._reader.to_parquet(file, columns) for file in files])}"
 
 
 def _parts(folder: Path) -> list[Path]:

@@ -4,29 +4,27 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ibis import _
-
 from nephrisk.clinical.lab_tests import TESTS, resembled_test
 from nephrisk.clinical.numbers import ABNORMAL_FLAG
 from nephrisk.records import parsing
 from nephrisk.records.layouts import UnknownTest
-from nephrisk.records.meanings import named_test, setting_of
+from nephrisk.records.meanings import setting_of
 from nephrisk.records.site_map import IGNORE, SiteMap
-from nephrisk.records.source import Column, Source, Table
+from nephrisk.records.source import Source
+from nephrisk.records.sql import Sql, Table, summarize
 
 Spellings = Sequence[Mapping[str, Any]]
 
 
-def read_spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
+def read_spellings(source: Source, raw: Table, names: Mapping[str, str | None]) -> list[dict[str, Any]]:
     """Each has its test's `name` (None if unknown), and `n` rows."""
-    marks = parsing.marks(raw.value, tidy=without_flag) if raw.value.type().is_string() else {}
-    rows = source.rows(raw.group_by("test", "unit", "setting").agg(n=_.count(), **marks))
-    names = {text: named_test(text, source.site_map) for text in totals(rows, "test")}
+    marks = parsing.marks("value::VARCHAR", tidy=without_flag) if parsing.is_text(raw, "value") else {}
+    rows = source.rows(summarize(raw, ["test", "unit", "setting"], n="count(*)", **marks))
     return [row | {"name": names[row["test"]]} for row in rows]
 
 
-def without_flag(value: Column) -> Column:
-    return value.re_replace(ABNORMAL_FLAG, "")
+def without_flag(value: Sql) -> Sql:
+    return parsing.replaced(value, ABNORMAL_FLAG)
 
 
 def look_alikes(

@@ -1,20 +1,17 @@
 """Laboratory results, each in its test's own unit, or set aside for a counted reason.
 
-The engine reads the table twice: for its few spellings of test, unit and setting, which are made sense of here, and
-then to convert every row.
+The few spellings of test, unit and setting are made sense of here, and then DuckDB converts every row.
 """
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-import ibis
 import numpy as np
-from ibis import _
 
 from nephrisk.clinical.criteria import SETTINGS
-from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, DIPSTICK_PADDING, DIPSTICK_WORDS, TESTS
+from nephrisk.clinical.lab_tests import DIPSTICK_MG_DL, DIPSTICK_PADDING, DIPSTICK_WORDS, TESTS, resembled_test
 from nephrisk.clinical.numbers import COMPARATORS
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.errors import InputError
@@ -34,10 +31,11 @@ from nephrisk.records.data_quality import (
 from nephrisk.records.history import SETTING_NAMES, SIGNS, TEST_NUMBERS, UNKNOWN
 from nephrisk.records.lab_spellings import Spellings, look_alikes, read_spellings, totals, without_flag
 from nephrisk.records.layouts import Layout
-from nephrisk.records.meanings import BLANK, LEFT_OUT, NO_VISIT, setting_of, unit_factor
+from nephrisk.records.meanings import BLANK, LEFT_OUT, NO_VISIT, named_test, setting_of, unit_factor
 from nephrisk.records.persons import with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, key
-from nephrisk.records.source import Column, Source, Table
+from nephrisk.records.source import Source
+from nephrisk.records.sql import Sql, Table, first, literal, lookup, mutate, one_of, select, summarize, tally
 from nephrisk.stats.follow_up import DAYS_PER_YEAR
 from nephrisk.tables.spellings import MISSING
 
@@ -94,8 +92,8 @@ class Labs:
         return Feed(np.concatenate([each.days for each in feeds]), np.concatenate([each.rows for each in feeds]))
 
     @staticmethod
-    def is_test(*names: str) -> Column:
-        return ibis.or_(*(_.test == TEST_NUMBERS[name] for name in names))
+    def is_test(*names: str) -> Sql:
+        return one_of("test", (TEST_NUMBERS[name] for name in names))
 
 
 def read_labs(
@@ -108,34 +106,35 @@ def read_labs(
     optional: Sequence[str] = (),
 ) -> Labs:
     """Those of the `tests` that are `optional` never stop the run."""
-    name, raw = layout.names["labs"], source.settled(layout.labs(needs_setting=settings is not None))
-    spellings = read_spellings(source, raw)
-    wanted = [row for row in spellings if row["name"] in tests]
-    others = totals([row for row in spellings if row["name"] is None], "test")
+    name, stored = layout.names["labs"], source.rows(layout.tests(needs_setting=settings is not None))
+    counts_of = totals(stored, "spelling")
+    ours = {text: named_test(text, source.site_map) for text in counts_of}
+    others = {text: n for text, n in counts_of.items() if ours[text] is None}
     described, unknown = layout.unknown_tests(others), Counter[str]()
     for text, n in others.items():
         unknown[described[text].key] += n
     unnamed = sum(n for text, n in others.items() if key(text) in MISSING)
-    account.check(f"rows of {name}", {NO_TEST: unnamed, USED: sum(row["n"] for row in spellings) - unnamed})
+    account.check(f"rows of {name}", {NO_TEST: unnamed, USED: counts_of.total() - unnamed})
+
+    # Most of a laboratory's results are of other tests, and need not leave a database.
+    needed = {text for text in counts_of if (ours[text] or resembled_test(described[text].words)) in tests}
+    columns = stored[0].keys() - {"spelling", "n"} if stored else ()
+    raw = layout.labs(
+        settings is not None, {each: {row[each] for row in stored if row["spelling"] in needed} for each in columns}
+    )
+    spellings = read_spellings(source, raw.filter(one_of("test", needed)), ours)
+    wanted = [row for row in spellings if row["name"] in tests]
     alike = look_alikes(spellings, described, settings, source.site_map)
     unread = sum((alike[test] for test in tests), Counter[str]())
     names = {each.key: each.words for each in described.values()}
 
-    rows = with_persons(
-        source,
-        raw.filter(parsing.one_of(raw.test, (row["test"] for row in wanted))),
-        name,
-        persons,
-        "person_number",
-        "birth_day",
-        "usable",
-        "dated",
-    )
-    judged = _judged(source.settled(_read(rows, wanted, source)), settings, source)
+    raw = raw.filter(one_of("test", totals(wanted, "test")))
+    rows = with_persons(source, raw, name, persons, "person_number", "birth_day", "usable", "dated")
+    judged = _judged(_read(rows, wanted, source.site_map), settings)
     results = source.keep(
-        judged.select("person_number", "day", "test", "value", "sign", "setting", "status", "recorded")
+        select(judged, "person_number", "day", "test", "value", "sign", "setting", "status", "recorded")
     )
-    groups = source.frame(results.group_by("test", "status", "day").agg(n=_.count()))
+    groups = source.frame(tally(results, "test", "status", "day"))
     feeds, unfit = {}, set()
     for test in tests:
         daily = groups[groups["test"] == TEST_NUMBERS[test]]
@@ -162,12 +161,12 @@ def read_labs(
             unfit.add(test)
     if likely := commonest(unread):
         log.warning("These tests are not read. If they should be, name them in a --map file: %s.", "; ".join(likely))
-    not_needed = sum(row["n"] for row in spellings if row["name"] not in tests) - unread.total() - unnamed
+    not_needed = sum(n for text, n in counts_of.items() if ours[text] not in tests) - unread.total() - unnamed
     account.enter(name, "other tests", {OTHER_TEST: not_needed, NO_TEST: unnamed})
     account.enter(name, "results with no visit", {PLACED: totals(wanted, "setting")[NO_VISIT]})
     return Labs(
-        results.filter(results.status < len(_USABLE)),
-        results.filter(results.recorded),
+        results.filter(f"status < {len(_USABLE)}"),
+        results.filter("recorded"),
         feeds,
         frozenset(row["name"] for row in wanted),
         frozenset(unfit),
@@ -175,126 +174,114 @@ def read_labs(
     )
 
 
-def _read(t: Table, spellings: Spellings, source: Source) -> Table:
+def _read(t: Table, spellings: Spellings, site_map: SiteMap) -> Table:
     """Each row's test, setting, unit factor, number, limit sign and the protein that a dipstick's grade stands for."""
-    site_map = source.site_map
     places = {IGNORE: LEFT_OUT} | {setting: SETTING_NAMES.index(setting) for setting in (*SETTINGS, "unknown")}
     settings = {text: places.get(setting_of(text, site_map) or "") for text in totals(spellings, "setting")}
-    t = t.mutate(
-        test=parsing.lookup(t.test, {row["test"]: TEST_NUMBERS[row["name"]] for row in spellings}, "int8"),
-        setting=parsing.lookup(t.setting, settings, "int8"),
+    t = mutate(
+        t,
+        test=lookup("test", {row["test"]: TEST_NUMBERS[row["name"]] for row in spellings}, "TINYINT"),
+        setting=lookup("setting", settings, "TINYINT"),
     )
-    t, factors = source.settled(t), []
-    mark = parsing.decimal_mark(spellings) if t.value.type().is_string() else "."  # a map turns numbers into text
+    mark = parsing.decimal_mark(spellings) if parsing.is_text(t, "value") else "."  # a map turns numbers into text
+    factors = []
     for test in sorted({row["name"] for row in spellings}):
         units = {row["unit"] for row in spellings if row["name"] == test}
         meanings = {unit: unit_factor(test, unit, site_map) for unit in sorted(units)}
-        factors.append((t.test == TEST_NUMBERS[test], parsing.lookup(t.unit, meanings, "float64")))
-    t = source.settled(t.mutate(factor=parsing.first(factors, "float64"), value=_mapped_value(t, site_map)))
-    t = source.settled(t.mutate(number=parsing.number(t.value, source.engine, mark, without_flag)))
-    if not t.value.type().is_string():
-        return t.mutate(
-            sign=ibis.literal(0, "int8"),
-            grade=ibis.null("float64"),
-            blank=t.number.isnull(),
-            ignored=False,
-            conflicting=False,
-        )
-    word = t.value.lower().re_replace(DIPSTICK_PADDING, "")
-    t = source.settled(t.mutate(word=parsing.first([(t.test == TEST_NUMBERS["dipstick"], word)], "string")))
+        factors.append((Labs.is_test(test), lookup("unit", meanings, "DOUBLE")))
+    t = mutate(t, factor=first(factors, "DOUBLE"), value=_mapped_value(t, site_map))
+    t = mutate(t, number=parsing.number(t, "value", mark, without_flag))
+    if not parsing.is_text(t, "value"):
+        return mutate(t, sign=0, grade="NULL::DOUBLE", blank="number IS NULL", ignored="false", conflicting="false")
     grades = {text: float(DIPSTICK_MG_DL[grade]) for text, grade in DIPSTICK_WORDS.items()}
-    signs = [(t.value.contains(text), sign) for text, sign in _SIGNS.items()]
-    return t.mutate(
-        sign=parsing.first(signs, "int8", 0),
-        grade=parsing.first([(t.word.notnull(), parsing.lookup(t.word, grades, "float64"))], "float64"),
-        blank=ibis.ifelse(t.number.isnull(), parsing.one_of(_value_key(t.value), MISSING), False),
-        conflicting=t.value.startswith("<>"),
-        ignored=(t.value == IGNORE).fill_null(False) if site_map.values else False,
+    return mutate(
+        mutate(
+            t, word=first([(Labs.is_test("dipstick"), parsing.replaced("lower(value)", DIPSTICK_PADDING))], "VARCHAR")
+        ),
+        sign=first([(f"contains(value, {literal(text)})", sign) for text, sign in _SIGNS.items()], "TINYINT", 0),
+        grade=first([("word IS NOT NULL", lookup("word", grades, "DOUBLE"))], "DOUBLE"),
+        blank=f"if(number IS NULL, {_is_spelled(t, MISSING)}, false)",
+        conflicting="starts_with(value, '<>')",
+        ignored=f"value = {literal(IGNORE)}" if site_map.values else "false",
     )
 
 
-def _value_key(value: Column) -> Column:
-    return parsing.text(value).lower().re_replace(r"^\s+|\s+$", "")
+def _is_spelled(t: Table, keys: Iterable[str]) -> Sql:
+    return one_of(parsing.stripped(f"lower({parsing.text(t, 'value')})"), keys)
 
 
-def _mapped_value(t: Table, site_map: SiteMap) -> Column:
-    if not site_map.values:
-        return t.value
+def _mapped_value(t: Table, site_map: SiteMap) -> Sql:
     branches = [
-        (
-            (t.test == TEST_NUMBERS[test])
-            & parsing.one_of(_value_key(t.value), [key(theirs)] if key(theirs) else MISSING),
-            ours,
-        )
+        (f"{Labs.is_test(test)} AND {_is_spelled(t, [key(theirs)] if key(theirs) else MISSING)}", literal(ours))
         for test, meanings in site_map.values.items()
         for theirs, ours in meanings.items()
     ]
-    return parsing.first(branches, "string", t.value.cast("string"))
+    return first(branches, "VARCHAR", "value::VARCHAR") if site_map.values or parsing.is_text(t, "value") else "value"
 
 
-def _judged(t: Table, settings: Sequence[str] | None, source: Source) -> Table:
+def _judged(t: Table, settings: Sequence[str] | None) -> Table:
     """Each row's `status`, a position in _STATUSES; its `value` in the test's unit; and whether it is `recorded`."""
-    is_dipstick = t.test == TEST_NUMBERS["dipstick"]
-    t = t.mutate(
-        text=t.value,
-        value=t.number * t.factor,
-        grade=parsing.first([(is_dipstick & (t.number == 0) & (t.sign == 0), 0.0)], "float64", t.grade),
+    is_dipstick, egfr = Labs.is_test("dipstick"), TESTS["egfr"]
+    t = mutate(
+        t,
+        text="value",
+        value="number * factor",
+        grade=f"if({is_dipstick} AND number = 0 AND sign = 0, 0, grade)",
+        age=f"(day - birth_day) / {literal(DAYS_PER_YEAR)}",
+        ignored=f"coalesce(ignored OR factor = {LEFT_OUT}, false)",
+        is_dated=f"{parsing.is_dated('day')} AND NOT coalesce(dated AND age < -1, false)",
     )
     low, high = (
-        parsing.lookup(t.test, {at: float(test.possible[end]) for at, test in enumerate(TESTS.values())}, "float64")
+        lookup("test", {at: float(test.possible[end]) for at, test in enumerate(TESTS.values())}, "DOUBLE")
         for end in (0, 1)
     )
-    egfr = TESTS["egfr"]
-    is_open = ((t.sign < 0) & (t.value > egfr.highest_below)) | ((t.sign > 0) & (t.value < egfr.lowest_above))
+    is_open = f"(sign < 0 AND value > {egfr.highest_below}) OR (sign > 0 AND value < {egfr.lowest_above})"
     readings = [
-        (t.grade.notnull(), USED),
-        (t.blank, NO_VALUE),
-        (t.number == 0, ZERO),
-        (t.conflicting, CONFLICT),
-        (t.number.isnull(), TEXT),
-        (t.factor == BLANK, NO_UNIT),
-        (t.factor.isnull(), UNKNOWN_UNIT),
-        (~t.value.between(low, high), IMPOSSIBLE),
-        ((t.test == TEST_NUMBERS["egfr"]) & is_open, OPEN_BOUND),
-        (t.sign < 0, BELOW),
-        (t.sign > 0, ABOVE),
-        ((t.factor != 1) | is_dipstick, CONVERTED),
+        ("grade IS NOT NULL", USED),
+        ("blank", NO_VALUE),
+        ("number = 0", ZERO),
+        ("conflicting", CONFLICT),
+        ("number IS NULL", TEXT),
+        (f"factor = {BLANK}", NO_UNIT),
+        ("factor IS NULL", UNKNOWN_UNIT),
+        (f"value NOT BETWEEN {low} AND {high}", IMPOSSIBLE),
+        (f"{Labs.is_test('egfr')} AND ({is_open})", OPEN_BOUND),
+        ("sign < 0", BELOW),
+        ("sign > 0", ABOVE),
+        (f"factor != 1 OR {is_dipstick}", CONVERTED),
     ]
-    t = source.settled(t.mutate(reading=_first_status(readings, _STATUSES.index(USED))))
-    age = (t.day - t.birth_day).cast("float64") / DAYS_PER_YEAR
-    is_ignored = (t.ignored | (t.factor == LEFT_OUT)).fill_null(False)
-    is_dated = parsing.is_dated(t.day) & ~(t.dated & (age < -1)).fill_null(False)
     placements = [
-        (t.setting == LEFT_OUT, IGNORED),
-        (t.setting.notnull() & ~parsing.one_of(t.setting, map(SETTINGS.index, settings or SETTINGS)), OTHER_SETTING),
-        (is_ignored, IGNORED),
-        (t.setting.isnull() & (settings is not None), NO_SETTING),
-        (t.person_number.isnull(), NO_PERSON),
-        (~t.usable, UNUSABLE_PERSON),
-        (~is_dated, NO_DATE),
-        (~age.between(ADULT_AGE, CONCEPTS["age"].possible[1]), NOT_ADULT),
+        (f"setting = {LEFT_OUT}", IGNORED),
+        (f"NOT {one_of('setting', map(SETTINGS.index, settings or SETTINGS))}", OTHER_SETTING),
+        ("ignored", IGNORED),
+        ("false" if settings is None else "setting IS NULL", NO_SETTING),
+        ("person_number IS NULL", NO_PERSON),
+        ("NOT usable", UNUSABLE_PERSON),
+        ("NOT is_dated", NO_DATE),
+        (f"age NOT BETWEEN {ADULT_AGE} AND {CONCEPTS['age'].possible[1]}", NOT_ADULT),
     ]
-    setting, is_read = t.setting.fill_null(UNKNOWN), t.reading <= _STATUSES.index(OPEN_BOUND)
-    is_empty = parsing.one_of(t.reading, map(_STATUSES.index, (NO_VALUE, ZERO)))
-    return t.mutate(
-        status=_first_status(placements, t.reading),
-        value=parsing.first([(is_read, ibis.coalesce(t.grade, t.value))], "float64"),
-        sign=parsing.first([(is_read & t.grade.isnull(), t.sign)], "int8", 0),
-        setting=setting,
-        day=parsing.first([(is_dated, t.day)], "int32"),
-        recorded=t.dated & is_dated & ~is_ignored & (setting != LEFT_OUT) & ~is_empty,
+    is_read = f"reading <= {_STATUSES.index(OPEN_BOUND)}"
+    is_empty = one_of("reading", map(_STATUSES.index, (NO_VALUE, ZERO)))
+    return mutate(
+        mutate(t, reading=_first_status(readings, _STATUSES.index(USED))),
+        status=_first_status(placements, "reading"),
+        value=f"if({is_read}, coalesce(grade, value), NULL)",
+        sign=f"if({is_read} AND grade IS NULL, sign, 0)::TINYINT",
+        setting=f"coalesce(setting, {UNKNOWN})::TINYINT",
+        day="if(is_dated, day, NULL)",
+        recorded=f"dated AND is_dated AND NOT ignored AND setting IS DISTINCT FROM {LEFT_OUT} AND NOT {is_empty}",
     )
 
 
-def _first_status(statuses: Sequence[tuple[Column, RowStatus]], otherwise: Column) -> Column:
-    return parsing.first([(holds, _STATUSES.index(status)) for holds, status in statuses], "int8", otherwise)
+def _first_status(statuses: Sequence[tuple[Sql, RowStatus]], otherwise: Sql | int) -> Sql:
+    return first([(holds, _STATUSES.index(status)) for holds, status in statuses], "TINYINT", otherwise)
 
 
 def _texts(source: Source, judged: Table, test: str) -> dict[str, int]:
     """Texts given for a number to so many people that they are the laboratory's stock phrases."""
-    rows = judged.filter(Labs.is_test(test) & (_.status == _STATUSES.index(TEXT)))
-    texts = rows.group_by("text").agg(n=_.person_id.nunique()).filter(_.n >= FEWEST_TO_QUOTE)
-    return {row["text"]: row["n"] for row in source.rows(texts.order_by(_.n.desc()).limit(20))}
+    rows = judged.filter(f"{Labs.is_test(test)} AND status = {_STATUSES.index(TEXT)}")
+    texts = summarize(rows, ["text"], n="count(DISTINCT person_id)").filter(f"n >= {FEWEST_TO_QUOTE}")
+    return {row["text"]: row["n"] for row in source.rows(texts.order("n DESC").limit(20))}
 
 
 def _advice(test: str, rows: Spellings, texts: Mapping[str, int], site_map: SiteMap) -> dict[RowStatus, str]:

@@ -7,8 +7,6 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-import ibis
-
 from nephrisk.clinical.codes import CodeList, procedure_system, system_of
 from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.errors import InputError
@@ -18,16 +16,17 @@ from nephrisk.records.data_quality import DataQuality, commonest
 from nephrisk.records.history import NEVER, SETTING_NAMES, UNKNOWN
 from nephrisk.records.meanings import setting_of
 from nephrisk.records.site_map import IGNORE, key
-from nephrisk.records.source import Column, Source, Table
+from nephrisk.records.source import Source, Wanted
+from nephrisk.records.sql import Sql, Table, lookup, mutate, one_of, select, tally
 from nephrisk.tables.spellings import MISSING
 
 log = logging.getLogger(__name__)
 
 
-def setting_number(column: Column, meanings: Mapping[str, str | None]) -> Column:
+def setting_number(column: Sql, meanings: Mapping[str, str | None]) -> Sql:
     """The setting as a History has it, from each spelling's meaning."""
     numbers = {text: SETTING_NAMES.index(name) for text, name in meanings.items() if name in SETTING_NAMES}
-    return parsing.lookup(column, numbers, "int8", UNKNOWN)
+    return lookup(column, numbers, "TINYINT", UNKNOWN)
 
 
 class UnknownTest(NamedTuple):
@@ -46,8 +45,11 @@ class Layout(Protocol):
     def departures(self, persons: Table) -> Table:
         """day: each last day on which someone was observed; back_day: when they were again, or NEVER."""
 
-    def labs(self, needs_setting: bool) -> Table:
-        """day, test, value, unit, setting."""
+    def tests(self, needs_setting: bool) -> Table:
+        """Each `spelling` of a test, with its `n` results, and the stored columns that it is made from."""
+
+    def labs(self, needs_setting: bool, wanted: Wanted) -> Table:
+        """day, test, value, unit, setting. `wanted` is by the stored columns of `tests`."""
 
     def unknown_tests(self, spellings: Collection[str]) -> Mapping[str, UnknownTest]:
         """What is known of each of these values of `test`."""
@@ -86,23 +88,22 @@ class Plain:
     def persons(self, extra: Sequence[str]) -> Table:
         required = ["person_id", "birth_date", "sex", "death_date", *extra]
         t = self._source.table("persons", required, ["start_date", "end_date", "referred_date", "simulated"])
-        return t.select(
+        return select(
+            t,
             "person_id",
             *extra,
-            birth_day=parsing.day(t.birth_date),
-            sex=parsing.text(t.sex),
-            death_day=parsing.day(t.death_date),
+            sex=parsing.text(t, "sex"),
             **{
-                f"{name}_day": parsing.day(t[f"{name}_date"]) if f"{name}_date" in t.columns else ibis.null("int32")
-                for name in ("start", "end", "referred")
+                f"{name}_day": parsing.day(t, f"{name}_date") for name in ("birth", "death", "start", "end", "referred")
             },
-            simulated=~parsing.text(parsing.optional(t, "simulated")).lower().isin(["", "0", "no", "n", "false", "f"]),
+            simulated="NOT " + one_of(f"lower({parsing.text(t, 'simulated')})", ["", "0", "no", "n", "false", "f"]),
         )
 
     def departures(self, persons: Table) -> Table:
-        return persons.filter(persons.end_day.notnull()).select("person_number", day="end_day", back_day=NEVER)
+        return select(persons.filter("end_day IS NOT NULL"), "person_number", day="end_day", back_day=NEVER)
 
-    def labs(self, needs_setting: bool) -> Table:
+    def _lab_columns(self, needs_setting: bool) -> tuple[list[str], list[str]]:
+        """The required and the optional."""
         if "labs" not in self._source:
             raise InputError(
                 "The records have no table labs, and so no laboratory results. Add it, with the columns person_id, "
@@ -110,9 +111,16 @@ class Plain:
             )
         # A site whose results are all from one setting may say so in its map.
         setting = ["setting"] if needs_setting and "" not in self._source.site_map.settings else []
-        t = self._source.table("labs", ["person_id", "date", "test", "value", "unit", *setting], ["setting"])
-        words = {name: parsing.text(parsing.optional(t, name)) for name in ("test", "unit", "setting")}
-        return t.select("person_id", "value", day=parsing.day(t.date), **words)
+        return ["person_id", "date", "test", "value", "unit", *setting], ["setting"]
+
+    def tests(self, needs_setting: bool) -> Table:
+        t = self._source.tally("labs", *self._lab_columns(needs_setting), by=["test"])
+        return mutate(t, spelling=parsing.text(t, "test"))
+
+    def labs(self, needs_setting: bool, wanted: Wanted) -> Table:
+        t = self._source.table("labs", *self._lab_columns(needs_setting), **wanted)
+        words = {name: parsing.text(t, name) for name in ("test", "unit", "setting")}
+        return select(t, "person_id", "value", day=parsing.day(t, "date"), **words)
 
     def unknown_tests(self, spellings: Collection[str]) -> Mapping[str, UnknownTest]:
         return {text: UnknownTest(text, text) for text in spellings}
@@ -122,8 +130,8 @@ class Plain:
         for name in ("diagnoses", "procedures"):
             if name in self._source:
                 t = self._source.table(name, ["person_id", "date", "code", "system"], ["setting"])
-                words = {word: parsing.text(parsing.optional(t, word)) for word in ("system", "code", "setting")}
-                tables[name] = t.select("person_id", day=parsing.day(t.date), **words).mutate(concept=0)
+                words = {word: parsing.text(t, word) for word in ("system", "code", "setting")}
+                tables[name] = select(t, "person_id", day=parsing.day(t, "date"), **words, concept=0)
         return tables
 
     def system(self, table: str, spelling: str, code: str) -> str | None:
@@ -144,13 +152,13 @@ class Plain:
         """Each result has its own setting too, so a visit of an unknown kind need not stop the run."""
         if (t := self.dated("visits")) is None:
             return None
-        kinds = {row["setting"]: row["n"] for row in self._source.rows(t.group_by("setting").agg(n=t.count()))}
+        kinds = {row["setting"]: row["n"] for row in self._source.rows(tally(t, "setting"))}
         meanings = {text: setting_of(text, self._source.site_map) for text in kinds}
         if unknown := commonest({text: kinds[text] for text in kinds if text and not meanings[text]}):
             log.warning(
                 "These visits are not taken for stays in hospital, unless --map says so: %s.", "; ".join(unknown)
             )
-        return t.filter(parsing.one_of(t.setting, [text for text in kinds if meanings[text] in SETTINGS[1:]]))
+        return t.filter(one_of("setting", [text for text in kinds if meanings[text] in SETTINGS[1:]]))
 
     def dated(self, name: str) -> Table | None:
         if name not in self._source:
@@ -158,8 +166,8 @@ class Plain:
         required, optional = self._COLUMNS[name], {"dispensings": list(AMOUNTS), "visits": ["end_date"]}.get(name, [])
         t = self._source.table(name, ["person_id", *required], optional)
         days = {
-            column.replace("date", "day"): parsing.day(t[column]) for column in t.columns if column.endswith("date")
+            column.replace("date", "day"): parsing.day(t, column) for column in t.columns if column.endswith("date")
         }
-        words = {column: parsing.text(t[column]) for column in required if not column.endswith("date")}
+        words = {column: parsing.text(t, column) for column in required if not column.endswith("date")}
         numbers = read_amounts(self._source, self._account, t) if name == "dispensings" else {}
-        return t.select("person_id", **days, **words, **numbers)
+        return select(t, "person_id", **days, **words, **numbers)

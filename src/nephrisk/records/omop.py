@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-
-import ibis
-from ibis import _
+from functools import cached_property
 
 from nephrisk.clinical.codes import CodeList, bare, procedure_system, system_of
 from nephrisk.clinical.drugs import NOT_SYSTEMIC
@@ -20,7 +18,22 @@ from nephrisk.records.meanings import UNCONFIRMED
 from nephrisk.records.omop_visits import OmopVisits
 from nephrisk.records.persons import whole_ids, with_persons
 from nephrisk.records.site_map import IGNORE, key
-from nephrisk.records.source import Column, Source, Table
+from nephrisk.records.source import Source, Wanted
+from nephrisk.records.sql import (
+    Sql,
+    Table,
+    any_of,
+    drop,
+    first,
+    join,
+    literal,
+    lookup,
+    mutate,
+    one_of,
+    select,
+    summarize,
+    tally,
+)
 from nephrisk.records.vocabulary import KNOWN, Vocabulary
 
 _CODED = {
@@ -54,6 +67,7 @@ _SHAPES = {
     },
     "observation": {"icd10": r"Z\d\d\.\w{1,4}"},
 }
+_LOINC = [code for test in TESTS.values() for code in test.loinc]
 _MOST_DEATHS_UNOBSERVED, _FEWEST_DEATHS_UNOBSERVED = 0.1, 5
 _DEATH_GRACE_DAYS = 90  # a period that ends so shortly before a death ended with the last illness, not with a move
 _UNCONFIRMED_WORDS = r"prelim|provisional|suspect|differential|rule[d]?[ _-]?out|r/o"
@@ -71,15 +85,12 @@ class Omop:
         self._visits = OmopVisits(source, account, self._vocabulary)
         self.names: Mapping[str, str] = {"persons": "person", "labs": "measurement"}
 
-    def _integer(self, table: Table, name: str) -> Column:
-        return parsing.integer(parsing.optional(table, name, "int64"), self._source.engine)
-
     def _tied(self, table: Table, name: str, persons: Table, *columns: str) -> Table:
         """The rows of known people. The others are checked, or their deaths and departures would be lost unseen."""
         t = with_persons(self._source, table, name, persons, *columns)
-        groups = self._source.rows(t.group_by(known=t.person_id.notnull()).agg(n=_.count()))
+        groups = self._source.rows(tally(t, known="person_id IS NOT NULL"))
         self._account.check(f"rows of {name}", {USED if row["known"] else NO_PERSON: row["n"] for row in groups})
-        return t.filter(t.person_id.notnull())
+        return t.filter("person_id IS NOT NULL")
 
     def persons(self, extra: Sequence[str]) -> Table:
         if "death" not in self._source:
@@ -87,47 +98,48 @@ class Omop:
         parts = ["month_of_birth", "day_of_birth", "birth_datetime"]
         t = self._source.table("person", ["person_id", "gender_concept_id", "year_of_birth", *extra], parts)
         t = whole_ids(self._source, t, "person")
-        year, month, day = (self._integer(t, f"{part}_of_birth") for part in ("year", "month", "day"))
-        has_month = month.between(1, 12).fill_null(False)
+        t = mutate(
+            t, **{f"{part}_of_birth": parsing.integer(t, f"{part}_of_birth") for part in ("year", "month", "day")}
+        )
+        has_month = "coalesce(month_of_birth BETWEEN 1 AND 12, false)"
         # What is unknown is put in the middle, so that age is never more than half a year off.
-        first = parsing.day(ibis.date(year.clip(1800, 2900).fill_null(1800), ibis.ifelse(has_month, month, 7), 1))
-        built = first + parsing.first([(has_month & day.between(1, 31), day - 1), (has_month, 14)], "int32", 0)
-        stamp = parsing.day(parsing.optional(t, "birth_datetime", "date"))
-        gender = self._integer(t, "gender_concept_id")
-        persons = t.select(
+        month = f"make_date(least(greatest(year_of_birth, 1800), 2900), if({has_month}, month_of_birth, 7), 1)"
+        days = first([(f"NOT {has_month}", 0), ("day_of_birth BETWEEN 1 AND 31", "day_of_birth - 1")], "INT", 14)
+        built, stamp = f"({parsing.days_since_epoch(month)} + {days})", parsing.day(t, "birth_datetime")
+        gender = parsing.integer(t, "gender_concept_id")
+        persons = select(
+            t,
             "person_id",
             *extra,
-            birth_day=ibis.ifelse(~has_month & ((stamp - built).abs() < 185).fill_null(False), stamp, built),
-            sex=parsing.lookup(gender, _ids("sexes"), "string", parsing.text(gender)),
+            birth_day=f"if(NOT {has_month} AND abs({stamp}::BIGINT - {built}) < 185, {stamp}, {built})",
+            sex=lookup(gender, _ids("sexes"), "VARCHAR", f"coalesce({gender}::VARCHAR, '')"),
+            end_day="NULL::INT",
+            referred_day="NULL::INT",
+            simulated=literal(self._is_simulated()),
         )
-        deaths = self._deaths(t)
-        persons = persons.left_join(deaths, persons.person_id == deaths.dead).drop("dead")
-        none = ibis.null("int32")
-        persons = persons.mutate(end_day=none, referred_day=none, simulated=self._is_simulated())
+        persons = join(persons, self._deaths(t), "l.person_id = r.person_id", "death_day")
         if "observation_period" not in self._source:
-            return persons.mutate(start_day=none)
+            return mutate(persons, start_day="NULL::INT")
         periods = whole_ids(self._source, self._periods("observation_period"), "observation_period")
-        starts = periods.filter(parsing.is_dated(_.start_day)).group_by(observed=_.person_id)
-        starts = starts.agg(start_day=_.start_day.min())
-        return persons.left_join(starts, parsing.same_id(persons.person_id, starts.observed)).drop("observed")
+        starts = summarize(periods.filter(parsing.is_dated("start_day")), ["person_id"], start_day="min(start_day)")
+        return join(persons, starts, parsing.same_id(persons, "person_id", starts, "person_id"), "start_day")
 
     def _deaths(self, persons: Table) -> Table:
-        """The `death_day` of each of the `dead`. A placeholder stands only where there is no real date."""
+        """Each person's `death_day`. A placeholder stands only where there is no real date."""
         t = self._tied(self._source.table("death", ["person_id", "death_date"]), "death", persons)
-        t = t.select(dead=t.person_id, day=parsing.day(t.death_date).fill_null(parsing.UNREADABLE))
-        real = parsing.is_dated(t.day)
-        deaths = t.group_by("dead").agg(earliest=t.day.min(where=real), latest=t.day.max(where=real), mark=t.day.min())
-        several = deaths.filter(deaths.earliest < deaths.latest).select(unsure="dead")
-        if not (people := self._source.count(several)):
-            return deaths.select("dead", death_day=deaths.earliest.fill_null(deaths.mark))
-        self._account.enter("death", "people with several dates", {_SEVERAL_DEATHS: people})
-        results = whole_ids(self._source, self._measurements(), "measurement")
-        results = results.join(several, parsing.same_id(results.person_id, several.unsure))
-        tested = results.filter(parsing.is_dated(_.day)).group_by("unsure").agg(tested=_.day.max())
-        t = t.left_join(tested, t.dead == tested.unsure)
-        real = parsing.is_dated(t.day)
-        possible = t.day.min(where=real & (t.day >= t.tested).fill_null(True))
-        return t.group_by("dead").agg(death_day=ibis.coalesce(possible, t.day.max(where=real), t.day.min()))
+        t = select(t, "person_id", day=f"coalesce({parsing.day(t, 'death_date')}, {parsing.UNREADABLE})")
+        real = parsing.is_dated("day")
+        earliest, latest = f"min(day) FILTER ({real})", f"max(day) FILTER ({real})"
+        several = summarize(t, ["person_id"], differ=f"{earliest} < {latest}").filter("differ")
+        if unsure := [row["person_id"] for row in self._source.rows(several)]:
+            self._account.enter("death", "people with several dates", {_SEVERAL_DEATHS: len(unsure)})
+            wanted = {"person_id": unsure} if parsing.type_of(t, "person_id") == "integer" else {}
+            results = whole_ids(self._source, self._measurements(wanted), "measurement")
+            same = parsing.same_id(results, "person_id", t, "person_id")
+            tested = summarize(join(results, several, same, how="semi").filter(real), ["person_id"], tested="max(day)")
+            t = join(t, tested, same, "tested")
+            earliest = f"min(day) FILTER ({real} AND coalesce(day >= tested, true))"
+        return summarize(t, ["person_id"], death_day=f"coalesce({earliest}, {latest}, min(day))")
 
     def _is_simulated(self) -> bool:
         if "cdm_source" not in self._source:
@@ -137,27 +149,28 @@ class Omop:
 
     def _periods(self, name: str) -> Table:
         t = self._source.table(name, ["person_id", f"{name}_start_date", f"{name}_end_date"])
-        return t.select(
-            "person_id", start_day=parsing.day(t[f"{name}_start_date"]), end_day=parsing.day(t[f"{name}_end_date"])
+        return select(
+            t, "person_id", **{f"{end}_day": parsing.day(t, f"{name}_{end}_date") for end in ("start", "end")}
         )
 
     def departures(self, persons: Table) -> Table:
         choice = self._source.site_map.observation_periods
         if choice == IGNORE or "observation_period" not in self._source:
-            return persons.select("person_number", day="end_day", back_day="end_day").filter(ibis.literal(False))
+            return select(persons.filter("false"), "person_number", day="end_day", back_day="end_day")
         periods = self._tied(
             self._periods("observation_period"), "observation_period", persons, "death_day", "person_number"
         )
-        periods = periods.mutate(end_day=ibis.ifelse(parsing.is_dated(_.end_day), _.end_day, NEVER))
-        order = {"group_by": "person_id", "order_by": ["start_day", "end_day"]}
-        periods = periods.mutate(
-            day=_.end_day.max().over(ibis.cumulative_window(**order)),
-            next_start=_.start_day.lead().over(ibis.window(**order)),
+        periods = mutate(periods, end_day=f"if({parsing.is_dated('end_day')}, end_day, {NEVER})")
+        order = "PARTITION BY person_id ORDER BY start_day, end_day"
+        periods = mutate(
+            periods,
+            day=f"max(end_day) OVER ({order} ROWS UNBOUNDED PRECEDING)",
+            next_start=f"lead(start_day) OVER ({order})",
         )
-        ends = self._source.keep(periods.filter(_.next_start.isnull() | (_.next_start > _.day + 1)))
+        ends = self._source.keep(periods.filter("next_start IS NULL OR next_start > day + 1"))
         if choice is None:
-            last = ends.filter(ends.next_start.isnull() & (ends.death_day < NEVER))
-            (deaths,) = self._source.rows(last.aggregate(all=last.count(), late=last.count(where=_.death_day > _.day)))
+            last = ends.filter(f"next_start IS NULL AND death_day < {NEVER}")
+            (deaths,) = self._source.rows(summarize(last, all="count(*)", late="count(*) FILTER (death_day > day)"))
             if deaths["all"] and deaths["late"] >= max(
                 _FEWEST_DEATHS_UNOBSERVED, _MOST_DEATHS_UNOBSERVED * deaths["all"]
             ):
@@ -167,10 +180,13 @@ class Omop:
                     'register, put observation_periods = "ignore" in a --map file. If periods end when people leave, '
                     'put observation_periods = "use".'
                 )
-        died_soon = ends.next_start.isnull() & ends.death_day.between(ends.day, ends.day + _DEATH_GRACE_DAYS)
-        return ends.filter(~died_soon).select("person_number", "day", back_day=_.next_start.fill_null(NEVER))
+        died_soon = f"next_start IS NULL AND death_day BETWEEN day AND day + {_DEATH_GRACE_DAYS}"
+        return select(
+            ends.filter(f"NOT ({died_soon})"), "person_number", "day", back_day=f"coalesce(next_start, {NEVER})"
+        )
 
-    def _measurements(self) -> Table:
+    def _measurement_columns(self) -> tuple[list[str], list[str]]:
+        """The required and the optional."""
         if "measurement" not in self._source:
             raise InputError(
                 "These OMOP records have no table measurement, and so no laboratory results. The cohort needs "
@@ -178,38 +194,40 @@ class Omop:
             )
         optional = ["operator_concept_id", "value_as_concept_id", "unit_concept_id", "visit_occurrence_id"]
         optional += ["measurement_source_value", "unit_source_value", "value_source_value"]
-        required = ["person_id", "measurement_concept_id", "measurement_date", "value_as_number"]
-        t = self._source.table("measurement", required, optional)
-        return t.mutate(day=parsing.day(t.measurement_date))
+        return ["person_id", "measurement_concept_id", "measurement_date", "value_as_number"], optional
 
-    def labs(self, needs_setting: bool) -> Table:
-        t = self._visits.with_setting(self._measurements(), "measurement", by_day=True)
-        t = self._vocabulary.described(t, self._integer(t, "value_as_concept_id"), "concept_name")
-        unit, spelled = self._integer(t, "unit_concept_id"), parsing.text(parsing.optional(t, "unit_source_value"))
-        return t.select(
-            "person_id",
-            "setting",
-            "day",
-            test=self._test(t),
-            value=self._value(t),
-            unit=parsing.lookup(
-                unit, _ids("units"), "string", ibis.ifelse(spelled == "", parsing.text(unit.nullif(0)), spelled)
-            ),
-        )
+    def _measurements(self, wanted: Wanted) -> Table:
+        t = self._source.table("measurement", *self._measurement_columns(), **wanted)
+        return mutate(t, day=parsing.day(t, "measurement_date"))
 
-    def _test(self, t: Table) -> Column:
-        """A source value counts if it is a LOINC code or in the map. A mere "creatinine" could be in urine."""
+    def tests(self, needs_setting: bool) -> Table:
+        by = ["measurement_concept_id", "measurement_source_value"]
+        t = self._source.tally("measurement", *self._measurement_columns(), by)
+        return mutate(t, spelling=self._test(t))
+
+    def labs(self, needs_setting: bool, wanted: Wanted) -> Table:
+        t = self._measurements(wanted)
+        t = self._vocabulary.described(t, parsing.integer(t, "value_as_concept_id"), "concept_name")
+        t = mutate(t, test=self._test(t), unit=parsing.integer(t, "unit_concept_id"))
+        spelled = f"coalesce(nullif({parsing.text(t, 'unit_source_value')}, ''), nullif(unit, 0)::VARCHAR, '')"
+        t = mutate(_with_value(t), unit=lookup("unit", _ids("units"), "VARCHAR", spelled))
+        t = self._visits.with_setting(t, "measurement", by_day=True)
+        return select(t, "person_id", "setting", "day", "test", "value", "unit")
+
+    @cached_property
+    def _known_tests(self) -> dict[int, str]:
         mapped = self._source.site_map.tests
-        codes = [code for test in TESTS.values() for code in test.loinc]
         known = {concept: test.name for test in TESTS.values() for concept in test.omop}
-        for concept, (_system, code) in self._vocabulary.find({"loinc": codes}).items():
+        for concept, (_system, code) in self._vocabulary.find({"loinc": _LOINC}).items():
             known[concept] = code if code in mapped or not (test := lab_test(code)) else test.name
-        known |= {int(spelling): spelling for spelling in mapped if spelling.isdecimal() and len(spelling) < 16}
-        concept = self._integer(t, "measurement_concept_id").fill_null(0)
-        spelled = parsing.text(parsing.optional(t, "measurement_source_value"))
-        unknown = parsing.text(concept).concat("|", spelled)
-        by_concept = parsing.lookup(concept, known, "string", ibis.ifelse(spelled.isin(codes), spelled, unknown))
-        return ibis.ifelse(parsing.one_of(spelled.lower(), mapped), spelled, by_concept)
+        return known | {int(spelling): spelling for spelling in mapped if spelling.isdecimal() and len(spelling) < 16}
+
+    def _test(self, t: Table) -> Sql:
+        """A source value counts if it is a LOINC code or in the map. A mere "creatinine" could be in urine."""
+        concept, spelled = _concept(t, "measurement_concept_id"), parsing.text(t, "measurement_source_value")
+        by_source = f"if({one_of(spelled, _LOINC)}, {spelled}, {concept} || '|' || {spelled})"
+        by_concept = lookup(concept, self._known_tests, "VARCHAR", by_source)
+        return f"if({one_of(f'lower({spelled})', self._source.site_map.tests)}, {spelled}, {by_concept})"
 
     def unknown_tests(self, spellings: Collection[str]) -> Mapping[str, UnknownTest]:
         """A concept's own name outranks the source value."""
@@ -224,17 +242,6 @@ class Omop:
 
         return {text: described(int(concept), spelled) for text, (concept, _bar, spelled) in parts.items()}
 
-    def _value(self, t: Table) -> Column:
-        """An operator that contradicts the source value's sign keeps both, which makes the result unusable."""
-        number, spelled = parsing.text(t.value_as_number), parsing.text(parsing.optional(t, "value_source_value"))
-        typed = parsing.first([(spelled.startswith(sign), ours) for sign, ours in COMPARATORS.items()], "string", "")
-        sign = parsing.lookup(self._integer(t, "operator_concept_id"), _ids("operators"), "string", typed)
-        sign = ibis.ifelse((typed != "") & (typed.left(1) != sign.left(1)), "<>", sign)
-        words = ibis.coalesce(t.concept_name, spelled)
-        # Many sites store 0 where the result is no plain number.
-        has_number = ~number.lower().isin(["", "na", "nan", "null"]) & ~(number.isin(["0", "0.0"]) & (words != ""))
-        return ibis.cases((has_number, sign.concat(number)), else_=words)
-
     def coded(self) -> Mapping[str, Table]:
         tables = {}
         for name, (prefix, date) in _CODED.items():
@@ -243,28 +250,29 @@ class Omop:
             source_value, source_concept = f"{prefix}_source_value", f"{prefix}_source_concept_id"
             optional = [source_value, source_concept, "visit_occurrence_id", *_QUALIFIERS.get(name, ())]
             t = self._source.table(name, ["person_id", f"{prefix}_concept_id", date], optional)
+            t = self._vocabulary.described(t, parsing.integer(t, source_concept), "vocabulary_id", "concept_code")
             t = self._visits.with_setting(t, name)
-            t = self._vocabulary.described(t, self._integer(t, source_concept), "vocabulary_id", "concept_code")
-            concept, value = (self._integer(t, f"{each}_concept_id").fill_null(0) for each in (prefix, "value_as"))
-            is_history = parsing.one_of(concept, KNOWN["history_of"]) & (value != 0)
+            t = mutate(t, concept=_concept(t, f"{prefix}_concept_id"), value=_concept(t, "value_as_concept_id"))
+            is_history = f"({one_of('concept', KNOWN['history_of'])} AND value != 0)"
             # Any other observation with a concept for its value, such as a family history, is not what its code says.
-            is_qualified = (concept != 0) & (value != 0) & ~is_history
-            status = parsing.text(parsing.optional(t, "condition_status_source_value")).lower()
-            unconfirmed = (
-                parsing.one_of(concept, KNOWN["suspected"])
-                | parsing.one_of(self._integer(t, "condition_status_concept_id"), KNOWN["preliminary_statuses"])
-                | status.re_search(_UNCONFIRMED_WORDS)
-            )
-            is_problem = parsing.one_of(self._integer(t, "condition_type_concept_id"), KNOWN["problem_list_types"])
-            code = ibis.coalesce(t.concept_code, parsing.text(parsing.optional(t, source_value)))
-            tables[name] = t.select(
+            is_qualified = f"concept != 0 AND value != 0 AND NOT {is_history}"
+            signs = [
+                one_of("concept", KNOWN["suspected"]),
+                one_of(parsing.integer(t, "condition_status_concept_id"), KNOWN["preliminary_statuses"]),
+                parsing.matches(f"lower({parsing.text(t, 'condition_status_source_value')})", _UNCONFIRMED_WORDS),
+            ]
+            is_problem = one_of(parsing.integer(t, "condition_type_concept_id"), KNOWN["problem_list_types"])
+            settings = [(any_of(signs), literal(UNCONFIRMED)), (is_problem, literal("problem_list"))]
+            t = select(
+                t,
                 "person_id",
-                setting=parsing.first([(unconfirmed, UNCONFIRMED), (is_problem, "problem_list")], "string", t.setting),
-                day=parsing.day(t[date]),
-                system=parsing.text(t.vocabulary_id),
-                code=ibis.ifelse(is_qualified, "", code),
-                concept=ibis.ifelse(is_history, value, concept),
+                setting=first(settings, "VARCHAR", "setting"),
+                day=parsing.day(t, date),
+                system=parsing.text(t, "vocabulary_id"),
+                code=f"if({is_qualified}, '', coalesce(concept_code, {parsing.text(t, source_value)}))",
+                concept=f"if({is_history}, value, concept)",
             )
+            tables[name] = self._source.keep(t)
         return tables
 
     def system(self, table: str, spelling: str, code: str) -> str | None:
@@ -292,7 +300,7 @@ class Omop:
 
     def dated(self, name: str) -> Table | None:
         if name == "visits" and self._visits.table is not None:
-            return self._visits.table.drop("visit")
+            return drop(self._visits.table, "visit")
         if name == "enrollment":
             found = [table for table in ("payer_plan_period", "observation_period") if table in self._source]
             return self._periods(found[0]) if found else None
@@ -305,16 +313,39 @@ class Omop:
         """One row for each ingredient, where the vocabulary gives them. Eye drops and creams keep their own names."""
         required = ["person_id", "drug_concept_id", "drug_exposure_start_date"]
         t = self._source.table("drug_exposure", required, ["days_supply", "quantity", "drug_source_value"])
-        t = t.mutate(**read_amounts(self._source, self._account, t))
-        t = self._vocabulary.described(t, self._integer(t, "drug_concept_id"), "concept_name")
-        is_local = t.concept_name.lower().re_search(f"(^|[^a-z])({NOT_SYSTEMIC})([^a-z]|$)")
-        t = t.mutate(local=parsing.first([(is_local, t.concept_name)], "string")).drop("concept_name")
-        t = self._vocabulary.with_ingredients(t, self._integer(t, "drug_concept_id"))
-        return t.select(
+        t = mutate(t, **read_amounts(self._source, self._account, t), product=parsing.integer(t, "drug_concept_id"))
+        t = self._vocabulary.described(t, "product", "concept_name")
+        is_local = parsing.matches("lower(concept_name)", f"(^|[^a-z])({NOT_SYSTEMIC})([^a-z]|$)")
+        t = drop(mutate(t, local_name=f"if({is_local}, concept_name, NULL)"), "concept_name")
+        t = self._vocabulary.with_ingredients(t, "product")
+        return select(
+            t,
             "person_id",
-            day=parsing.day(t.drug_exposure_start_date),
-            drug=ibis.coalesce(t.local, t.concept_name, parsing.text(parsing.optional(t, "drug_source_value"))),
-            daily_dose_mg=t.strength_mg * t.quantity.nullif(0) / t.days_supply.nullif(0),
-            days_supply=t.days_supply,
-            quantity=t.quantity,
+            day=parsing.day(t, "drug_exposure_start_date"),
+            drug=f"coalesce(local_name, concept_name, {parsing.text(t, 'drug_source_value')})",
+            daily_dose_mg="strength_mg * nullif(quantity, 0) / nullif(days_supply, 0)",
+            days_supply="days_supply",
+            quantity="quantity",
         )
+
+
+def _concept(table: Table, name: str) -> Sql:
+    return f"coalesce({parsing.integer(table, name)}, 0)"
+
+
+def _with_value(t: Table) -> Table:
+    """An operator that contradicts the source value's sign keeps both, which makes the result unusable."""
+    spelled = parsing.text(t, "value_source_value")
+    signs = [(f"starts_with({spelled}, {literal(sign)})", literal(ours)) for sign, ours in COMPARATORS.items()]
+    t = mutate(
+        t,
+        number=parsing.text(t, "value_as_number"),
+        words=f"coalesce(concept_name, {spelled})",
+        typed=first(signs, "VARCHAR", "''"),
+        operator=parsing.integer(t, "operator_concept_id"),
+    )
+    t = mutate(t, sign=lookup("operator", _ids("operators"), "VARCHAR", "typed"))
+    sign = "if(typed != '' AND typed[1] != sign[1], '<>', sign)"
+    # Many sites store 0 where the result is no plain number.
+    is_words = "lower(number) IN ('', 'na', 'nan', 'null') OR (number IN ('0', '0.0') AND words != '')"
+    return mutate(t, value=f"if({is_words}, words, {sign} || number)")

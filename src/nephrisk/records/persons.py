@@ -6,9 +6,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-import ibis
-from ibis import _
-
 from nephrisk.errors import InputError
 from nephrisk.records import parsing
 from nephrisk.records.coverage import Feed
@@ -16,7 +13,8 @@ from nephrisk.records.data_quality import DATE_ADVICE, USED, DataQuality, RowSta
 from nephrisk.records.history import NEVER, as_day
 from nephrisk.records.layouts import Layout
 from nephrisk.records.site_map import meaning_of
-from nephrisk.records.source import Source, Table
+from nephrisk.records.source import Source
+from nephrisk.records.sql import Sql, Table, drop, join, lookup, mutate, one_of, select, summarize, tally
 from nephrisk.tables import column_key
 from nephrisk.tables.spellings import SEX
 
@@ -66,21 +64,25 @@ class Persons:
 def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Sequence[str]) -> Persons:
     name = layout.names["persons"]
     t = whole_ids(source, layout.persons(extra), name).distinct()
-    t = source.keep(t.mutate(person_number=ibis.row_number().over(order_by="person_id").cast("int32")))
-    born = t.birth_day.between(parsing.UNREADABLE // 2, NEVER // 2) & ~t.birth_day.between(*_NO_DAYS)
-    born = (born & ~parsing.one_of(t.birth_day, [_NO_YEAR, *_heaped_births(source, t)])).fill_null(False)
+    t = source.keep(mutate(t, person_number="(row_number() OVER (ORDER BY person_id) - 1)::INT"))
+    is_possible = f"birth_day BETWEEN {parsing.UNREADABLE // 2} AND {NEVER // 2}"
+    stand_ins = one_of("birth_day", [_NO_YEAR, *_heaped_births(source, t)])
+    is_missing = f"(birth_day BETWEEN {_NO_DAYS[0]} AND {_NO_DAYS[1]} OR {stand_ins})"
 
-    def is_bad(day: str) -> Table:
-        readable = (parsing.is_dated(t[day]) | (t[day] == NEVER)) & (~born | (t[day] >= t.birth_day - 183))
-        return t[day].notnull() & ~readable
+    def is_bad(day: str) -> Sql:
+        readable = f"({parsing.is_dated(day)} OR {day} = {NEVER}) AND (NOT born OR {day} >= birth_day - 183)"
+        return f"{day} IS NOT NULL AND NOT ({readable})"
 
-    t = t.mutate(born=born, bad_death=is_bad("death_day"), bad_end=is_bad("end_day"), has_id=t.person_id.notnull())
-    dead, left = t.death_day.notnull() & (t.death_day < NEVER), t.end_day.notnull()
-    started = parsing.first([(t.start_day.notnull(), t.start_day != parsing.UNREADABLE)], "boolean")
-    kinds = t.group_by(
-        "sex", "born", "bad_death", "bad_end", "has_id", "simulated", dead=dead, left=left, started=started
+    t = mutate(
+        t,
+        born=f"coalesce({is_possible} AND NOT {is_missing}, false)",
+        bad_death=is_bad("death_day"),
+        bad_end=is_bad("end_day"),
+        has_id="person_id IS NOT NULL",
     )
-    groups = source.rows(kinds.agg(n=_.count()))
+    started = f"start_day != {parsing.UNREADABLE}"
+    kinds = {"dead": f"coalesce(death_day < {NEVER}, false)", "left": "end_day IS NOT NULL", "started": started}
+    groups = source.rows(tally(t, "sex", "born", "bad_death", "bad_end", "has_id", "simulated", **kinds))
     if not groups:
         raise InputError(f"The table {name} has no rows. Export it again.")
     _refuse_repeats(source, t, name)
@@ -111,30 +113,28 @@ def read_persons(source: Source, layout: Layout, account: DataQuality, extra: Se
     # Why some are left out is for a study's flow chart to count, which knows what else it shows.
     account.enter(name, "all", {RowStatus("used", "distinct rows"): people.total()})
 
-    male = parsing.lookup(
-        t.sex, {spelling: {"female": False, "male": True}.get(sex or "") for spelling, sex in sexes.items()}, "boolean"
-    )
-    dated = t.has_id & t.born & ~t.bad_death & ~t.bad_end & started.fill_null(True)
-    table = t.select(
+    is_male = {spelling: {"female": False, "male": True}.get(sex or "") for spelling, sex in sexes.items()}
+    table = select(
+        t,
         "person_id",
         "person_number",
         *extra,
         "end_day",
-        birth_day=t.birth_day.cast("int32"),
-        male=male,
-        death_day=t.death_day.fill_null(NEVER),
-        start_day=ibis.ifelse(parsing.is_dated(t.start_day), t.start_day, -NEVER).cast("int32"),
-        referred_day=ibis.ifelse(parsing.is_dated(t.referred_day), t.referred_day, NEVER).cast("int32"),
-        dated=dated,
-        usable=dated & male.notnull(),
+        "birth_day",
+        male=lookup("sex", is_male, "BOOLEAN"),
+        death_day=f"coalesce(death_day, {NEVER})",
+        start_day=f"if({parsing.is_dated('start_day')}, start_day, {-NEVER})",
+        referred_day=f"if({parsing.is_dated('referred_day')}, referred_day, {NEVER})",
+        dated=f"has_id AND born AND NOT bad_death AND NOT bad_end AND coalesce({started}, true)",
+        usable="dated AND male IS NOT NULL",
     )
-    feed = Feed.of(source, t.filter(~t.bad_death).select(day="death_day"), independent=True)
-    return Persons(table, people.total(), any(group["simulated"] for group in groups), feed)
+    feed = Feed.of(source, select(t.filter("NOT bad_death"), day="death_day"), independent=True)
+    return Persons(source.keep(table), people.total(), any(group["simulated"] for group in groups), feed)
 
 
 def _heaped_births(source: Source, persons: Table) -> list[int]:
     days = {year - back: as_day(date(year - back, 1, 1)) for year in _EPOCH_YEARS for back in (0, 1)}
-    (counts,) = source.rows(persons.aggregate(**{f"in_{y}": _.count(where=_.birth_day == days[y]) for y in days}))
+    (counts,) = source.rows(summarize(persons, **{f"in_{y}": f"count(*) FILTER (birth_day = {days[y]})" for y in days}))
     return [
         days[year]
         for year in _EPOCH_YEARS
@@ -143,7 +143,7 @@ def _heaped_births(source: Source, persons: Table) -> list[int]:
 
 
 def _refuse_repeats(source: Source, persons: Table, name: str) -> None:
-    (ids,) = source.rows(persons.aggregate(extra=persons.person_id.count() - persons.person_id.nunique()))
+    (ids,) = source.rows(summarize(persons, extra="count(person_id) - count(DISTINCT person_id)"))
     if ids["extra"]:
         raise InputError(
             f"The table {name} gives different details for the same person_id. Keep one row a person. "
@@ -152,23 +152,22 @@ def _refuse_repeats(source: Source, persons: Table, name: str) -> None:
 
 
 def whole_ids(source: Source, table: Table, name: str) -> Table:
-    if not table.person_id.type().is_floating():
-        return table.mutate(person_id=parsing.without_decimals(table.person_id))
-    ids = parsing.number(table.person_id, source.engine)
-    exact = 2.0 ** (24 if table.person_id.type().nbytes == 4 else 53)
-    if source.rows(table.aggregate(n=table.count(where=(ids.abs() >= exact) | (ids != ids.floor()))))[0]["n"]:
+    if not parsing.is_float(table, "person_id"):
+        return mutate(table, person_id=parsing.without_decimals(table, "person_id"))
+    ids, bits = parsing.number(table, "person_id"), 24 if parsing.type_of(table, "person_id") == "float" else 53
+    if source.count(table.filter(f"abs({ids}) >= {2**bits} OR {ids} != floor({ids})")):
         raise InputError(
             f"In {name}, person_id is stored as floating-point numbers, which have lost digits. Export it as text."
         )
-    return table.mutate(person_id=ids.cast("int64"))
+    return mutate(table, person_id=f"{ids}::BIGINT")
 
 
 def with_persons(source: Source, table: Table, name: str, persons: Table, *columns: str) -> Table:
     """`table`, with these columns of `persons`, and person_id as it is there: null for an id that is not."""
-    left = whole_ids(source, table, name).rename(their_id="person_id")
-    right = persons.select("person_id", *columns)
-    joined = left.left_join(right, parsing.same_id(left.their_id, right.person_id))
-    return joined.drop("their_id")
+    t = drop(mutate(whole_ids(source, table, name), their_id="person_id"), "person_id")
+    return drop(
+        join(t, persons, parsing.same_id(t, "their_id", persons, "person_id"), "person_id", *columns), "their_id"
+    )
 
 
 def own_columns(names: Sequence[str], reserved: Collection[str]) -> tuple[str, ...]:

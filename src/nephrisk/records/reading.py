@@ -6,9 +6,6 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-import ibis
-from ibis import _
-
 from nephrisk.clinical.codes import CodeList
 from nephrisk.clinical.criteria import SETTINGS
 from nephrisk.errors import InputError
@@ -24,7 +21,6 @@ from nephrisk.records.data_quality import (
     RowStatus,
     map_lines,
 )
-from nephrisk.records.database import open_source
 from nephrisk.records.events import read_events
 from nephrisk.records.fhir.bulk import Bulk, BulkExport
 from nephrisk.records.history import NEVER, REGISTERED_DIALYSIS, UNKNOWN, History
@@ -32,9 +28,11 @@ from nephrisk.records.labs import Labs, read_labs
 from nephrisk.records.layouts import Layout, Plain, setting_number
 from nephrisk.records.meanings import setting_of
 from nephrisk.records.omop import Omop
+from nephrisk.records.opening import open_source
 from nephrisk.records.persons import Persons, read_persons, with_persons
 from nephrisk.records.site_map import IGNORE, SiteMap, meaning_of
-from nephrisk.records.source import Source, Table
+from nephrisk.records.source import Source
+from nephrisk.records.sql import Table, first, identifier, literal, lookup, mutate, select, tally
 from nephrisk.records.workspace import MEMORY_GB
 
 DIAGNOSES, PROCEDURES = ("diagnoses", "condition_occurrence"), ("procedures", "procedure_occurrence")
@@ -79,7 +77,7 @@ class Records:
     def absences(self) -> Table:
         """person_number, and the first `day` and the `end_day` of each time away from the region."""
         t = self.layout.departures(self.persons.table)
-        return t.filter(t.day < NEVER).select("person_number", day=t.day + 1, end_day=t.back_day - 1)
+        return select(t.filter(f"day < {NEVER}"), "person_number", day="day + 1", end_day="back_day - 1")
 
     def labs(
         self, tests: Sequence[str], settings: Sequence[str] | None = SETTINGS, optional: Sequence[str] = ()
@@ -102,9 +100,9 @@ class Records:
         t = read_events(self.source, self.layout, self.account, self.persons.table, self.coded, chosen)
         if REGISTERED_DIALYSIS in lists and (registry := self.kidney_replacement) is not None:
             bits = {kind: 1 << lists.index(name) for kind, name in _REGISTRY_LISTS.items()}
-            rows = registry.mutate(setting=UNKNOWN, lists=parsing.lookup(registry.kind, bits, "int64"))
-            t = ibis.union(t, rows.select(*t.columns).cast(t.schema()))
-        return t.mutate(end_day=t.day, confirmed=True)
+            rows = mutate(registry, setting=f"{UNKNOWN}::TINYINT", lists=lookup("kind", bits, "BIGINT"))
+            t = t.union(select(rows, *t.columns))
+        return mutate(t, end_day="day", confirmed="true")
 
     @cached_property
     def kidney_replacement(self) -> Table | None:
@@ -118,8 +116,8 @@ class Records:
         )
         if t is None:
             return None
-        end_day = t.end_day.nullif(NEVER).fill_null(t.day) if "end_day" in t.columns else t.day
-        return t.mutate(end_day=end_day, setting=setting_number(t.setting, {name: name for name in SETTINGS}))
+        end_day = f"coalesce(nullif({parsing.optional(t, 'end_day')}, {NEVER}), day)"
+        return mutate(t, end_day=end_day, setting=setting_number("setting", {name: name for name in SETTINGS}))
 
     def dispensings(self) -> Table | None:
         """person_id, day, drug (as recorded), daily_dose_mg, days_supply and quantity."""
@@ -128,23 +126,23 @@ class Records:
     def enrollment(self) -> Table | None:
         """person_id, start_day and end_day, which is NEVER for an open span. Spans may overlap."""
         t = self._checked(self.layout.dated("enrollment"), "enrollment", "start_day")
-        return None if t is None else t.mutate(end_day=t.end_day.fill_null(NEVER))
+        return None if t is None else mutate(t, end_day=f"coalesce(end_day, {NEVER})")
 
     def histories(self, lists: Sequence[str], details: Sequence[str], **tables: Table | None) -> Iterator[History]:
         """Everyone's, in batches. `tables` are by History's fields, and `lists` are those behind its `codes`.
 
         Each History's `details` are `id`, `usable`, `dated`, and these other columns of `persons`.
         """
-        t = self.persons.table
-        persons = t.select(
+        persons = select(
+            self.persons.table,
             "person_number",
             "death_day",
             "usable",
             "dated",
-            birth_day=t.birth_day.cast("float64"),
-            male=t.male.cast("int32").cast("float64"),
-            **{name: t[name] if name.endswith("_day") else t[name].cast("string") for name in details},
-            id=t.person_id.cast("string"),
+            birth_day="birth_day::DOUBLE",
+            male="male::DOUBLE",
+            **{name: identifier(name) + ("" if name.endswith("_day") else "::VARCHAR") for name in details},
+            id="person_id::VARCHAR",
         )
         return histories(self.source, persons, self.persons.count, tables, lists)
 
@@ -152,11 +150,14 @@ class Records:
         if raw is None:
             return None
         t = with_persons(self.source, raw, name, self.persons.table, "person_number")
-        faults = {NO_PERSON: t.person_id.isnull(), NO_DATE if day == "day" else _NO_START: ~parsing.is_dated(t[day])}
+        faults = {
+            NO_PERSON: "person_id IS NULL",
+            NO_DATE if day == "day" else _NO_START: f"NOT {parsing.is_dated(day)}",
+        }
         if "end_day" in t.columns:
-            faults |= {_NO_END: t.end_day == parsing.UNREADABLE, _BACKWARD: t.end_day < t[day]}
-        fault = parsing.first([(holds, at) for at, holds in enumerate(faults.values())], "int8")
-        groups = self.source.rows(t.group_by(*filter(None, [word]), fault=fault).agg(n=_.count()))
+            faults |= {_NO_END: f"end_day = {parsing.UNREADABLE}", _BACKWARD: f"end_day < {day}"}
+        fault = first([(holds, at) for at, holds in enumerate(faults.values())], "TINYINT")
+        groups = self.source.rows(tally(t, *filter(None, [word]), fault=fault))
         if not groups:
             return None
         meanings = {text: self._meaning(word, text) for text in {group.get(word, "") for group in groups}}
@@ -174,8 +175,10 @@ class Records:
         choices = "dialysis, transplant" if word == "kind" else ", ".join(SETTINGS)
         advice = {_UNKNOWN_WORD: map_lines(f"{word}s", +unknown, choices), NO_DATE: self.layout.date_column(name)}
         self.account.check(f"rows of {name}", counts, advice)
-        t = t.filter(*(~holds.fill_null(False) for holds in faults.values()))
-        return t.mutate(**{word: parsing.lookup(t[word], meanings, "string")}).filter(_[word] != IGNORE) if word else t
+        t = t.filter(f"{fault} IS NULL")
+        return (
+            mutate(t, **{word: lookup(word, meanings, "VARCHAR")}).filter(f"{word} != {literal(IGNORE)}") if word else t
+        )
 
     def _meaning(self, word: str, text: str) -> str | None:
         site_map = self.source.site_map

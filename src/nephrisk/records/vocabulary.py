@@ -1,15 +1,14 @@
 """OMOP's vocabulary tables. Any of them may be missing, empty, or an excerpt."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping
 from importlib.resources import files
-
-import ibis
+from typing import Any
 
 from nephrisk.clinical.codes import CodeList, bare, system_of
 from nephrisk.records import parsing
-from nephrisk.records.source import Column, Source, Table
+from nephrisk.records.source import Source, Wanted
+from nephrisk.records.sql import Sql, Table, any_of, join, mutate, one_of, select
 
 KNOWN = tomllib.loads(files("nephrisk.clinical").joinpath("data/omop_concepts.toml").read_text(encoding="utf-8"))
 _STANDARD = {
@@ -26,57 +25,60 @@ class Vocabulary:
     def __init__(self, source: Source) -> None:
         self._source = source
 
-    def _integer(self, column: Column) -> Column:
-        return parsing.integer(column, self._source.engine)
-
-    @cached_property
-    def _concept(self) -> Table | None:
+    def _concepts(self, **wanted: Collection[Any]) -> Table | None:
         if "concept" not in self._source:
             return None
         words = ["concept_name", "vocabulary_id", "concept_code"]
-        t = self._source.table("concept", ["concept_id", *words], ["concept_class_id"])
-        texts = {word: parsing.text(parsing.optional(t, word)) for word in [*words, "concept_class_id"]}
-        concepts = t.select(concept_id=self._integer(t.concept_id), **texts)
-        return concepts.filter(concepts.concept_id != 0)  # "No matching concept"
+        t = self._source.table("concept", ["concept_id", *words], ["concept_class_id"], **wanted)
+        texts = {word: parsing.text(t, word) for word in [*words, "concept_class_id"]}
+        t = select(t, concept_id=parsing.integer(t, "concept_id"), **texts)
+        return _among(t, wanted).filter("concept_id != 0")  # "No matching concept"
 
-    @cached_property
-    def _ancestry(self) -> Table | None:
+    def _ancestry(self, **wanted: Collection[int]) -> Table | None:
         if "concept_ancestor" not in self._source:
             return None
-        t = self._source.table("concept_ancestor", ["ancestor_concept_id", "descendant_concept_id"])
-        return t.select(
-            ancestor=self._integer(t.ancestor_concept_id), descendant=self._integer(t.descendant_concept_id)
-        )
+        ids = ["ancestor_concept_id", "descendant_concept_id"]
+        t = self._source.table("concept_ancestor", ids, (), **wanted)
+        return _among(select(t, **{name: parsing.integer(t, name) for name in ids}), wanted)
 
-    def described(self, table: Table, concept: Column, *columns: str) -> Table:
+    def _ids(self, table: Table, concept: Sql) -> list[int]:
+        return [row["id"] for row in self._source.rows(select(table, id=concept).distinct().filter("id != 0"))]
+
+    def described(self, table: Table, concept: Sql, *columns: str) -> Table:
         """`table`, with these columns of each row's concept; null where it has none."""
-        if self._concept is None:
-            return table.mutate(**{column: ibis.null("string") for column in columns})
-        right = self._concept.select("concept_id", *columns)
-        return table.left_join(right, concept == right.concept_id).drop("concept_id")
+        ids = self._ids(table, concept) if "concept" in self._source else []
+        if not ids or (concepts := self._concepts(concept_id=ids)) is None:
+            return mutate(table, **dict.fromkeys(columns, "NULL::VARCHAR"))
+        concepts = self._source.keep(select(concepts, "concept_id", *columns))
+        return join(mutate(table, described=concept), concepts, "l.described = r.concept_id", *columns)
 
-    def find(self, codes: Mapping[str, Iterable[str]]) -> dict[int, tuple[str, str]]:
+    def find(self, codes: Mapping[str, Collection[str]]) -> dict[int, tuple[str, str]]:
         """The system and code of the concepts that have these codes, given by system."""
-        if (t := self._concept) is None:
+        spelled = {
+            name: [f"{code[:2]}.{code[2:]}" for code in own] + [*own] if name == "icd9proc" else own
+            for name, own in codes.items()
+        }
+        if (t := self._concepts(concept_code={code for own in spelled.values() for code in own})) is None:
             return {}
-        bare_code = t.concept_code.replace(".", "")
-        wanted = [t.vocabulary_id.isin(_STANDARD[name]) & parsing.one_of(bare_code, codes[name]) for name in codes]
-        rows = self._source.rows(t.filter(ibis.or_(*wanted)).select("concept_id", "vocabulary_id", "concept_code"))
+        wanted = any_of(
+            f"{one_of('vocabulary_id', _STANDARD[name])} AND {one_of('concept_code', own)}"
+            for name, own in spelled.items()
+        )
+        rows = self._source.rows(t.filter(wanted))
         return {row["concept_id"]: (system_of(row["vocabulary_id"]) or "loinc", row["concept_code"]) for row in rows}
 
     def names(self, concepts: Iterable[int]) -> dict[int, tuple[str, str]]:
         """The name and code of those of these concepts that the vocabulary has."""
-        if (t := self._concept) is None or not (wanted := set(concepts)):
+        if not (wanted := set(concepts)) or (t := self._concepts(concept_id=wanted)) is None:
             return {}
-        rows = self._source.rows(t.filter(parsing.one_of(t.concept_id, wanted)))
-        return {row["concept_id"]: (row["concept_name"], row["concept_code"]) for row in rows}
+        return {row["concept_id"]: (row["concept_name"], row["concept_code"]) for row in self._source.rows(t)}
 
     def descendants(self, concepts: Iterable[int]) -> dict[int, set[int]]:
         """Each concept's descendants, with itself."""
         found = {concept: {concept} for concept in concepts}
-        if (t := self._ancestry) is not None and found:
-            for row in self._source.rows(t.filter(parsing.one_of(t.ancestor, found))):
-                found[row["ancestor"]].add(row["descendant"])
+        if found and (t := self._ancestry(ancestor_concept_id=found)) is not None:
+            for row in self._source.rows(t):
+                found[row["ancestor_concept_id"]].add(row["descendant_concept_id"])
         return found
 
     def members(self, lists: Mapping[str, CodeList]) -> dict[str, set[int]]:
@@ -94,24 +96,33 @@ class Vocabulary:
 
         return {name: family(each.codes) - family(each.exceptions) for name, each in lists.items()}
 
-    def with_ingredients(self, table: Table, drug: Column) -> Table:
+    def with_ingredients(self, table: Table, drug: Sql) -> Table:
         """A row for each ingredient of each drug, with its `concept_name` and `strength_mg` where they are known."""
+        if (parts := self._ingredients(self._ids(table, drug))) is None:
+            return mutate(self.described(table, drug, "concept_name"), strength_mg="NULL::DOUBLE")
+        t = join(mutate(table, drug=drug), self._source.keep(parts), "l.drug = r.product", "ingredient", "strength_mg")
+        return self.described(t, "coalesce(ingredient, drug)", "concept_name")
+
+    def _ingredients(self, drugs: Collection[int]) -> Table | None:
         if "drug_strength" in self._source:
             columns = ["drug_concept_id", "ingredient_concept_id", "amount_value", "amount_unit_concept_id"]
-            t = self._source.table("drug_strength", columns)
-            in_mg = self._integer(t.amount_unit_concept_id) == _MILLIGRAM
-            parts = t.select(
-                product=self._integer(t.drug_concept_id),
-                ingredient=self._integer(t.ingredient_concept_id),
-                strength_mg=parsing.first([(in_mg, parsing.number(t.amount_value, self._source.engine))], "float64"),
+            t = self._source.table("drug_strength", columns, drug_concept_id=drugs)
+            in_mg = f"{parsing.integer(t, 'amount_unit_concept_id')} = {_MILLIGRAM}"
+            return select(
+                t,
+                product=parsing.integer(t, "drug_concept_id"),
+                ingredient=parsing.integer(t, "ingredient_concept_id"),
+                strength_mg=f"if({in_mg}, {parsing.number(t, 'amount_value')}, NULL)",
             )
-        elif self._ancestry is not None and self._concept is not None:
-            ingredients = self._concept.filter(self._concept.concept_class_id == "Ingredient")
-            t = self._ancestry.semi_join(ingredients, self._ancestry.ancestor == ingredients.concept_id)
-            parts = t.select(product="descendant", ingredient="ancestor", strength_mg=ibis.null("float64"))
-        else:
-            return self.described(table, drug, "concept_name").mutate(strength_mg=ibis.null("float64"))
-        table = table.mutate(drug=drug)
-        table = table.left_join(parts, table.drug == parts.product)
-        table = table.select(*table.columns)
-        return self.described(table, ibis.coalesce(table.ingredient, table.drug), "concept_name")
+        ancestry, ingredients = (
+            self._ancestry(descendant_concept_id=drugs),
+            self._concepts(concept_class_id=["Ingredient"]),
+        )
+        if ancestry is None or ingredients is None:
+            return None
+        t = join(ancestry, ingredients, "l.ancestor_concept_id = r.concept_id", how="semi")
+        return select(t, product="descendant_concept_id", ingredient="ancestor_concept_id", strength_mg="NULL::DOUBLE")
+
+
+def _among(table: Table, wanted: Wanted) -> Table:
+    return table.filter(" AND ".join(one_of(column, values) for column, values in wanted.items()))

@@ -9,26 +9,18 @@ from itertools import count
 from pathlib import Path
 
 import duckdb
-import ibis
 
 from nephrisk.errors import InputError
-from nephrisk.records.source import Table, redact_errors
+from nephrisk.records.redaction import redact_errors
+from nephrisk.records.sql import Table, literal
 from nephrisk.tables.output import private_folder
 
 MEMORY_GB = 2.5
 _GB_PER_THREAD = 0.3  # with less, joins and sorts can fail where they should spill
 
 
-def quoted(text: str, mark: str = "'") -> str:
-    return mark + text.replace(mark, mark * 2) + mark
-
-
-def identifier(name: str) -> str:
-    return quoted(name, '"')
-
-
 def file_list(paths: list[Path]) -> str:
-    return "[" + ", ".join(quoted(escape(str(path))) for path in paths) + "]"
+    return "[" + ", ".join(literal(escape(str(path))) for path in paths) + "]"
 
 
 def parquet_files(paths: list[Path]) -> str:
@@ -39,27 +31,22 @@ def parquet_files(paths: list[Path]) -> str:
 class Workspace:
     def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self.connection = connection
-        self.backend = ibis.duckdb.from_connection(connection)
         self._folder = folder
         self._numbers = count()
 
     def new_file(self, suffix: str) -> Path:
         return self._folder / f"{next(self._numbers)}{suffix}"
 
-    def stored(self, query: str) -> str:
-        """Run a query into a file, and give the SQL that reads it back."""
-        path = self.new_file(".parquet")
-        self.connection.execute(f"COPY ({query}) TO {quoted(str(path))} (FORMAT parquet, WRITE_BLOOM_FILTER false)")
-        return parquet_files([path])
-
-    def view(self, query: str) -> Table:
+    def named(self, table: object) -> str:
+        """A name by which SQL can read a Table, or an Arrow table."""
         name = f"nephrisk_{next(self._numbers)}"
-        self.connection.execute(f"CREATE TEMP VIEW {name} AS {query}")
-        return self.backend.table(name)
+        self.connection.register(name, table)
+        return name
 
     def keep(self, table: Table) -> Table:
-        with redact_errors("DuckDB"):
-            return self.view(f"FROM {self.stored(self.backend.compile(table))}")
+        path, options = self.new_file(".parquet"), "FORMAT parquet, WRITE_BLOOM_FILTER false"
+        self.connection.execute(f"COPY {self.named(table)} TO {literal(str(path))} ({options})")
+        return self.connection.sql(f"FROM {parquet_files([path])}")
 
 
 @contextmanager
@@ -83,6 +70,6 @@ def workspace(memory_gb: float, database: Path | None = None) -> Iterator[Worksp
                 f"{database} can't be opened as a DuckDB database. If it is one, close what else has it open. "
                 "If it is one table, give the folder that holds all the tables."
             ) from None
-        with closing(connection):
+        with closing(connection), redact_errors(kind=duckdb.Error):
             connection.execute("SET enable_progress_bar = false")
             yield Workspace(connection, folder)

@@ -184,7 +184,7 @@ def fills_of(duck, records, drug_map=None):
     )
     with open_records(duck.load(plain({"a": Member(records)}))["records"]) as opened:
         fills, cautions, _ = medicines.read_fills(opened, opened.dispensings(), products)
-        return fills.to_pyarrow().to_pandas(), cautions
+        return opened.source.frame(fills), cautions
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,12 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-import ibis
 from pydantic import TypeAdapter, ValidationError
 
 from nephrisk.errors import InputError
 from nephrisk.records import parsing
 from nephrisk.records.data_quality import USED, DataQuality, RowStatus, commonest
+from nephrisk.records.events import list_bits
 from nephrisk.records.fhir.chart import CLINICAL_TYPES, IncompleteError, check_outcome, read_chart, withholds
 from nephrisk.records.fhir.codes import CODE_LISTS, Codebook
 from nephrisk.records.fhir.plain_tables import COLUMNS, INVALID, LISTED, UNDATED_CODE, PlainTables
@@ -29,9 +29,11 @@ from nephrisk.records.fhir.resources import (
 from nephrisk.records.history import REGISTERED_DIALYSIS
 from nephrisk.records.layouts import Plain, UnknownTest
 from nephrisk.records.persons import with_persons
+from nephrisk.records.redaction import redact_errors
 from nephrisk.records.site_map import SiteMap
-from nephrisk.records.source import Source, Table, redact_errors
-from nephrisk.records.workspace import Workspace, file_list, parquet_files, quoted
+from nephrisk.records.source import Source, Wanted
+from nephrisk.records.sql import Table, literal, mutate, select
+from nephrisk.records.workspace import Workspace, file_list, parquet_files
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +70,8 @@ class BulkExport(Source):
     """Its tables are plain ones, in which the map's tests and settings have been applied already."""
 
     def __init__(self, files: list[Path], work: Workspace, site_map: SiteMap) -> None:
-        super().__init__(work.backend, site_map.model_copy(update={"columns": {}, "tests": {}, "settings": {}}))
-        self._work, self._codebook = work, Codebook(site_map)
+        super().__init__(work, site_map.model_copy(update={"columns": {}, "tests": {}, "settings": {}}))
+        self._codebook = Codebook(site_map)
         self._paths = {name: work.new_file(".parquet") for name in COLUMNS}
         with closing(PlainTables(self._paths)) as self.tables:
             for owner, lines in groupby(self._lines(files), itemgetter(0)):
@@ -87,10 +89,10 @@ class BulkExport(Source):
             )
 
     def _lines(self, files: list[Path]) -> Iterator[tuple[str | None, str | None, str]]:
-        kinds = ", ".join(map(quoted, _KINDS))
+        kinds = ", ".join(map(literal, _KINDS))
         query = _SORTED_LINES.format(files=file_list(files), kinds=kinds)
         with redact_errors(self.engine):
-            result = self._work.connection.execute(query)
+            result = self.work.connection.execute(query)
         while True:
             with redact_errors(self.engine):
                 rows = result.fetchmany(_LINES_AT_A_TIME)
@@ -145,11 +147,8 @@ class BulkExport(Source):
     def _header(self, name: str) -> Sequence[str]:
         return ["person_id", *COLUMNS[name]]
 
-    def _select(self, name: str, columns: Mapping[str, str]) -> Table:
-        return self._work.view(f"FROM {parquet_files([self._paths[name]])}").select(*columns)
-
-    def keep(self, table: Table) -> Table:
-        return self._work.keep(table)
+    def _query(self, name: str, columns: Mapping[str, str], wanted: Wanted) -> str:
+        return f"SELECT {', '.join(columns)} FROM {parquet_files([self._paths[name]])}"
 
 
 def _parsed(kind: str, line: str) -> Resource | None:
@@ -199,7 +198,7 @@ class Bulk(Plain):
     def coded(self) -> Mapping[str, Table]:
         names = (name for name in ("diagnoses", "procedures") if name in self._source)
         tables = {name: self._source.table(name, ["person_id", "date"]) for name in names}
-        return {name: t.select("person_id", day=parsing.day(t.date)) for name, t in tables.items()}
+        return {name: select(t, "person_id", day=parsing.day(t, "date")) for name, t in tables.items()}
 
     def events(self, persons: Table, lists: Sequence[str]) -> Table:
         """A History's `codes`, with a bit for each of these lists."""
@@ -208,9 +207,8 @@ class Bulk(Plain):
         t = self._source.table("codes", ["person_id", *COLUMNS["codes"]])
         t = with_persons(self._source, t, "codes", persons, "person_number")
         places = {CODE_LISTS.index(name): at for at, name in enumerate(lists) if name in CODE_LISTS}
-        bits = (ibis.ifelse(t.lists & (1 << own) != 0, 1 << at, 0).cast("int64") for own, at in places.items())
-        t = t.mutate(lists=sum(bits))
-        return t.filter(t.lists > 0)
+        bits = list_bits({at: f"lists & {1 << own} != 0" for own, at in places.items()})
+        return mutate(t, lists=bits).filter("lists > 0")
 
     def stays(self) -> Table | None:
         if unknown := commonest(+self._tables.unknown_classes):

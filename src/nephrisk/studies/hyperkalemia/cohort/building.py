@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-import ibis
 import numpy as np
 import pandas as pd
 
@@ -24,7 +23,7 @@ from nephrisk.records.history import NEVER, History
 from nephrisk.records.labs import Labs
 from nephrisk.records.persons import own_columns
 from nephrisk.records.reading import DIAGNOSES, PROCEDURES, Records
-from nephrisk.records.source import Table
+from nephrisk.records.sql import Table, mutate, select
 from nephrisk.reported import Reported
 from nephrisk.studies.hyperkalemia.cohort import coverage, medicines
 from nephrisk.studies.hyperkalemia.cohort.coverage import Period
@@ -189,12 +188,12 @@ def _tables(
         fills, of_fills, other_drugs = medicines.read_fills(records, dispensings, study.products)
         cautions += of_fills
         pharmacy = medicines.pharmacy_visits(study.baseline.rows(dispensings))
-        visits = pharmacy if visits is None else ibis.union(visits.select(*pharmacy.columns), pharmacy)
+        visits = pharmacy if visits is None else select(visits, *pharmacy.columns).union(pharmacy)
     tables = {
         "results": results,
         "codes": codes,
         "visits": None if visits is None else study.baseline.rows(visits),
-        "enrollment": enrollment.rename(day="start_day"),
+        "enrollment": mutate(enrollment, day="start_day"),
         "fills": fills,
     }
     return tables, lacking, cautions, other_drugs

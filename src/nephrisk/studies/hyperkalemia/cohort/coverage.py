@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from ibis import _
 
 from nephrisk.clinical.codes import system_of
 from nephrisk.errors import InputError
@@ -15,7 +14,7 @@ from nephrisk.records.coverage import Feed
 from nephrisk.records.data_quality import RowStatus
 from nephrisk.records.history import Spans, as_date, as_day
 from nephrisk.records.reading import Records
-from nephrisk.records.source import Table
+from nephrisk.records.sql import Table, mutate, select, summarize, tally
 from nephrisk.words import listed
 
 # With fewer rows than this in a usual month or in a year, a gap may be chance.
@@ -49,12 +48,11 @@ class Period(NamedTuple):
         return self.last - self.first + 1
 
     def rows(self, table: Table) -> Table:
-        return table.filter(table.day.between(self.first, self.last))
+        return table.filter(f"day BETWEEN {self.first} AND {self.last}")
 
 
 def enrolled_on(records: Records, enrollment: Table, days: Sequence[int]) -> list[int]:
-    spans = {f"on_{day}": enrollment.count(where=(_.start_day <= day) & (_.end_day >= day)) for day in days}
-    return list(records.source.rows(enrollment.aggregate(**spans))[0].values())
+    return [records.source.count(enrollment.filter(f"{day} BETWEEN start_day AND end_day")) for day in days]
 
 
 def check_enrollment(records: Records, enrollment: Table, period: Period, advice: str) -> None:
@@ -74,8 +72,8 @@ def count_spans(spans: Spans) -> dict[RowStatus, int]:
 
 def count_codes(records: Records, name: str, coded: Table) -> dict[int, int]:
     """Enter a table's lines in the account, by how their codes are written, and give their number on each day."""
-    t = coded.group_by("person_id", "day", "system", "code").agg(lines=_.count())
-    t = t.group_by("day", "system", dotted=t.code.contains(".")).agg(n=_.count(), lines=_.lines.sum().cast("int64"))
+    t = mutate(tally(coded, "person_id", "day", "system", "code"), dotted="contains(code, '.')")
+    t = summarize(t, ["day", "system", "dotted"], lines="sum(n)::BIGINT", n="count(*)")
     counts, daily = Counter[RowStatus](), Counter[int]()
     for row in records.source.rows(t):
         system = system_of(row["system"]) or ""
@@ -88,7 +86,7 @@ def count_codes(records: Records, name: str, coded: Table) -> dict[int, int]:
 
 
 def count_days(records: Records, table: Table) -> dict[int, int]:
-    return {row["day"]: row["n"] for row in records.source.rows(table.group_by("day").agg(n=_.count()))}
+    return {row["day"]: row["n"] for row in records.source.rows(tally(table, "day"))}
 
 
 def check_coverage(feeds: Mapping[str, Mapping[int, int]], period: Period, advice: str, late_months: int = 0) -> None:
@@ -119,7 +117,7 @@ def check_coverage(feeds: Mapping[str, Mapping[int, int]], period: Period, advic
 
 def late_claims(records: Records, enrollment: Table, feeds: Mapping[str, Mapping[int, int]], period: Period) -> str:
     """A sentence on the feeds that thin out, for the number enrolled, toward the period's end. Blank if none does."""
-    starts, ends = (Feed.of(records.source, enrollment.select(day=day)) for day in ("start_day", _.end_day + 1))
+    starts, ends = (Feed.of(records.source, select(enrollment, day=day)) for day in ("start_day", "end_day + 1"))
     changes = [np.bincount(np.maximum(each.days - period.first, 0), each.rows, period.days) for each in (starts, ends)]
     enrolled = np.cumsum(changes[0][: period.days] - changes[1][: period.days])
     complete = {

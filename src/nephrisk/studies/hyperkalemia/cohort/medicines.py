@@ -4,23 +4,21 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import ibis
-from ibis import _
-
 from nephrisk.clinical import drugs
 from nephrisk.errors import InputError
-from nephrisk.records import parsing
 from nephrisk.records.amounts import AMOUNTS
 from nephrisk.records.data_quality import RowStatus, commonest
 from nephrisk.records.history import PHARMACY
 from nephrisk.records.reading import Records
 from nephrisk.records.site_map import key
-from nephrisk.records.source import Column, Table
+from nephrisk.records.sql import Sql, Table, join, lookup, mutate, one_of, select, summarize
 from nephrisk.studies.hyperkalemia.cohort.products import OTHER, Product
 from nephrisk.tables.spellings import MISSING
 
 LONGEST_SUPPLY = 366
 _LARGE_FEED = 200  # so many fills of members with kidney disease can't all be of other drugs
+
+_IS_REVERSAL = "coalesce(quantity < 0 OR days_supply < 0, false)"  # it repeats a line with a negative amount
 
 _LISTED = RowStatus("used", "a drug that moves potassium")
 _OTHER = RowStatus("used", "another drug")
@@ -53,7 +51,9 @@ def read_fills(
     records: Records, dispensings: Table, products: Mapping[str, Product] | None
 ) -> tuple[Table, list[str], dict[str, int]]:
     """A History's `fills`, what a reader should know, and the people with each name that is not a listed drug's."""
-    spellings = records.source.rows(dispensings.group_by("drug").agg(n=_.count(), people=_.person_number.nunique()))
+    spellings = records.source.rows(
+        summarize(dispensings, ["drug"], n="count(*)", people="count(DISTINCT person_number)")
+    )
     found, cautions = _identified(records, {row["drug"]: row["n"] for row in spellings}, products)
     others: dict[str, int] = {}
     for row in spellings:
@@ -62,54 +62,52 @@ def read_fills(
             name = drugs.without_strength(text)
             others[name] = max(others.get(name, 0), row["people"])  # a sum could count one person twice
     listed = {text: product for text, product in found.items() if product.drug.classes}
-    t = _netted(dispensings.filter(parsing.one_of(dispensings.drug, listed)))
+    t = _netted(dispensings.filter(one_of("drug", listed)))
 
-    def lookup(meaning: Callable[[Product], Any], kind: str) -> Column:
-        return parsing.lookup(t.drug, {text: meaning(product) for text, product in listed.items()}, kind)
+    def of_product(meaning: Callable[[Product], Any], kind: str, otherwise: Sql | int = "NULL") -> Sql:
+        return lookup("drug", {text: meaning(product) for text, product in listed.items()}, kind, otherwise)
 
     named = dict.fromkeys([*drugs.MAXIMUM_MG, *(product.drug.ingredient for product in listed.values())])
     ingredients = {name: number for number, name in enumerate(named) if name}
-    supply = ibis.ifelse(t.days_supply.between(1, LONGEST_SUPPLY), t.days_supply, ibis.null("float64"))
-    strength = lookup(lambda product: product.strength_mg, "float64")
-    t = t.select(
+    supply = f"if(days_supply BETWEEN 1 AND {LONGEST_SUPPLY}, days_supply, NULL)"
+    strength = of_product(lambda product: product.strength_mg, "DOUBLE")
+    t = select(
+        t,
         "person_number",
         "day",
         "lines",
         "paid",
-        supply=supply.floor().cast("float64"),
-        ingredient=lookup(lambda product: ingredients.get(product.drug.ingredient), "int16").fill_null(-1),
-        dose=ibis.coalesce(t.daily_dose_mg, strength * t.quantity / supply),
-        classes=lookup(lambda product: sum(1 << drugs.CLASSES.index(name) for name in product.drug.classes), "int64"),
+        supply=f"floor({supply})",
+        ingredient=of_product(lambda product: ingredients.get(product.drug.ingredient), "SMALLINT", -1),
+        dose=f"coalesce(daily_dose_mg, {strength} * quantity / {supply})",
+        classes=of_product(
+            lambda product: sum(1 << drugs.CLASSES.index(name) for name in product.drug.classes), "BIGINT"
+        ),
     )
     t = records.source.keep(t)
-    return t.filter(t.paid > 0), cautions + _count_fills(records, t), others
-
-
-def _is_reversal(t: Table) -> Column:
-    """A reversal repeats a line with a negative quantity or supply."""
-    return ((t.quantity < 0) | (t.days_supply < 0)).fill_null(False)
+    return t.filter("paid > 0"), cautions + _count_fills(records, t), others
 
 
 def _netted(t: Table) -> Table:
     """Each distinct fill, with its `lines`, and how many of them stay `paid`."""
-    t = t.select("person_number", "day", "drug", reversal=_is_reversal(t), **{n: t[n].abs().nullif(0) for n in AMOUNTS})
-    t = t.group_by("person_number", "day", "drug", *AMOUNTS).agg(lines=_.count(), reversals=_.count(where=_.reversal))
-    return t.mutate(paid=ibis.greatest(t.lines - 2 * t.reversals, 0))
+    t = mutate(t, reversal=_IS_REVERSAL, **{name: f"nullif(abs({name}), 0)" for name in AMOUNTS})
+    paid = "greatest(count(*) - 2 * count(*) FILTER (reversal), 0)"
+    return summarize(t, ["person_number", "day", "drug", *AMOUNTS], lines="count(*)", paid=paid)
 
 
 def pharmacy_visits(dispensings: Table) -> Table:
     """Days with a fill of any drug, as a History's `visits`. Only the few with a reversal are read line by line."""
-    keys = ["person_number", "day"]
-    doubtful = _netted(dispensings.semi_join(dispensings.filter(_is_reversal(dispensings)).select(keys).view(), keys))
-    void = doubtful.group_by(keys).agg(paid=_.paid.max()).filter(_.paid == 0)
-    days = dispensings.select(keys).distinct().anti_join(void, keys)
-    return days.mutate(end_day=days.day, setting=ibis.literal(PHARMACY, "int8"))
+    keys, same_day = ["person_number", "day"], "l.person_number = r.person_number AND l.day = r.day"
+    doubtful = _netted(join(dispensings, dispensings.filter(_IS_REVERSAL), same_day, how="semi"))
+    void = summarize(doubtful, keys, paid="max(paid)").filter("paid = 0")
+    days = join(select(dispensings, *keys).distinct(), void, same_day, how="anti")
+    return mutate(days, end_day="day", setting=f"{PHARMACY}::TINYINT")
 
 
 def _identified(
     records: Records, rows: Mapping[str, int], products: Mapping[str, Product] | None
 ) -> tuple[dict[str, Product], list[str]]:
-    """The distinct spellings are made sense of here, and the engine is given those that it is to look for."""
+    """The distinct spellings are made sense of here, and DuckDB is given those that it is to look for."""
     mapped, found, misses = products or {}, {}, {}
     counts, unmapped = Counter[RowStatus](), Counter[str]()
     for text, n in rows.items():
@@ -170,21 +168,18 @@ def _check_near_misses(
 
 def _count_fills(records: Records, t: Table) -> list[str]:
     """Enter the fills in the account, and give cautions about what most of them lack."""
-    raas = (t.paid > 0) & (t.ingredient >= 0)
-    no_supply = (t.paid > 0) & t.supply.isnull()
-    no_dose = raas & ~no_supply & t.dose.isnull()
-    (sums,) = records.source.rows(
-        t.aggregate(
-            whole=t.count(where=(t.paid > 0) & ~no_supply & ~no_dose),
-            no_supply=t.count(where=no_supply),
-            no_dose=t.count(where=no_dose),
-            raas=t.count(where=raas),
-            supplies=t.count(where=raas & t.supply.notnull()),
-            doses=t.count(where=raas & t.dose.notnull()),
-            repeats=ibis.greatest(t.paid - 1, 0).sum().cast("int64"),
-            reversals=(t.lines - t.paid).sum().cast("int64"),
-        )
-    )
+    raas = "paid > 0 AND ingredient >= 0"
+    kinds = {
+        "whole": "paid > 0 AND supply IS NOT NULL AND (ingredient < 0 OR dose IS NOT NULL)",
+        "no_supply": "paid > 0 AND supply IS NULL",
+        "no_dose": f"{raas} AND supply IS NOT NULL AND dose IS NULL",
+        "raas": raas,
+        "supplies": f"{raas} AND supply IS NOT NULL",
+        "doses": f"{raas} AND dose IS NOT NULL",
+    }
+    fills = {name: f"count(*) FILTER ({holds})" for name, holds in kinds.items()}
+    lines = {"repeats": "sum(greatest(paid - 1, 0))::BIGINT", "reversals": "sum(lines - paid)::BIGINT"}
+    (sums,) = records.source.rows(summarize(t, (), **fills, **lines))
     counts = {status: sums[name] or 0 for name, status in _FILL_STATUSES.items()}
     records.account.enter("dispensings of drugs that move potassium", "all", counts)
     lacks = {

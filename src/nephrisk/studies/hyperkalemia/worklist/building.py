@@ -8,7 +8,6 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from ibis import _
 
 from nephrisk.clinical.egfr import USUAL_EQUATION
 from nephrisk.clinical.lab_tests import EGFR_TESTS
@@ -128,7 +127,7 @@ def _day(records: Records, as_of: date | None) -> tuple[date, list[str]]:
     last = latest_day(feed)
     if as_of:
         check_day(feed, as_of)
-    (ends,) = records.source.rows(enrollment.aggregate(last=_.end_day.max()))
+    (ends,) = records.source.rows(enrollment.aggregate("max(end_day) AS last"))
     day = as_day(as_of) if as_of else min(last, ends["last"])
     cautions = []
     if day < last:
