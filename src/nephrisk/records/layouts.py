@@ -118,7 +118,8 @@ class Plain:
         return mutate(t, spelling=parsing.text(t, "test"))
 
     def labs(self, needs_setting: bool, wanted: Wanted) -> Table:
-        t = self._source.table("labs", *self._lab_columns(needs_setting), **wanted)
+        required, optional = self._lab_columns(needs_setting)
+        t = self._source.table("labs", required, optional, **wanted)
         words = {name: parsing.text(t, name) for name in ("test", "unit", "setting")}
         return select(t, "person_id", "value", day=parsing.day(t, "date"), **words)
 

@@ -197,7 +197,8 @@ class Omop:
         return ["person_id", "measurement_concept_id", "measurement_date", "value_as_number"], optional
 
     def _measurements(self, wanted: Wanted) -> Table:
-        t = self._source.table("measurement", *self._measurement_columns(), **wanted)
+        required, optional = self._measurement_columns()
+        t = self._source.table("measurement", required, optional, **wanted)
         return mutate(t, day=parsing.day(t, "measurement_date"))
 
     def tests(self, needs_setting: bool) -> Table:

@@ -58,8 +58,8 @@ class OmopVisits:
         the visits' dates can show whether it was in hospital.
         """
         kinds = Counter[RowStatus]()
-        for meaning, visits in self._meanings.values():
-            kinds[USED if meaning else RowStatus("unusable", "unknown setting")] += visits
+        for meaning, n in self._meanings.values():
+            kinds[USED if meaning else RowStatus("unusable", "unknown setting")] += n
         can_place = by_day and kinds and not self._account.is_too_many(kinds)
         otherwise = NO_VISIT if can_place and "" not in self._source.site_map.settings else ""
         if self.table is None or "visit_occurrence_id" not in table.columns:

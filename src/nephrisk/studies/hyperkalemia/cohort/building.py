@@ -161,7 +161,7 @@ def _person_columns(records: Records, study: Study) -> tuple[str, ...]:
 
 def _tables(
     records: Records, study: Study, progress: Progress
-) -> tuple[dict[str, Table], list[str], list[str], Mapping[str, int]]:
+) -> tuple[dict[str, Table | None], list[str], list[str], Mapping[str, int]]:
     """The tables of a History, the feeds that the baseline year lacks, cautions, and the drugs that are not listed."""
     period = study.period
     if (enrollment := records.enrollment()) is None:
