@@ -40,8 +40,8 @@ def given(tmp_path_factory):
     cohort.assign(smoking=cohort.cvd, comorbidities=cohort.diabetes).to_csv(folder / "patients.csv", index=False)
     (folder / "results").mkdir()
     nephrisk.train(cohort, library="quick", splits=5).model.save(folder / "results" / "model.nephrisk")
-    (folder / "draft.toml").write_text(blocks(ROOT / "docs" / "train.md", "toml")[0][1], encoding="utf-8")
-    shutil.copytree(ROOT / "examples", folder / "examples")
+    for name, page in {"draft.toml": "train.md", "ratios.toml": "woodpecker.md"}.items():
+        (folder / name).write_text(blocks(ROOT / "docs" / page, "toml")[0][1], encoding="utf-8")
     return folder
 
 

@@ -1,11 +1,17 @@
 """Numbers and lists in sentences."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 
 def capital(text: str) -> str:
     """With a capital first letter, except in a word such as eGFR."""
     return text if text[1:2].isupper() else text[:1].upper() + text[1:]
+
+
+def in_sentence(label: str) -> str:
+    """Without its capital first letter, unless its first word is one such as ACR or HbA1c."""
+    return re.sub(r"^[A-Z](?=[a-z]*( |$))", lambda first: first[0].lower(), label)
 
 
 def heading(name: str) -> str:

@@ -27,8 +27,10 @@ def test_command_writes_the_cohort_and_what_goes_beside_it(cli, tmp_path, monkey
         "cohort_account.csv",
         "cohort_flow.csv",
         "cohort_flow.html",
+        "cohort_flow.svg",
     ]
     assert list(pd.read_csv(out.parent / "cohort_flow.csv")["remaining"]) == [5] * 9
+    assert "<title>From the records to the cohort</title>" in (out.parent / "cohort_flow.svg").read_text()
     assert "<img" in (out.parent / "cohort_flow.html").read_text()
     assert not list(scratch.iterdir())
 

@@ -64,6 +64,12 @@ def test_figures_prefer_the_guidelines_horizons_if_they_have_results(horizons, k
     assert [target.horizon for target in main_targets(frame, "value")] == chosen
 
 
+def test_a_group_is_called_by_its_variables_label():
+    groups = ["acr_mg_g: missing", "cvd: yes", "sex: male", "nt_probnp: missing", "site: a: b"]
+    labels = ["ACR: missing", "Cardiovascular disease: yes", "Sex: male", "nt_probnp: missing", "Site: a: b"]
+    assert list(map(accuracy.group_label, groups)) == labels
+
+
 def test_findings_that_the_first_page_cannot_hold_are_counted_there_and_listed_after_it():
     table = Table("Accuracy", pd.DataFrame({"a": ["x"]}), [Column("a", "A")])
     failures = [f"Failure {number}." for number in range(80)]
@@ -72,8 +78,15 @@ def test_findings_that_the_first_page_cannot_hold_are_counted_there_and_listed_a
     assert failed[:-1] == failures[: len(failed) - 1]
     assert failed[-1].startswith(f"And {80 - len(failed) + 1} more")
     assert unchecked == ["A gap."]
-    assert not any(block is table for block in summary)
-    assert Bullets(failures) in section.blocks
+    assert summary[1] == "“Accuracy” is the first table after this page."
+    assert section.blocks[0] is table
+    assert Bullets(failures) in section.blocks[1:]
+
+    gaps = [f"Gap {number}." for number in range(80)]
+    summary, section = summarize(["Opening."], table, failures[:2], gaps, passed="")
+    assert summary[1] is table
+    assert summary[2].items == failures[:2]
+    assert section.blocks[-1] == Bullets(gaps)
 
     summary, section = summarize(["Opening."], table, failures[:2], [], passed="")
     assert summary[1] is table

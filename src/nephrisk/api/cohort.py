@@ -130,13 +130,16 @@ def _write(
 ) -> None:
     from nephrisk.disclosure.rule import EXACT_NOTICE
     from nephrisk.report import render
+    from nephrisk.report.export import figure_files
     from nephrisk.report.flow import public_account, public_flow
     from nephrisk.tables import output_files, write_table
 
     with output_files(cohort_files(out, exact=disclosure.exact), force=force, inputs=inputs) as drafts:
-        table, page, flow, account, *marks = drafts
+        table, page, chart, flow, account, *marks = drafts
         write_table(built.table, table)
-        page.write_text(render(_pages(built).flow_page(built, disclosure)), encoding="utf-8")
+        shown = _pages(built).flow_page(built, disclosure)
+        page.write_text(render(shown), encoding="utf-8")
+        chart.write_bytes(*figure_files(shown).values())
         write_table(public_flow(built.flow, disclosure), flow)
         write_table(public_account(built.account, disclosure), account)
         for mark in marks:
@@ -160,8 +163,8 @@ def _pages(built: "BuiltCohort | Members") -> ModuleType:
 
 
 def cohort_files(out: Location, *, exact: bool = False) -> list[Path]:
-    """The cohort table, then the page, the flow and the account that go beside it, and the mark of an `exact` run."""
+    """The cohort table, then the flow chart's files and the account beside it, and the mark of an `exact` run."""
     from nephrisk.disclosure.rule import EXACT_MARK
 
-    path, names = Path(out), ["flow.html", "flow.csv", "account.csv", *([EXACT_MARK] if exact else [])]
+    path, names = Path(out), ["flow.html", "flow.svg", "flow.csv", "account.csv", *([EXACT_MARK] if exact else [])]
     return [path, *(path.parent / f"{path.stem}_{name}" for name in names)]

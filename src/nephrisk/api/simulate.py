@@ -47,7 +47,7 @@ def simulate_cohort(
 
 @documented
 def simulate_records(
-    n: People = 20_000,
+    n: Annotated[int, Option("N", "The number of people that the region has had by the end of 2019.")] = 20_000,
     seed: Seed = 0,
     out: OutFolder = None,
     *,

@@ -11,6 +11,7 @@ from nephrisk.api.options import MODEL_HELP, Option, parse_pairs
 from nephrisk.cli.command import Options, command, with_progress
 from nephrisk.cli.console import count_of_people, say_what_to_open
 from nephrisk.errors import InputError
+from nephrisk.words import years
 
 if TYPE_CHECKING:
     from nephrisk.disclosure import PublishedEvaluation
@@ -152,18 +153,22 @@ def _summary(evaluation: "PublishedEvaluation", failures: dict[str, tuple[str, .
     lines = [f"Tested on {count_of_people(evaluation.people_text, evaluation.simulated)}.", *evaluation.cautions]
     lines += [evaluation.scope] if evaluation.scope else []
     for reason, people in evaluation.exact.left_out[["reason", "people"]].to_numpy():
-        lines.append(f"Left out {evaluation.disclosure.text(people)}: {reason}.")
+        whose = "rows of " if evaluation.has_landmarks else ""
+        lines.append(f"Left out {whose}{evaluation.disclosure.text(people)} people: {reason}.")
     metrics = evaluation.metrics[evaluation.metrics.group == EVERYONE]
     width = max(map(len, evaluation.models))
     for outcome, figures in metrics.groupby("outcome", sort=False):
         titles = "".join(f"{title:>10}" for title, _ in _FORMATS.values())
         lines += ["", f"Risk of {outcome_label(str(outcome))}", f"  Years  {'Model':{width}}{titles}"]
-        for (horizon, name), own in figures.sort_values("horizon", kind="stable").groupby(
-            ["horizon", "model"], sort=False
+        known = figures.estimate.notna().groupby(figures.horizon).transform("any")
+        for (horizon, name), own in (
+            figures[known].sort_values("horizon", kind="stable").groupby(["horizon", "model"], sort=False)
         ):
             found = own.set_index("metric").estimate.dropna()
             cells = "".join(f" {found[metric]:>9{form}}" for metric, (_, form) in _FORMATS.items() if metric in found)
             lines.append(f"  {horizon:5g}  {name:{width}}{cells or '   ' + own.note.iloc[0]}")
+        for note, own in figures[~known].drop_duplicates(["horizon", "model"]).groupby("note", sort=False):
+            lines.append(f"  No figures at {years(*sorted(own.horizon.unique()))}: {note}.")
     for name, sentences in failures.items():
         lines += ["", f"Where {name} fails:", *(f"  {sentence}" for sentence in sentences)] if sentences else []
     return "\n".join([*lines, "", str(evaluation.disclosure)])

@@ -147,7 +147,8 @@ def _study_period(kidney: KidneyRecords, plan: CohortPlan) -> tuple[date, date]:
             "records before it starts, and then as many as its longest horizon: seven in all, for 5-year risks. Export "
             "more years, or give an earlier --entry-start, or a later --study-end."
         )
-    log.info("%s.", words)
+    if not (plan.entry_start and plan.study_end):
+        log.info("%s.", words)
     return start, end
 
 

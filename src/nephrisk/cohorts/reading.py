@@ -111,7 +111,8 @@ class KidneyRecords:
         cautions = {
             "The records have no diagnoses, so the columns for diseases are blank.": not self.has_diagnoses,
             "The records have neither procedures nor a registry of dialysis, so dialysis and transplants may be "
-            "missed, and the risk of kidney failure understated.": not (self.registers_dialysis or self.has_procedures),
+            "missed, and the risk of kidney failure understated. Add either, as a table named procedures or "
+            "kidney_replacement.": not (self.registers_dialysis or self.has_procedures),
             "The records have no ACR, PCR or dipstick results. If they are there under your own codes, name those "
             "under [tests] in a --map file.": self.labs.found.isdisjoint(ALBUMINURIA_TESTS),
             f"Over {_MOST_TESTED_LATER:.0%} of the dead have outpatient results more than {CHRONIC_DAYS} days after "

@@ -13,6 +13,7 @@ from nephrisk.disclosure.tables import EVALUATION
 from nephrisk.evaluation.checks import FAILURES, NOT_JUDGED
 from nephrisk.evaluation.curves import FEWEST_EVENTS_FOR_CURVE
 from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.evaluation.subgroups import group_words
 from nephrisk.model import Failure, Performance, outcome_label
 from nephrisk.reported import Reported
 from nephrisk.words import some_of, years
@@ -205,7 +206,7 @@ def failed_groups(failed: pd.DataFrame) -> str:
     clauses = []
     for result, found in failed.groupby("result"):
         named = [
-            f"{str(group).replace(': ', ' ', 1)} {_evidence(own)}" for group, own in found.groupby("group", sort=False)
+            f"{group_words(str(group), ' ')} {_evidence(own)}" for group, own in found.groupby("group", sort=False)
         ]
         clauses.append(f"{result} for {some_of(named, GROUPS_NAMED + 1)}")
     return ", and ".join(clauses)

@@ -19,6 +19,7 @@ from nephrisk.tables import Table, column_key, is_simulated
 from nephrisk.tables.columns import spellings
 from nephrisk.tables.outcomes import outcome_columns
 from nephrisk.tables.persons import SINCE_INDEX, landmark_column, landmark_years, years_since_index
+from nephrisk.words import in_sentence
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +110,12 @@ class People:
             groupings=[replace(each, codes=each.codes[keep]) for each in self.groupings],
             left_out=self.left_out | ({} if keep.all() else {reason: self.count(~keep)}),
         )
+
+
+def group_words(group: str, colon: str = ": ") -> str:
+    """A group's name in the tables, for a reader: "acr_mg_g: missing" is "ACR: missing"."""
+    name, found, level = group.partition(": ")
+    return (in_sentence(CONCEPTS[name].label) if name in CONCEPTS else name) + (colon + level if found else "")
 
 
 def describe_people(

@@ -56,7 +56,8 @@ class Records:
         if "persons" not in source and "person" not in source:
             raise InputError(
                 "These records have neither a table persons (the plain layout) nor a table person (OMOP), nor "
-                "any .ndjson file (Bulk FHIR). Check the folder, or, for a database, --schema."
+                "any .ndjson file (Bulk FHIR). Name each file after its table, as in persons.csv and labs.csv. For a "
+                "database, check --schema."
             )
         for name in source.site_map.columns:
             if name not in source:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nephrisk.disclosure import PublishedEvaluation
 from nephrisk.evaluation.results import EVERYONE
+from nephrisk.evaluation.subgroups import group_words
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.blocks import Facts
@@ -172,4 +173,7 @@ def _verdict(evaluation: PublishedEvaluation, target: Target, model: str, other:
 
 
 def group_label(group: str) -> str:
-    return "Everyone" if group == EVERYONE else capital(group)
+    if group == EVERYONE:
+        return "Everyone"
+    words = group_words(group)
+    return words if "_" in words.partition(": ")[0] else capital(words)  # a column's name stays as it is spelled

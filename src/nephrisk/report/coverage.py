@@ -8,6 +8,7 @@ import pandas as pd
 from nephrisk.disclosure import PublishedEvaluation
 from nephrisk.evaluation.checks import FAILURES, HIGHEST, NOT_JUDGED
 from nephrisk.evaluation.results import EVERYONE
+from nephrisk.evaluation.subgroups import group_words
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.blocks import Paragraph
@@ -60,7 +61,7 @@ def _differ(one: "pd.Series[float]", other: "pd.Series[float]") -> bool:
 def what_was_checked(evaluation: PublishedEvaluation, models: Sequence[str]) -> Paragraph:
     """The groups, and whether these models' highest risks are the right size."""
     checks = evaluation.checks[evaluation.checks["model"].isin(models)]
-    groups = checks["group"][~checks["group"].isin([EVERYONE, *HIGHEST])]
+    groups = checks["group"][~checks["group"].isin([EVERYONE, *HIGHEST])].map(group_words)
     names = [group.partition(": ") for group in groups.unique()]
     lacking = [column for column, _, level in names if level == "known" and f"{column}: missing" in set(groups)]
     columns = [column for column in dict.fromkeys(column for column, *_ in names) if column not in lacking]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from nephrisk.disclosure import HIDDEN, PublishedEvaluation
 from nephrisk.evaluation.checks import HIGHEST, NOT_JUDGED
 from nephrisk.evaluation.results import EVERYONE
+from nephrisk.evaluation.subgroups import group_words
 from nephrisk.model import outcome_label
 from nephrisk.report.targets import rows
 from nephrisk.words import listed, some_of, years
@@ -40,10 +41,10 @@ def weak_checks(evaluation: PublishedEvaluation, models: Sequence[str] = ()) -> 
     checks = checks[checks["model"].isin(models or evaluation.models)]
     for outcome, some in checks.groupby("outcome", sort=False):
         unjudged = some["result"].isin([NOT_JUDGED, "uncertain"]).groupby(some["group"], sort=False).all()
-        if groups := [group.replace(": ", " ", 1) for group in unjudged.index[unjudged]]:
+        if groups := [group_words(group, " ") for group in unjudged.index[unjudged]]:
             named = "any subgroup" if unjudged.all() else some_of(groups, _GROUPS_NAMED, "or")
             found.append(
-                f"The risk of {outcome_label(str(outcome))} could not be checked for {named}: some counts are too "
-                "small to judge or to show."
+                f"The risk of {outcome_label(str(outcome))} is unconfirmed for {named}: the counts are too small "
+                "to tell a failure from chance, or to show."
             )
     return found

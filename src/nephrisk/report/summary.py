@@ -27,16 +27,17 @@ def first_page(
 ) -> tuple[list[Block], Section]:
     """The summary, and a section that holds the findings in full. It is empty if the summary could.
 
-    `table` gives way, at first to a `brief` one, if it would push a finding off the page.
+    `table` gives way to a `brief` one if it would push a finding off the page. That one pushes off the later gaps, but
+    never a failure: it then opens the section.
     `passed` is what to say if there are no failures. A page that is not `simulated` has a banner's room to spare.
     """
     lines = _LINES if simulated else _LINES + _BANNER_LINES
     needed = _height(Bullets(failures or [passed]))
     least_for_gaps = _height(Bullets(_first(gaps, 0)))
-    spare = lines - sum(map(_height, opening)) - needed - _height(Bullets(gaps))
-    # The note explains the measures, which the opening also uses.
-    choices: list[Block] = [table, brief or table, table.note]
-    opening = [*opening, *[each for each in choices if _height(each) <= spare][:1]]
+    spare = lines - sum(map(_height, opening)) - needed
+    shown = table if _height(table) + _height(Bullets(gaps)) <= spare else brief or table
+    fits = _height(shown) + least_for_gaps <= spare
+    opening = [*opening, shown if fits else f"“{table.title}” is the first table after this page."]
     room = lines - sum(map(_height, opening))
     some_failures = _first(failures, room - least_for_gaps)
     some_gaps = _first(gaps, room - _height(Bullets(some_failures or [passed])))
@@ -46,8 +47,8 @@ def first_page(
         *([Callout("What was not checked", some_gaps)] if gaps else []),
         Signature(),
     ]
-    whole: list[Block] = []
-    if (some_failures, some_gaps) != (list(failures), list(gaps)):
+    whole: list[Block] = [] if fits else [table]
+    if whole or (some_failures, some_gaps) != (list(failures), list(gaps)):
         for lead, sentences in (("Where it fails", failures), ("What was not checked", gaps)):
             if sentences:
                 whole += [Paragraph("", lead=lead), Bullets(sentences)]

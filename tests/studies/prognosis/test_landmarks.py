@@ -64,7 +64,8 @@ def test_the_first_page_tells_of_rows_reach_and_history(training):
     summary = first_page(render(training_report(training.fit, training.assessment)))
     never = (table.groupby("id").acr_mg_g.count() == 0).sum()
     assert f"2,500 people ({len(table):,} rows)" in summary
-    assert f"scores {never} more people, and more of the days of {833 - never} others" in summary
+    assert f"scores {never} more people, and {833 - never} others at more of their landmarks" in summary
+    assert "whether ACR is missing" in summary
     assert "What history added. In IPA: for kidney failure, a gain (" in summary
 
     board = training.leaderboard.query("outcome == 'kidney_failure'").set_index("learner").mean_brier

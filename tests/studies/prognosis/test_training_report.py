@@ -103,7 +103,7 @@ def test_a_tiny_cohort_says_what_it_cannot_show():
     tiny = render(training_report(training.fit, training.assessment))
     summary = first_page(tiny)
     assert "too few events of kidney failure within 5 years to learn a reliable model" in summary
-    assert "could not be checked for sex female, age under 65" in summary
+    assert "is unconfirmed for sex female, age under 65" in summary
     assert "At 2 years: not judged" in summary
     assert "has no figures at 1 year: hidden to protect a small count" in summary
     assert "No interval: it needs 10 people with the event" in text(tiny)

@@ -15,7 +15,7 @@ def test_the_page_says_who_the_model_is_for_where_it_is_from_and_how_it_tested(m
     for words in (
         "Adults at their first documented G3b or G4.",
         "age 18 years or over, and eGFR 15 to under 45 mL/min/1.73 m²",
-        "trained on 12,345 people (entered 2010 to 2018)",
+        "trained on about 12,345 people (entered 2010 to 2018)",
         "Northtown",
         "too high at site E",
         "(0.78 to 0.84)",
@@ -24,6 +24,13 @@ def test_the_page_says_who_the_model_is_for_where_it_is_from_and_how_it_tested(m
         assert words in page
     assert "SIMULATED" not in page
     assert "SIMULATED" in calculator_page(models["claims"])
+
+
+def test_a_rounded_brier_score_gains_no_digit_and_loses_none(models):
+    testing = models["cox"].testing
+    brier = testing.performance[0].replace(metric="brier", estimate=0.0046, lower=0.0034, upper=0.13)
+    page = calculator_page(models["cox"].replace(testing=testing.replace(performance=(brier,))))
+    assert '0.0046 <span class="interval">(0.0034 to 0.13)' in page
 
 
 @pytest.mark.parametrize(

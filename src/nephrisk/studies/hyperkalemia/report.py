@@ -105,7 +105,7 @@ def summary_text(analysis: Analysis) -> str:
         flow_text(analysis.members, analysis.disclosure),
         _events(analysis),
         f"Kept {len(kept)} of {len(analysis.results['screening'])} predictors: {', '.join(kept) or 'intercept only'}.",
-        f"AUROC on the held-out half of these {who}: {figure}.",
+        f"AUC on the held-out half of these {who}: {figure}.",
         _gain_sentence(analysis.published["gains"]),
         *(f"Fails: {failure}" for failure in analysis.failures),
     ]

@@ -8,6 +8,7 @@ import pandas as pd
 from nephrisk.disclosure.evaluation import GROUPS_NAMED
 from nephrisk.evaluation.checks import FAILURES, NOT_JUDGED
 from nephrisk.evaluation.results import EVERYONE
+from nephrisk.evaluation.subgroups import group_words
 from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.studies.monitoring.drift import BEFORE, FEED_MONTHS, RECENT, SHARE
@@ -22,7 +23,7 @@ def failure_sentences(recent: pd.DataFrame) -> Iterator[str]:
             alike = f", and in {len(others)} of the groups checked" if others else ""
             yield f"{opening} overall ({evidence(first)}){alike}."
         else:
-            named = [f"{str(each.group).replace(': ', ' ', 1)} ({evidence(each)})" for each in (first, *others)]
+            named = [f"{group_words(str(each.group), ' ')} ({evidence(each)})" for each in (first, *others)]
             yield f"{opening} for {first_of(named, GROUPS_NAMED)}."
 
 

@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from nephrisk.evaluation.checks import ACCEPTABLE, FAILURES
 from nephrisk.evaluation.results import EVERYONE
+from nephrisk.evaluation.subgroups import group_words
 from nephrisk.model import outcome_label
 from nephrisk.model.causes import ignores_death
 from nephrisk.report import Block, Bullets, Callout, Column, Facts, Figure, Page, Paragraph, Section, Table, formats
@@ -68,7 +69,8 @@ def summary_lines(result: Monitoring) -> list[str]:
     recent, simulated = result.tables()["recent"], " (SIMULATED)" if result.simulated else ""
     lines = [f"{result.model.name}{simulated}, from {result.span.last_months(RECENT_MONTHS)}:"]
     for each in recent[recent.group == EVERYONE].itertuples():
-        lines.append(f"  {capital(outcome_label(str(each.outcome)))}: {findings.evidence(each)} ({each.result})")
+        verdict = f"the risks are {each.result}" if each.result in FAILURES else each.result
+        lines.append(f"  {capital(outcome_label(str(each.outcome)))}: {findings.evidence(each)} ({verdict})")
     verdict = "No check fails." if result.holds else "The model no longer holds."
     return [*lines, verdict, *result.failures, *findings.doubts(recent), _advice(result), str(result.disclosure)]
 
@@ -96,7 +98,7 @@ def _advice(result: Monitoring) -> str:
 def _checks_table(title: str, checks: pd.DataFrame, label: str, note: str) -> Table:
     frame = checks.assign(
         outcome=checks.outcome.map(outcome_label).map(capital),
-        group=checks.group.replace(EVERYONE, "everyone"),
+        group=checks.group.replace(EVERYONE, "everyone").map(group_words),
         failed=checks.result.isin(FAILURES),
     )
     columns = [

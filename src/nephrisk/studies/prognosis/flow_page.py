@@ -13,7 +13,7 @@ _WORDS = {
     ),
     "dynamic": (
         "Adults whose eGFR has been below 45 for more than 90 days, and who don't yet have kidney failure",
-        "Someone with several landmarks is counted under the furthest step that any of them reaches. The account "
+        "Someone with several landmarks is counted under the furthest step that any of them reaches. The table "
         "below counts the landmarks.",
     ),
 }

@@ -67,5 +67,5 @@ def _reach(people: People, scored: Bools, reasons: str, disclosure: Disclosure) 
     sometimes = people.count(~scored) - never
     more = [f"{disclosure.text(never)} more people"] if never else []
     if sometimes:
-        more.append(f"more of the days of {disclosure.text(sometimes)} {'others' if never else 'people'}")
+        more.append(f"{disclosure.text(sometimes)} {'others' if never else 'people'} at more of their landmarks")
     return f"This model scores {', and '.join(more)}. The KFRE can’t ({reasons}), so the comparison leaves those out."

@@ -36,12 +36,16 @@ def recalibration_report(result: Recalibrated) -> Page:
         coverage.who_was_left_out(evaluation),
         coverage.what_was_checked(evaluation, evaluation.models[:1]),
     ]
-    headline = accuracy.headline_table(rows(evaluation.metrics, group=EVERYONE), "Accuracy after and before")
+    metrics = rows(evaluation.metrics, group=EVERYONE)
+    table, brief = (accuracy.headline_table(metrics, "Accuracy after and before", brief=each) for each in (False, True))
     gaps = [*unscored(evaluation), *weak_checks(evaluation), *coverage.unchecked_columns(evaluation)]
-    summary, findings = first_page(opening, headline, result.failures, gaps, passed=calibration.PASSED)
+    simulated = evaluation.simulated or model.origin.simulated or original.origin.simulated
+    summary, findings = first_page(
+        opening, table, result.failures, gaps, passed=calibration.PASSED, brief=brief, simulated=simulated
+    )
     return Page(
         "Recalibration of a risk model",
-        simulated=evaluation.simulated or model.origin.simulated or original.origin.simulated,
+        simulated=simulated,
         disclosure=evaluation.disclosure,
         subtitle=f"{original.name}, fitted to {size}",
         summary=summary,

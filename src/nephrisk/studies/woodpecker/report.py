@@ -67,7 +67,7 @@ def woodpecker_report(result: Woodpecker) -> Page:
 
 def summary_lines(result: Woodpecker) -> list[str]:
     """For the screen."""
-    rate = f"{result.adaptation.horizon:g}-year rate of {result.adaptation.rate:.2%}"
+    rate = f"{result.adaptation.horizon:g}-year rate of {formats.threshold(result.adaptation.rate)}"
     lines = [f"Adapted to a {rate}, by the {result.expression} expression.", _means(result)]
     if result.assessment:
         lines += [
