@@ -24,9 +24,10 @@ def listed(words: Iterable[str], conjunction: str = "and") -> str:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
-def first_of(words: Sequence[str], named: int, conjunction: str = "and") -> str:
+def first_of(words: Sequence[object], named: int, conjunction: str = "and") -> str:
     """As `listed`, with any beyond the first few counted: "a, b and 3 more"."""
-    return listed([*words[:named], f"{len(words) - named} more"] if len(words) > named else words, conjunction)
+    more = [f"{len(words) - named:,} more"] if len(words) > named else []
+    return listed([*map(str, words[:named]), *more], conjunction)
 
 
 def some_of(words: Sequence[str], most: int, conjunction: str = "and") -> str:

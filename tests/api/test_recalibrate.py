@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from reading import first_page
 
 import nephrisk
 from nephrisk import InputError, aalen_johansen
+from nephrisk.disclosure import Disclosure, EvaluationResult
 from nephrisk.model import Failure, Input, Model, Origin, Outcome, Part, Population, Recalibration
 from nephrisk.stats.forms import LinearForm
 
@@ -184,3 +187,10 @@ def test_it_keeps_the_failures_that_it_cannot_mend_and_the_first_page_lists_them
     summary = first_page((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert all(each.text in summary for each in model.failures)
     assert kept in nephrisk.recalibrate(people, model).model.failures
+
+
+def test_the_verdict_needs_the_brier_score_to_agree_as_the_table_does(result):
+    exact = result.evaluation.published.exact
+    doubtful = exact.contrasts.assign(upper=exact.contrasts.upper.mask(exact.contrasts.metric == "brier", 0.001))
+    evaluation = EvaluationResult.of(replace(exact, contrasts=doubtful), Disclosure())
+    assert "makes no clear difference" in replace(result, evaluation=evaluation).verdicts[0]

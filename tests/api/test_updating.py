@@ -16,6 +16,7 @@ from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.hazards import hazards_of, risks_of
 from nephrisk.stats.intervals import Variance
 from nephrisk.tables import read_table
+from nephrisk.web.calculator import calculator_page
 
 X = pd.DataFrame({"x": [-0.5, 0.5, 1.5]})
 
@@ -41,6 +42,7 @@ def test_one_recent_year_gives_the_new_five_year_risks(tmp_path):
     assert_allclose(model.predict(X).kidney_failure_5y, kidney, rtol=0.15)  # three standard errors
     assert_allclose(model.predict(X).death_5y, death, rtol=0.03)
     assert (model.parent, model.origin.data_end) == (TRUE.id, "2020-12")
+    assert "Its risks were recalibrated." in calculator_page(model)
     ratios = result.gain.query("metric == 'oe_ratio' and horizon == 1")
     assert_allclose(ratios.recalibrated, 1, atol=0.06)
     assert_allclose(ratios.kept, [0.5, 1.36], atol=0.06)

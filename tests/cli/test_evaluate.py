@@ -37,3 +37,11 @@ def test_recalibrate_writes_a_model_that_fits_the_cohort(cli, tmp_path):
     risks = nephrisk.load_model(tmp_path / "local").predict(TIED / "cohort.csv")
     observed = pd.read_csv(TIED / "aalen_johansen.csv").kidney_failure.iloc[-1]
     assert 0.8 < observed / risks.kidney_failure_5y.mean() < 1.25
+
+
+@pytest.mark.slow
+def test_the_screen_names_every_failure_that_the_report_does(cli, tmp_path):
+    backward = pd.read_csv(TIED / "risks_linear.csv")
+    backward.assign(id=backward.id.to_numpy()[::-1]).to_csv(tmp_path / "risks.csv", index=False)
+    run = cli("evaluate", TIED / "cohort.csv", "--risks", tmp_path / "risks.csv", "--out", tmp_path / "out")
+    assert "The risk of kidney failure is less accurate than giving everyone the average risk." in run.out

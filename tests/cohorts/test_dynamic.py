@@ -29,6 +29,7 @@ DAYS = {
     "ill before the records' third year": (Patient(egfr({-700: 40, -600: 38, 100: 38})), [130]),
     "two years into their own records": (low(started=-265), [465]),
     "a day short of that": (low(started=-264), []),
+    "a recovery to >59": (low(*egfr({400: ">59"})), [100]),
     "a recovery to 59.9": (low(*egfr({400: 59.9})), [100, 465]),
     "a recovery to 60": (low(*egfr({400: 60})), [100]),
     "died the day after": (low(died=466), [100, 465]),

@@ -92,7 +92,7 @@ def evaluate(options: Options) -> None:
     Example: nephrisk evaluate cohort.csv --model results/model.nephrisk --model kfre-uk --by ethnicity --out tested
     """
     result = with_progress(nephrisk.evaluate, options)
-    typer.echo(_summary(result.published, result.failures))
+    typer.echo(_summary(result.published, {}))
     say_what_to_open(options["out"], model=False)
 
 
@@ -105,7 +105,7 @@ def recalibrate(options: Options) -> None:
     Example: nephrisk recalibrate landmarks.csv --model results/model.nephrisk --since 2024-01-01 --out updated
     """
     result = with_progress(nephrisk.recalibrate, options)
-    failures = result.evaluation.failures | {result.model.name: result.failures}
+    failures = {result.model.name: result.failures}
     typer.echo("\n".join([_summary(result.evaluation.published, failures), "", *result.verdicts]))
     say_what_to_open(options["out"])
 
@@ -169,6 +169,7 @@ def _summary(evaluation: "PublishedEvaluation", failures: dict[str, tuple[str, .
             lines.append(f"  {horizon:5g}  {name:{width}}{cells or '   ' + own.note.iloc[0]}")
         for note, own in figures[~known].drop_duplicates(["horizon", "model"]).groupby("note", sort=False):
             lines.append(f"  No figures at {years(*sorted(own.horizon.unique()))}: {note}.")
-    for name, sentences in failures.items():
+    for name in evaluation.models:
+        sentences = failures.get(name) or evaluation.all_failures_of(name)
         lines += ["", f"Where {name} fails:", *(f"  {sentence}" for sentence in sentences)] if sentences else []
     return "\n".join([*lines, "", str(evaluation.disclosure)])

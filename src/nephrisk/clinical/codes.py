@@ -1,15 +1,14 @@
 """Lists of diagnosis and procedure codes, each matched within its own code system."""
 
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from itertools import takewhile
 from typing import Any
 
+from nephrisk.clinical.registry import registry
 from nephrisk.errors import InputError
 
 PREFIX_SYSTEMS = ("icd10", "icd9", "icd10pcs", "icd9proc", "atc")
@@ -109,9 +108,8 @@ class CodeList:
 
 @cache
 def code_lists() -> Mapping[str, CodeList]:
-    data = files("nephrisk.clinical") / "data"
-    text = "\n".join((data / name).read_text("utf-8") for name in ("code_lists.toml", "claims_code_lists.toml"))
-    return {name: CodeList.read(name, entry) for name, entry in tomllib.loads(text).items()}
+    entries = registry("code_lists") | registry("claims_code_lists")
+    return {name: CodeList.read(name, entry) for name, entry in entries.items()}
 
 
 def _by_system(name: str, entry: object) -> dict[str, tuple[str, ...]]:

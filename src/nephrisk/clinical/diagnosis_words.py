@@ -1,14 +1,12 @@
 """Diagnoses by their wording, for records whose codes are in no list."""
 
 import re
-import tomllib
-from importlib.resources import files
+
+from nephrisk.clinical.registry import registry
 
 _WORDS = {
     name: {role: re.compile(pattern) for role, pattern in entry.items()}
-    for name, entry in tomllib.loads(
-        files("nephrisk.clinical").joinpath("data/diagnosis_words.toml").read_text(encoding="utf-8")
-    ).items()
+    for name, entry in registry("diagnosis_words").items()
 }
 _NOT_THE_PATIENTS = re.compile(r"family history|\bfh\b|screening|no history of")
 _NOT_YET = re.compile(r"(at|high) risk|risk (of|for)")

@@ -1,15 +1,14 @@
 """Which of the drugs that move potassium a name or an ATC code stands for."""
 
 import re
-import tomllib
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cache
-from importlib.resources import files
 
 from nephrisk.clinical.codes import unwrapped
+from nephrisk.clinical.registry import registry
 
-_DATA = tomllib.loads(files("nephrisk.clinical").joinpath("data/drugs.toml").read_text(encoding="utf-8"))
+_DATA = registry("drugs")
 
 CLASSES = tuple(_DATA["classes"])
 RAS_ANTAGONISTS = ("ace_inhibitor", "arb", "renin_inhibitor")

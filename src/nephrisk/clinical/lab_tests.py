@@ -2,18 +2,20 @@
 
 import math
 import re
-import tomllib
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from importlib.resources import files
 
+import numpy as np
+
+from nephrisk.arrays import Floats, Ints
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, MG_G_PER_MG_MMOL
 from nephrisk.clinical.egfr import CREATININE_UMOL_L_PER_MG_DL
+from nephrisk.clinical.registry import registry
 from nephrisk.clinical.variables import CONCEPTS
 
-_CODES = tomllib.loads(files("nephrisk.clinical").joinpath("data/lab_codes.toml").read_text(encoding="utf-8"))
+_CODES = registry("lab_codes")
 RACE_ADJUSTED_LOINC = frozenset(_CODES["race_adjusted"])
 OTHER_SPECIMEN_LOINC = frozenset(_CODES["other_specimens"])
 NOT_NEEDED_LOINC = RACE_ADJUSTED_LOINC | OTHER_SPECIMEN_LOINC | frozenset(_CODES["not_needed"])
@@ -174,6 +176,11 @@ DIPSTICK_SNOMED: Mapping[str, str] = _CODES["dipstick"]["snomed_grades"]
 def dipstick_grade(text: str) -> str | None:
     """The key of DIPSTICK_MG_DL that a result such as "NEG." or "++" stands for."""
     return DIPSTICK_WORDS.get(re.sub(DIPSTICK_PADDING, "", text.lower()))
+
+
+def dipstick_position(mg_dl: Floats) -> Ints:
+    """Of each result's grade. Rounding keeps one at a grade's lower end from falling under it in a change of unit."""
+    return np.searchsorted(list(DIPSTICK_MG_DL.values()), mg_dl.round(9), side="right") - 1
 
 
 def lab_test(code: str) -> LabTest | None:

@@ -23,6 +23,15 @@ class Variable:
     detection_limits: bool = False  # whether "<x" counts as x/2, and ">x" as x, as they always do for ACR
     whole: bool = False  # a count, of which a fraction is impossible
 
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The words for a category's or a yes/no's codes."""
+        return ("no", "yes") if self.kind == "yes_no" else self.levels
+
+    @property
+    def heading(self) -> str:
+        return ", ".join(filter(None, (self.label, self.unit)))
+
 
 CONCEPTS = {
     variable.name: variable

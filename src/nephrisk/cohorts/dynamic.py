@@ -13,12 +13,13 @@ from nephrisk.cohorts.entry import NO_TESTS
 from nephrisk.features import kidney_failure
 from nephrisk.features.eligibility import Scope, current_value, is_held_back, past_prediction
 from nephrisk.features.predictors import measurement
-from nephrisk.features.results import is_untested
+from nephrisk.features.results import is_normal, is_untested
 from nephrisk.records.coverage import LOOKBACK_DAYS
 from nephrisk.records.data_quality import RowStatus
 from nephrisk.records.flow import EVERYONE, NO_DETAILS, Entrants
 from nephrisk.records.history import History, PersonDays, ranges, starts_of, take
 from nephrisk.stats.follow_up import DAYS_PER_YEAR
+from nephrisk.words import in_sentence
 
 _ROW = RowStatus("used", "a row of the table")
 
@@ -60,7 +61,7 @@ def landmark_rows(
     for step, rule in _exclusions(history, Scope(equation, CKD_EGFR, "dynamic")).items():
         excluded = rule(at)
         at = at.where(~excluded)
-        account[RowStatus("left out", step[0].lower() + step[1:])] += int(excluded.sum())
+        account[RowStatus("left out", in_sentence(step))] += int(excluded.sum())
         remaining[step] = starts_of(at.person).sum()
     account[_ROW] += len(at.day)
     values = {name: current_value(history, at, name, equation) for name in predictors}
@@ -85,7 +86,7 @@ def _exclusions(history: History, scope: Scope) -> dict[str, Callable[[PersonDay
 
     def latest_egfr(at: PersonDays) -> Floats:
         daily, latest = measurement(history, at, "egfr", scope.equation)
-        return take(daily.low, latest, np.nan)
+        return take(np.where(is_normal(daily), CKD_EGFR, daily.low), latest, np.nan)
 
     def held_back(at: PersonDays) -> Bools:
         return is_held_back(history, at, scope, ("egfr", "acr_mg_g"))

@@ -78,6 +78,9 @@ class PublishedEvaluation(Evaluation):
             if not (own.lower > 0).any()
         )
 
+    def all_failures_of(self, model: str) -> tuple[Failure, ...]:
+        return self.failures_of(model) + self.no_better_than_average(model)
+
     def performance(self) -> tuple[Performance, ...]:
         """The first model's metrics for everyone, for a Model's `Testing`. They are published even under `--exact`."""
         metrics = self.for_model.metrics.dropna(subset="estimate")

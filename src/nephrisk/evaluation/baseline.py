@@ -14,6 +14,7 @@ from nephrisk.evaluation.results import EVERYONE
 from nephrisk.evaluation.rows import Row, frame_of
 from nephrisk.evaluation.subgroups import Grouping, People, stages
 from nephrisk.tables.persons import SINCE_INDEX
+from nephrisk.words import heading
 
 _LABELS = {"age": "Age band", "stage": "CKD stage", "albuminuria": "Albuminuria"}
 # By label, so that each band follows its number. The rest come after these.
@@ -35,9 +36,8 @@ def characteristics(
     rows: list[Row] = [{"characteristic": "People", "group": name, "people": own.sum()} for name, own in groups.items()]
     for variable, column in values.items():
         samples = {name: column[members & ~np.isnan(column)] for name, members in groups.items()}
-        label = ", ".join(filter(None, (variable.label, variable.unit)))
         found = _number(samples, variable.name in ranked) if variable.kind == "number" else _levels(variable, samples)
-        rows += [{"characteristic": label, "known": len(samples[row["group"]])} | row for row in found]
+        rows += [{"characteristic": variable.heading, "known": len(samples[row["group"]])} | row for row in found]
     return frame_of("baseline", [{"level": "", "test": ""} | row for row in rows])
 
 
@@ -60,7 +60,7 @@ def baseline_of(people: People) -> pd.DataFrame:
     labels = {variable.name: variable.label for variable in people.values} | _LABELS
     for name, grouping in (people.bands | {each.name: each for each in people.groupings}).items():
         if name not in described:
-            values |= levels(labels.get(name, name.replace("_", " ").capitalize()), grouping)
+            values |= levels(labels.get(name, heading(name)), grouping)
     values[Variable("follow-up", "Follow-up", unit="years")] = _followed(people)
     order = sorted(values, key=lambda each: _ORDER.index(each.label) if each.label in _ORDER else len(_ORDER))
     ranked = [each.name for each in values]
@@ -107,7 +107,7 @@ def _number(samples: Mapping[str, Floats], ranked: bool) -> Iterator[Row]:
 
 
 def _levels(variable: Variable, samples: Mapping[str, Floats]) -> Iterator[Row]:
-    levels = variable.levels or ("no", "yes")
+    levels = variable.choices
     counts = np.array([np.bincount(sample.astype(int), minlength=len(levels)) for sample in samples.values()])
     test = _test(counts[:, counts.any(axis=0)])
     for code in [1] if variable.kind == "yes_no" else np.flatnonzero(counts.any(axis=0)):

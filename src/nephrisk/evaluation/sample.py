@@ -145,10 +145,7 @@ def common_sample(
     outcomes = {name: read_outcome(cohort, name) for name in names}
     refuse_contradictions(cohort, outcomes, person)
 
-    reasons: dict[str, Bools] = {}
-    for outcome in outcomes.values():
-        if (unknown := np.isnan(outcome.time)).any():
-            reasons |= {f"{column} is missing": unknown & cohort.missing(column) for column in outcome.columns}
+    reasons = {f"{name} is missing": rows for each in outcomes.values() for name, rows in each.blanks(cohort).items()}
     scored = {}
     for model, risks in predictions.items():
         blank = np.any([np.isnan(each) for each in risks.values()], axis=0)

@@ -51,7 +51,7 @@ class Grouping:
     @classmethod
     def by(cls, variable: Variable, column: Floats) -> "Grouping":
         """The levels of a category or a yes/no."""
-        return cls.of(variable.name, variable.levels or ("no", "yes"), column, np.isnan(column))
+        return cls.of(variable.name, variable.choices, column, np.isnan(column))
 
     def groups(self) -> dict[str, Bools]:
         """Who is in each group that has anyone, by the group's name in the tables."""

@@ -8,7 +8,7 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 from nephrisk.clinical.criteria import ALBUMINURIA_DAYS, BLOOD_TEST_DAYS, CKD_EGFR, LONGEST_STAY_DAYS
 from nephrisk.clinical.egfr import Equation, ckd_epi
-from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, EGFR_TESTS, TESTS
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, EGFR_TESTS, TESTS, dipstick_position
 from nephrisk.clinical.variables import ADULT_AGE, CONCEPTS
 from nephrisk.features import once_a_history
 from nephrisk.records.history import (
@@ -147,7 +147,7 @@ def is_untested(history: History, equation: Equation) -> Bools:
 def counted_values(results: Results) -> Floats:
     """A result "<x" counts as its test's share of x. A dipstick's is its grade, as a position in DIPSTICK_MG_DL."""
     values = np.where(results.sign < 0, results.value * _BELOW[results.test], results.value)
-    grades = np.searchsorted(list(DIPSTICK_MG_DL.values()), values, "right") - 1
+    grades = dipstick_position(values)
     return np.where((results.test == TEST_NUMBERS["dipstick"]) & ~np.isnan(values), grades, values)
 
 

@@ -102,6 +102,11 @@ class ModelContent(Plain):
         is_limited = any(each.input == name for each in self.population.limits)
         return np.inf if is_limited else max((end for _, end in self.stretches(name)), default=np.inf)
 
+    def is_recalibrated(self, outcome: str) -> bool:
+        """In its risks, or in its hazards."""
+        part = next(each for each in self.parts if outcome in each.outcomes)
+        return bool(self.outcomes[outcome].recalibration or part.hazards)
+
     def failures_of(self, outcome: str) -> list[Failure]:
         """The failures that bear on an outcome's risks, the gravest first."""
         of_risks = (each for each in self.failures if not each.of_tiers)

@@ -47,7 +47,7 @@ def describe(model: ModelContent) -> str:
     for part in model.parts:
         for name in part.outcomes:
             lines.append(f"  {name}: {part.learner or 'one form'} ({_form(part.form)})")
-            if model.outcomes[name].recalibration or part.hazards:
+            if model.is_recalibrated(name):
                 lines[-1] += ", recalibrated"
             if model.outcomes[name].variance:
                 lines[-1] += ", with 95% intervals"
@@ -119,7 +119,7 @@ def _value(each: Input, value: float) -> str:
         return "no value"
     if each.kind == "number":
         return f"{float(f'{value:.4g}'):,.10g} {each.unit}".strip()
-    return (each.levels or ("no", "yes"))[int(value)]
+    return each.variable.choices[int(value)]
 
 
 def score_words(model: ModelContent, score: float) -> str:

@@ -8,11 +8,10 @@ import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.stages import STAGE_CUTS, STAGES, stage
-from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.errors import InputError
 from nephrisk.model.parts import ADULTS, Limit, Population
 from nephrisk.stats.percentiles import FEWEST_BEYOND
-from nephrisk.tables import Cohort, Table, has_variable, read_outcome, read_values
+from nephrisk.tables import Table, read_outcome
 from nephrisk.tables.outcomes import PER_YEAR, outcome_columns
 from nephrisk.tables.persons import landmark_column, years_since_index
 from nephrisk.words import listed
@@ -73,13 +72,6 @@ def within_stages(population: Population, egfr: Floats, person: Ints | None) -> 
 
 def _closed(low: float | None, high: float | None) -> tuple[float, float]:
     return -np.inf if low is None else low, np.inf if high is None else high
-
-
-def egfr_of(cohort: Cohort) -> Floats | None:
-    """Each person's eGFR, or NaN, if the table has it, whether or not it is a predictor."""
-    if "egfr" in cohort.values or not has_variable(cohort.table, CONCEPTS["egfr"]):
-        return cohort.values.get("egfr")
-    return read_values(cohort.table, [CONCEPTS["egfr"]], cohort.egfr_equation).columns["egfr"]
 
 
 def covered_stages(egfr: Floats | None, person: Ints | None = None) -> list[int]:

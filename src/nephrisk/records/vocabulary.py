@@ -1,16 +1,15 @@
 """OMOP's vocabulary tables. Any of them may be missing, empty, or an excerpt."""
 
-import tomllib
 from collections.abc import Collection, Iterable, Mapping
-from importlib.resources import files
 from typing import Any
 
 from nephrisk.clinical.codes import CodeList, bare, system_of
+from nephrisk.clinical.registry import registry
 from nephrisk.records import parsing
 from nephrisk.records.source import Source, Wanted
 from nephrisk.records.sql import Sql, Table, any_of, join, mutate, one_of, select
 
-KNOWN = tomllib.loads(files("nephrisk.clinical").joinpath("data/omop_concepts.toml").read_text(encoding="utf-8"))
+KNOWN = registry("omop_concepts")
 _STANDARD = {
     "loinc": ["LOINC"],
     "snomed": ["SNOMED"],

@@ -154,7 +154,7 @@ def _failures(evaluation: PublishedEvaluation) -> list[str]:
     found = [
         (position, f"{model}: {sentence}")
         for model in evaluation.models
-        for position, sentence in enumerate([*evaluation.failures_of(model), *evaluation.no_better_than_average(model)])
+        for position, sentence in enumerate(evaluation.all_failures_of(model))
     ]
     return [*evaluation.cautions, *(sentence for _, sentence in sorted(found, key=lambda each: each[0]))]
 

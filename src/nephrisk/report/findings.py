@@ -14,13 +14,15 @@ ENOUGH_EVENTS = 100  # the usual minimum for testing a model
 _GROUPS_NAMED = 8
 
 
-def unscored(evaluation: PublishedEvaluation) -> list[str]:
-    brier = rows(evaluation.metrics, group=EVERYONE, metric="brier")
-    return [
-        f"The risk of {outcome_label(str(outcome))} from {listed(some['model'].unique())} "
-        f"{'has no figures' if note == HIDDEN else 'was not tested'} at {years(*some['horizon'].unique())}: {note}."
-        for (outcome, note), some in brier[brier["estimate"].isna()].groupby(["outcome", "note"], sort=False)
-    ]
+def unscored(evaluation: PublishedEvaluation, model: str = "", where: str = "") -> list[str]:
+    """Of one `model`, or else of all, which are then named. `where` says in whom, as " in later entrants" does."""
+    brier = rows(evaluation.metrics, group=EVERYONE, metric="brier", **({"model": model} if model else {}))
+    sentences = []
+    for (outcome, note), some in brier[brier["estimate"].isna()].groupby(["outcome", "note"], sort=False):
+        risk = outcome_label(str(outcome)) + ("" if model else f" from {listed(some['model'].unique())}")
+        gap = "has no figures" if note == HIDDEN else "was not tested"
+        sentences.append(f"The risk of {risk} {gap}{where} at {years(*some['horizon'].unique())}: {note}.")
+    return sentences
 
 
 def weak_checks(evaluation: PublishedEvaluation, models: Sequence[str] = ()) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nephrisk.model import Input, Model, outcome_label
 from nephrisk.report.blocks import Block, Bullets, Callout, Paragraph, Section, Signature
 from nephrisk.report.table import Table
-from nephrisk.words import listed, years
+from nephrisk.words import in_sentence, listed, years
 
 # What a Letter sheet holds beside the title, a banner, the boxes' titles and the signature. A test prints it.
 _LINES, _LETTERS = 40, 112
@@ -100,4 +100,4 @@ def purpose(model: Model) -> str:
 
 def _label(each: Input) -> str:
     """Within a sentence."""
-    return each.label[0].lower() + each.label[1:] if each.concept and each.label[1].islower() else each.label
+    return in_sentence(each.label) if each.concept else each.label

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from nephrisk.clinical.thresholds import REFERRAL
 from nephrisk.evaluation.rows import Target as Key
 from nephrisk.model import outcome_label
 from nephrisk.words import capital, years
-
-GUIDELINE_HORIZONS = (2, 5)
 
 
 class Target(Key):
@@ -48,7 +47,7 @@ def targets(frame: pd.DataFrame) -> list[Target]:
 def main_targets(frame: pd.DataFrame, value: str = "horizon") -> list[Target]:
     """Two horizons an outcome: among those with a `value` if possible, the referral guidelines', else the longest."""
     every, known = targets(frame), targets(frame.dropna(subset=value))
-    ranked = sorted(every, key=lambda each: (each not in known, each.horizon not in GUIDELINE_HORIZONS, -each.horizon))
+    ranked = sorted(every, key=lambda each: (each not in known, each.horizon not in REFERRAL, -each.horizon))
     return [target for target in every if target in [each for each in ranked if each.outcome == target.outcome][:2]]
 
 

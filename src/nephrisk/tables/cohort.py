@@ -61,6 +61,12 @@ class Cohort:
     def missing(self) -> dict[str, Bools]:
         return {name: np.isnan(column) for name, column in self.values.items()}
 
+    def values_of(self, variable: Variable) -> Floats | None:
+        """If the table has it, whether or not it is a predictor. If it is not, a bad cell counts as missing."""
+        if variable.name in self.values or not has_variable(self.table, variable):
+            return self.values.get(variable.name)
+        return read_values(self.table, [variable], self.egfr_equation).columns[variable.name]
+
     def subset(self, mask: Bools | Ints) -> "Cohort":
         return replace(
             self,
@@ -142,9 +148,8 @@ def complete_cohort(
     refuse_contradictions(table, read, person)
     missing, followed = dict(values.missing), np.ones(len(table), bool)
     for outcome in read.values():
-        if (unknown := np.isnan(outcome.time)).any():
-            missing |= {column: unknown & table.missing(column) for column in outcome.columns}
-            followed &= ~unknown
+        missing |= outcome.blanks(table)
+        followed &= ~np.isnan(outcome.time)
     events = [outcome.status == 1 for outcome in read.values()]
     if optional := keep_missing and optional_predictors(values.columns, missing, events, person):
         shares = ", ".join(f"{name} {rough_share(missing.pop(name).sum(), len(table))}" for name in optional)

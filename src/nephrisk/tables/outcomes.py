@@ -32,6 +32,11 @@ class Outcome:
     status: Floats
     columns: tuple[str, ...]  # of the time and of the status, for each part of a composite
 
+    def blanks(self, table: Table) -> dict[str, Bools]:
+        """By column, the rows whose outcome it leaves unknown."""
+        unknown = np.isnan(self.time)
+        return {column: unknown & table.missing(column) for column in self.columns} if unknown.any() else {}
+
     def follow_up(self, mask: Bools | Ints | None = None) -> FollowUp:
         rows = slice(None) if mask is None else mask
         return FollowUp.checked(self.time[rows], self.status[rows])

@@ -15,7 +15,7 @@ from nephrisk.tables.ids import id_column, id_texts, trimmed
 from nephrisk.tables.numbers import IN_DOUBT, Marks, Numbers, matches, parse_numbers
 from nephrisk.tables.spellings import MISSING, MISSING_TEXT, SPECIMENS, column_key, value_key
 from nephrisk.tables.units import NEED_A_UNIT, usual_columns
-from nephrisk.words import listed
+from nephrisk.words import first_of
 
 Texts: TypeAlias = NDArray[np.object_]
 Cell = TypeVar("Cell", bound=np.generic)
@@ -25,10 +25,8 @@ AMBIGUOUS = "has a comma or point that could mark either decimals or thousands"
 
 
 def name_rows(numbers: Ints) -> str:
-    shown = [str(number) for number in numbers[:ROWS_NAMED]]
-    if len(numbers) > ROWS_NAMED:
-        shown.append(f"{len(numbers) - ROWS_NAMED:,} more")
-    return f"{'row' if len(shown) == 1 else 'rows'} {listed(shown)}" if shown else "no rows"
+    shown = first_of(numbers.tolist(), ROWS_NAMED)
+    return f"{'row' if len(numbers) == 1 else 'rows'} {shown}" if shown else "no rows"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

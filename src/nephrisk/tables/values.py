@@ -9,7 +9,7 @@ import numpy as np
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.albuminuria import DIPSTICK_ACR_MG_G, acr_from_pcr
 from nephrisk.clinical.egfr import EQUATIONS, USUAL_EQUATION, Equation, ckd_epi, creatinine_behind
-from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, DIPSTICK_MG_DL, TESTS, dipstick_grade
+from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, TESTS, dipstick_grade, dipstick_position
 from nephrisk.clinical.numbers import COMPARATOR
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
@@ -331,8 +331,7 @@ class _VariableReader:
                 )
             self.coded("dipstick", acr, "is not negative, trace, 1+, 2+, 3+ or 4+")
         protein = self.stand_in("dipstick")
-        # Rounding keeps a result that is at a grade's lower end from falling under it when its unit is converted.
-        grade = np.searchsorted(list(DIPSTICK_MG_DL.values()), protein.round(9), side="right") - 1
+        grade = dipstick_position(protein)
         self.take(np.where(np.isnan(protein), np.nan, np.array(list(DIPSTICK_ACR_MG_G.values()))[grade]))
 
     def comorbidities(self, variable: Variable) -> None:

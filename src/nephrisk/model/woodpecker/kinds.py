@@ -153,7 +153,7 @@ class YesNo(PublishedPredictor):
         """The cut, what lies on each side of it, and which side is yes."""
         if (cut := self.below if self.at_least is None else self.at_least) is not None:
             return cut, self._between([cut]), int(self.below is None)
-        words = self.variable.levels or ("no", "yes")
+        words = self.variable.choices
         return 0.5, words, words.index(self.level or "yes")
 
     def _points(self, name: str, of: str, convert: ToPoints) -> Points:

@@ -151,8 +151,12 @@ def _withheld_types(bundle: Bundle) -> set[str]:
     return types if len(types) == 1 and types.issubset(CLINICAL_TYPES) else set(CLINICAL_TYPES)
 
 
+def is_partial(bundle: Bundle) -> bool:
+    return bundle.has_link("next", "previous", "prev") or (bundle.total or 0) > sum(map(is_match, bundle.entry))
+
+
 def _check_whole(bundle: Bundle) -> None:
-    if bundle.is_paged or (bundle.total or 0) > sum(map(is_match, bundle.entry)):
+    if is_partial(bundle):
         raise IncompleteError(
             "A Bundle is one page of a longer result, and the rest could change the risk. "
             "Join all its pages into one Bundle, without next or previous links."

@@ -207,10 +207,6 @@ class Bundle(Resource):
     def has_link(self, *relations: str) -> bool:
         return any(link.relation in relations for link in self.link)
 
-    @property
-    def is_paged(self) -> bool:
-        return self.has_link("next", "previous", "prev")
-
 
 _NO_PERIOD = Period()
 _IDENTIFYING = ("resourceType", "id", "subject", "code", "class", "type", "reasonCode")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import ckd_epi
+from nephrisk.records.history import ranges
 from nephrisk.simulate.claims.members import CONDITIONS, DRUGS, Members, day_of
 from nephrisk.stats.follow_up import DAYS_PER_YEAR
 
@@ -131,8 +132,7 @@ class Year:
             supply, dose = rng.choice([30, 90], len(users), p=[0.25, 0.75]), rng.choice(doses, len(users))
             start, interval = rng.integers(0, supply), supply * rng.lognormal(0.15, 0.3, len(users)).clip(0.9)
             fills = 1 + ((self._days - 1 - start) / interval).astype(int)
-            user = np.repeat(np.arange(len(users)), fills)
-            number = np.arange(len(user)) - (np.cumsum(fills) - fills)[user]
+            user, number = ranges(0, fills)
             self._add(
                 "dispensings",
                 users[user],

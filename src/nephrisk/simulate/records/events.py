@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.records.history import ranges
 
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
@@ -36,8 +37,7 @@ class Events:
 
     def repeated(self, times: Ints, every: int) -> "Events":
         """Each event as a series, `every` days apart."""
-        series = np.repeat(np.arange(len(times)), times)
-        step = np.arange(len(series)) - (np.cumsum(times) - times)[series]
+        series, step = ranges(0, times)
         return Events(self.seed, self.person[series], self.day[series] + every * step)
 
     def uniform(self, purpose: str) -> Floats:

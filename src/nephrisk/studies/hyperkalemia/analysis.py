@@ -152,7 +152,7 @@ def _held_out_scores(
 def _failures(analysis: Analysis) -> Iterator[str]:
     name, results = analysis.model.name, analysis.results
     if analysis.kept:
-        yield from map(str, analysis.tested.failures_of(name) + analysis.tested.no_better_than_average(name))
+        yield from map(str, analysis.tested.all_failures_of(name))
     else:
         yield f"{NOTHING_KEPT.capitalize()}."
     better = results["models"]["model"].isin(COMPARATORS) & (results["models"]["difference_lower"] > 0)

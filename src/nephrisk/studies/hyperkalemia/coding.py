@@ -38,7 +38,7 @@ class CodedPredictor:
         each = self.predictor
         if not self.pools:
             return [f"per {each.per:g} {each.variable.unit}".strip() + (f", up to {each.cap:g}" if each.cap else "")]
-        levels = each.variable.levels or ("no", "yes")
+        levels = each.variable.choices
         return ["; ".join(levels[code] for code in pool) for pool in self.pools]
 
 
@@ -50,7 +50,7 @@ def code(predictor: ClaimsPredictor, values: Floats, outcome: Bools) -> CodedPre
     if predictor.variable.kind == "number":
         center = float(rounded_percentiles(values, [0.5])[0])
         return CodedPredictor(predictor, center=center, smallest_cell=int(min(outcome.sum(), (~outcome).sum())))
-    levels = len(predictor.variable.levels) or 2
+    levels = len(predictor.variable.choices)
     counts = np.array([np.bincount(values[own].astype(int), minlength=levels) for own in (outcome, ~outcome)])
     separates = bool(((counts.min(axis=0) == 0) & (counts.sum(axis=0) >= FEWEST_IN_LEVEL)).any())
     pools = _pooled(counts, predictor.graded)

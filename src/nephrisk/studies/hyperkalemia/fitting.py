@@ -24,6 +24,7 @@ from nephrisk.studies.hyperkalemia.predictors import (
 )
 from nephrisk.tables import Table, read_table, read_values
 from nephrisk.tables.variables import MOST_LEVELS
+from nephrisk.words import heading
 
 SCREEN, ENTER, LEAVE = 0.05, 0.01, 0.10
 FEWEST_EVENTS = 2 * FEWEST_IN_LEVEL
@@ -110,4 +111,4 @@ def _person_predictor(name: str, column: "pd.Series[str]") -> ClaimsPredictor:
             "them into bands or larger groups, or leave it out of --person-columns."
         )
     levels = sorted(level for level, count in people.items() if count >= FEWEST_IN_LEVEL and level != NOT_GIVEN)
-    return ClaimsPredictor(category(name, name.replace("_", " ").capitalize(), *levels, NOT_GIVEN), DEMOGRAPHICS)
+    return ClaimsPredictor(category(name, heading(name), *levels, NOT_GIVEN), DEMOGRAPHICS)

@@ -17,7 +17,7 @@ from nephrisk.report.drawing import GRAY, drawing, line, percent_axis
 from nephrisk.report.findings import weak_checks
 from nephrisk.report.panels import width_for
 from nephrisk.report.repeat import Run
-from nephrisk.report.roc import roc_figure
+from nephrisk.report.roc import roc_curves, roc_figure
 from nephrisk.report.summary import first_page
 from nephrisk.report.table import Column, Table
 from nephrisk.report.targets import rows
@@ -266,11 +266,10 @@ def _comparator_blocks(models: pd.DataFrame, roc: pd.DataFrame) -> list[Block]:
 
 
 def _roc(title: str, names: Iterable[str], models: pd.DataFrame, roc: pd.DataFrame) -> Figure:
-    areas, curves = models.set_index("model")["auroc"], {}
-    for name in names:
-        own = roc[roc["model"] == name]
-        label = name if pd.isna(areas[name]) else f"{name} ({areas[name]:.3f})"
-        curves[label] = 1 - own["specificity"].to_numpy(), own["sensitivity"].to_numpy()
+    areas, points = models.set_index("model")["auroc"].dropna(), roc_curves(roc, "model")
+    curves = {
+        f"{name} ({areas[name]:.3f})" if name in areas else name: points[name] for name in names if name in points
+    }
     return roc_figure(title, curves, note="The legend gives each AUC.")
 
 
@@ -306,11 +305,11 @@ def _outreach_blocks(outreach: pd.DataFrame) -> list[Block]:
     if len(outreach) < 2:
         return ["There are too few cases to say what outreach to the highest risks would find."]
     columns = [
-        Column("share_of_members", "Top share of members", formats.fixed(0, scale=100, suffix="%")),
+        Column("share_of_members", "Top share of members", formats.whole_percent),
         Column("lowest_risk", "Down to a risk of", formats.percent),
         Column("contacts", "Contacts", formats.count),
         Column("cases", "Cases reached", formats.count),
-        Column("share_of_cases", "Share of all cases", formats.fixed(0, scale=100, suffix="%")),
+        Column("share_of_cases", "Share of all cases", formats.whole_percent),
         Column("contacts_per_case", "Contacts for each case", formats.fixed(1)),
         Column("contacts_per_extra_case", "For each case beyond the row above", formats.fixed(1)),
     ]

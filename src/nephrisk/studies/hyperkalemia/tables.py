@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from nephrisk.arrays import Bools, Floats
-from nephrisk.disclosure import ROC, Disclosure, Kinds, publish_baseline
+from nephrisk.disclosure import Disclosure, Kinds, publish_baseline, publish_roc
 from nephrisk.disclosure.kinds import COUNT, PLAIN, UNPUBLISHED, ByRow, Decimals, Derived, Digits, PValue, Share
 from nephrisk.evaluation.baseline import characteristics
 from nephrisk.evaluation.rows import Row
@@ -58,7 +58,6 @@ KINDS: dict[str, Kinds] = {
         "se": _FIGURE,
         **_TESTED,
     },
-    "roc": ROC,
     "outreach": {
         **dict.fromkeys(("extra_contacts", "extra_cases", "all_people", "all_cases"), COUNT),
         "lowest_risk": Digits(2, "extra_contacts"),
@@ -78,8 +77,10 @@ KINDS: dict[str, Kinds] = {
 
 def publish(exact: Mapping[str, pd.DataFrame], disclosure: Disclosure) -> dict[str, pd.DataFrame]:
     tables = {name: disclosure.table(exact[name], kinds) for name, kinds in KINDS.items()}
-    tables["roc"] = tables["roc"].dropna().drop_duplicates(ignore_index=True)
-    return tables | {"baseline": publish_baseline(exact["baseline"], disclosure)}
+    return tables | {
+        "roc": publish_roc(exact["roc"], disclosure),
+        "baseline": publish_baseline(exact["baseline"], disclosure),
+    }
 
 
 def _heading(coded: CodedPredictor) -> Row:

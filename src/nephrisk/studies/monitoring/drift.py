@@ -53,8 +53,8 @@ def _measures(model: Model, inputs: Mapping[str, Floats], scored: Bools) -> Iter
         column = inputs[each.name]
         missing = np.isnan(column)
         if each.kind == "number":
-            yield ", ".join(filter(None, [each.label, each.unit])), MEDIAN, column
-        for code, level in list(enumerate(each.levels or ("no", "yes")))[1:] if each.kind != "number" else ():
+            yield each.variable.heading, MEDIAN, column
+        for code, level in list(enumerate(each.variable.choices))[1:]:
             yield f"{each.label}: {level}", SHARE, np.where(missing, np.nan, column == code)
         if missing.any():
             yield f"{each.label}: missing", SHARE, missing.astype(float)

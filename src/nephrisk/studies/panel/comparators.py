@@ -17,11 +17,11 @@ from nephrisk.stats.design import FitError
 from nephrisk.stats.survival.comparisons import cox_regression
 from nephrisk.studies.panel.candidates import Indicator, matrix, prepare
 from nephrisk.studies.panel.derivation import Derivation
-from nephrisk.studies.panel.people import ACR, EGFR, acr_of, until
+from nephrisk.studies.panel.people import ACR, EGFR, until
 from nephrisk.studies.panel.selection import WeightedSample
-from nephrisk.tables import Cohort, Table, has_variable, read_values
+from nephrisk.tables import Cohort, Table, has_variable
 from nephrisk.tables.missing import enough_to_learn_from
-from nephrisk.words import listed, years
+from nephrisk.words import some_of, years
 
 PANEL, ACR_ALONE, CLINICAL, PLAIN_COX = "Panel", "ACR alone", "Clinical variables alone", "Plain Cox model"
 VARIABLES_NAMED = 12
@@ -49,7 +49,7 @@ def existing_score(table: Table, name: str) -> Existing:
 def comparators(
     derivation: Derivation, biomarkers: frozenset[str], scores: Sequence[Existing]
 ) -> dict[str, Comparator]:
-    found = {ACR_ALONE: Comparator(acr_of)}
+    found = {ACR_ALONE: Comparator(lambda cohort: cohort.values_of(ACR))}
     if biomarkers - {ACR.name, EGFR.name} and (clinical := _clinical(derivation, biomarkers)):
         found[CLINICAL] = clinical
     for score in scores:
@@ -64,11 +64,11 @@ def comparators(
 
 
 def _values(cohort: Cohort, variable: Variable) -> Floats | None:
-    """None if no one has it. Unless the variable was read with the cohort, a bad cell counts as blank."""
-    values = cohort.values.get(variable.name)
-    if values is None and has_variable(cohort.table, variable):
-        with suppress(InputError):  # as where creatinine is a marker, and no one's sex is given
-            values = read_values(cohort.table, [variable], cohort.egfr_equation).columns[variable.name]
+    """None if no one has it, or if it can't be read."""
+    try:
+        values = cohort.values_of(variable)
+    except InputError:
+        return None
     return None if values is None or np.isnan(values).all() else values
 
 
@@ -94,9 +94,7 @@ def _clinical(derivation: Derivation, biomarkers: frozenset[str]) -> Comparator 
         return lasso.predictor(matrix(candidates, found)) if len(found) == len(variables) else None
 
     labels = [each.label for each in sorted(variables, key=lambda each: each not in (EGFR, ACR))]
-    if len(labels) > VARIABLES_NAMED:
-        labels[VARIABLES_NAMED - 2 :] = [f"{len(labels) - VARIABLES_NAMED + 2:,} others"]
-    return Comparator(rank, f"The clinical variables are {listed(labels)}, in a LASSO.")
+    return Comparator(rank, f"The clinical variables are {some_of(labels, VARIABLES_NAMED)}, in a LASSO.")
 
 
 def _column(derivation: Derivation, name: str) -> Comparator:

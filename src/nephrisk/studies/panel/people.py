@@ -11,11 +11,10 @@ from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import Equation
 from nephrisk.clinical.variables import CONCEPTS, Variable
 from nephrisk.errors import InputError
-from nephrisk.model.population import egfr_of
 from nephrisk.stats.follow_up import FollowUp, snap
 from nephrisk.stats.scoring import Timeline
 from nephrisk.studies.panel.inputs import Descriptions
-from nephrisk.tables import Cohort, Table, Values, check_ids, has_variable, is_simulated
+from nephrisk.tables import Cohort, Table, Values, check_ids, is_simulated
 from nephrisk.tables.cohort import complete_cohort, describe_predictors, refuse_copies, stated_equation
 from nephrisk.tables.spellings import MISSING, YES_NO, column_key, value_key
 from nephrisk.tables.values import read_values
@@ -154,13 +153,6 @@ def refuse_unreached(follow_up: FollowUp, horizon: float, who: str) -> None:
 def known_egfr(cohort: Cohort) -> Floats | None:
     """None also if it can't be worked out, as where creatinine is a marker and no one's sex is given."""
     try:
-        return egfr_of(cohort)
+        return cohort.values_of(EGFR)
     except InputError:
         return None
-
-
-def acr_of(cohort: Cohort) -> Floats | None:
-    """Each person's ACR, or NaN, if the table has it. Unless it is a candidate, a bad cell counts as missing."""
-    if ACR.name in cohort.values:
-        return cohort.values[ACR.name]
-    return read_values(cohort.table, [ACR]).columns[ACR.name] if has_variable(cohort.table, ACR) else None

@@ -33,7 +33,7 @@ from nephrisk.studies.panel.selection import effective_weights
 from nephrisk.studies.panel.stability import bootstrap
 from nephrisk.tables import Cohort, Table, read_outcome
 from nephrisk.tables.outcomes import has_outcome
-from nephrisk.words import listed
+from nephrisk.words import listed, some_of
 
 log = logging.getLogger(__name__)
 
@@ -133,10 +133,11 @@ def derive_and_test(split: Split, plan: Plan, disclosure: Disclosure, progress: 
 def _notices(derivation: Derivation, plan: Plan) -> tuple[str, ...]:
     notices = derivation.notices
     if later := [derivation.training.table.label(name) for name in dict.fromkeys(plan.later_columns)]:
-        if len(later) > NOTICES_SHOWN:
-            later[NOTICES_SHOWN - 2 :] = [f"{len(later) - NOTICES_SHOWN + 2:,} others"]
         advice = "To use one that was measured at entry, name it in full."
-        notices = [f"Passed over, since they seem to be measured after entry: {listed(later)}. {advice}", *notices]
+        notices = [
+            f"Passed over, since they seem to be measured after entry: {some_of(later, NOTICES_SHOWN)}. {advice}",
+            *notices,
+        ]
     for notice in notices[:NOTICES_SHOWN]:
         log.warning("%s", notice)
     if len(notices) > NOTICES_SHOWN:

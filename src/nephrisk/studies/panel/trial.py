@@ -9,6 +9,7 @@ from scipy.stats import mannwhitneyu
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.variables import Variable
+from nephrisk.evaluation.baseline import quartiles
 from nephrisk.evaluation.rows import Row
 from nephrisk.stats.design import EVENTS_PER_TERM, FitError
 from nephrisk.stats.follow_up import DAYS_PER_YEAR, FollowUp
@@ -132,10 +133,7 @@ def change_rows(change: Floats, arms: Mapping[str, Bools]) -> Iterator[Row]:
     known = ~np.isnan(change)
     samples = {name: change[known & members] for name, members in arms.items()}
     for name, sample in {"all": change[known], **samples}.items():
-        row: Row = {"arm": name, "people": len(sample)}
-        if len(sample):
-            row.update(zip(("median", "q1", "q3"), np.quantile(sample, (0.5, 0.25, 0.75)), strict=True))
-        yield row
+        yield {"arm": name, "people": len(sample)} | quartiles(sample)
     if (fewest := min(map(len, samples.values()), default=0)) and np.ptp(change[known]):
         p_value = mannwhitneyu(*samples.values(), method="asymptotic").pvalue
         yield {"arm": BETWEEN_ARMS, "p_value": p_value, "smaller_arm": fewest}

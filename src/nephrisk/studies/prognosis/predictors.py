@@ -7,7 +7,7 @@ import numpy as np
 from nephrisk.arrays import Bools
 from nephrisk.clinical.predictors import LOG_ACR
 from nephrisk.clinical.stages import STAGE_CUTS
-from nephrisk.clinical.variables import Variable
+from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Limit, Population
 from nephrisk.model.inputs import LOG_ACR_TERM, indicator_of, inputs_of
 from nephrisk.model.parts import filled
@@ -17,7 +17,6 @@ from nephrisk.model.population import (
     FIRST_DOCUMENTED,
     adult_limits,
     covered_stages,
-    egfr_of,
     stage_names,
     study_of,
 )
@@ -44,7 +43,7 @@ def design_of(cohort: Cohort) -> Design:
     predictors, indicators = [], []
     for each in inputs:
         name, extra = LOG_ACR if each.name == LOG_ACR_TERM.of else each.name, each.name in cohort.extra
-        predictors.append(Predictor(name, _levels(each.variable), extra))
+        predictors.append(Predictor(name, each.variable.choices, extra))
         if each.if_missing and each.if_missing.indicator == indicator_of(each.name):
             indicators.append(Predictor(each.if_missing.indicator, NO_OR_YES, extra, marks_missing=name))
     covered = covered_stages(cohort.values.get("egfr"), cohort.person)
@@ -56,10 +55,6 @@ def design_of(cohort: Cohort) -> Design:
     return Design(predictors + indicators, columns, groupings, cohort.person)
 
 
-def _levels(variable: Variable) -> tuple[str, ...]:
-    return NO_OR_YES if variable.kind == "yes_no" else variable.levels
-
-
 def learnable_rows(cohort: Cohort) -> Bools:
     """In a part of a cohort, too few may lack a predictor for it to stay optional."""
     missing, events = cohort.missing(), [each.status == 1 for each in cohort.outcomes.values()]
@@ -68,14 +63,14 @@ def learnable_rows(cohort: Cohort) -> Bools:
 
 
 def population_of(cohort: Cohort) -> Population:
-    covered = covered_stages(egfr_of(cohort), cohort.person)
+    covered = covered_stages(cohort.values_of(CONCEPTS["egfr"]), cohort.person)
     limits = adult_limits(covered)
     who = f"Adults with CKD stage {stage_names(covered)}" if covered else "Adults with chronic kidney disease"
     for variable in cohort.variables:
         values = cohort.values[variable.name]
         if np.nanmin(values) == np.nanmax(values):
             log.warning("%s is the same for everyone, so no Cox model can use it. Leave it out.", variable.name)
-            if levels := _levels(variable):
+            if levels := variable.choices:
                 code = int(np.nanmin(values))
                 words = f"people whose {variable.name} is {levels[code]}"
                 limits.append(Limit(input=variable.name, ranges=((code, code + 1),), words=words))

@@ -8,24 +8,23 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from nephrisk.disclosure import DEFAULT_RULE, HIDDEN, PLAIN, UNPUBLISHED, Decimals, Digits, Disclosure, EvaluationResult
+from nephrisk.disclosure import DEFAULT_RULE, PLAIN, UNPUBLISHED, Decimals, Digits, Disclosure, EvaluationResult
 from nephrisk.errors import InputError
 from nephrisk.evaluation.compare import compare
-from nephrisk.evaluation.results import EVERYONE, Evaluation
+from nephrisk.evaluation.results import Evaluation
 from nephrisk.evaluation.rows import Predictions, Target
 from nephrisk.evaluation.sample import by_target
 from nephrisk.evaluation.subgroups import Grouping, People, column_grouping, describe_people
-from nephrisk.model import Failure, Model, Testing, data_end, outcome_label
+from nephrisk.model import Failure, Model, Testing, data_end
 from nephrisk.model.recognition import training_people
 from nephrisk.progress import Progress, silent
-from nephrisk.report.targets import rows
+from nephrisk.report import findings
 from nephrisk.stats.scoring import Timeline
 from nephrisk.studies.prognosis.findings import failures
 from nephrisk.studies.prognosis.kfres import KFRE8S, KFRES, LOCAL_KFRE, KfreRisks, kfre_risks, local_kfre
 from nephrisk.studies.prognosis.results import Fit, LaterEntrants, SiteRisks
 from nephrisk.studies.prognosis.transport import entry_dates
 from nephrisk.tables import Cohort, Table
-from nephrisk.words import years
 
 # A Brier score over 1 - IPA is the mean of p(1 - p) over the horizons. A mean over this many gives no one p back.
 FEWEST_HORIZONS_TO_BLUR = 3
@@ -130,7 +129,7 @@ def assess(
         if unscored:
             gaps.append(f"The test on later entrants leaves out {disclosure.text(unscored)}: {_UNSEEN}")
     for where, evaluation in (("", tested), (" in later entrants", later)):
-        gaps += _unscored(evaluation, where) if evaluation else []
+        gaps += findings.unscored(evaluation.published, model.name, where) if evaluation else []
 
     others = [each.published if each else None for each in (compared, eight, sites, later)]
     return Assessment(
@@ -258,12 +257,3 @@ def _later_entrants(
         raise InputError(f"No later entrant gets a risk: {_UNSEEN}. Give a later --test-from.")
     unscored = np.any([np.isnan(each).any(axis=0) for each in later.risks.values()], axis=0)
     return *predicted, later.cohort.table.subset(~unscored), entrants.count(unscored)
-
-
-def _unscored(evaluation: EvaluationResult, where: str) -> list[str]:
-    own = rows(evaluation.published.metrics, model=evaluation.models[0], group=EVERYONE, metric="brier")
-    return [
-        f"The risk of {outcome_label(str(outcome))} {'has no figures' if note == HIDDEN else 'was not tested'}{where} "
-        f"at {years(*some.horizon)}: {note}"
-        for (outcome, note), some in own[own.estimate.isna()].groupby(["outcome", "note"], sort=False)
-    ]

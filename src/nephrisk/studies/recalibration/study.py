@@ -16,6 +16,8 @@ from nephrisk.model.parts import stamp
 from nephrisk.model.population import after_recalibration
 from nephrisk.model.recognition import after_update
 from nephrisk.progress import Progress
+from nephrisk.report.accuracy import direction
+from nephrisk.report.targets import Target
 from nephrisk.reported import Reported
 from nephrisk.tables import Table
 
@@ -58,7 +60,10 @@ class Recalibrated(Reported):
     def verdicts(self) -> tuple[str, ...]:
         """For each outcome, a plain sentence on whether recalibrating helps."""
         exact, published = self.gain, _gain(self.evaluation.published)
-        return tuple(_verdict(name, exact[exact.outcome == name], published) for name in self.model.outcomes)
+        return tuple(
+            _verdict(name, exact[exact.outcome == name], published, self.evaluation.published)
+            for name in self.model.outcomes
+        )
 
     @property
     def failures(self) -> tuple[str, ...]:
@@ -120,12 +125,10 @@ def recalibrate(model: Model, cohort: Table, plan: Plan, disclosure: Disclosure,
 
 def _failures(evaluation: PublishedEvaluation, original: Model) -> tuple[Failure, ...]:
     """The new Model's own, and then those of the original that a recalibration can't mend."""
-    name = evaluation.models[0]
     return (
         # Of the cautions, only that about deaths coded as censoring lets a recalibration go ahead.
         *(Failure(text=text, outcome="kidney_failure") for text in evaluation.cautions),
-        *evaluation.failures_of(name),
-        *evaluation.no_better_than_average(name),
+        *evaluation.all_failures_of(evaluation.models[0]),
         *(
             each.replace(text=INHERITED + each.text.removeprefix(INHERITED))
             for each in original.failures
@@ -146,11 +149,12 @@ def _gain(evaluation: Evaluation) -> pd.DataFrame:
     return gain
 
 
-def _verdict(outcome: str, exact: pd.DataFrame, published: pd.DataFrame) -> str:
+def _verdict(outcome: str, exact: pd.DataFrame, published: pd.DataFrame, evaluation: PublishedEvaluation) -> str:
     ipa = exact[(exact.metric == "ipa") & exact.lower.notna()]
     if ipa.empty:
         return f"For {outcome_label(outcome)}, there are too few events to tell whether recalibrating helps."
-    better, worse = ipa[ipa.lower > 0], ipa[ipa.upper < 0]
+    signs = ipa.horizon.map(lambda horizon: direction(evaluation, Target(outcome, horizon), *evaluation.models))
+    better, worse = ipa[signs == 1], ipa[signs == -1]
     verdict, shown = "makes no clear difference", ipa
     if len(better):
         verdict, shown = "helps at some horizons and harms at others" if len(worse) else "helps", better

@@ -101,7 +101,7 @@ class Woodpecker(Reported):
                 "expression makes them equal."
             )
         if tested := self.evaluation:
-            found += map(str, tested.failures_of(self.model.name) + tested.no_better_than_average(self.model.name))
+            found += map(str, tested.all_failures_of(self.model.name))
         return found
 
     @cached_property

@@ -10,13 +10,15 @@ from nephrisk.clinical.stages import STAGES, stage
 from nephrisk.clinical.thresholds import REFERRAL
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.disclosure import COUNT, PLAIN, Digits, Disclosure, Kinds
+from nephrisk.evaluation.subgroups import AGE_BANDS, AGE_CUTS
+from nephrisk.model.causes import ignores_death
 from nephrisk.model.parts import risk_column
 from nephrisk.report import Block, Column, Facts, Page, Section, Table, formats
 from nephrisk.report.flow import account_table, public_account, public_flow, shown
 from nephrisk.report.worklist import actions_table, worklist_summary
 from nephrisk.studies.worklist.building import Worklist, ranking_risk
 from nephrisk.web.worklist import Action, Chart, Field, View
-from nephrisk.words import heading, listed, years
+from nephrisk.words import capital, heading, listed, years
 
 _HEADERS = dict(zip(ACTIONS, ("Repeat test", "Prepare", "Team care", "Refer", "Test due", "None"), strict=True))
 _COUNTS = dict.fromkeys(["people", *ACTIONS, "new", "not_scored"], COUNT)
@@ -26,7 +28,6 @@ _KINDS: dict[str, Kinds] = {
     "forecast": {"horizon": PLAIN, "people": COUNT, **Digits(3, "people").interval("expected")},
 }
 _MOST_GROUPS, _FEWEST_IN_GROUP = 60, 10
-_AGES = {"Under 65": 0, "65 to 74": 65, "75 to 84": 75, "85 and over": 85}
 
 
 def action_rules(worklist: Worklist) -> dict[str, str]:
@@ -113,7 +114,7 @@ def _groups(worklist: Worklist, disclosure: Disclosure) -> dict[str, Any]:
     stages = np.where(np.isnan(egfr), len(STAGES), stage(egfr))
     groups: dict[str, Any] = {
         "Stage, by the last eGFR": pd.Categorical.from_codes(stages, pd.Index([*STAGES, "Only a bound"])),
-        "Age": pd.cut(table["age"], [*_AGES.values(), np.inf], right=False, labels=list(_AGES)),
+        "Age": pd.cut(table["age"], [0, *AGE_CUTS, np.inf], right=False, labels=list(map(capital, AGE_BANDS))),
         "Sex": table["sex"].str.capitalize().fillna("Not recorded"),
     }
     for name in worklist.person_columns:
@@ -174,7 +175,7 @@ def _forecast(worklist: Worklist, forecast: pd.DataFrame, disclosure: Disclosure
         f"The 95% interval allows for {allows}. It holds only while the model does, which monitoring checks. "
         f"Failures among patients who aren't scored ({disclosure.text(unscored)}), or not yet listed, come on top."
     )
-    if "death" not in worklist.model.outcomes and worklist.model.origin.study == "published":
+    if ignores_death(worklist.model):
         note += " This model ignores death, so the numbers may be too high."
     columns = [
         Column("horizon", "Within", years),

@@ -11,7 +11,7 @@ from nephrisk.clinical.predictors import TRENDS
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import Flag, Input, Limit, Model
 from nephrisk.tables.units import TEST_OF, usual_units
-from nephrisk.words import capital
+from nephrisk.words import capital, in_sentence
 
 Pairs = tuple[tuple[str, float], ...]
 
@@ -95,10 +95,6 @@ def _field(each: Input, optional: str, model: Model, trends: Sequence[Field] = (
         may_be_missing and TEST_OF.get(each.name) in BLOOD_TESTS,
         tuple(trends),
     )
-
-
-def in_sentence(label: str) -> str:
-    return label.lower() if label[1:].islower() else label  # an abbreviation keeps its case
 
 
 def worded(limit: Limit, each: Input) -> Limit:

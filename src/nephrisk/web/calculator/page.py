@@ -16,9 +16,9 @@ from nephrisk.web.calculator.data import (
     page_data,
     thresholds_of,
 )
-from nephrisk.web.calculator.fields import fields_of, in_sentence
+from nephrisk.web.calculator.fields import fields_of
 from nephrisk.web.pages import one_file, templates
-from nephrisk.words import capital, listed, years
+from nephrisk.words import capital, in_sentence, listed, years
 
 SCRIPTS = (
     "data.js",
@@ -74,6 +74,7 @@ def calculator_page(model: Model, kfre: str | None = None) -> str:
         failed=failure_note(model),
         low_egfr=CKD_EGFR,
         fitted=fitted_word(model),
+        recalibrated=any(map(model.is_recalibrated, model.outcomes)),
         thresholds=thresholds_of(model),
         kfres=kfres,
         first_kfre=KFRE_VERSIONS[kfre or "original"],

@@ -1,9 +1,10 @@
 """A ChartAssessment in words, and as FHIR."""
 
-import calendar
 from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from nephrisk import __version__
 from nephrisk.clinical.variables import CONCEPTS
@@ -43,7 +44,7 @@ def _identity(model: Model, model_id: str) -> str:
     origin = model.origin
     made = " ".join(filter(None, [origin.made, origin.software and f"with {origin.software}"]))
     facts = [f"id {model_id}", origin.source.rstrip("."), origin.period, made and f"made {made}"]
-    if any(each.recalibration for each in model.outcomes.values()):
+    if any(map(model.is_recalibrated, model.outcomes)):
         facts.append("recalibrated")
     return f"{model.name} ({'; '.join(filter(None, [*facts, f'run by nephrisk {__version__}']))})"
 
@@ -88,8 +89,7 @@ def _prediction(risk: Risk, day: date) -> dict[str, Any]:
 
 
 def _after(day: date, horizon: float) -> date:
-    year = day.year + int(horizon)
-    anniversary = date(year, day.month, min(day.day, calendar.monthrange(year, day.month)[1]))
+    anniversary = (pd.Timestamp(day) + pd.DateOffset(years=int(horizon))).date()
     return anniversary + timedelta(days=round(horizon % 1 * DAYS_PER_YEAR))
 
 

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from nephrisk.clinical.lab_tests import TESTS
 from nephrisk.errors import InputError
 from nephrisk.model import Model, outcome_label
-from nephrisk.records.fhir.chart import is_match
+from nephrisk.records.fhir.chart import is_partial
 from nephrisk.records.fhir.codes import Codebook
 from nephrisk.records.fhir.resources import AnyResource, Element, Patient, Resource
 from nephrisk.records.site_map import SiteMap
@@ -136,7 +136,7 @@ def _queries(model: Model, site_map: SiteMap, system: str) -> dict[str, str]:
 
 def _is_whole(key: str, value: Resource | None) -> bool:
     if isinstance(value, Bundle):
-        return not value.is_paged and (value.total or 0) <= sum(map(is_match, value.entry))
+        return not is_partial(value)
     return isinstance(value, Patient) if key == "patient" else value is None
 
 

@@ -159,7 +159,7 @@ def _people(panel: Panel) -> list[Block]:
         blocks.append(_outcomes_table(panel))
     blocks += _blank_blocks(panel)
     titles = {name.replace(" ", "_"): f"At entry, by outcome: {title.lower()}" for name, title in SAMPLES.items()}
-    inputs = [", ".join(filter(None, (each.label, each.unit))) for each in panel.model.inputs]
+    inputs = [each.variable.heading for each in panel.model.inputs]
     for name, title in (titles | {"left_out": "At entry: those included and those left out"}).items():
         if f"baseline_{name}" in panel.frames:
             baseline = panel.table(f"baseline_{name}")

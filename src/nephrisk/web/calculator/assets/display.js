@@ -4,7 +4,7 @@
 const plain = (x) => String(Math.abs(x) >= 1000 ? Math.round(x) : Number(x.toPrecision(4)));
 const years = (horizon) => `${plain(horizon)} year${horizon === 1 ? "" : "s"}`;
 const listed = (words) => new Intl.ListFormat("en-GB").format(words);
-const inSentence = (label) => (/\p{Lu}/u.test(label.slice(1)) ? label : label.toLowerCase()); // an abbreviation keeps its case
+const inSentence = (label) => label.replace(/^[A-Z](?=[a-z]*( |$))/, (first) => first.toLowerCase()); // as in words.py
 const dateInWords = (date) => date.toLocaleDateString("en-GB", { dateStyle: "long" });
 const withUnit = (text, unit) => `${text} ${unit}`.trim();
 

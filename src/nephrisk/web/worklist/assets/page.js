@@ -69,7 +69,7 @@ function choose(position, { focus = false } = {}) {
 function riskTable(row) {
   const risk = (name) => {
     const [lower, upper] = ["lower", "upper"].map((side) => cell(`${name}_${side}`, row));
-    const interval = upper >= 0.001 ? [" ", html("span", { class: "quiet" }, `(${percent(lower)} to ${percent(upper)})`)] : [];
+    const interval = upper >= 0 && percent(lower) !== percent(upper) ? [" ", html("span", { class: "quiet" }, `(${percent(lower)} to ${percent(upper)})`)] : [];
     return html("td", {}, html("b", {}, percent(cell(name, row))), ...interval);
   };
   const headers = ["Risk within", ...DATA.outcomes].map((text) => html("th", { scope: "col" }, text));
