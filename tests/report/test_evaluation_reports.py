@@ -3,7 +3,8 @@ import pytest
 from reading import first_page, text
 
 import nephrisk
-from nephrisk.report import Bullets, Callout, Column, Table, accuracy, evaluation_report, render
+from nephrisk.report import Bullets, Callout, Column, Table, accuracy, render
+from nephrisk.report.evaluation import evaluation_report
 from nephrisk.report.summary import first_page as summarize
 from nephrisk.report.targets import Target, main_targets
 from nephrisk.studies.recalibration.report import recalibration_report

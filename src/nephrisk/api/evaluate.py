@@ -94,7 +94,7 @@ def evaluate(
     from nephrisk.evaluation.unseen import unseen_part
     from nephrisk.model import load_model
     from nephrisk.model.catalog import model_path
-    from nephrisk.report import evaluation_report
+    from nephrisk.report.evaluation import evaluation_report
     from nephrisk.stats.follow_up import check_horizons
     from nephrisk.tables import read_table
 

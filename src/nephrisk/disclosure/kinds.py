@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
-from scipy.special import betaincinv, expit, logit, stdtrit
+import scipy
 
 from nephrisk.arrays import Floats
 from nephrisk.disclosure.rule import Draft, Kind
@@ -92,7 +92,9 @@ class Share(Kind):
         count, total, alpha = table.exact(self.count), table.exact(self.total), table.exact(self.alpha)
         before, after = self._plain(count, total, alpha), self._plain(*self.rounded(table), alpha)
         with np.errstate(invalid="ignore"):
-            moved = expit(logit(shares) - logit(before) + logit(after))
+            moved = scipy.special.expit(
+                scipy.special.logit(shares) - scipy.special.logit(before) + scipy.special.logit(after)
+            )
         at_an_end = (shares <= 0) | (shares >= 1) | (before <= 0) | (before >= 1)
         return np.where(np.isnan(after), np.nan, np.where(at_an_end, shares, moved))
 
@@ -106,9 +108,9 @@ class Share(Kind):
     def _plain(self, count: Floats, total: Floats, alpha: Floats) -> Floats:
         """The unweighted share, or its Clopper-Pearson limit."""
         if self.limit == "lower":
-            return np.where(count == 0, 0, betaincinv(count, total - count + 1, alpha / 2))
+            return np.where(count == 0, 0, scipy.special.betaincinv(count, total - count + 1, alpha / 2))
         if self.limit == "upper":
-            return np.where(count == total, 1, betaincinv(count + 1, total - count, 1 - alpha / 2))
+            return np.where(count == total, 1, scipy.special.betaincinv(count + 1, total - count, 1 - alpha / 2))
         return count / np.maximum(total, 1)
 
 
@@ -150,7 +152,7 @@ class ObservedOverExpected(Kind):
     def _spread(self, events: Floats, people: Floats) -> Floats:
         """A plain share's limit or standard error over its estimate. That ratio, too, would give the events back."""
         error = np.sqrt(1 / events - 1 / people)
-        margin = np.exp(stdtrit(2 * events, 0.975) * error)
+        margin = np.exp(scipy.special.stdtrit(2 * events, 0.975) * error)
         return np.asarray({"estimate": 1.0, "lower": 1 / margin, "upper": margin, "se": error}[self.part])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.egfr import EQUATIONS
@@ -95,11 +95,11 @@ def _number(samples: Mapping[str, Floats], ranked: bool) -> Iterator[Row]:
     if len(samples) == 2 and enough and np.ptp(np.concatenate([*samples.values()])) > 0:
         first, second = samples.values()
         if ranked:
-            test = {"test": "Wilcoxon", "p_value": stats.mannwhitneyu(first, second, method="asymptotic").pvalue}
+            test = {"test": "Wilcoxon", "p_value": scipy.stats.mannwhitneyu(first, second, method="asymptotic").pvalue}
         else:
             summaries = (figure for each in (first, second) for figure in (each.mean(), each.std(ddof=1), len(each)))
             with np.errstate(divide="ignore"):
-                test = {"test": "t", "p_value": stats.ttest_ind_from_stats(*summaries).pvalue}
+                test = {"test": "t", "p_value": scipy.stats.ttest_ind_from_stats(*summaries).pvalue}
         test["fewest"] = min(filter(None, [len(first), len(second), *differing.values()]))
     for name, sample in samples.items():
         cells = quartiles(sample) if ranked or not enough else {"mean": sample.mean(), "sd": sample.std(ddof=1)}
@@ -119,5 +119,7 @@ def _levels(variable: Variable, samples: Mapping[str, Floats]) -> Iterator[Row]:
 def _test(counts: Ints) -> Row:
     if min(counts.shape) < 2 or not counts.any(axis=1).all():
         return {}
-    name, test = ("Fisher", stats.fisher_exact) if counts.shape[1] == 2 else ("chi-squared", stats.chi2_contingency)
+    name, test = (
+        ("Fisher", scipy.stats.fisher_exact) if counts.shape[1] == 2 else ("chi-squared", scipy.stats.chi2_contingency)
+    )
     return {"test": name, "p_value": test(counts).pvalue, "fewest": counts[counts > 0].min()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.model import Model, Recalibration
@@ -93,4 +93,4 @@ def _intercept(x: Floats, observed: float) -> float:
         return float(np.average(inverse_cloglog(intercept + means), weights=people)) - observed
 
     middle = float(cloglog(np.array(observed)))
-    return float(brentq(excess, middle - x.max() - 1, middle - x.min() + 1))
+    return float(scipy.optimize.brentq(excess, middle - x.max() - 1, middle - x.min() + 1))

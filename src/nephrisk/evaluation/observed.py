@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import gammaincinv
+import scipy
 
 from nephrisk.arrays import Floats
 from nephrisk.evaluation.baseline import first_rows
@@ -59,4 +59,9 @@ def rate_limits(events: Floats, years: Floats) -> Floats:
 
 def poisson_limits(events: Floats, tail: Floats | float = 0.025) -> Floats:
     """Garwood's exact lower and upper limits for a count."""
-    return np.array([np.where(events == 0, 0, gammaincinv(events, tail)), gammaincinv(events + 1, 1 - tail)])
+    return np.array(
+        [
+            np.where(events == 0, 0, scipy.special.gammaincinv(events, tail)),
+            scipy.special.gammaincinv(events + 1, 1 - tail),
+        ]
+    )

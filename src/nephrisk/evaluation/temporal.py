@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.errors import InputError
@@ -71,7 +71,7 @@ class _Cause:
             elif score(LEAST_SLOPE) <= 0:
                 slope, note = LEAST_SLOPE, NO_BETTER_THAN_CHANCE
             else:
-                slope, note = round(brentq(score, LEAST_SLOPE, MOST_SLOPE, xtol=1e-7), DIGITS), ""
+                slope, note = round(scipy.optimize.brentq(score, LEAST_SLOPE, MOST_SLOPE, xtol=1e-7), DIGITS), ""
         intercepts = np.log(observed / np.bincount(pooled, shares * np.exp(slope * x)))[pool]
         shared = "too few events, so it shares its intercept with a neighbor"
         notes = ["; ".join(filter(None, [note, shared if pool.count(each) > 1 else ""])) for each in pool]

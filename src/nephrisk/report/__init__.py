@@ -9,7 +9,6 @@ render(Page("Title", simulated=False, summary=["Words."], sections=[Section("Res
 """
 
 from nephrisk.report.blocks import Block, Bullets, Callout, Code, Facts, Figure, Page, Paragraph, Section, Signature
-from nephrisk.report.evaluation import evaluation_report
 from nephrisk.report.html import render
 from nephrisk.report.table import Column, Table
 
@@ -26,6 +25,5 @@ __all__ = [
     "Section",
     "Signature",
     "Table",
-    "evaluation_report",
     "render",
 ]

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal, TypeAlias
-
-import matplotlib.figure
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from nephrisk.disclosure import DEFAULT_RULE, Disclosure
 from nephrisk.report.table import Table
+
+if TYPE_CHECKING:
+    import matplotlib.figure
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,13 @@ class Code:
 
 @dataclass(frozen=True)
 class Figure:
-    """Made by `drawing.Canvas.figure`. `caption` tells a non-statistician how to read it; `alt` says what it shows."""
+    """`caption` tells a non-statistician how to read it; `alt` says what it shows."""
 
     title: str
     caption: str
     alt: str
     svg: bytes
-    sheet: matplotlib.figure.Figure = field(compare=False)
+    sheet: "matplotlib.figure.Figure | None" = field(default=None, compare=False)  # a flow chart has none
 
 
 @dataclass(frozen=True)

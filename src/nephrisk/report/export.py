@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from html import escape
-
-import matplotlib.figure
+from typing import TYPE_CHECKING
 
 from nephrisk.report.blocks import Figure, Page
 from nephrisk.report.html import render
+
+if TYPE_CHECKING:
+    import matplotlib.figure
 
 _MARK_COLOR, _MARK_POINTS = "#9a3b00", 14
 _HEADER = re.compile(r'height="([\d.]+)pt" viewBox="0 0 ([\d.]+) [\d.]+"([^>]*>)')
@@ -65,9 +67,9 @@ class NotebookReport:
         style = "width: 100%; height: 70rem; border: 0; background: #fff"
         return f'<iframe title="{escape(page.title)}" sandbox srcdoc="{document}" style="{style}"></iframe>'
 
-    def figures(self) -> dict[str, matplotlib.figure.Figure]:
+    def figures(self) -> dict[str, "matplotlib.figure.Figure"]:
         page = self.page()
-        sheets = {name: figure.sheet for name, figure in named_figures(page).items()}
+        sheets = {name: figure.sheet for name, figure in named_figures(page).items() if figure.sheet}
         for sheet in sheets.values() if _mark(page) else ():
             sheet.suptitle(_mark(page), x=0.01, ha="left", size=8, weight="bold", color=_MARK_COLOR)
         return sheets

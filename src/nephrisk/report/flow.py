@@ -7,7 +7,7 @@ import pandas as pd
 from nephrisk.disclosure import COUNT, DEFAULT_RULE, Disclosure
 from nephrisk.report import formats
 from nephrisk.report.blocks import Figure
-from nephrisk.report.drawing import COLORS, GRAY, drawing
+from nephrisk.report.html import TEMPLATES
 from nephrisk.report.table import Column, Table
 
 HIDDEN = "hidden"
@@ -53,27 +53,15 @@ def account_table(exact: pd.DataFrame, note: str, disclosure: Disclosure) -> Tab
 
 
 def flow_figure(exact: pd.DataFrame, note: str, disclosure: Disclosure) -> Figure:
+    """Boxes of text need no plotting library, which takes longer to load than a small cohort takes to build."""
     flow = public_flow(exact, disclosure)
-    steps = len(flow) - 1
-    line = {"color": GRAY, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
-    with drawing(height=0.62 * steps + 0.6) as canvas:
-        (axes,) = canvas.axes
-        axes.set(xlim=(0, 100), ylim=(steps + 0.45, -0.45))
-        axes.set_axis_off()
-        axes.annotate("", (15, steps - 0.2), (15, 0), arrowprops={"arrowstyle": "-|>", **line}, zorder=0)
-        axes.text(33, 0, "Left out", va="center", weight="bold", color=GRAY)
-        for at, (step, excluded, remaining) in enumerate(flow.itertuples(index=False)):
-            end = {0: "In the records: ", steps: "In the cohort: "}.get(at, "")
-            words = end + shown(remaining)
-            axes.fill_between([1, 29], at - 0.2, at + 0.2, facecolor="#eef5fa" if end else "white", edgecolor=COLORS[0])
-            axes.text(15, at, words, ha="center", va="center", weight="bold" if end else "normal", size=8.5)
-            if at:
-                axes.annotate("", (33, at - 0.5), (15, at - 0.5), arrowprops={"arrowstyle": "-|>", **line})
-                axes.text(45, at - 0.5, shown(excluded), ha="right", va="center", weight="bold", size=9)
-                axes.text(47, at - 0.5, textwrap.fill(step, 58), va="center", linespacing=1.3)
-                axes.fill_between([33, 99.5], at - 0.85, at - 0.15, facecolor="#f3f5f7", edgecolor=GRAY, linewidth=0.6)
-        return canvas.figure(
-            "From the records to the cohort",
-            caption=f"Each person is counted under the first reason that leaves them out. {note}",
-            alt="A flow chart. " + " ".join(f"{label}: {count}." for label, count in _lines(flow)),
-        )
+    steps = [
+        (textwrap.wrap(step, 58), shown(excluded), shown(remaining))
+        for step, excluded, remaining in flow.itertuples(index=False)
+    ]
+    return Figure(
+        "From the records to the cohort",
+        caption=f"Each person is counted under the first reason that leaves them out. {note}",
+        alt="A flow chart. " + " ".join(f"{label}: {count}." for label, count in _lines(flow)),
+        svg=TEMPLATES.get_template("flow.svg").render(steps=steps).encode(),
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+import scipy
 
 from nephrisk.arrays import Floats, Ints
 from nephrisk.stats.intervals import Z_95
@@ -48,14 +48,14 @@ class Share:
 
     def interval(self, alpha: float = 0.05) -> Interval:
         yes, no = self.value * self.people, (1 - self.value) * self.people
-        lower = betaincinv(yes, no + 1, alpha / 2) if yes else 0
-        upper = betaincinv(yes + 1, no, 1 - alpha / 2) if no else 1
+        lower = scipy.special.betaincinv(yes, no + 1, alpha / 2) if yes else 0
+        upper = scipy.special.betaincinv(yes + 1, no, 1 - alpha / 2) if no else 1
         return Interval(self.value, float(lower), float(upper))
 
     def over(self, expected: float, alpha: float, log_variance: float = 0) -> Interval:
         """Observed over expected. `log_variance` is that of ln(expected), if it was estimated from other people."""
         ratio, lower, upper = (each / expected for each in self.interval(alpha))
-        extra = float(ndtri(1 - alpha / 2)) * math.sqrt(log_variance)
+        extra = float(scipy.special.ndtri(1 - alpha / 2)) * math.sqrt(log_variance)
         if not lower:
             return Interval(ratio, 0.0, upper * math.exp(extra))
         below, above = (math.hypot(math.log(limit / ratio), extra) for limit in (lower, upper))

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, stdtr, stdtrit
+import scipy
 
 from nephrisk.arrays import Floats
 
@@ -49,9 +49,11 @@ class Estimate:
         value = self.value
         if self.se < 1e-12:
             return Interval(value, math.nan, math.nan)
-        margin = stdtrit(self._degrees_of_freedom, 0.975) * max(self.se, self.least_se) * np.array([-1, 1])
+        margin = (
+            scipy.special.stdtrit(self._degrees_of_freedom, 0.975) * max(self.se, self.least_se) * np.array([-1, 1])
+        )
         if self.scale == "logit":
-            limits = expit(logit(value) + margin / (value * (1 - value)))
+            limits = scipy.special.expit(scipy.special.logit(value) + margin / (value * (1 - value)))
         elif self.scale == "log":
             limits = value * np.exp(margin / value)
         elif self.scale == "log_complement":
@@ -62,4 +64,8 @@ class Estimate:
 
     def p_value(self) -> float:
         """Two-sided, for a true value of 0."""
-        return float(2 * stdtr(self._degrees_of_freedom, -abs(self.value) / self.se)) if self.se >= 1e-12 else math.nan
+        return (
+            float(2 * scipy.special.stdtr(self._degrees_of_freedom, -abs(self.value) / self.se))
+            if self.se >= 1e-12
+            else math.nan
+        )

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.stats import rankdata
 
 from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.stats.scoring.estimate import Estimate
@@ -63,10 +63,10 @@ def delong(outcome: ArrayLike, scores: Floats) -> Estimate:
     outcome: under censoring, use `metrics.auc`.
     """
     happened = np.asarray(outcome, dtype=bool)
-    people, ranks = len(happened), rankdata(scores)
+    people, ranks = len(happened), scipy.stats.rankdata(scores)
     cases, controls = int(happened.sum()), int((~happened).sum())
-    controls_below = (ranks[happened] - rankdata(scores[happened])) / controls
-    cases_above = 1 - (ranks[~happened] - rankdata(scores[~happened])) / cases
+    controls_below = (ranks[happened] - scipy.stats.rankdata(scores[happened])) / controls
+    cases_above = 1 - (ranks[~happened] - scipy.stats.rankdata(scores[~happened])) / cases
     value, influence = float(controls_below.mean()), np.empty(people)
     for group, shares in ((happened, controls_below), (~happened, cases_above)):
         influence[group] = (shares - value) * np.sqrt(people / len(shares) * (people - 1) / (len(shares) - 1))

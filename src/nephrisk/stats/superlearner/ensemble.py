@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from nephrisk.arrays import Floats, Ints
 from nephrisk.stats.design import FitError
@@ -51,7 +51,7 @@ def simplex_minimum(quadratic: Floats) -> Floats:
     values, vectors = np.linalg.eigh(quadratic / np.trace(quadratic) * len(quadratic))
     root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
     size = len(root)
-    weights = nnls(np.vstack([root, np.ones(size)]), np.r_[np.zeros(size), 1.0], maxiter=100 * size)[0]
+    weights = scipy.optimize.nnls(np.vstack([root, np.ones(size)]), np.r_[np.zeros(size), 1.0], maxiter=100 * size)[0]
     weights[weights < min(SMALLEST_WEIGHT * weights.sum(), weights.max())] = 0
     return np.asarray(weights / weights.sum())
 

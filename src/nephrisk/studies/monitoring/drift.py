@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-from scipy.stats import mannwhitneyu
+import scipy
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.disclosure import COUNT, UNPUBLISHED, ByRow, Digits, Kinds, Share
@@ -65,7 +65,7 @@ def _measures(model: Model, inputs: Mapping[str, Floats], scored: Bools) -> Iter
 def _has_moved(before: Floats, recent: Floats) -> bool:
     if not (len(before) and len(recent)):
         return False
-    test = mannwhitneyu(recent, before, method="asymptotic")
+    test = scipy.stats.mannwhitneyu(recent, before, method="asymptotic")
     return bool(test.pvalue < ALPHA and abs(test.statistic / (len(before) * len(recent)) - 0.5) >= LEAST_SHIFT)
 
 

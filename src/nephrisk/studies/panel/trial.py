@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import mannwhitneyu
+import scipy
 
 from nephrisk.arrays import Bools, Floats
 from nephrisk.clinical.variables import Variable
@@ -135,7 +135,7 @@ def change_rows(change: Floats, arms: Mapping[str, Bools]) -> Iterator[Row]:
     for name, sample in {"all": change[known], **samples}.items():
         yield {"arm": name, "people": len(sample)} | quartiles(sample)
     if (fewest := min(map(len, samples.values()), default=0)) and np.ptp(change[known]):
-        p_value = mannwhitneyu(*samples.values(), method="asymptotic").pvalue
+        p_value = scipy.stats.mannwhitneyu(*samples.values(), method="asymptotic").pvalue
         yield {"arm": BETWEEN_ARMS, "p_value": p_value, "smaller_arm": fewest}
 
 

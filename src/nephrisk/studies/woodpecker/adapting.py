@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import betaincinv, expit, logit
 
 from nephrisk.arguments import one_of
@@ -139,7 +139,9 @@ def in_fives(points: Floats) -> Floats:
 def _intercept(score: Score, rate: float, points: Floats) -> float:
     """The logistic expression's, at which the mean risk of these scores is the rate."""
     x, target = points / score.scale, float(logit(rate))
-    return float(brentq(lambda a: expit(a + x).mean() - rate, target - x.max() - 1, target - x.min() + 1))
+    return float(
+        scipy.optimize.brentq(lambda a: expit(a + x).mean() - rate, target - x.max() - 1, target - x.min() + 1)
+    )
 
 
 def check_rate(rate: float | str) -> float:
