@@ -19,6 +19,7 @@ from nephrisk.errors import InputError
 from nephrisk.records.history import NEVER, as_date
 from nephrisk.records.reading import Records, open_records
 from nephrisk.records.site_map import read_site_map
+from nephrisk.tables import is_simulated, read_table
 
 PERSONS = "person_id,birth_date,sex,death_date\n007,1940-03-25,F,\n7,1950-01-13,male,NA\n"
 HEADER = "person_id,date,test,value,unit,setting\n"
@@ -219,7 +220,7 @@ def spans(folder, *ends):
 
 
 def test_an_open_end_however_it_is_written(tmp_path):
-    ends = ["12/31/9999", "99991231", "31DEC9999", "31DEC9999:00:00:00", "12/31/2999", "9999-12-31", ""]
+    ends = ["12/31/9999", "99991231", "31DEC9999", "31DEC9999:00:00:00", "12/31/2999", "9999-12-31", "2079-06-06", ""]
     assert spans(tmp_path, *ends) == [NEVER] * len(ends)
     with pytest.raises(InputError, match="No readable end_date"):
         spans(tmp_path, "45123")
@@ -381,3 +382,12 @@ def test_the_limits_of_a_map_file(tmp_path, message, text):
     (tmp_path / "map.toml").write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=message):
         read_site_map(tmp_path / "map.toml")
+
+
+@pytest.mark.parametrize(("word", "expected"), [("not recorded", False), ("0.0", False), ("No", False), ("yes", True)])
+def test_records_are_simulated_where_a_table_would_be(tmp_path, word, expected):
+    (tmp_path / "persons.csv").write_text(
+        f"person_id,birth_date,sex,death_date,simulated\n7,1950-03-04,F,,{word}\n8,1951-03-04,F,,no\n"
+    )
+    with open_records(tmp_path) as records:
+        assert records.persons.simulated == is_simulated(read_table(tmp_path / "persons.csv")) == expected

@@ -153,7 +153,8 @@ def test_ids_saved_as_numbers():
 
 
 @pytest.mark.parametrize(
-    "day", ["1899-12-30", "1900-01-01", "1901-01-01", "1960-01-01", "1970-01-01", "2099-12-31", "31DEC9999"]
+    "day",
+    ["1899-12-30", "1900-01-01", "1901-01-01", "1960-01-01", "1969-12-31", "1970-01-01", "2099-12-31", "31DEC9999"],
 )
 def test_a_placeholder_date_is_missing(day):
     people = pd.DataFrame({"index_date": ["2015-03-01", day] * 10, "time_years": 1, "status": 0})

@@ -18,9 +18,11 @@ from nephrisk.records.meanings import setting_of
 from nephrisk.records.site_map import IGNORE, key
 from nephrisk.records.source import Source, Wanted
 from nephrisk.records.sql import Sql, Table, lookup, mutate, one_of, select, tally
-from nephrisk.tables.spellings import MISSING
+from nephrisk.tables.spellings import MISSING, YES_NO
 
 log = logging.getLogger(__name__)
+
+_NOT_SIMULATED = {*MISSING, "0.0", *(word for word, yes in YES_NO.items() if not yes)}
 
 
 def setting_number(column: Sql, meanings: Mapping[str, str | None]) -> Sql:
@@ -96,7 +98,7 @@ class Plain:
             **{
                 f"{name}_day": parsing.day(t, f"{name}_date") for name in ("birth", "death", "start", "end", "referred")
             },
-            simulated="NOT " + one_of(f"lower({parsing.text(t, 'simulated')})", ["", "0", "no", "n", "false", "f"]),
+            simulated="NOT " + one_of(f"lower({parsing.text(t, 'simulated')})", _NOT_SIMULATED),
         )
 
     def departures(self, persons: Table) -> Table:

@@ -4,19 +4,17 @@ No cast here can fail on a bad value, which would end the run.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
 from typing import Any, TypeAlias
 
 from nephrisk.clinical.numbers import COMPARATOR, NUMBER, ODD_CHARACTERS, ORDINARY_CHARACTERS, THOUSANDS_SEPARATORS
 from nephrisk.records.history import EPOCH, NEVER, as_day
 from nephrisk.records.sql import Sql, Table, first, identifier, literal, one_of
+from nephrisk.tables.dates import DAYS_ZERO, FIRST_REAL
 
 UNREADABLE = -NEVER
 
 Tidy: TypeAlias = Callable[[Sql], Sql]  # takes off what may stand beside a number, from text in lower case
 
-# Day zero of Excel for Mac, SAS and Stata, and Unix in two time zones. Each stands for a missing date.
-_NO_DAYS = [as_day(date(*day)) for day in ((1904, 1, 1), (1960, 1, 1), (1969, 12, 31), (1970, 1, 1))]
 _WRAPPER = '^\'|^="|"$'
 
 
@@ -56,13 +54,15 @@ def day(table: Table, name: str) -> Sql:
 
 
 def days_since_epoch(dates: Sql) -> Sql:
-    open_end = f"{dates} > DATE '2899-12-31' OR {dates} = DATE '2099-12-31'"
+    # Other days in the next centuries are real, since de-identified records are shifted there.
+    open_end = f"{dates} > DATE '2899-12-31' OR {dates} IN (DATE '2079-06-06', DATE '2099-12-31')"
     return first([(f"{dates} < DATE '1850-01-01'", UNREADABLE), (open_end, NEVER)], "INT", f"{dates} - DATE '{EPOCH}'")
 
 
 def is_dated(days: Sql) -> Sql:
     """Whether something can have happened on that day. Many systems put a missing date in 1900 or 1901."""
-    return f"coalesce({days} BETWEEN {_NO_DAYS[0]} AND {NEVER - 1} AND NOT {one_of(days, _NO_DAYS)}, false)"
+    is_zero = one_of(days, map(as_day, DAYS_ZERO))
+    return f"coalesce({days} BETWEEN {as_day(FIRST_REAL)} AND {NEVER - 1} AND NOT {is_zero}, false)"
 
 
 def text(table: Table, name: str) -> Sql:

@@ -16,8 +16,8 @@ Dates: TypeAlias = NDArray[np.datetime64]
 
 EARLIEST, LATEST, NO_END = np.datetime64("1850-01-01"), np.datetime64("2200-01-01"), np.datetime64("9999-12-31")
 # Systems mark a missing date by their first or last day: 1899-12-30 to 1904-01-01, or 2079-06-06 to 9999-12-31.
-_FIRST_REAL, _LAST_REAL = np.datetime64("1905-01-01"), np.datetime64("2078-12-31")
-_DAYS_ZERO = (np.datetime64("1960-01-01"), np.datetime64("1970-01-01"))  # of SAS and Stata, and of Unix
+FIRST_REAL, _LAST_REAL = date(1905, 1, 1), date(2078, 12, 31)
+DAYS_ZERO = (date(1960, 1, 1), date(1969, 12, 31), date(1970, 1, 1))  # of SAS and Stata, and of Unix in two time zones
 TIME_OF_DAY = r"(?i)[ t:]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?$"
 _FAR_YEAR = r"(?<!\d)(29|[3-9]\d)\d\d(?=\D|$|\d{4}$)"
 _YEAR_FIRST = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")
@@ -84,9 +84,11 @@ def _fill(dates: Dates, texts: NDArray[np.object_], formats: Sequence[str]) -> D
 
 def without_placeholders(dates: Dates) -> Dates:
     """A column's dates of care, with NaT for those that stand for none. A day 0 is real if others are near it."""
-    placeholder = (dates < _FIRST_REAL) | (dates > _LAST_REAL)
-    for zero in _DAYS_ZERO:
-        if not np.any((dates != zero) & (np.abs(dates - zero) <= np.timedelta64(365, "D"))):
+    placeholder = (dates < np.datetime64(FIRST_REAL)) | (dates > np.datetime64(_LAST_REAL))
+    zeros = np.array(DAYS_ZERO, "datetime64[D]")
+    others = dates[~np.isin(dates, zeros)]
+    for zero in zeros:
+        if not np.any(np.abs(others - zero) <= np.timedelta64(365, "D")):
             placeholder |= dates == zero
     return np.where(placeholder, np.datetime64("NaT", "D"), dates)
 
