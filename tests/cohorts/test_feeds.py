@@ -154,3 +154,19 @@ def test_a_heap_of_births_on_day_zero(duck, in_1969, entered):
     births = [-15_340] * 20 + [-15_705] * in_1969
     people = {str(n): entering(1000, born=born) for n, born in enumerate(births)}
     assert len(nephrisk.cohort(**duck.load(plain(people)), **PERIOD, max_unusable=1).table) == entered
+
+
+@pytest.mark.parametrize(
+    ("sessions", "registry", "end"),
+    [(range(1910, 2000, 3), False, 1880), (range(1900, 2000, 3), False, 2000), (range(1910, 2000, 3), True, 2000)],
+    ids=["too short to tell", "confirmed", "a registry would show it"],
+)
+def test_follow_up_ends_before_any_dialysis_that_is_not_yet_confirmed(duck, sessions, registry, end):
+    tests = [*egfr({0: 70, 700: 70, 800: 40, 900: 40, 1500: 40, 2000: 40}), lab("acr", 900, 30)]
+    people = {
+        "new": Patient([*tests, *(procedure(day, "90935") for day in sessions)]),
+        "old": Patient([*tests, registered(1000, "dialysis")]),
+    }
+    built = nephrisk.cohort(**duck.load(plain(people, registry)))
+    assert built.study_end == on(end)
+    assert built.table.set_index("id").death_time_years["new"] * 365.25 == pytest.approx(end - 900)

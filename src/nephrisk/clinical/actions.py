@@ -9,6 +9,7 @@ ACTIONS = {
     "multidisciplinary_care": "Multidisciplinary care",
     "refer": "Refer to a kidney specialist",
     "test_due": "Test due",
+    "risk_unknown": "Review by hand",
     "none": "No new action",
 }
 OVERDUE_URGENT_EGFR = 30  # an eGFR under this that is over a year old is repeated first

@@ -8,7 +8,7 @@ DIALYSIS_GAP_DAYS = 30
 DIABETES_DAYS = 730
 LONGEST_STAY_DAYS = 90  # a visit that seems to go on longer was never closed
 LONGEST_EMERGENCY_DAYS = 7  # of a visit that has no end, and is not known to be an admission
-ENTRY_MODEL_DAYS = 365  # after the index, for which a Model that was trained at entry holds
+ENTRY_MODEL_DAYS = 366  # after the index, for which a Model that was trained at entry holds: any calendar year
 ADMISSION_DAYS = 365
 ALBUMINURIA_DAYS, BLOOD_TEST_DAYS = 1095, 365  # the greatest age of a result
 

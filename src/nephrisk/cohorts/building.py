@@ -106,7 +106,7 @@ def build_cohort(kidney: KidneyRecords, plan: CohortPlan) -> BuiltCohort:
     cautions = [] if plan.as_of else period.surge_cautions(kidney, start, end, accepted=accepted)
     table = _table(found, kidney, plan)
     cautions += [
-        *(period.end_cautions(kidney, end) if plan.check_end else ()),
+        *(period.end_cautions(kidney, end) if plan.check_end and plan.study_end else ()),
         *kidney.cautions(),
         *_cautions(kidney, table, bool(found["treated"].any())),
     ]
@@ -131,13 +131,14 @@ def build_cohort(kidney: KidneyRecords, plan: CohortPlan) -> BuiltCohort:
 
 def _study_period(kidney: KidneyRecords, plan: CohortPlan) -> tuple[date, date]:
     start = plan.entry_start or period.default_start(kidney)
-    end, why = (plan.study_end, "") if plan.study_end else period.default_end(kidney)
+    end, why = (plan.study_end, "") if plan.study_end else period.study_end(kidney)
     ending = f"the study ends on {end}{f' ({why})' if why else ''}"
     if plan.as_of:
         period.check_day(kidney.lab_feed, plan.as_of)
         period.settle_departures(kidney, plan.as_of)
         log.info("The rows are of %s, and %s.", plan.as_of, ending)
         return plan.as_of, end
+    period.real_absences(kidney, as_date(kidney.lab_feed.span[1]))
     words = f"{'Landmarks start' if plan.study == 'dynamic' else 'Entry starts'} on {start}"
     words += f"{'' if plan.entry_start else ' (two years after the first lab result)'}, and {ending}"
     if start > end:

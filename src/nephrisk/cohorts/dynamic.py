@@ -11,7 +11,7 @@ from nephrisk.clinical.egfr import Equation
 from nephrisk.cohorts import rows
 from nephrisk.cohorts.entry import NO_TESTS
 from nephrisk.features import kidney_failure
-from nephrisk.features.eligibility import Scope, current_value, is_held_back, past_prediction
+from nephrisk.features.eligibility import Scope, current_value, doubts_of, is_held_back, past_prediction
 from nephrisk.features.predictors import measurement
 from nephrisk.features.results import is_normal, is_untested
 from nephrisk.records.coverage import LOOKBACK_DAYS
@@ -72,9 +72,15 @@ def landmark_rows(
         "acr_source": np.where(np.isnan(values["acr_mg_g"]), np.array(None), rows.acr_source(history, at, equation)),
         "landmark_date": at.day,
         "index_date": index[at.person],
-        "years_since_index": np.round((at.day - index[at.person]) / DAYS_PER_YEAR, 2),
+        "years_since_index": _in_years(at.day - index[at.person]),
     }
     return Entrants(columns, remaining)
+
+
+def _in_years(days: Ints) -> Floats:
+    """Anniversaries are whole years. Three decimals tell any other day from the next."""
+    whole = np.rint(days / DAYS_PER_YEAR)
+    return np.where(np.rint(whole * DAYS_PER_YEAR) == days, whole, np.round(days / DAYS_PER_YEAR, 3))
 
 
 def _exclusions(history: History, scope: Scope) -> dict[str, Callable[[PersonDays], Bools]]:
@@ -84,17 +90,20 @@ def _exclusions(history: History, scope: Scope) -> dict[str, Callable[[PersonDay
     def failed(at: PersonDays) -> Bools:
         return np.asarray(np.any(list(past_prediction(history, at, scope.equation).values()), axis=0))
 
-    def latest_egfr(at: PersonDays) -> Floats:
+    def untested(at: PersonDays) -> Bools:
+        return measurement(history, at, "egfr", scope.equation)[1] < 0
+
+    def recovered(at: PersonDays) -> Bools:
         daily, latest = measurement(history, at, "egfr", scope.equation)
-        return take(np.where(is_normal(daily), CKD_EGFR, daily.low), latest, np.nan)
+        return take(is_normal(daily), latest, False)
 
     def held_back(at: PersonDays) -> Bools:
-        return is_held_back(history, at, scope, ("egfr", "acr_mg_g"))
+        return is_held_back(doubts_of(history, at, ("egfr", "acr_mg_g"), scope))
 
     return {
         "Had died, or left the region": gone,
         "Kidney failure already, or recent dialysis": failed,
-        "No outpatient eGFR in the year before": lambda at: np.isnan(latest_egfr(at)),
-        "The latest eGFR is 60 or more": lambda at: latest_egfr(at) >= CKD_EGFR,
+        "No outpatient eGFR in the year before": untested,
+        "The latest eGFR is 60 or more": recovered,
         "Risk held back: a sudden fall, an unreadable eGFR, or urine tests that disagree": held_back,
     }

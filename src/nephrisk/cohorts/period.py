@@ -1,18 +1,21 @@
 """The days between which the records can be trusted to show who enters, and what becomes of them."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
+from nephrisk.clinical.criteria import CHRONIC_DAYS, DIALYSIS_GAP_DAYS
 from nephrisk.clinical.lab_tests import EGFR_TESTS
 from nephrisk.cohorts.reading import KidneyRecords
 from nephrisk.errors import InputError
 from nephrisk.records.coverage import LOOKBACK_DAYS, Feed, surges
 from nephrisk.records.history import as_date, as_day
-from nephrisk.records.sql import join
+from nephrisk.records.sql import Table, join
 
 FEED_LAG_DAYS = 30
+CONFIRMING_DAYS = CHRONIC_DAYS + DIALYSIS_GAP_DAYS
+UNCONFIRMED = f"without a registry, dialysis can take {CONFIRMING_DAYS} days to show as lasting"
 _LEAVING_DAYS, _FEWEST_LEAVERS = 365, 20
 
 
@@ -40,15 +43,31 @@ def default_end(kidney: KidneyRecords, longest: float = np.inf) -> tuple[date, s
     return as_date(ends[why]), f"where {why}"
 
 
+def failures_end(kidney: KidneyRecords, complete: date) -> date:
+    """The last day up to which the records, if they are `complete` to that day, show every kidney failure."""
+    return complete - timedelta(CONFIRMING_DAYS) if kidney.has_unconfirmed_dialysis(as_day(complete)) else complete
+
+
 def lagging_feeds(kidney: KidneyRecords, day: date) -> dict[str, date]:
     """The feeds that stop well short of a day, in words, and when."""
     return {why: as_date(end) for why, end in _ends(kidney, as_day(day), FEED_LAG_DAYS).items()}
 
 
+def study_end(kidney: KidneyRecords) -> tuple[date, str]:
+    """The last day on which every outcome is on record, and why."""
+    complete, why = default_end(kidney)
+    end = failures_end(kidney, complete)
+    return end, why if end == complete else f"before {complete}, {why}, since {UNCONFIRMED}"
+
+
 def end_cautions(kidney: KidneyRecords, end: date) -> list[str]:
+    """For an end that the user chose."""
+    late, (complete, _) = lagging_feeds(kidney, end), default_end(kidney)
+    if (complete - end).days < CONFIRMING_DAYS and (shown := failures_end(kidney, complete)) < complete:
+        late["new dialysis can last be confirmed"] = shown
     return [
         f"The study goes on after {why}, on {day}, so risks may be understated. Check --study-end."
-        for why, day in lagging_feeds(kidney, end).items()
+        for why, day in late.items()
     ]
 
 
@@ -68,25 +87,31 @@ def check_day(labs: Feed, day: date) -> None:
 
 
 def settle_departures(kidney: KidneyRecords, day: date) -> None:
-    """Before the histories are read for who is present on a day. Follow-up that ends with the export, or with each
-    person's last visit, is no departure, and would take nearly everyone away."""
+    """Before the histories are read for who is present on a day."""
+    kidney.absences = real_absences(kidney, day)
+
+
+def real_absences(kidney: KidneyRecords, day: date) -> Table:
+    """Follow-up that ends with the export is no departure, and is dropped. That which ends with each person's last
+    visit is refused: it would empty a list, and censor the living sooner than the dying."""
     source, persons, away, at = kidney.records.source, kidney.persons.table, kidney.absences, as_day(day)
     living = persons.filter(f"death_day > {at}")
     absent = away.filter(f"{at} BETWEEN day AND end_day")
     left = Feed.of(source, join(absent, living, "l.person_number = r.person_number", how="semi"))
     if not left:
-        return
+        return away
     present, is_recent = source.count(living) - left.rows.sum(), left.days > at - _LEAVING_DAYS
     commonest = left.days[left.rows.argmax()]
     if left.rows.max() > max(present, 1) and commonest > kidney.lab_feed.span[1] - FEED_LAG_DAYS:
-        kidney.absences = away.filter(f"day != {commonest}")
+        away = away.filter(f"day != {commonest}")
         present, is_recent = present + left.rows.max(), is_recent & (left.days != commonest)
     if left.rows[is_recent].sum() >= max(present, _FEWEST_LEAVERS) and source.site_map.observation_periods != "use":
         raise InputError(
-            f"Most living people seem to have left in the year to {day}, and would be missing. If their follow-up "
-            "merely ends with their last visit, leave end_date in persons blank; or, for OMOP, put "
+            f"Most living people seem to have left in the year to {day}, and would be missing or censored too soon. "
+            "If their follow-up merely ends with their last visit, leave end_date in persons blank; or, for OMOP, put "
             'observation_periods = "ignore" in a --map file. If they did leave, put observation_periods = "use".'
         )
+    return away
 
 
 def surge_cautions(kidney: KidneyRecords, start: date, end: date, *, accepted: bool) -> list[str]:

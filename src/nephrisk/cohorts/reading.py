@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nephrisk.arrays import Ints
-from nephrisk.clinical.criteria import CHRONIC_DAYS, CONDITIONS
+from nephrisk.clinical.criteria import CHRONIC_DAYS, CONDITIONS, DIALYSIS_GAP_DAYS
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS, BLOOD_TESTS, EGFR_TESTS, TESTS
 from nephrisk.errors import InputError
 from nephrisk.features import kidney_failure
@@ -82,6 +82,16 @@ class KidneyRecords:
         if not self.has_procedures:
             feeds["rows of kidney_replacement"] = Feed.of(records.source, records.kidney_replacement, independent=True)
         return feeds
+
+    def has_unconfirmed_dialysis(self, day: int) -> bool:
+        """Whether, with no registry, anyone is then on dialysis that has not yet lasted long enough to count."""
+        if self.registers_dialysis:
+            return False
+        bits = sum(1 << _CODE_LISTS.index(name) for name in kidney_failure.CODE_LISTS)
+        codes = self._codes.filter(f"(lists & {bits}) > 0")
+        histories = self.records.histories(_CODE_LISTS, (), codes=codes)
+        days = np.concatenate([kidney_failure.kidney_replacement(each).unconfirmed.day for each in histories])
+        return bool(((days >= day - DIALYSIS_GAP_DAYS) & (days <= day)).any())
 
     def histories(self) -> Iterator[History]:
         records, done = self.records, 0

@@ -1,7 +1,7 @@
 """Who enters a cohort and when, who can have no risk of kidney failure, and when a risk is held back."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from enum import IntEnum, auto
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -140,14 +140,14 @@ def doubts(history: History, at: PersonDays, name: str, scope: Scope) -> Doubts:
     return Doubts(doubt, row)
 
 
-def is_held_back(history: History, at: PersonDays, scope: Scope, measured: Collection[str]) -> Bools:
-    """Whether a risk that rests on these `measured` predictors must wait for a repeat of a test that is not overdue."""
-    held = np.zeros(len(at.day), bool)
-    if "egfr" in measured:
-        held |= ~np.isin(doubts(history, at, "egfr", scope).doubt, [Doubt.NONE, Doubt.MISSING, Doubt.TOO_OLD])
-    if "acr_mg_g" in measured:
-        held |= doubts(history, at, "acr_mg_g", scope).doubt == Doubt.DISAGREES
-    return held
+def doubts_of(history: History, at: PersonDays, measured: Collection[str], scope: Scope) -> dict[str, Ints]:
+    return {name: doubts(history, at, name, scope).doubt for name in measured}
+
+
+def is_held_back(doubted: Mapping[str, Ints]) -> Bools:
+    """From `doubts_of`, whether a risk must wait for a repeat of a test that is not overdue."""
+    egfr, acr = (doubted.get(name, Doubt.NONE) for name in ("egfr", "acr_mg_g"))
+    return np.asarray(~np.isin(egfr, [Doubt.NONE, Doubt.MISSING, Doubt.TOO_OLD]) | (acr == Doubt.DISAGREES))
 
 
 def _lacking(daily: DailyResults, at: PersonDays, rows: Ints, name: str) -> dict[Doubt, Ints]:

@@ -50,10 +50,14 @@ def first_chronic_day(history: History, limit: float, equation: Equation) -> Int
 
 
 class Replacement(NamedTuple):
-    """For each person, the day on which kidney replacement began, and the first on which their records showed it."""
+    """For each person, the day on which kidney replacement began, and the first on which their records showed it.
+
+    `unconfirmed` are the treatments of those who are alive, and whose records don't show it yet.
+    """
 
     began: Ints
     known: Ints
+    unconfirmed: Events
 
 
 @once_a_history
@@ -79,8 +83,9 @@ def kidney_replacement(history: History) -> Replacement:
         codes.first_day(people, coded(name)) for name in (REGISTERED_DIALYSIS, "kidney_transplant")
     )
     dialysis = np.where(registered < NEVER, registered, sessions.first_day(people, maintenance, start))
-    known = np.minimum(registered, sessions.first_day(people, maintenance))
-    return Replacement(np.minimum(dialysis, transplant), np.minimum(known, transplant))
+    known = np.minimum.reduce([registered, sessions.first_day(people, maintenance), transplant])
+    undecided = (known == NEVER) & (history.death_day == NEVER)
+    return Replacement(np.minimum(dialysis, transplant), known, sessions[undecided[sessions.person]])
 
 
 def last_day_present(history: History, at: PersonDays) -> Ints:

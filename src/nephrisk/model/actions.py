@@ -10,7 +10,7 @@ from nephrisk.clinical.criteria import BLOOD_TEST_DAYS
 from nephrisk.clinical.thresholds import REFERRAL
 from nephrisk.features.eligibility import current_value, is_held_back, past_prediction
 from nephrisk.features.results import daily_egfr, daily_urine
-from nephrisk.model.from_history import measured_concepts, scope_of
+from nephrisk.model.from_history import scope_of
 from nephrisk.model.model import Model
 from nephrisk.records.history import NEVER, History, PersonDays, take
 
@@ -38,21 +38,23 @@ def actions(
     history: History,
     at: PersonDays,
     risks: Mapping[str, Floats],
+    doubted: Mapping[str, Ints],
     triggers: Mapping[str, Trigger] = TRIGGERS,
 ) -> Ints:
     """For each day asked, a position in ACTIONS.
 
-    `risks` are by outcome, horizon and day, and NaN for those who have none. The history must hold the eGFRs and the
-    urine tests, whether or not the Model uses them. `triggers` are a site map's `actions`.
+    `risks` are by outcome, horizon and day, and NaN for those who have none. `doubted` is from `doubts_of` its
+    measured inputs. The history must hold the eGFRs and the urine tests, whether or not the Model uses them.
+    `triggers` are a site map's `actions`.
     """
-    scope, measured = scope_of(model), measured_concepts(model)
+    scope = scope_of(model)
     daily = daily_egfr(history, scope.equation)
     latest = daily.latest(at, daily.counts)
     overdue = at.day - daily.days(latest) > BLOOD_TEST_DAYS
     # Someone is under a limit if their result is, or if it was reported only as a bound that is.
     egfr, acr = take(daily.high, latest, np.nan), current_value(history, at, "acr_mg_g", scope.equation)
     due = {
-        "repeat_test": is_held_back(history, at, scope, measured)
+        "repeat_test": is_held_back(doubted)
         | past_prediction(history, at, scope.equation)["dialysis"]
         | (overdue & (egfr < OVERDUE_URGENT_EGFR))
     }
@@ -62,7 +64,8 @@ def actions(
     due["refer"] &= history.details.get("referred_day", np.full(len(history), NEVER))[at.person] > at.day
     due["test_due"] = overdue | np.isnan(acr) | is_urine_due(history, at)
     required = {str(each.concept) for each in model.inputs if not each.if_missing}
-    for name in required.intersection(measured):
+    for name in required.intersection(doubted):
         due["test_due"] |= np.isnan(current_value(history, at, name, scope.equation))
+    due["risk_unknown"] = np.isnan(next(iter(risks.values()))[0])
     *urgent, _ = ACTIONS
     return np.select([due[name] for name in urgent], range(len(urgent)), len(urgent))

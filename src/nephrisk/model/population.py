@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.arrays import Bools, Floats, Ints
+from nephrisk.clinical.criteria import ENTRY_MODEL_DAYS
 from nephrisk.clinical.stages import STAGE_CUTS, STAGES, stage
 from nephrisk.errors import InputError
 from nephrisk.model.parts import ADULTS, Limit, Population
@@ -17,7 +18,6 @@ from nephrisk.tables.persons import landmark_column, years_since_index
 from nephrisk.words import listed
 
 COVERED_PEOPLE = 10  # a stage with fewer is not one that the cohort covers
-ENTRY_YEARS = 1.003  # a Model trained at entry is for the first year, which may have 366 days
 # When a Model's people are met, in its description.
 FIRST_DOCUMENTED = "when that stage is first documented"
 AT_ENTRY = "at the point of cohort entry"
@@ -38,13 +38,17 @@ def study_of(table: Table) -> Literal["prognosis", "dynamic"] | None:
 def past_entry(population: Population, table: Table) -> Bools:
     """The rows that stand too long after their index date for a Model trained at entry."""
     years = years_since_index(table) if population.study == "prognosis" else None
-    return np.zeros(len(table), bool) if years is None else years > ENTRY_YEARS
+    return np.zeros(len(table), bool) if years is None else _is_late(years)
+
+
+def _is_late(years: Floats) -> Bools:
+    return np.asarray(np.rint(years * PER_YEAR["days"]) > ENTRY_MODEL_DAYS)
 
 
 def after_recalibration(population: Population, table: Table) -> Population:
     """A Model that is fitted to later days is no longer only for the time of entry."""
     years = years_since_index(table)
-    if not (landmark_column(table) if years is None else (years > ENTRY_YEARS).any()):
+    if not (landmark_column(table) if years is None else _is_late(years).any()):
         return population
     return population.replace(
         description=population.description.replace(FIRST_DOCUMENTED, ANY_DAY).replace(AT_ENTRY, ANY_DAY),

@@ -1,6 +1,6 @@
 """Patients in, risks out: who gets a risk, who gets none, and why."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -36,6 +36,7 @@ PAST_ENTRY = (
 class Note(NamedTuple):
     text: str
     rows: Bools
+    lacking: str = ""  # the input whose absence it tells of, if any
 
     @property
     def reason(self) -> str:
@@ -153,8 +154,7 @@ def score(
     values = _read_inputs(model, table)
     refusals = list(_flagged(model, values, urgent=True))
     usual = ~_anyone(refusals, people)  # nothing may distract from an urgent flag
-    others = ((text, rows & usual) for text, rows in _refusals(model, table, values))
-    refusals += [Note(NOT_SCORED + text, rows) for text, rows in others if rows.any()]
+    refusals += [note._replace(text=NOT_SCORED + note.text) for note in _among(usual, _refusals(model, table, values))]
 
     shape = (len(model.horizons), people)
     risks = {name: np.full(shape, np.nan) for name in model.outcomes}
@@ -187,10 +187,7 @@ def score(
         refusals.append(Note(NOT_SCORED + "the model was not fitted for this combination of inputs", failed))
 
     scored = ~_anyone(refusals, people)
-    cautions = [
-        Note(text, rows & usual) for text, rows in _flagged(model, values, urgent=False) if (rows & usual).any()
-    ]
-    cautions += [Note(text, rows & scored) for text, rows in _cautions(model, values, people) if (rows & scored).any()]
+    cautions = _among(usual, _flagged(model, values, urgent=False)) + _among(scored, _cautions(model, values, people))
     shown = points if model.scale else None
     index = patients.index if isinstance(patients, pd.DataFrame) else None
     return Prediction(model, table, values, risks, bounds, shown, refusals, cautions, ranked_by, reasons, index)
@@ -254,6 +251,10 @@ def _flagged(model: ModelContent, values: Values, *, urgent: bool) -> Iterator[N
             yield Note(flag.text, rows)
 
 
+def _among(people: Bools, notes: Iterable[Note]) -> list[Note]:
+    return [Note(note.text, rows, note.lacking) for note in notes if (rows := note.rows & people).any()]
+
+
 def _anyone(notes: list[Note], people: int) -> Bools:
     rows = np.zeros(people, bool)
     for note in notes:
@@ -261,7 +262,7 @@ def _anyone(notes: list[Note], people: int) -> Bools:
     return rows
 
 
-def lacking_inputs(model: ModelContent, values: Values) -> Iterator[tuple[str, Bools]]:
+def lacking_inputs(model: ModelContent, values: Values) -> Iterator[Note]:
     """The rows that lack what the Model has not learned to do without, with the reasons."""
     for each in model.inputs:
         if not each.if_missing:
@@ -269,21 +270,21 @@ def lacking_inputs(model: ModelContent, values: Values) -> Iterator[tuple[str, B
             if tally := values.tallies.get(each.name):
                 # Where most of the conditions are blank, it is the count that is missing.
                 named = missing & (np.sum(list(tally.blanks.values()), axis=0) < len(tally.blanks) / 2)
-                yield from ((f"{column} is missing", rows & named) for column, rows in tally.blanks.items())
+                yield from (Note(f"{column} is missing", rows & named, column) for column, rows in tally.blanks.items())
                 missing = missing & ~named
-            yield f"{each.name} is missing", missing & ~zero
-            yield ZERO_RATIO, missing & zero
+            yield Note(f"{each.name} is missing", missing & ~zero, each.name)
+            yield Note(ZERO_RATIO, missing & zero)
     for names in model.optional.values():
         lacking = np.array([values.missing[name] for name in names])
         partly = np.asarray(lacking.any(axis=0) & ~lacking.all(axis=0))
-        yield f"the model needs {listed(names)} together, or none of them", partly
+        yield Note(f"the model needs {listed(names)} together, or none of them", partly)
 
 
-def _refusals(model: ModelContent, table: Table, values: Values) -> Iterator[tuple[str, Bools]]:
-    yield PAST_ENTRY, past_entry(model.population, table)
+def _refusals(model: ModelContent, table: Table, values: Values) -> Iterator[Note]:
+    yield Note(PAST_ENTRY, past_entry(model.population, table))
     yield from lacking_inputs(model, values)
     for problem in values.problems:
-        yield f"{problem.reason} ({problem.fix})" if problem.fix else problem.reason, problem.rows
+        yield Note(f"{problem.reason} ({problem.fix})" if problem.fix else problem.reason, problem.rows)
     for limit in model.population.limits:
         column = values.columns.get(limit.input)
         # A child gets no risk even from a Model that doesn't use age, where the table shows it.
@@ -291,47 +292,47 @@ def _refusals(model: ModelContent, table: Table, values: Values) -> Iterator[tup
             equation = model.population.egfr_equation
             column = read_values(table, [CONCEPTS[limit.input]], equation).columns[limit.input]
         if column is not None:
-            yield f"the model is for {limit}", limit.excludes(column)
+            yield Note(f"the model is for {limit}", limit.excludes(column))
 
 
-def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[tuple[str, Bools]]:
+def _cautions(model: ModelContent, values: Values, people: int) -> Iterator[Note]:
     for name, *_ in model.optional.values():
         remedy = "a urine test" if name == "acr_mg_g" else "knowing it"
-        yield f"{name} is missing, and {remedy} would sharpen the risk", values.missing[name]
+        yield Note(f"{name} is missing, and {remedy} would sharpen the risk", values.missing[name], name)
     for each in model.inputs:
         if each.trained and each.familiar:
             (low, high), column = each.trained, values.columns[each.name]
             beyond = (column < each.familiar[0]) | (column > each.familiar[1])
-            yield f"{each.name} is beyond the {range_name(model)} ({low:g} to {high:g})", beyond
+            yield Note(f"{each.name} is beyond the {range_name(model)} ({low:g} to {high:g})", beyond)
         if each.studied:
             low, high = each.studied
             column = values.columns[each.name]
-            yield (
+            yield Note(
                 f"{each.name} is beyond the studied range ({low:g} to under {high:g})",
                 (column < low) | (column >= high),
             )
     yield from _immaterial(values)
     if values.zeros:
-        yield ZERO_RATIO, np.logical_or.reduce(list(values.zeros.values()))
-    yield DIPSTICK, values.by_dipstick
+        yield Note(ZERO_RATIO, np.logical_or.reduce(list(values.zeros.values())))
+    yield Note(DIPSTICK, values.by_dipstick)
     for name, rows in values.above_limit.items():
         is_minimum = name in URINE_COLUMNS and "kidney_failure" in model.outcomes
         effect = "the risk of kidney failure is a minimum" if is_minimum else "the risk is rough"
-        yield f"{name} is given as over a limit, and counts as that limit, so {effect}", rows
+        yield Note(f"{name} is given as over a limit, and counts as that limit, so {effect}", rows)
     everyone = np.ones(people, bool)
     if model.origin.simulated:
-        yield SIMULATED, everyone
+        yield Note(SIMULATED, everyone)
     if model.failures:
-        yield failure_note(model), everyone
+        yield Note(failure_note(model), everyone)
 
 
-def _immaterial(values: Values) -> Iterator[tuple[str, Bools]]:
+def _immaterial(values: Values) -> Iterator[Note]:
     """What is not known exactly, and need not be."""
     for name, tally in values.tallies.items():
         for blank, rows in tally.blanks.items():
-            yield f"{blank} is missing, but more {name} would not change the risk", rows & ~values.missing[name]
+            yield Note(f"{blank} is missing, but more {name} would not change the risk", rows & ~values.missing[name])
     for name, rows in values.bounds.items():
-        yield f"{name} is given as a limit, but its exact value would not change the risk", rows
+        yield Note(f"{name} is given as a limit, but its exact value would not change the risk", rows)
 
 
 def range_name(model: ModelContent) -> str:

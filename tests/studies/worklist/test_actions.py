@@ -66,7 +66,7 @@ UNSCORED = {
     "one recent dialysis": (steady(40, 10, procedure(950, "90935")), "repeat_test", "shows dialysis"),
     "no sex, and a reported eGFR": (steady(14, sex="U"), "multidisciplinary_care", "sex is not recorded"),
     "no sex, and creatinine": (sexless(3), "repeat_test", "sex is not recorded"),
-    "a lone code for ESKD": (steady(40, 10, diagnosis(500, "N18.6")), "none", "end-stage"),
+    "a lone code for ESKD": (steady(40, 10, diagnosis(500, "N18.6")), "risk_unknown", "end-stage"),
 }
 NOT_LISTED = {
     "90 days below 60": (Patient(egfr({900: 40, 990: 40})), "No eGFR below 60 for more than 90 days"),
@@ -109,16 +109,14 @@ def test_those_without_a_risk_stay_with_the_reason(built):
     assert rows.loc["an overdue eGFR of 30", ["egfr", "egfr_date"]].tolist() == [30, on(DAY - 366)]
 
 
-def test_no_action_for_want_of_a_risk_gets_a_caution(built):
-    assert any("That is not a low risk" in caution for caution in built.cautions)
-
-
 def test_follow_up_that_ends_with_the_export_or_the_last_visit_is_no_departure(engine):
     people = {str(number): steady(40, left=990) for number in range(21)} | {"moved": steady(40, left=989)}
     assert sorted(listed(engine, people).table["id"]) == sorted(map(str, range(21)))
     people = {str(number): steady(40, last=990 - number, left=990 - number) for number in range(20)}
     with pytest.raises(nephrisk.InputError, match="Most living people seem to have left"):
         listed(engine, people)
+    with pytest.raises(nephrisk.InputError, match="censored too soon"):
+        nephrisk.cohort(**engine.load(plain(people | {"last": steady(40, last=991)})), entry_start=on(0))
 
 
 @pytest.mark.slow
@@ -195,9 +193,11 @@ def test_a_slip_in_the_thresholds_is_refused(tmp_path, own):
 def test_an_entry_model_leaves_later_patients_on_the_list_without_a_risk(duck):
     kfre = nephrisk.load_model("kfre-uk")
     model = kfre.replace(population=kfre.population.replace(study="prognosis"))
-    people = {"365 days": steady(40, 10, *egfr({544: 40, 635: 40})), "366": steady(40, 10, *egfr({543: 40, 634: 40}))}
+    people = {"366 days": steady(40, 10, *egfr({543: 40, 634: 40})), "367": steady(40, 10, *egfr({542: 40, 633: 40}))}
     rows = listed(duck, people, model).table
-    assert rows["id"].tolist() == ["366", "365 days"]
+    assert rows["id"].tolist() == ["367", "366 days"]
+    table = nephrisk.cohort(**duck.load(plain(people)), study="dynamic", as_of=on(DAY)).table
+    assert table["id"][model.predict(table)["kidney_failure_2y"].isna()].tolist() == ["367"]
     assert rows["kidney_failure_2y"].isna().tolist() == [True, False]
     assert "--study dynamic" in rows["note"][0]
 

@@ -599,6 +599,6 @@ def test_a_model_trained_at_entry_is_for_the_year_after_the_index():
     def chart(index):
         return lab(EGFR, 34, index + 100), lab(EGFR, 33, index), LATEST, URINE
 
-    assert judge(*chart(365), model=changed(study="prognosis")).risks
-    assert "cohort --study dynamic" in refused(judge(*chart(366), model=changed(study="prognosis")))
-    assert judge(*chart(366), model=changed(study="dynamic")).risks
+    assert judge(*chart(366), model=changed(study="prognosis")).risks
+    assert "cohort --study dynamic" in refused(judge(*chart(367), model=changed(study="prognosis")))
+    assert judge(*chart(367), model=changed(study="dynamic")).risks

@@ -8,7 +8,6 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
-from nephrisk.clinical.criteria import CHRONIC_DAYS
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.cohorts import period
 from nephrisk.cohorts.building import CohortPlan, build_cohort
@@ -168,13 +167,10 @@ def _spans(kidney: KidneyRecords, model: Model, asked: Span) -> tuple[dict[str, 
         if (span.last - day).days > LONGEST_LAG_DAYS
     ]
     spans = dict.fromkeys(model.outcomes, span)
-    shown = last_complete(complete - timedelta(CHRONIC_DAYS))
-    if "kidney_failure" in spans and not kidney.registers_dialysis and shown < span.last:
+    shown = last_complete(period.failures_end(kidney, complete))
+    if "kidney_failure" in spans and shown < span.last:
         spans["kidney_failure"] = Span(span.first, shown)
-        cautions.append(
-            f"Kidney failure is checked only to {shown}. With no registry, dialysis can take {CHRONIC_DAYS} days to "
-            "show as lasting, so later cases would be missed."
-        )
+        cautions.append(f"Kidney failure is checked only to {shown}, since {period.UNCONFIRMED}.")
     if (shortest := min(spans.values())).last < span.first:
         raise InputError(
             f"There is no complete month to monitor: it would start on {span.first}, and events are all on record only "

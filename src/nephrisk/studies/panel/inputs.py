@@ -89,5 +89,5 @@ def scorable(model: Model, cohort: Cohort) -> Cohort:
     prediction = model.replace(population=model.population.replace(limits=())).score(cohort.table)
     other_unit = [each for each in prediction.values.problems if each.reason.endswith(OTHER_UNIT)]
     refuse_problems(cohort.table, Values(problems=other_unit))
-    reasons = Counter({note.reason.removesuffix(" is missing"): int(note.rows.sum()) for note in prediction.refusals})
+    reasons = Counter({note.lacking or note.reason: int(note.rows.sum()) for note in prediction.refusals})
     return replace(cohort.subset(prediction.scored), left_out=dict(Counter(cohort.left_out) + reasons))

@@ -100,7 +100,7 @@ def predict_later(cohort: Cohort, start: datetime.date, plan: Plan) -> LaterEntr
     except InputError as error:
         raise InputError(f"Among those who entered before {start}: {error} Or give a later --test-from.") from None
     names = {outcome: part.learner for part in model.parts for outcome in part.outcomes}
-    unscored = np.any([rows for _, rows in lacking_inputs(model, Values(missing=tested.missing()))], axis=0)
+    unscored = np.any([note.rows for note in lacking_inputs(model, Values(missing=tested.missing()))], axis=0)
     risks = {name: np.full((len(plan.horizons), len(tested)), np.nan) for name in model.outcomes}
     for batch in np.array_split(np.flatnonzero(~unscored), len(tested) // BATCH + 1):
         values = {name: column[batch] for name, column in tested.values.items()}

@@ -96,7 +96,7 @@ def build_worklist(
             results[name].append(found)
     table, flow = collect(batches)
     table = _ranked(table, model, kidney)
-    cautions += [*kidney.cautions(), *_list_cautions(table, flow, model)]
+    cautions += [*kidney.cautions(), *_list_cautions(table, flow)]
     for caution in cautions:
         log.warning(caution)
     return Worklist(
@@ -133,14 +133,12 @@ def _horizon_cautions(model: Model) -> list[str]:
     return [caution] if lacking else []
 
 
-def _list_cautions(table: pd.DataFrame, flow: pd.DataFrame, model: Model) -> list[str]:
+def _list_cautions(table: pd.DataFrame, flow: pd.DataFrame) -> list[str]:
     cautions = {
         "Some people can't be listed, however ill they are, since their birth date or dates of follow-up can't be "
         "used. The summary counts them. Fix their rows in the table persons.": (
             flow.set_index("step")["excluded"][UNDATED] > 0
         ),
-        "Some patients have no action only because the model gives them no risk. That is not a low risk: read their "
-        "notes.": (table[ranking_risk(model)].isna() & (table["action"] == "none")).any(),
         "Nobody is a current patient on this day. The summary shows why.": table.empty,
     }
     return [caution for caution, holds in cautions.items() if holds]

@@ -20,7 +20,9 @@ from nephrisk.studies.worklist.building import Worklist, ranking_risk
 from nephrisk.web.worklist import Action, Chart, Field, View
 from nephrisk.words import capital, heading, listed, years
 
-_HEADERS = dict(zip(ACTIONS, ("Repeat test", "Prepare", "Team care", "Refer", "Test due", "None"), strict=True))
+_HEADERS = dict(
+    zip(ACTIONS, ("Repeat test", "Prepare", "Team care", "Refer", "Test due", "Review", "None"), strict=True)
+)
 _COUNTS = dict.fromkeys(["people", *ACTIONS, "new", "not_scored"], COUNT)
 _KINDS: dict[str, Kinds] = {
     "actions": _COUNTS,
@@ -36,6 +38,7 @@ def action_rules(worklist: Worklist) -> dict[str, str]:
         "repeat_test": "The risk is held back until a doubtful result is repeated; or the eGFR is over a year old, "
         f"and was under {OVERDUE_URGENT_EGFR}",
         "test_due": "The eGFR or the urine test is over a year old, or a test that the model needs is missing",
+        "risk_unknown": "The model gives no risk, and no test would mend that",
         "none": "None of the others",
     }
     for name, trigger in worklist.triggers.items():

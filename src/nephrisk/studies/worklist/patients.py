@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nephrisk.arrays import Bools, Floats
+from nephrisk.arrays import Bools, Floats, Ints
 from nephrisk.clinical.actions import Trigger
 from nephrisk.clinical.criteria import CHRONIC_DAYS, CKD_EGFR, CONDITIONS, FAILURE_EGFR
 from nephrisk.clinical.lab_tests import BLOOD_TESTS, TESTS
@@ -16,7 +16,7 @@ from nephrisk.features import kidney_failure
 from nephrisk.features.eligibility import (
     Scope,
     current_value,
-    doubts,
+    doubts_of,
     has_been_low,
     is_held_back,
     outside_study,
@@ -52,15 +52,15 @@ def current_patients(
     inputs = pd.DataFrame({name: values[concept] for name, concept in concepts.items()})
     # A batch may have no current patient, and a table can't be read without a row.
     prediction = model.score(inputs if len(inputs) else read_table(inputs.reindex([0])).subset(np.zeros(1, bool)))
-    missing = {f"{name} is missing" for name in concepts}
-    refusals = [*_refusals(history, at, model), *(note for note in prediction.refusals if note.reason not in missing)]
+    doubted = doubts_of(history, at, measured_concepts(model), scope)
+    refusals = [*_refusals(history, at, model, doubted), *(note for note in prediction.refusals if not note.lacking)]
     scored = prediction.scored & ~np.any([np.zeros_like(at.day), *(note.rows for note in refusals)], axis=0)
     cautions = [Note(note.text, note.rows & scored) for note in _cautions(prediction)]
     cautions.append(Note("a urine test is due", is_urine_due(history, at) & ~np.isnan(values["acr_mg_g"])))
     risks = {outcome: np.where(scored, risk, np.nan) for outcome, risk in prediction.risks.items()}
     columns: dict[str, Any] = {
         **rows.details(history, at, own),
-        "action": actions(model, history, at, risks, triggers),
+        "action": actions(model, history, at, risks, doubted, triggers),
         **({"high_risk_of_death": has_high_risk_of_death(model, risks).astype(int)} if "death" in risks else {}),
         **{name: np.where(scored, risk, np.nan) for name, risk in prediction.risk_columns().items()},
         **_inputs(history, at, scope, values),
@@ -92,7 +92,7 @@ def _not_current(history: History, scope: Scope) -> dict[str, Callable[[PersonDa
     }
 
 
-def _refusals(history: History, at: PersonDays, model: Model) -> Iterator[Note]:
+def _refusals(history: History, at: PersonDays, model: Model, doubted: Mapping[str, Ints]) -> Iterator[Note]:
     """Why the history allows no risk, with the test that would mend it."""
     scope, unexplained = scope_of(model), np.ones(len(at.day), bool)
     for name, holds in (past_prediction(history, at, scope.equation) | outside_study(history, at, scope)).items():
@@ -101,9 +101,9 @@ def _refusals(history: History, at: PersonDays, model: Model) -> Iterator[Note]:
     sexless = np.isnan(history.male[at.person])
     yield Note(f"{NOT_SCORED}the sex is not recorded as female or male (needs it in the records)", sexless)
     optional = {each.concept for each in model.inputs if each.if_missing}
-    for concept in measured_concepts(model):
-        found, named = doubts(history, at, concept, scope).doubt, TEST_WORDS[concept]
-        stands = is_held_back(history, at, scope, [concept]) if concept in optional else True
+    for concept, found in doubted.items():
+        named = TEST_WORDS[concept]
+        stands = is_held_back({concept: found}) if concept in optional else True
         for doubt, words in DOUBT_WORDS.items():
             why = words.phrase.format(**named._asdict())
             yield Note(f"{NOT_SCORED}{why} (needs {named.test})", (found == doubt) & stands & ~sexless)
@@ -112,9 +112,9 @@ def _refusals(history: History, at: PersonDays, model: Model) -> Iterator[Note]:
 def _cautions(prediction: Prediction) -> Iterator[Note]:
     """Most patients lack several optional blood tests, and a note on each would bury the others."""
     blood = {TESTS[name].concept for name in BLOOD_TESTS}
-    starts = tuple(f"{each.name} is missing" for each in prediction.model.inputs if each.concept in blood)
-    yield from (note for note in prediction.own_cautions if not note.text.startswith(starts))
-    if lacking := [note.rows for note in prediction.own_cautions if note.text.startswith(starts)]:
+    names = {each.name for each in prediction.model.inputs if each.concept in blood}
+    yield from (note for note in prediction.own_cautions if note.lacking not in names)
+    if lacking := [note.rows for note in prediction.own_cautions if note.lacking in names]:
         yield Note("scored without some optional blood tests", np.any(lacking, axis=0))
 
 

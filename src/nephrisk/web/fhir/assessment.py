@@ -10,10 +10,11 @@ import numpy as np
 from nephrisk.clinical.actions import ACTIONS, Trigger
 from nephrisk.clinical.lab_tests import ALBUMINURIA_TESTS
 from nephrisk.errors import InputError
+from nephrisk.features.eligibility import doubts_of
 from nephrisk.model import Model, Prediction
 from nephrisk.model.actions import actions
 from nephrisk.model.description import score_words
-from nephrisk.model.from_history import concepts_of, model_tests, scope_of
+from nephrisk.model.from_history import concepts_of, measured_concepts, model_tests, scope_of
 from nephrisk.model.prediction import SIMULATED
 from nephrisk.records.fhir.chart import Chart
 from nephrisk.web.fhir.findings import Finding, Findings
@@ -67,7 +68,8 @@ def _action(assessment: ChartAssessment, found: Findings, triggers: Mapping[str,
     model = assessment.model
     estimates = [each.estimate for each in assessment.risks] or [np.nan] * len(model.outcomes) * len(model.horizons)
     risks = dict(zip(model.outcomes, np.reshape(estimates, (len(model.outcomes), -1, 1)), strict=True))
-    return list(ACTIONS)[int(actions(model, found.history, found.at, risks, triggers)[0])]
+    doubted = doubts_of(found.history, found.at, measured_concepts(model), scope_of(model))
+    return list(ACTIONS)[int(actions(model, found.history, found.at, risks, doubted, triggers)[0])]
 
 
 def _assessment(heading: tuple[Model, str, date], found: Findings) -> ChartAssessment:
@@ -80,8 +82,7 @@ def _assessment(heading: tuple[Model, str, date], found: Findings) -> ChartAsses
     prediction = model.score({name: findings[concept].value for name, concept in concepts.items()})
     notes = list(dict.fromkeys([*(note for each in findings.values() for note in each.notes), *found.notes()]))
     # Someone whom the Model is not for is told so, and not sent for tests.
-    missing = {f"{name} is missing" for name in concepts}
-    refused = [note.reason for note in prediction.refusals if note.reason not in missing]
+    refused = [note.reason for note in prediction.refusals if not note.lacking]
     if refused:
         return ChartAssessment(*heading, findings, refusal="; ".join(refused), notes=notes)
     optional = {concepts[each.name] for each in model.inputs if each.if_missing}

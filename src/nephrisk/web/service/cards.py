@@ -40,8 +40,7 @@ def card(assessment: ChartAssessment, about: Credits) -> dict[str, Any]:
     blocks.append(_text(" ".join(about.small_print)))
     if model.origin.simulated:
         summary = f"SIMULATED model, not for real patients. {summary}"
-    # Without a risk, "no new action" would look safe.
-    action = ACTIONS[assessment.action] if assessment.action and (risks or assessment.action != "none") else ""
+    action = "" if assessment.action in ("", "risk_unknown") else ACTIONS[assessment.action]  # the summary says why
     return {
         "summary": _fitted(summary, action),
         "indicator": "warning" if assessment.action in _WARNINGS else "info",

@@ -33,11 +33,9 @@ function filter() {
 
 function badges(row) {
   const action = cell("action", row), urgency = DATA.order.indexOf(action), unscored = isUnscored(row);
-  // "No action" beside a missing risk would look safe.
-  const isLast = urgency === DATA.order.length - 1;
-  const found = unscored && isLast ? [] : [html("span", { class: `action urgency-${urgency}` }, DATA.actions[action].words)];
+  const found = html("span", { class: `action urgency-${urgency}` }, DATA.actions[action].words);
   const tags = [cell("new", row) && "New", unscored && "Not scored", ...Object.entries(DATA.flags).map(([name, text]) => cell(name, row) && text)];
-  return [...found, ...tags.filter(Boolean).flatMap((text) => [" ", html("span", { class: text === "New" ? "tag new" : "tag" }, text)])];
+  return [found, ...tags.filter(Boolean).flatMap((text) => [" ", html("span", { class: text === "New" ? "tag new" : "tag" }, text)])];
 }
 
 function listRow(position) {
