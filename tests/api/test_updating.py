@@ -12,6 +12,8 @@ from nephrisk import InputError
 from nephrisk.model import Outcome, Part
 from nephrisk.model.narrowing import bare
 from nephrisk.model.recognition import seen_years, training_people
+from nephrisk.report import render
+from nephrisk.report.evaluation import evaluation_report
 from nephrisk.stats.forms import LinearForm
 from nephrisk.stats.hazards import hazards_of, risks_of
 from nephrisk.stats.intervals import Variance
@@ -113,6 +115,35 @@ def test_training_people_are_known_in_a_later_extract_with_other_ids_and_some_co
     assert not knowing(TRUE, trained[:19]).origin.training_people.blocks
 
 
+@pytest.mark.parametrize("dropped", [[], ["index_date"]])
+def test_a_sample_or_a_mixture_is_known_but_one_person_is_not(dropped):
+    rng = np.random.default_rng(0)
+    everyone = draw(16_000).drop(columns=dropped).assign(z=rng.uniform(-5, 5, 16_000))
+    trained, strangers = everyone[:8000], everyone[8000:]
+    model = knowing(TRUE.replace(inputs=(*TRUE.inputs, TRUE.inputs[0].replace(name="z"))), trained)
+    model = model.replace(origin=model.origin.replace(training_people=model.origin.training_people.replace(blocks=())))
+
+    def is_known(rows):
+        return seen_years(model, read_table(rows)) is not None
+
+    assert is_known(trained.sample(1000, random_state=0))
+    assert is_known(pd.concat([trained[:4000], strangers]))
+    assert not any(map(is_known, (strangers, strangers[:1000], trained[:20])))
+
+
+def test_strangers_with_the_same_few_values_are_not_taken_for_the_training_people():
+    first, second = (draw(20_000, seed=seed).drop(columns="index_date").round({"x": 0}) for seed in (0, 1))
+    assert seen_years(knowing(TRUE, first), read_table(second)) is None
+
+
+def test_a_published_model_knows_those_on_whom_it_was_recalibrated():
+    people = draw(2000)
+    local = nephrisk.recalibrate(people, TRUE, horizons=[1], outcomes="death").model
+    assert "learned from this same cohort" in nephrisk.evaluate(people, local).cautions[0]
+    assert seen_years(local, read_table(draw(2000, seed=1))) is None
+    assert seen_years(local, read_table(people), refitting=True) is None
+
+
 def test_only_what_the_model_has_not_seen_is_scored(tmp_path):
     """Deaths rose in the one year that it hasn't seen, which six years of old follow-up would hide."""
     trained = draw(20_000, last_day="2019-12-31")
@@ -124,7 +155,7 @@ def test_only_what_the_model_has_not_seen_is_scored(tmp_path):
     assert_allclose(ratios.estimate, [1, 1, 1.36], atol=0.08)
     assert ratios.estimate.iloc[0] == pytest.approx(ratios.estimate.iloc[1])
     assert not tested.cautions
-    assert tested.scope in first_page(nephrisk.report.render(nephrisk.report.evaluation_report(tested, [model])))
+    assert tested.scope in first_page(render(evaluation_report(tested, [model])))
     assert "only new people and follow-up after its data end" in tested.scope
 
     part = trained[trained.index_date > "2017"]

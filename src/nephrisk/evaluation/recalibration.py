@@ -64,7 +64,8 @@ def rescale(
             fix = " Or leave it out of the new model, with --outcomes." if len(model.outcomes) > 1 else ""
             raise InputError(f"{error}{fix}") from None
     # Fitting starts from the forms' own risks, so that a second recalibration can be stored as one.
-    start, seen, at = bare(model, horizons), seen_years(model, cohort), positions_of(model, horizons)
+    start, at = bare(model, horizons), positions_of(model, horizons)
+    seen = seen_years(model, cohort, refitting=True)
     start = start.replace(
         population=start.population.replace(description=start.population.description.replace(OVERSTATES, ""))
     )

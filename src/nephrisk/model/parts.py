@@ -194,6 +194,7 @@ class TrainingPeople(Plain):
     """What tells a Model's training people from others. See `model/recognition.py`."""
 
     blocks: tuple[str, ...]  # checksums, each of twenty rows or more
+    votes: tuple[Annotated[str, Field(pattern="^([0-9a-f]{2})*$")], ...] = ()  # bits, each of about ten rows
     months: tuple[Month, Month, Month] | None = None  # of the first entry, the last, and the end of follow-up
 
 
@@ -210,6 +211,7 @@ class Origin(Plain):
     people: int | None = None
     fingerprint: str = ""  # of their outcomes, so that a test on the same people is known for one
     training_people: TrainingPeople | None = None
+    recalibration_people: tuple[TrainingPeople, ...] = ()
     settings: dict[str, JsonValue] = Field(default_factory=dict)
 
 

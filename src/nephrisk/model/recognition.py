@@ -2,9 +2,15 @@
 
 Rows are sorted by their date and by a hash of their inputs, and cut into blocks wherever that hash is a multiple of
 USUAL_BLOCK. The cuts depend on the rows alone, so a later or corrected extract still has most of the same blocks.
+
+A sample, or a mixture with strangers, has none of those blocks. So each row's hash also puts it in a group and casts a
+vote, and each group's majority is stored. A training row agrees with its group five times in eight, and a stranger
+four times in eight. That says next to nothing of one person, but is plain in a thousand.
 """
 
 import hashlib
+from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
@@ -15,16 +21,21 @@ from nephrisk.model.parts import TrainingPeople
 from nephrisk.model.population import data_end, entry_days, last_day_of, month_of, start_days
 from nephrisk.stats.follow_up import DAYS_PER_YEAR
 from nephrisk.stats.percentiles import FEWEST_BEYOND
-from nephrisk.tables import Table, has_variable, read_values
-from nephrisk.tables.outcomes import fingerprint
+from nephrisk.tables import Table, has_variable, read_outcome, read_values
+from nephrisk.tables.outcomes import fingerprint, outcome_columns
 
 USUAL_BLOCK, LEAST_BLOCK = 16, 20  # rows; a smaller block's could be guessed from its checksum
 MOST_BLOCKS = 150  # for each order of the rows
+VOTERS = 10  # rows in a group, on average
+STANDARD_ERRORS = 4.5  # by which agreement must lead; strangers' does so once in 300,000 tables
+# If 1% of the keys repeat, about 2% of strangers have a training row's, and lead by a quarter of that.
+LEAST_DISTINCT, CHANCE_LEAD = 0.99, 0.005
 
 
 def training_people(model: ModelContent, table: Table) -> TrainingPeople:
-    blocks = [checksum for found in _checksums(model, table.whole) for checksum in sorted(found)[:MOST_BLOCKS]]
-    people = TrainingPeople(blocks=tuple(sorted(set(blocks))))
+    rows = _Rows(model, table.whole)
+    blocks = [checksum for found in rows.checksums for checksum in sorted(found)[:MOST_BLOCKS]]
+    people = TrainingPeople(blocks=tuple(sorted(set(blocks))), votes=tuple(map(_votes, rows.keys)))
     days = pd.Series(entry_days(table))
     days = (days if (ids := table.ids()) is None else days.groupby(np.asarray(ids)).min()).dropna().sort_values()
     if len(days) <= 2 * FEWEST_BEYOND or not (end := data_end(table, model.outcomes)):
@@ -32,28 +43,25 @@ def training_people(model: ModelContent, table: Table) -> TrainingPeople:
     return people.replace(months=(month_of(days.iloc[FEWEST_BEYOND]), month_of(days.iloc[-1 - FEWEST_BEYOND]), end))
 
 
-def after_update(model: ModelContent, table: Table) -> TrainingPeople | None:
-    """A Model that is updated on its own people has now learned from the later ones too, and from later follow-up."""
-    people = model.origin.training_people
-    if not (people and people.months) or seen_years(model, table) is None:
-        return people
-    old, new = people.months, training_people(model, table).months or people.months
-    return people.replace(months=(min(old[0], new[0]), max(old[1], new[1]), max(old[2], new[2])))
-
-
-def seen_years(model: ModelContent, table: Table) -> Floats | None:
+def seen_years(model: ModelContent, table: Table, *, refitting: bool = False) -> Floats | None:
     """How much of each row's follow-up the Model learned from, or None if these are not its people.
 
-    It is negative if none, and infinite where the dates can't say. Once any block is known, everyone who entered in
-    the same months as the training people counts as one of them.
+    It is negative if none, and infinite where the dates can't say. Once some are known, everyone who entered in the
+    same months as the training people counts as one of them. `refitting` a recalibration replaces it, so its people
+    count only if they are also the training people.
     """
-    people, everything = model.origin.training_people, np.full(len(table), np.inf)
-    if model.origin.fingerprint and model.origin.fingerprint == fingerprint(table):
-        return everything
-    if people is None or all(found.isdisjoint(people.blocks) for found in _checksums(model, table.whole)):
-        return None
+    origin, rows = model.origin, _Rows(model, table.whole)
+    if origin.fingerprint and origin.fingerprint == fingerprint(table):
+        return np.full(len(table), np.inf)
+    known = [origin.training_people] if origin.training_people and rows.are(origin.training_people) else []
+    if known or not refitting:
+        known += filter(rows.are, origin.recalibration_people)
+    return np.max([_seen_years(people, table) for people in known], axis=0) if known else None
+
+
+def _seen_years(people: TrainingPeople, table: Table) -> Floats:
     if people.months is None:
-        return everything
+        return np.full(len(table), np.inf)
     first, last, end = people.months
     entered = entry_days(table)
     is_new = (entered <= last_day_of(first) - 31) | (entered > last_day_of(last))
@@ -62,15 +70,60 @@ def seen_years(model: ModelContent, table: Table) -> Floats | None:
     return np.where(is_new, -np.inf, np.nan_to_num(seen, nan=np.inf))
 
 
-def _checksums(model: ModelContent, table: Table) -> list[set[str]]:
-    """Of the blocks in order of date, which new entrants leave whole; and in an order that needs no dates."""
-    variables = [each.variable for each in model.inputs if has_variable(table, each.variable)]
-    columns = read_values(table, variables, model.population.egfr_equation).columns
-    hashes = np.zeros(len(table), np.uint64)
-    for name in sorted(columns):
-        values = np.nan_to_num(columns[name].round(2), nan=np.inf) + 0.0
-        hashes = _mixed(hashes ^ values.astype("<f8").view("<u8"))
-    return [_block_checksums(hashes[np.lexsort([hashes, start_days(table)])]), _block_checksums(np.sort(hashes))]
+@dataclass(frozen=True)
+class _Rows:
+    model: ModelContent
+    table: Table
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        variables = [each.variable for each in self.model.inputs if has_variable(self.table, each.variable)]
+        columns = read_values(self.table, variables, self.model.population.egfr_equation).columns
+        return reduce(_hashed, (columns[name] for name in sorted(columns)), np.zeros(len(self.table), np.uint64))
+
+    @cached_property
+    def checksums(self) -> list[set[str]]:
+        """Of the blocks in order of date, which new entrants leave whole; and in an order that needs no dates."""
+        by_date = self.hashes[np.lexsort([self.hashes, start_days(self.table)])]
+        return [_block_checksums(by_date), _block_checksums(np.sort(self.hashes))]
+
+    @cached_property
+    def keys(self) -> list[np.ndarray]:
+        """Strangers may share their inputs, so each row's go with its date, and again with its time of follow-up."""
+        outcomes = sorted(set(self.model.outcomes).intersection(outcome_columns(self.table)))
+        times = read_outcome(self.table, outcomes[0]).time if outcomes else np.zeros(len(self.table))
+        return [_hashed(self.hashes, start_days(self.table)), _hashed(self.hashes, times)]
+
+    def are(self, people: TrainingPeople) -> bool:
+        shares_block = any(not found.isdisjoint(people.blocks) for found in self.checksums)
+        return shares_block or any(map(_agree, people.votes, self.keys))
+
+
+def _hashed(hashes: np.ndarray, column: Floats) -> np.ndarray:
+    values = np.nan_to_num(column.round(2), nan=np.inf) + 0.0
+    return _mixed(hashes ^ values.astype("<f8").view("<u8"))
+
+
+def _ballots(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each distinct key's group, and its vote of 1 or -1."""
+    group, vote = np.divmod((np.unique(keys) % np.uint64(2 * groups)).astype(int), 2)
+    return group, 2 * vote - 1
+
+
+def _votes(keys: np.ndarray) -> str:
+    """Each group's majority, as hexadecimal bits. There are none if strangers would often have the same keys."""
+    groups = 8 * (len(keys) // (8 * VOTERS))
+    if not groups or len(np.unique(keys)) < LEAST_DISTINCT * len(keys):
+        return ""
+    return np.packbits(np.bincount(*_ballots(keys, groups), groups) > 0).tobytes().hex()
+
+
+def _agree(votes: str, keys: np.ndarray) -> bool:
+    if not votes:
+        return False
+    majorities = np.unpackbits(np.frombuffer(bytes.fromhex(votes), np.uint8)).astype(int) * 2 - 1
+    group, vote = _ballots(keys, len(majorities))
+    return bool(majorities[group] @ vote > STANDARD_ERRORS * np.sqrt(len(vote)) + CHANCE_LEAD * len(vote))
 
 
 def _mixed(x: np.ndarray) -> np.ndarray:

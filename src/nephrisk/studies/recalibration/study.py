@@ -14,13 +14,14 @@ from nephrisk.model import Failure, Model, Testing, data_end, outcome_label
 from nephrisk.model.narrowing import with_outcomes
 from nephrisk.model.parts import stamp
 from nephrisk.model.population import after_recalibration
-from nephrisk.model.recognition import after_update
+from nephrisk.model.recognition import training_people
 from nephrisk.progress import Progress
 from nephrisk.report.accuracy import direction
 from nephrisk.report.targets import Target
 from nephrisk.reported import Reported
 from nephrisk.tables import Table
 
+_PEOPLE = {"training_people", "recalibration_people"}
 INHERITED = "Before recalibration: "
 # Only the overall size of the risks is mended. A Model that is right on average is never worse than the average risk.
 # The slope acts on the highest risks, which are checked afresh.
@@ -106,8 +107,8 @@ def recalibrate(model: Model, cohort: Table, plan: Plan, disclosure: Disclosure,
         **stamp(),
         simulated=old.simulated or stored.simulated,
         people=disclosure.for_model.count(rescaled.people) or None,
-        training_people=after_update(narrowed, cohort),
-        settings={"model": model.name, "original": old.model_dump(mode="json", exclude={"training_people"})},
+        recalibration_people=(*old.recalibration_people, training_people(narrowed, cohort)),
+        settings={"model": model.name, "original": old.model_dump(mode="json", exclude=_PEOPLE)},
     )
     method = f"{FOLDS}-fold cross-validation of the recalibration, on {stored.size_text}"
     if stored.scope:
