@@ -83,7 +83,8 @@ def at_a_visit(system, code, kind=None):
         *((EPIC, "13", kind, True) for kind in ("Office Visit", "Pre-Admission Testing", "Emergency follow-up")),
         (EPIC, "4", "Hospital Encounter", True),
         *(("", "AMB", kind, False) for kind in ("Emergency room admission", "Postoperative inpatient admission")),
-        ("", "AMB", "Emergency admission after a fall", False),
+        *(("", "AMB", kind, False) for kind in ("Emergency admission after a fall", "Admitted", "Patient admitted")),
+        *(("", "AMB", kind, True) for kind in ("Seen and not admitted", "Non-admitted care", "Pre-admitted")),
         *(("", "AMB", kind, True) for kind in ("Post-hospitalization visit", "Review after admission")),
     ],
 )

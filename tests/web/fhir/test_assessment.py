@@ -24,6 +24,7 @@ from charts import (
 from nephrisk import InputError, load_model
 from nephrisk.clinical.variables import CONCEPTS
 from nephrisk.model import IfMissing, Input, Limit
+from nephrisk.records.fhir.chart import CLINICAL_TYPES
 from nephrisk.web.fhir import Bundle, IncompleteError, assess, read_chart
 
 KFRE, KFRE6, KFRE8 = (load_model(f"kfre{n}-original") for n in ("", 6, 8))
@@ -602,3 +603,38 @@ def test_a_model_trained_at_entry_is_for_the_year_after_the_index():
     assert judge(*chart(366), model=changed(study="prognosis")).risks
     assert "cohort --study dynamic" in refused(judge(*chart(367), model=changed(study="prognosis")))
     assert judge(*chart(367), model=changed(study="dynamic")).risks
+
+
+def search(query, *resources):
+    return bundle(*resources, type="searchset", link=[{"relation": "self", "url": f"https://ehr.example/fhir/{query}"}])
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        [search("Observation?patient=1", *ckd()), *map(search, ("Condition?x", "Procedure/_search", "Encounter"))],
+        [search("Patient/1/$everything", *ckd())],
+        [search("Patient?" + "&".join(f"_revinclude={kind}:patient" for kind in CLINICAL_TYPES), *ckd())],
+    ],
+)
+def test_a_search_that_found_nothing_shows_that_there_is_nothing(sent):
+    found = judge(*sent, model=KFRE6)
+    assert used(found, "diabetes") == "no"
+    assert "was sent" not in " ".join(found.notes)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        [search("Observation?patient=1&code=33914-3", *ckd())],
+        [search("Patient/1/%24everything?_type=Observation,Encounter", *ckd())],
+        [search("Observation", *ckd()), *map(search, ("Condition?code=E11", "Procedure", "Encounter"))],
+    ],
+)
+def test_a_search_that_was_never_made_gives_no_risk(sent):
+    with pytest.raises(IncompleteError, match="no search for Condition"):
+        judge(*sent)
+
+
+def test_links_say_nothing_of_a_bundle_that_was_added_to():
+    assert judge(search("Observation?patient=1", *ckd(), encounter("AMB", 5, 5))).risks

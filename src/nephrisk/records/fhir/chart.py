@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
+from urllib.parse import parse_qs, unquote
 
 from nephrisk.errors import InputError
 from nephrisk.records.fhir.codes import Codebook
@@ -79,7 +80,8 @@ def read_chart(resources: Iterable[Resource], searched: Iterable[str] = (), code
     targets: dict[str, Resource] = {}
     records: dict[str, list[Record[Any]]] = defaultdict(list)
     withheld: set[str] = set()
-    for url, resource in (pair for each in resources for pair in _unpack("", each, withheld)):
+    linked: set[str] = set()
+    for url, resource in (pair for each in resources for pair in _unpack("", each, withheld, linked)):
         local = f"{resource.resource_type}/{resource.id}" if resource.id else ""
         earlier = targets.get(local) or targets.get(url)
         if earlier and earlier != resource:
@@ -89,7 +91,7 @@ def read_chart(resources: Iterable[Resource], searched: Iterable[str] = (), code
         if not earlier:
             cited = url if url.startswith("urn:") else local or url
             records[resource.resource_type].append(Record(resource, cited if _CITABLE.fullmatch(cited) else ""))
-    listed = frozenset((*searched, *records))
+    listed = frozenset((*searched, *linked, *records))
 
     if len(patients := records["Patient"]) != 1:
         raise InputError(f"There are {len(patients)} Patient resources. Send one patient, with their Patient resource.")
@@ -97,6 +99,13 @@ def read_chart(resources: Iterable[Resource], searched: Iterable[str] = (), code
         raise IncompleteError("This Patient was merged into another, whose history may be longer. Send that record.")
     if "Condition" in withheld and not records["Condition"]:
         raise IncompleteError(_ALL_WITHHELD)
+    # Where links account for everything that was sent, they also show what was never sought.
+    unsought = [kind for kind in CLINICAL_TYPES[1:] if kind not in listed]
+    if unsought and linked and all(kind in linked or not records[kind] for kind in CLINICAL_TYPES):
+        raise IncompleteError(
+            f"The Bundle's links show no search for {' or '.join(unsought)}, so dialysis, a transplant or a stay in "
+            "hospital could be missed. Add the results of those searches, even if they are empty."
+        )
     clinical = [each.resource for kind in CLINICAL_TYPES for each in records[kind]]
     observations, conditions, procedures = (
         [each for each in records[kind] if not each.resource.fault] for kind in CLINICAL_TYPES[:-1]
@@ -118,17 +127,30 @@ def _is_someone_else(chart: Chart, subject: Reference) -> bool:
     return subject.identifier is not None and subject.identifier not in patient.identifier
 
 
-def _unpack(url: str, resource: Resource, withheld: set[str]) -> Iterator[tuple[str, Resource]]:
+def _unpack(url: str, resource: Resource, withheld: set[str], linked: set[str]) -> Iterator[tuple[str, Resource]]:
     if resource.resource_type in ("Patient", *CLINICAL_TYPES):
         yield url, resource
     elif isinstance(resource, Bundle):
         _check_whole(resource)
         withheld |= _withheld_types(resource)
+        linked |= _searched_types(resource)
         for entry in resource.entry:
             if entry.resource:
-                yield from _unpack(entry.full_url, entry.resource, withheld)
+                yield from _unpack(entry.full_url, entry.resource, withheld, linked)
     elif isinstance(resource, OperationOutcome):
         check_outcome(resource)
+
+
+def _searched_types(bundle: Bundle) -> set[str]:
+    """By the link with which a server says what it searched for. Finding no Condition of one code says little."""
+    path, _, query = next((link.url for link in bundle.link if link.relation == "self"), "").partition("?")
+    kind, asked = path.removesuffix("/_search").rpartition("/")[2], parse_qs(query)
+    if unquote(kind) == "$everything":
+        kinds = ",".join(asked.get("_type", CLINICAL_TYPES)).split(",")
+    else:
+        kinds = [each.partition(":")[0] for each in asked.get("_revinclude", ())]
+        kinds += [kind] if kind == "Observation" or "code" not in asked else []
+    return set(kinds).intersection(CLINICAL_TYPES)
 
 
 def check_outcome(outcome: OperationOutcome) -> None:

@@ -33,11 +33,11 @@ _CLASSES = {
     _EPIC: {"3": "inpatient", "4": "outpatient", "5": "outpatient", "13": "outpatient"},
 }
 _TYPE_WORDS = {
-    INPATIENT: re.compile(r"(?<!room )(?<!department )admission|\binpatient|hospitali[sz]ation"),
+    INPATIENT: re.compile(r"(?<!room )(?<!department )admission|(?<!not )\badmitted|\binpatient|hospitali[sz]ation"),
     EMERGENCY: re.compile(r"\bemergency\b|^e[dr]( visit)?$"),
 }
 _ABOUT_ANOTHER_VISIT = re.compile(
-    r"\b(pre.?admi|non.?emerg|outpatient|(post|after).?(admi|disch|emerg|hosp|inpat|e[dr]\b))|follow.?up"
+    r"\b(pre.?admi|non.?(admi|emerg)|outpatient|(post|after).?(admi|disch|emerg|hosp|inpat|e[dr]\b))|follow.?up"
 )
 _SECONDS_A_DAY = 86_400
 _LONGEST, _FEW_WORDS = 100, 10
