@@ -183,6 +183,19 @@ def test_a_formula_needs_its_stored_result(tmp_path):
     assert np.isnan(stored(rb' t="str">\1<v></v>'))
 
 
+def test_a_formula_needs_its_stored_result_in_the_other_formats(tmp_path):
+    """The files are as xlwt and odfpy leave them, with =34*8.84 in C3."""
+    for suffix, cell in (("xls", "Cell C3"), ("ods", "A cell")):
+        with pytest.raises(InputError, match=f"{cell} of .* has a formula"):
+            read_table(DATA / f"formula_without_value.{suffix}")
+    data, blank = (DATA / "formula_without_value.xls").read_bytes(), bytes([3, 0, 0, 0, 0, 0, 255, 255])
+    (tmp_path / "a.xls").write_bytes(data.replace(blank, np.array(300.56, "<f8").tobytes()))
+    assert read_table(tmp_path / "a.xls").numbers("acr_mg_g")[1] == 300.56
+    # A record of no consequence becomes the one by which Excel says that it has calculated the workbook.
+    (tmp_path / "a.xls").write_bytes(data.replace(b"\xc1\x00\x02\x00", b"\xc1\x01\x02\x00"))
+    assert np.isnan(read_table(tmp_path / "a.xls").numbers("acr_mg_g")[1])
+
+
 def test_excel_errors_long_ids_and_the_1904_date_system(tmp_path):
     book = openpyxl.Workbook()
     book.epoch = openpyxl.utils.datetime.CALENDAR_MAC_1904

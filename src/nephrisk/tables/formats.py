@@ -18,7 +18,6 @@ import pyarrow.compute as pc
 from nephrisk.arrays import Ints
 from nephrisk.errors import InputError
 from nephrisk.tables.delimited import TITLE_ROWS, find_header, read_delimited, read_layout
-from nephrisk.tables.formulas import refuse_uncalculated
 from nephrisk.tables.frames import cell_text, from_cells, from_series, simplify
 from nephrisk.tables.numbers import IN_DOUBT, Marks, matches
 from nephrisk.tables.spellings import FORMULA, column_key, value_key
@@ -98,8 +97,11 @@ def _excel(path: Path) -> RawTable:
     """Of the sheets that show, the one with the most numbers, since the others are usually notes or a code book."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
+    from nephrisk.tables.formulas import refuse_uncalculated
+
     sheets: dict[str, RawTable] = {}
     with _workbook(path) as book:
+        names = book.sheet_names
         for position, about in enumerate(book.sheets_metadata):
             if about.visible != SheetVisibleEnum.Visible or about.typ != SheetTypeEnum.WorkSheet:
                 continue
@@ -121,7 +123,7 @@ def _excel(path: Path) -> RawTable:
         raise InputError(f"{path.name} has several sheets with the same columns. Save the rows to use as one sheet.")
     if len(sheets) > 1:
         log.warning("%s has several sheets. Only %r, which has the most numbers, is read.", path.name, name)
-    refuse_uncalculated(path, name)
+    refuse_uncalculated(path, names.index(name))
     return _without_blank_rows(sheets[name])
 
 
