@@ -328,6 +328,19 @@ def test_faults_are_counted(built, heading, reason, rows):
 
 
 @pytest.mark.slow
+def test_last_years_predictors_are_only_of_those_who_are_still_members(duck):
+    members = {
+        "stays": Member(potassium("03-01", 4) + potassium("2019-03-01", 4)),
+        "leaves later": Member(spans=(("01-01", "2019-03-01"),)),
+        "is back": Member(spans=(("01-01", "12-31"), ("2019-02-01", None))),
+        "has left": Member(spans=(("01-01", "2019-02-28"),)),
+        "has died": Member(died="2019-01-05"),
+    }
+    table = build(duck.load(plain(members)), features_only=True).table
+    assert sorted(table["id"]) == ["is back", "leaves later", "stays"]
+
+
+@pytest.mark.slow
 def test_current_members_need_only_the_baseline_year(duck):
     prior = potassium("03-01", 5.1) + potassium("04-01", 5.5)
     others = {
@@ -352,9 +365,9 @@ def test_current_members_need_only_the_baseline_year(duck):
         "prior, with a gap",
         "two high results",
     ]
-    assert {"a short gap", "leaves a day early", "dies with an open span", "a hospice bill"} < set(table.index)
+    assert {"a short gap", "leaves a day early", "a hospice bill"} < set(table.index)
     assert sorted(table.index[table["part_year"] == 1]) == ["a long gap", "joins on the last day", "prior, with a gap"]
-    gone = {"prior, and gone", "joins next year", "joins late, and dies", "never enrolled"}
+    gone = {"prior, and gone", "joins next year", "joins late, and dies", "never enrolled", "dies with an open span"}
     assert {*gone, "one dialysis", "hospice at once"}.isdisjoint(table.index)
     for name, (_, expected) in (DISEASES | DRUGS | USE_AND_LABS).items():
         check(table.loc[name], expected)

@@ -172,7 +172,9 @@ def test_a_short_fall_in_deaths_is_a_late_feed_and_a_long_one_is_real(records, t
 def test_a_kfre_by_clinic_without_a_registry(records, tmp_path):
     persons, coded = records["persons"], records["procedures"]
     new = persons.person_id[persons.death_date.isna() & ~persons.person_id.isin(coded.person_id)].iloc[0]
-    session = coded[-1:].assign(person_id=new, date=coded.date[coded.date.astype(str) < "2019-12"].max(), code="90935", system="cpt")
+    session = coded[-1:].assign(
+        person_id=new, date=coded.date[coded.date.astype(str) < "2019-12"].max(), code="90935", system="cpt"
+    )
     tables = records | {"procedures": pd.concat([coded, session])}
     folder = written({name: each for name, each in tables.items() if name != "kidney_replacement"}, tmp_path)
     result = nephrisk.monitor(folder, "kfre-uk", since="2016-01-01", by="clinic")

@@ -11,7 +11,7 @@ PATIENT |= {"nt_probnp": 400, "hs_troponin_t": 20, "igfbp7": 140, "gdf15": 3100}
 
 @pytest.mark.parametrize(
     ("name", "impossible", "possible"),
-    [("bmi", [-30, 0, 3, 300], [13, 70]), ("hs_troponin_t", [-1, 0.02, "<0.006"], [0, 1, "<3", 50_000])],
+    [("bmi", [-30, 0, 3, 300], [13, 70]), ("hs_troponin_t", [-1, 0.02, "<0.006", 15_000], [0, 1, "<3", 1000])],
 )
 def test_an_impossible_value_gets_no_score(found, name, impossible, possible):
     for value in impossible + possible:

@@ -17,7 +17,7 @@ from nephrisk.tables import Cohort, Table, Values, refuse_problems
 from nephrisk.tables.variables import variable_name
 
 UNBOUNDED = Variable.possible[1]
-MARKER_MARGIN = 10  # a concentration is impossible at this many times under its training range
+MARKER_MARGIN = 10  # a concentration is impossible at this many times beyond its training range
 LEAST_MARGIN = 2  # and a clinical number at no fewer than this many times beyond it
 
 
@@ -67,10 +67,11 @@ def _bounded(each: Input, values: Floats) -> Input:
         return each
     low, high = each.trained
     if each.detection_limits:
-        # No upper bound: markers are clipped, and the very highest results are those of the very sickest.
         least = _rounded_down(float(np.exp(rounded_range(np.log(values[values > 0]))[0])))
         trained = (0 if (values == 0).any() else least, high)
-        return each.replace(trained=trained, possible=(_rounded_down(least / MARKER_MARGIN), UNBOUNDED))
+        # The very sickest can be far above a narrow range, but not as far as a slip of unit puts a usual value.
+        most = max(high, MARKER_MARGIN * _rounded_down(float(np.nanmedian(values)))) * MARKER_MARGIN
+        return each.replace(trained=trained, possible=(_rounded_down(least / MARKER_MARGIN), most))
     if low <= 0:
         return each.replace(possible=(0, UNBOUNDED)) if np.nanmin(values) >= 0 else each
     # As far again beyond the range as it is wide, on a log scale.

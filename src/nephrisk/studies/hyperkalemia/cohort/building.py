@@ -116,12 +116,14 @@ def build_members(
     extra = _person_columns(opened, study)
     records = Records(opened.source, extra)
     tables, lacking, cautions, other_drugs = _tables(records, study, progress)
+    is_for_today = study.features_only and not study.as_of
+    today = coverage.last_day(opened, coverage.lab_feed(opened)) if is_for_today else None
 
     def batches() -> Iterator[Entrants]:
         done, spans = 0, Counter[RowStatus]()
         for history in records.histories(claims.CODE_LISTS, ["end_day", *extra], **tables):
             both_years = _during(history, study.period)
-            yield (entrants := _entrants(history, both_years, study, lacking))
+            yield (entrants := _entrants(history, both_years, study, lacking, today))
             if also:
                 at = history.on(study.baseline.first).where(
                     pd.Index(history.details["id"]).isin(entrants.columns["id"])
@@ -141,10 +143,6 @@ def build_members(
         cautions.append(
             "No member has a code for kidney disease, hypertension or diabetes, so your codes may not match the "
             "built-in lists. Give your own lists under [codes] in a --map file."
-        )
-    if study.features_only and not study.as_of:
-        log.warning(
-            "Some of these members may have died or left. For a list of whom to contact, use `nephrisk worklist`."
         )
     for caution in cautions:
         log.warning(caution)
@@ -203,7 +201,10 @@ def _during(history: History, period: Period) -> History:
     return history.window(*history.on(period.first), history.on(period.last).day)
 
 
-def _entrants(history: History, both_years: History, study: Study, lacking: Sequence[str]) -> Entrants:
+def _entrants(
+    history: History, both_years: History, study: Study, lacking: Sequence[str], today: int | None
+) -> Entrants:
+    """With `today`, only those who are still members then."""
     baseline, period = _during(history, study.baseline), study.period
     columns = {
         **history.details,
@@ -219,7 +220,12 @@ def _entrants(history: History, both_years: History, study: Study, lacking: Sequ
     if not study.features_only:
         onset = claims.hyperkalemia_day(_during(history, Period.of(study.baseline_year + 1)))
         columns["onset"] = np.where(onset < NEVER, onset, np.nan)
-    return apply_exclusions(columns, _exclusions(columns, both_years, study))
+    exclusions = _exclusions(columns, both_years, study)
+    if today is not None:
+        day, spans = max(today, period.last), history.enrollment
+        lapsed = spans.first_day(len(history), spans.end_day >= day - study.max_gap) == NEVER
+        exclusions["Has since died or left"] = lapsed | (history.death_day < NEVER) | (columns["end_day"] < day)
+    return apply_exclusions(columns, exclusions)
 
 
 def _lacking(

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.clinical.codes import system_of
+from nephrisk.clinical.lab_tests import EGFR_TESTS
+from nephrisk.cohorts.period import latest_day
 from nephrisk.errors import InputError
 from nephrisk.records.coverage import Feed
 from nephrisk.records.data_quality import RowStatus
-from nephrisk.records.history import Spans, as_date, as_day
+from nephrisk.records.history import NEVER, Spans, as_date, as_day
 from nephrisk.records.reading import Records
 from nephrisk.records.sql import Table, mutate, select, summarize, tally
 from nephrisk.words import listed
@@ -126,3 +128,17 @@ def late_claims(records: Records, enrollment: Table, feeds: Mapping[str, Mapping
     }
     late = {name: day for name, day in complete.items() if day < period.last}
     return f"The {listed(late)} thin out from {as_date(min(late.values()) + 1):%B %Y}." if late else ""
+
+
+def lab_feed(records: Records) -> Feed | None:
+    tests = ("potassium", *EGFR_TESTS)
+    return records.labs(tests, settings=None).feed(*tests) if records.layout.names["labs"] in records.source else None
+
+
+def last_day(records: Records, labs: Feed | None) -> int:
+    """The last on which the records show who is a member: that of the last lab result, or of the last enrollment if
+    that ends sooner. It is long ago if either table is lacking."""
+    if not labs or (enrollment := records.enrollment()) is None:
+        return -NEVER
+    (ends,) = records.source.rows(enrollment.aggregate("max(end_day) AS last"))
+    return min(latest_day(labs), int(ends["last"]))

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from nephrisk.clinical.egfr import USUAL_EQUATION
-from nephrisk.clinical.lab_tests import EGFR_TESTS
 from nephrisk.clinical.potassium import ACTIONS, DANGEROUS_POTASSIUM, RECENT_DAYS, RECHECK_POTASSIUM, VERY_HIGH_RISK
 from nephrisk.cohorts.period import check_day, latest_day
 from nephrisk.cohorts.rows import as_dates
@@ -25,7 +24,7 @@ from nephrisk.records.reading import Records
 from nephrisk.reported import Reported
 from nephrisk.studies.hyperkalemia.cohort import Members, Study, build_members
 from nephrisk.studies.hyperkalemia.cohort.building import USUAL_PERSON_COLUMNS
-from nephrisk.studies.hyperkalemia.cohort.coverage import enrolled_on
+from nephrisk.studies.hyperkalemia.cohort.coverage import enrolled_on, lab_feed, last_day
 from nephrisk.studies.hyperkalemia.cohort.products import Product
 from nephrisk.studies.hyperkalemia.cohort.table import RESERVED
 from nephrisk.studies.hyperkalemia.predictors import OUTCOME, PART_YEAR, PRIOR
@@ -120,15 +119,13 @@ def build_list(
 
 def _day(records: Records, as_of: date | None) -> tuple[date, list[str]]:
     """By default, the day of the last lab result, or of the last enrollment if that ends sooner."""
-    tests, enrollment = ("potassium", *EGFR_TESTS), records.enrollment()
-    feed = records.labs(tests, settings=None).feed(*tests) if records.layout.names["labs"] in records.source else None
+    feed, enrollment = lab_feed(records), records.enrollment()
     if not feed or enrollment is None:
         raise InputError("The list needs the tables enrollment and labs, with potassium results. Add them.")
     last = latest_day(feed)
     if as_of:
         check_day(feed, as_of)
-    (ends,) = records.source.rows(enrollment.aggregate("max(end_day) AS last"))
-    day = as_day(as_of) if as_of else min(last, ends["last"])
+    day = as_day(as_of) if as_of else last_day(records, feed)
     cautions = []
     if day < last:
         cautions.append(
