@@ -6,7 +6,7 @@ import nephrisk
 from nephrisk.report import Bullets, Callout, Column, Table, accuracy, render
 from nephrisk.report.evaluation import evaluation_report
 from nephrisk.report.summary import first_page as summarize
-from nephrisk.report.targets import Target, main_targets
+from nephrisk.report.targets import Target, longest_targets, main_targets
 from nephrisk.studies.recalibration.report import recalibration_report
 
 
@@ -63,6 +63,11 @@ def test_a_contrast_is_turned_round_for_the_other_model(cohort):
 def test_figures_prefer_the_guidelines_horizons_if_they_have_results(horizons, known, chosen):
     frame = pd.DataFrame({"outcome": "x", "horizon": horizons, "value": [1 if t <= known else None for t in horizons]})
     assert [target.horizon for target in main_targets(frame, "value")] == chosen
+
+
+def test_a_brief_table_is_of_a_horizon_that_has_results():
+    frame = pd.DataFrame({"outcome": "x", "horizon": [1, 2, 5], "value": [0.1, None, None]})
+    assert longest_targets(frame, "value") == [Target("x", 1)]
 
 
 def test_a_group_is_called_by_its_variables_label():

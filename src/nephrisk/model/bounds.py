@@ -27,6 +27,7 @@ def _unsettled(model: ModelContent, table: Table, values: Values) -> Iterator[In
             settled = problem.rows & _by_own_equation(model, table, problem.column) & _is_settled(model, low, high)
             values.columns["egfr"][settled] = low[settled]
             values.bounds["egfr"] = values.bounds.get("egfr", False) | settled
+            values.used.add(problem.column)
             yield replace(problem, rows=problem.rows & ~settled)
         else:
             yield problem

@@ -47,6 +47,6 @@ def weak_checks(evaluation: PublishedEvaluation, models: Sequence[str] = ()) -> 
             named = "any subgroup" if unjudged.all() else some_of(groups, _GROUPS_NAMED, "or")
             found.append(
                 f"The risk of {outcome_label(str(outcome))} is unconfirmed for {named}: the counts are too small "
-                "to tell a failure from chance, or to show."
+                "to judge or to show."
             )
     return found

@@ -52,8 +52,9 @@ def main_targets(frame: pd.DataFrame, value: str = "horizon") -> list[Target]:
 
 
 def longest_targets(frame: pd.DataFrame, value: str) -> list[Target]:
-    """The longer of each outcome's main horizons."""
-    return [Target(*each) for each in dict(main_targets(frame, value)).items()]
+    """The longer of each outcome's main horizons, unless only the shorter has a `value`."""
+    main, known = main_targets(frame, value), targets(frame.dropna(subset=value))
+    return [Target(*each) for each in (dict(main) | dict(each for each in main if each in known)).items()]
 
 
 def labelled(frame: pd.DataFrame) -> pd.DataFrame:

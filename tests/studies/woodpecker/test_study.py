@@ -87,7 +87,7 @@ def test_the_ratio_for_comorbidities_is_credited_to_the_paper_itself():
     assert re.match("PMC5932311’s own figure.*Tonelli.*derives 1.33", row.citation)
 
 
-def test_an_egfr_given_as_a_bound_is_scored_where_it_settles_the_stage(clinic, patients):
+def test_an_egfr_given_as_a_bound_is_scored_where_it_settles_the_stage(clinic, patients, caplog):
     def reported(frame):
         return frame.assign(egfr=frame.egfr.astype(str).mask(frame.egfr >= 60, ">60").mask(frame.egfr < 15, "<15"))
 
@@ -101,6 +101,9 @@ def test_an_egfr_given_as_a_bound_is_scored_where_it_settles_the_stage(clinic, p
     found, expected = (exact.model.predict(same.assign(egfr=list(each))) for each in (bounds, bounds.values()))
     assert_allclose(found.death_2y, expected.death_2y)
     assert found.note.str.contains("its exact value would not change the risk").tolist() == [True] * 4 + [False] * 4
+
+    nephrisk.predict_one(exact.model, **same.iloc[0, :6].to_dict() | {"egfr": "<15"})
+    assert "Not used" not in caplog.text
 
     # The values that stand in for bounds describe no one.
     baseline = nephrisk.evaluate(reported(clinic), exact.model, exact=True).baseline
