@@ -17,7 +17,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 Flags = NDArray[np.uint8]  # 0 or 1. Multiplying by a bool compiles to a branch, which is slow where it is random
 
 # Sums may be reordered, so that they vectorize. NaN and infinity keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+_ARITHMETIC = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+# Compiled code makes no array, so it need not count references to them, which is slow to compile.
+_OPTIONS = {**_ARITHMETIC, "_nrt": False, "no_cfunc_wrapper": True}
 _LN2 = math.log(2)
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
@@ -31,8 +33,13 @@ def kernel(function: F) -> F:
 
 
 def inner(function: F) -> F:
-    """Part of a kernel that makes no array. Without counting references to arrays, it compiles and runs sooner."""
-    return cast(F, register_jitable(_nrt=False, **_OPTIONS)(function))
+    """Part of a kernel, compiled once however often it is called."""
+    return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """Part of a kernel that calls other parts. As `inner`, it would have them all optimized once more."""
+    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 @inner
@@ -75,7 +82,7 @@ def _choose(chosen: Bools, size: int, stream: np.uint64) -> None:
         count += chosen[i]
     draw = people
     while count != size:
-        i = int(uniform(stream, draw) * people)
+        i = np.int64(uniform(stream, draw) * people)
         draw += 1
         if chosen[i] == (count > size):
             chosen[i] = not chosen[i]

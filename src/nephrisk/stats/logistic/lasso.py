@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.stats.compiled import kernel
+from nephrisk.stats.compiled import inner, kernel
 from nephrisk.stats.logistic.lars import standardized
-from nephrisk.stats.logistic.refit import expand
+from nephrisk.stats.logistic.refit import WORK_ROWS, expand
 
 PENALTIES = np.geomspace(1, 1e-3, 31)  # as shares of the least that keeps every coefficient at 0
 NEWTON_STEPS, SWEEPS = 100, 2000
@@ -48,7 +48,9 @@ def lasso_path(x: Floats, outcome: Bools, weights: Floats, penalties: Floats) ->
     Each minimizes the weighted mean of minus the log-likelihood, plus penalty × the sum of |coefficient| × SD.
     """
     z, means, sds = standardized(x, weights)
-    path = _path(np.vstack([np.ones(len(z)), z.T]).copy(), outcome.astype(float), weights / weights.sum(), penalties)
+    terms, size = np.vstack([np.ones(len(z)), z.T]).copy(), x.shape[1] + 1
+    state, work, path = np.zeros((4 + size, size)), np.empty((WORK_ROWS, len(z))), np.empty((len(penalties), size))
+    _path(terms, outcome.astype(float), weights / weights.sum(), penalties, state, work, path)
     path[np.abs(path) < 1e-10] = 0
     path[:, 1:] /= sds
     path[:, 0] -= path[:, 1:] @ means
@@ -56,33 +58,39 @@ def lasso_path(x: Floats, outcome: Bools, weights: Floats, penalties: Floats) ->
 
 
 @kernel
-def _path(terms: Floats, outcome: Floats, shares: Floats, penalties: Floats) -> Floats:
-    size = len(terms)
-    path, beta = np.empty((len(penalties), size)), np.zeros(size)
-    gradient, information = np.empty(size), np.empty((size, size))
-    expand(terms, outcome, shares, beta, gradient, information)
-    for at, penalty in enumerate(penalties):
+def _path(
+    terms: Floats, outcome: Floats, shares: Floats, penalties: Floats, state: Floats, work: Floats, path: Floats
+) -> None:
+    """`state` starts at 0. It has four rows more than the information matrix, which it ends with."""
+    size, beta, gradient, step, slope, information = len(terms), state[0], state[1], state[2], state[3], state[4:]
+    expand(terms, outcome, shares, beta, gradient, information, work)
+    for at in range(len(penalties)):
         for _ in range(NEWTON_STEPS):
-            step = _descend(beta, gradient, information, penalty)
-            largest = np.abs(step).max()
+            _descend(beta, gradient, information, penalties[at], step, slope)
+            largest = 0.0
+            for j in range(size):
+                largest = max(largest, abs(step[j]))
             length = 1 / max(largest, 1.0)  # a long step can overshoot
             for j in range(size):
                 beta[j] += length * step[j]
             if largest < 1e-4:  # the error left is near its square, so the gradient needs no pass over the people
                 for j in range(size):
-                    for k in range(size):
-                        gradient[j] -= information[j, k] * step[k]
+                    gradient[j] = slope[j]
                 break
-            expand(terms, outcome, shares, beta, gradient, information)
+            expand(terms, outcome, shares, beta, gradient, information, work)
         for j in range(size):
             path[at, j] = beta[j]
-    return path
 
 
-@kernel
-def _descend(beta: Floats, gradient: Floats, information: Floats, penalty: float) -> Floats:
-    """The step to the penalized optimum of the quadratic approximation, by coordinate descent."""
-    step, slope, largest = np.zeros(len(beta)), gradient.copy(), 0.0
+@inner
+def _descend(beta: Floats, gradient: Floats, information: Floats, penalty: float, step: Floats, slope: Floats) -> None:
+    """Find the step to the penalized optimum of the quadratic approximation, by coordinate descent.
+
+    `slope` becomes the gradient there.
+    """
+    largest = 0.0
+    for j in range(len(beta)):
+        step[j], slope[j] = 0, gradient[j]
     for _ in range(SWEEPS):
         moved = 0.0
         for j in range(len(beta)):
@@ -97,4 +105,3 @@ def _descend(beta: Floats, gradient: Floats, information: Floats, penalty: float
         largest = max(largest, moved)
         if moved < max(1e-11, 1e-2 * largest**2):  # the approximation is itself off by about the step's square
             break
-    return step

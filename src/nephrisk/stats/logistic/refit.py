@@ -8,6 +8,7 @@ from nephrisk.stats.compiled import exponentiate, kernel
 from nephrisk.stats.logistic.fit import BinaryFit, fit_binary
 
 MOST_STEPS = 8
+WORK_ROWS = 4  # that `expand` needs, each as long as the people
 TOLERANCE = 1e-4  # on twice the last step's gain in log-likelihood, which leaves an error of about 1e-7
 
 
@@ -19,15 +20,16 @@ def refit(design: Floats, outcome: Bools, weights: Floats, start: Floats) -> Bin
     """
     terms, happened, coefficients = np.ascontiguousarray(design.T), outcome.astype(float), start.copy()
     gradient, information = np.empty(len(start)), np.empty((len(start), len(start)))
+    work = np.empty((WORK_ROWS, len(design)))
     with np.errstate(all="ignore"):
         for _ in range(MOST_STEPS):
-            risks = expand(terms, happened, weights, coefficients, gradient, information)
+            expand(terms, happened, weights, coefficients, gradient, information, work)
             _, step, singular = dposv(information, gradient)  # NumPy's `solve` has several times the overhead
             if singular:
                 break
             coefficients += step
             if (gain := gradient @ step) < TOLERANCE:
-                slopes = happened - risks
+                slopes = happened - work[0]
                 likelihood = float(weights @ np.log(1 - np.abs(slopes)) + gain / 2)
                 if np.isfinite(likelihood):
                     return BinaryFit(coefficients, likelihood, information, slopes, converged=True)
@@ -36,11 +38,13 @@ def refit(design: Floats, outcome: Bools, weights: Floats, start: Floats) -> Bin
 
 @kernel
 def expand(
-    terms: Floats, outcome: Floats, weights: Floats, beta: Floats, gradient: Floats, information: Floats
-) -> Floats:
-    """Fill the log-likelihood's gradient and information, and give the risks. `terms` is column × row."""
+    terms: Floats, outcome: Floats, weights: Floats, beta: Floats, gradient: Floats, information: Floats, work: Floats
+) -> None:
+    """Fill the log-likelihood's gradient and information, and the risks in `work[0]`. `terms` is column × row."""
     size, people = terms.shape
-    risks, residuals, curvatures, weighted = np.zeros(people), np.empty(people), np.empty(people), np.empty(people)
+    risks, residuals, curvatures, weighted = work[0], work[1], work[2], work[3]
+    for i in range(people):
+        risks[i] = 0
     for j in range(size):
         for i in range(people):
             risks[i] -= beta[j] * terms[j, i]
@@ -65,4 +69,3 @@ def expand(
                 with_d += weighted[i] * terms[d, i]
             for k, total in ((a, with_a), (b, with_b), (c, with_c), (d, with_d)):
                 information[j, k] = information[k, j] = total
-    return risks

@@ -103,7 +103,7 @@ class CoxFits:
             raise FitError("no one has the event")
         sums, cumulative = np.empty((2, fits, 2 * count))
         relative, jumps = np.empty((fits, len(train))), np.zeros((fits, count))
-        return State(beta.copy(), events, relative, sums, jumps, cumulative, np.empty_like(beta))
+        return State(beta.copy(), events, relative, sums, jumps, cumulative, np.empty_like(beta), np.empty(BLOCK))
 
     def _pass(self, train: Bools, fits: Ints, state: State) -> None:
         kernels.evaluate(self._terms, self._groups, train.view(np.uint8), self._penalty, fits, state)
@@ -115,7 +115,7 @@ class CoxFits:
         both_kept, unit = self.kept[:, :, None] & self.kept[:, None], np.eye(len(self._names))
         expected = shares[:, None, None] * self.information + unit * self._penalty
         inverse = np.linalg.inv(np.where(both_kept, expected, unit)) * both_kept
-        fits, last, left = self._fits, np.empty((len(shares), 2, len(unit))), np.full(len(shares), np.inf)
+        fits, last, left = self._fits, np.empty((len(shares), 3, len(unit))), np.full(len(shares), np.inf)
         for _ in range(QUASI_NEWTON_STEPS):
             self._pass(train, fits, state)
             kernels.quasi_newton_step(fits, state.beta, state.gradient, inverse, last, left)
@@ -167,7 +167,8 @@ class CoxFits:
             second += block @ block.T
         means, starts = np.empty((len(selected), int(state.events[k].sum()))), self._groups.starts[k]
         for term, out in zip(selected, means, strict=True):
-            kernels.risk_set_means(matrix[term], slot, starts, weights, state.events[k], state.sums[k], out)
+            totals = np.zeros_like(state.sums[k])
+            kernels.risk_set_means(matrix[term], slot, starts, weights, state.events[k], state.sums[k], totals, out)
         return second - means @ means.T, second.diagonal()
 
     def _inverse(self, train: Bools, k: int, state: State) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nephrisk.arrays import Floats, Ints
-from nephrisk.stats.compiled import Flags, exponentiate, inner, kernel
+from nephrisk.stats.compiled import Flags, exponentiate, inlined, inner, kernel
 
 BLOCK = 1024  # rows at a time, so that a block's columns stay in the cache
 CONVERGED = 1e-11  # the squared distance left to the optimum, in standard errors
@@ -47,6 +47,7 @@ class State(NamedTuple):
     jumps: Floats  # by group: the baseline hazard's step
     cumulative: Floats  # by slot: the baseline hazard that its rows lived through
     gradient: Floats
+    work: Floats  # one block long, and shared by the fits
 
 
 @inner
@@ -77,7 +78,7 @@ def _linear_predictors(terms: Terms, block: int, beta: Floats, out: Floats) -> N
             out[terms.rows[at]] += a * terms.values[at]
 
 
-@inner
+@inlined
 def _add_gradient(terms: Terms, block: int, residuals: Floats, gradient: Floats) -> None:
     for j in terms.dense:
         gradient[j] += _dot(terms.matrix[terms.selected[j]][block * BLOCK : (block + 1) * BLOCK], residuals)
@@ -114,7 +115,7 @@ def _baseline(starts: Ints, sums: Floats, events: Floats, jumps: Floats, cumulat
 @kernel
 def evaluate(terms: Terms, groups: Groups, train: Flags, penalty: Floats, fits: Ints, state: State) -> None:
     """Fill `state` for these fits. The gradient is the terms times the martingale residuals, less penalty × beta."""
-    blocks, residuals = (len(train) + BLOCK - 1) // BLOCK, np.empty(BLOCK)
+    blocks, residuals = (len(train) + BLOCK - 1) // BLOCK, state.work
     for k in fits:
         for at in range(state.sums.shape[1]):
             state.sums[k, at] = 0
@@ -131,7 +132,7 @@ def evaluate(terms: Terms, groups: Groups, train: Flags, penalty: Floats, fits: 
             _add_gradient(terms, block, residuals, state.gradient[k])
 
 
-@inner
+@inlined
 def _add_sums(terms: Terms, groups: Groups, train: Flags, k: int, block: int, state: State) -> None:
     rows = slice(block * BLOCK, (block + 1) * BLOCK)
     relative, slot, used, sums = state.relative[k][rows], groups.slot[k][rows], train[rows], state.sums[k]
@@ -141,7 +142,7 @@ def _add_sums(terms: Terms, groups: Groups, train: Flags, k: int, block: int, st
         sums[slot[i]] += relative[i] * used[i]
 
 
-@inner
+@inlined
 def _martingale_residuals(groups: Groups, train: Flags, k: int, block: int, state: State, out: Floats) -> None:
     rows = slice(block * BLOCK, (block + 1) * BLOCK)
     relative, slot, used, cumulative = state.relative[k][rows], groups.slot[k][rows], train[rows], state.cumulative[k]
@@ -153,12 +154,20 @@ def _martingale_residuals(groups: Groups, train: Flags, k: int, block: int, stat
 
 @kernel
 def risk_set_means(
-    x: Floats, slot: NDArray[np.uint32], starts: Ints, weights: Floats, events: Floats, sums: Floats, out: Floats
+    x: Floats,
+    slot: NDArray[np.uint32],
+    starts: Ints,
+    weights: Floats,
+    events: Floats,
+    sums: Floats,
+    totals: Floats,
+    out: Floats,
 ) -> None:
-    """One fit's weighted mean of `x` over the risk set of each event. `sums` is of the weights, by slot."""
-    totals, event = np.empty(len(sums)), 0
-    for at in range(len(totals)):
-        totals[at] = 0
+    """One fit's weighted mean of `x` over the risk set of each event.
+
+    By slot, `sums` is of the weights, and `totals` starts at 0.
+    """
+    event = 0
     for i in range(len(x)):
         totals[slot[i]] += weights[i] * x[i]
     for stratum in range(len(starts) - 1):
@@ -195,13 +204,12 @@ def log_risk_sets(starts: Ints, events: Floats, sums: Floats) -> float:
 def quasi_newton_step(fits: Ints, beta: Floats, gradient: Floats, inverse: Floats, last: Floats, left: Floats) -> None:
     """One step of BFGS for each of these fits, unless it has converged or stalled.
 
-    By fit, `inverse` stands for the inverse information matrix, `last` holds the last step and the gradient before it,
-    and `left` is the squared distance to the optimum: infinite at first, and NaN after a stall.
+    By fit, `inverse` stands for the inverse information matrix, and `left` is the squared distance to the optimum:
+    infinite at first, and NaN after a stall. `last` holds the last step, the gradient before it, and a row to work in.
     """
     p = beta.shape[1]
-    bent = np.empty(p)
     for k in fits:
-        step, change, matrix, curvature = last[k, 0], last[k, 1], inverse[k], 1.0
+        step, change, bent, matrix, curvature = last[k, 0], last[k, 1], last[k, 2], inverse[k], 1.0
         if left[k] < np.inf:
             for j in range(p):
                 change[j] -= gradient[k, j]

@@ -16,11 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.stats.compiled import Flags, inner, kernel, subsample, uniform
+from nephrisk.stats.compiled import Flags, inlined, inner, kernel, subsample, uniform
 from nephrisk.stats.forms import MAX_TREE_DEPTH
 
 CELL_BITS = 16  # a member of a node is row << CELL_BITS | cell
 CELL_MASK = (1 << CELL_BITS) - 1
+_ROW, _CELL = np.uint64(CELL_BITS), np.uint64(CELL_MASK)
 CUTS_TRIED = 3  # for each feature, evenly spaced from a random start: this smooths the forest
 PRIOR_PEOPLE = 0.5  # a node's hazards count its parent's as at least this many people
 CHANCE = 3.0  # the chi-square of a split that is half believed; the best of a few useless cuts is about this
@@ -92,12 +93,12 @@ def _aalen_johansen(hazards: Floats, data: Data, leaf: NDArray[np.float32]) -> N
     horizons = len(data.horizon_intervals)
     for k in range(data.targets):
         survival, risk, h = 1.0, 0.0, 0
-        for t in range(hazards.shape[1]):
+        for t in range(len(data.uncensored)):
             risk += survival * hazards[k, t]
             leaving = 0.0
             for cause in range(data.causes):
                 leaving += hazards[cause, t]
-            survival *= max(1 - leaving, 0.0)
+            survival *= np.maximum(1 - leaving, 0.0)
             if t + 1 == data.horizon_intervals[h]:
                 leaf[k * horizons + h] = risk
                 h += 1
@@ -113,7 +114,7 @@ def _scores(counts: Floats, at_risk: Floats, uncensored: Floats, cause: int, jum
     stayed, cumulative = 0.0, 0.0
     scores[0] = 0
     for t in range(intervals):
-        jumps[t] = counts[cause * width + t + 1] / max(at_risk[t] + stayed * uncensored[t], 1.0)
+        jumps[t] = counts[cause * width + t + 1] / np.maximum(at_risk[t] + stayed * uncensored[t], 1.0)
         cumulative += jumps[t]
         scores[t + 1] = -cumulative
         for status in range(1, statuses):
@@ -146,12 +147,12 @@ def _histogram(members: Members, bins: NDArray[np.uint8], scores: Floats, sizes:
         _clear(total[:used])
         if k == 0:
             for member in members:
-                where = bins[member >> np.uint64(CELL_BITS)]
+                where = bins[member >> _ROW]
                 sizes[where] += 1
-                total[where] += score[member & np.uint64(CELL_MASK)]
+                total[where] += score[member & _CELL]
         else:
             for member in members:
-                total[bins[member >> np.uint64(CELL_BITS)]] += score[member & np.uint64(CELL_MASK)]
+                total[bins[member >> _ROW]] += score[member & _CELL]
         running = 0.0
         for b in range(used):
             running += total[b]
@@ -169,10 +170,10 @@ def _mark_people(members: Members, person: Ints, last: Flags) -> int:
         return len(members)
     people, following = 0, -1
     for i in range(len(members) - 1, -1, -1):
-        current = np.int64(person[members[i] >> np.uint64(CELL_BITS)])
+        current = person[members[i] >> _ROW]
         last[i] = current != following
         people += last[i]
-        following = int(current)
+        following = current
     return people
 
 
@@ -192,8 +193,8 @@ def _allowed_cuts(
     _clear(scratch.people[: 2 * len(sizes)])
     lowest, highest = np.uint64(255), np.uint64(0)
     for i in range(len(members)):
-        where, ends = np.uint64(bins[members[i] >> np.uint64(CELL_BITS)]), np.uint64(last[i])
-        lowest, highest = min(lowest, where), max(highest, where)
+        where, ends = np.uint64(bins[members[i] >> _ROW]), np.uint64(last[i])
+        lowest, highest = np.minimum(lowest, where), np.maximum(highest, where)
         by_lowest[lowest] += last[i]
         by_highest[highest] += last[i]
         lowest |= ends * np.uint64(255)
@@ -216,54 +217,54 @@ def _design_effect(
     by_person = by_row = total = 0.0
     for score in scores:
         for i in range(len(members)):
-            side = (bins[members[i] >> np.uint64(CELL_BITS)] < cut) - share_left
-            term = side * score[members[i] & np.uint64(CELL_MASK)]
+            side = (bins[members[i] >> _ROW] < cut) - share_left
+            term = side * score[members[i] & _CELL]
             by_row += term * term
             total += term
             by_person += total * total * last[i]
             total *= 1 - last[i]
-    return max(by_person / by_row, 1.0)
+    return by_person / by_row if by_person > by_row else 1.0
 
 
 @inner
 def _best_cut(sizes: Ints, sums: Floats, first: int, stop: int, offset: float) -> tuple[float, int]:
     """The largest statistic among the cuts tried, and the first bin on its right; -1 if no cut is allowed."""
-    best, cut, tried = -1.0, -1, min(CUTS_TRIED, stop - first)
+    best, cut, tried = -1.0, np.int64(-1), np.minimum(CUTS_TRIED, stop - first)
     for j in range(tried):
-        b = first + int((j + offset) * (stop - first) / tried)
+        b = first + np.int64((j + offset) * (stop - first) / tried)
         statistic = 0.0
         for k in range(len(sums)):
             statistic += sums[k, b] * sums[k, b]
         statistic /= float(sizes[b]) * float(sizes[-1] - sizes[b])
         if statistic > best:
             best, cut = statistic, b + 1
-    return best, min(cut, stop)
+    return best, np.minimum(cut, stop)
 
 
 @inner
-def _partition(members: Members, bins: NDArray[np.uint8], cut: int | np.int64, spare: Members) -> int:
+def _partition(members: Members, bins: NDArray[np.uint8], cut: int | np.int64, spare: Members) -> np.int64:
     """Put the members below the cut first, keeping their order. No branch depends on the data."""
     left = right = np.uint64(0)
     for i in range(len(members)):
         member = members[i]
-        below = np.uint64(bins[member >> np.uint64(CELL_BITS)] < cut)
+        below = np.uint64(bins[member >> _ROW] < cut)
         members[left] = spare[right] = member
         left += below
         right += np.uint64(1) - below
     rest = members[np.int64(left) :]
     for i in range(len(rest)):
         rest[i] = spare[i]
-    return int(np.int64(left))
+    return np.int64(left)
 
 
 @inner
 def _count(members: Members, counts: Floats) -> None:
     _clear(counts)
     for member in members:
-        counts[member & np.uint64(CELL_MASK)] += 1
+        counts[member & _CELL] += 1
 
 
-@inner
+@inlined
 def _best_split(
     members: Members, counts: Floats, data: Data, scratch: _Scratch, stream: np.uint64, draw: int
 ) -> tuple[int, int, float]:
@@ -271,9 +272,9 @@ def _best_split(
     live = 0
     for cause in range(1, data.targets + 1):
         live += _scores(counts, scratch.at_risk, data.uncensored, cause, scratch.jumps, scratch.scores[live])
-    features, best, chosen, left, tried = scratch.features, -1.0, (-1, -1), 0, 0
+    features, best, chosen, chosen_cut, left, tried = scratch.features, -1.0, -1, -1, 0, 0
     for j in range(len(features) if live else 0):
-        pick = j + int(uniform(stream, draw + 2 * j) * (len(features) - j))
+        pick = j + np.int64(uniform(stream, draw + 2 * j) * (len(features) - j))
         features[j], features[pick] = features[pick], features[j]
         feature = features[j]
         sizes = scratch.sizes[: data.bin_counts[feature]]
@@ -281,22 +282,22 @@ def _best_split(
         first, stop = _allowed_cuts(members, data.bins[feature], sizes, scratch, data.min_leaf)
         statistic, cut = _best_cut(sizes, scratch.sums[:live], first, stop, uniform(stream, draw + 2 * j + 1))
         if statistic > best:
-            best, chosen, left = statistic, (feature, cut), sizes[cut - 1]
+            best, chosen, chosen_cut, left = statistic, feature, cut, sizes[cut - 1]
         tried += statistic >= 0
         if tried == data.features_per_split:
             break
     effective = float(len(members))
     if len(data.person) and best > 0:
-        bins, scores = data.bins[chosen[0]], scratch.scores[:live]
-        effective /= _design_effect(members, bins, chosen[1], left / len(members), scores, scratch.last)
-    return chosen[0], chosen[1], best * len(members) * (effective - 1) / max(live, 1)
+        bins, scores = data.bins[chosen], scratch.scores[:live]
+        effective /= _design_effect(members, bins, chosen_cut, left / len(members), scores, scratch.last)
+    return chosen, chosen_cut, best * len(members) * (effective - 1) / np.maximum(live, 1)
 
 
 def _is_last(members: Members, data: Data) -> Bools:
     """Whether each member is its person's last."""
     if not len(data.person):
         return np.ones(len(members), bool)
-    return np.asarray(np.diff(data.person[members >> np.uint64(CELL_BITS)], append=-1) != 0)
+    return np.asarray(np.diff(data.person[members >> _ROW], append=-1) != 0)
 
 
 class Grower:
@@ -322,7 +323,7 @@ class Grower:
             counts=np.empty((depths, cells)),
             hazards=np.empty((depths, data.causes, intervals)),
         )
-        counts = np.bincount((training & np.uint64(CELL_MASK)).view(np.int64), minlength=cells)
+        counts = np.bincount((training & _CELL).view(np.int64), minlength=cells)
         counts = counts.reshape(-1, intervals + 1)[:, 1:]
         self.prior = self._scratch.hazards[0] = counts[1:] / (counts.sum(axis=0)[::-1].cumsum()[::-1] + 1e-12)
 
@@ -342,13 +343,13 @@ class Grower:
 
 
 @kernel
-def _take_people(training: Members, last: Bools, chosen: Bools, members: Members) -> int:
+def _take_people(training: Members, last: Bools, chosen: Bools, members: Members) -> np.int64:
     taken = person = np.uint64(0)
     for i in range(len(training)):
         members[taken] = training[i]
         taken += np.uint64(chosen[person])
         person += np.uint64(last[i])
-    return int(np.int64(taken))
+    return np.int64(taken)
 
 
 @inner
@@ -387,9 +388,10 @@ def _grow(members: Members, data: Data, scratch: _Scratch, stream: np.uint64, tr
         _push(waiting, top + 1 - right_first, nodes, start, middle, depth + 1)
         _push(waiting, top + right_first, nodes + 1, middle, stop, depth + 1)
         _count(members[waiting[top + 1, 1] : waiting[top + 1, 2]], counts[top + 1])
-        for cell in range(counts.shape[1]):
+        for cell in range(len(counts[top])):
             counts[top, cell] -= counts[top + 1, cell]
-        shrinkage[top] = shrinkage[top + 1] = (CHANCE / max(chi_square, 1e-3)) ** 3
+        doubt = CHANCE / np.maximum(chi_square, 1e-3)
+        shrinkage[top] = shrinkage[top + 1] = doubt * doubt * doubt
         nodes += 2
         top += 1
     return nodes
@@ -424,7 +426,7 @@ def _add_risks(tree: Tree, root: int, bins: NDArray[np.uint8], work: Members, wa
             top += 1
             continue
         for i in range(len(own)):
-            leaf_of[own[i] >> np.uint64(CELL_BITS)] = child
+            leaf_of[own[i] >> _ROW] = child
         top -= 1
     # In the rows' order, not the leaves', since a large cohort's totals don't fit in the cache.
     leaves = tree.leaves

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nephrisk.arrays import Bools, Floats, Ints
-from nephrisk.stats.compiled import exponentiate, inner, kernel
+from nephrisk.stats.compiled import exponentiate, inlined, inner, kernel
 
 BLOCK = 256
 SERIES_LIMIT = 0.1  # up to this hazard in a step, the series below is (1 - exp(-a)) / a to full precision
@@ -97,7 +97,7 @@ def _several_causes(
             waiting[queue] = 0
 
 
-@inner
+@inlined
 def _follow(relative: Floats, steps: _Steps, queue: int, who: Ints, block: _Block, risks: Floats) -> None:
     own, before, gained, survival = block.own, block.before, block.gained, block.survival
     targets, size, period, horizon = len(risks), len(who), steps.period, 0

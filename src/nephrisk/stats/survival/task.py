@@ -78,13 +78,14 @@ class PredictionTask:
 
     def add_losses(self, risks: Floats, rows: Ints, losses: Floats) -> Floats:
         """Add each row's weighted squared error, averaged over horizons, to `losses`. Gives each target's mean."""
-        return _add_losses(risks, rows, self.observed, self.weights, losses)
+        means = np.empty(len(risks))
+        _add_losses(risks, rows, self.observed, self.weights, losses, means)
+        return means
 
 
 @kernel
-def _add_losses(risks: Floats, rows: Ints, observed: Bools, weights: Floats, losses: Floats) -> Floats:
+def _add_losses(risks: Floats, rows: Ints, observed: Bools, weights: Floats, losses: Floats, means: Floats) -> None:
     targets, horizons, size = risks.shape
-    means = np.empty(targets)
     for k in range(targets):
         total = 0.0
         for i in range(size):
@@ -95,4 +96,3 @@ def _add_losses(risks: Floats, rows: Ints, observed: Bools, weights: Floats, los
             losses[k, row] += loss / horizons
             total += loss / horizons
         means[k] = total / size
-    return means
