@@ -5,10 +5,11 @@ from typing import Annotated, Literal, Self, TypeAlias
 import numpy as np
 from pydantic import Field, model_validator
 
-from nephrisk.arrays import Floats, Ints
+from nephrisk.arrays import Floats
 from nephrisk.stats.links import bounded_exp, inverse_cloglog, inverse_logit
 from nephrisk.stats.plain import Float32Array, Float64Array, Int32Array, Plain, require
 from nephrisk.stats.terms import Columns, rising
+from nephrisk.stats.tree_walk import TreeWalk
 
 _FEW_PEOPLE = 16
 
@@ -123,6 +124,7 @@ class ForestForm(Plain):
     threshold: Float64Array
     child: Int32Array
     leaves: Float32Array  # leaf × cause × horizon
+    _walk: TreeWalk | None = None  # as a `cached_property`, it would change what pydantic writes
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -152,30 +154,19 @@ class ForestForm(Plain):
     def sources(self) -> tuple[str, ...]:
         return self.terms
 
-    def risks(self, columns: Columns) -> Floats:
-        x = stack(columns, self.terms).T.copy()
-        people = len(x)
-        total = np.zeros((people, *self.shape))
-        # Several trees at once for a few people, and one at a time for many.
-        for roots in np.array_split(self.roots, min(len(self.roots), 1 + people * len(self.roots) // 50_000)):
-            leaves = self.leaves.take(self._leaves_reached(roots, x), axis=0).reshape(len(roots), *total.shape)
-            total += leaves[0] if len(roots) == 1 else leaves.sum(axis=0, dtype=float)
-        total /= np.maximum(total[:, :, -1].sum(axis=1), len(self.roots))[:, None, None]  # float32 can pass 1
-        return total.transpose(1, 2, 0)
+    @property
+    def walk(self) -> TreeWalk:
+        self._walk = self._walk or TreeWalk(self.feature, self.threshold, self.child, len(self.terms))
+        return self._walk
 
-    def _leaves_reached(self, roots: Ints, x: Floats) -> Ints:
-        """By root and person, from `x` by person and term. `take` is much quicker than indexing."""
-        node = np.repeat(roots.astype(np.intp), len(x))
-        first = np.tile(np.arange(0, x.size, x.shape[1]), len(roots))  # of the person's values
-        moving, reached = np.arange(len(node)), np.empty(len(node), np.int32)
-        while node.size:
-            feature, child = self.feature.take(node), self.child.take(node)
-            node = np.add(child, x.take(first + feature) >= self.threshold.take(node), dtype=np.intp)
-            if feature.min() < 0:
-                reached[moving] = child
-                onward = np.flatnonzero(feature >= 0)
-                node, first, moving = node.take(onward), first.take(onward), moving.take(onward)
-        return reached
+    def risks(self, columns: Columns) -> Floats:
+        x, leaves = stack(columns, self.terms), self.leaves.reshape(len(self.leaves), -1)
+        total = np.zeros((x.shape[1], leaves.shape[1]))
+        for people, reached in self.walk.leaves_reached(self.roots, x):
+            total[people] += leaves.take(reached, axis=0).sum(axis=0, dtype=float)
+        risks = total.reshape(-1, *self.shape)
+        risks /= np.maximum(risks[:, :, -1].sum(axis=1), len(self.roots))[:, None, None]  # float32 can pass 1
+        return risks.transpose(1, 2, 0)
 
 
 class LinearForm(Plain):

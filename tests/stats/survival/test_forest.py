@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import plain_survival as plain
 import pytest
@@ -141,9 +143,17 @@ def test_a_leaf_without_events_does_not_say_zero():
     assert forest.form(np.ones(2000, bool), 0).leaves.min() > 0
 
 
-def test_compiled_prediction_is_the_stored_form_s_also_on_a_threshold():
+@pytest.mark.parametrize("min_leaf", [1, 100, 200])  # deep trees, shallow ones, and lone leaves
+@pytest.mark.parametrize("people", [1, 1501, 8200])
+def test_both_predictions_follow_each_tree_as_stored_also_on_a_threshold(min_leaf, people):
     columns, time, status = plain.tied_people(1, 400)
-    forest = plain.training_data(columns, time, status, [ForestLearner(name="forest", trees=5)]).fitter(0, 0)
-    form = forest.form(np.ones(400, bool), 0)
-    columns["a"] = np.resize(form.threshold[form.feature == 0], 400)
-    assert compiled_risks(form, columns) == pytest.approx(form.risks(columns), rel=1e-12)
+    learner = ForestLearner(name="forest", trees=12, min_leaf=min_leaf)
+    form = plain.training_data(columns, time, status, [learner]).fitter(0, 0).form(np.ones(400, bool), 0)
+    columns["a"] = np.r_[form.threshold[form.feature == 0], columns["a"]][:400]
+    x = np.array([np.resize(columns[term], people) for term in form.terms])
+    node = form.roots[:, None].repeat(people, axis=1)
+    while (splits := form.feature[node] >= 0).any():
+        node = np.where(splits, form.child[node] + (x[form.feature[node], range(people)] >= form.threshold[node]), node)
+    expected = form.leaves[form.child[node]].mean(axis=0, dtype=float).transpose(1, 2, 0)
+    for predict in (form.risks, partial(compiled_risks, form)):
+        assert np.allclose(predict(dict(zip(form.terms, x, strict=True))), expected, rtol=1e-12, atol=0)

@@ -158,15 +158,8 @@ class Forest:
 
 
 def compiled_risks(form: ForestForm, columns: Columns) -> Floats:
-    """`form.risks`, several times as quick, for a form that `Forest` made."""
-    x, cut = stack(columns, form.terms), np.zeros(len(form.feature), np.int32)
-    bins = np.empty(x.shape, np.uint8)
-    for number, values in enumerate(x):
-        nodes = np.flatnonzero(form.feature == number)
-        cuts = np.unique(form.threshold[nodes])
-        cut[nodes], bins[number] = (
-            np.searchsorted(cuts, each, side="right") for each in (form.threshold[nodes], values)
-        )
+    """`form.risks`, twice as quick, for a form that `Forest` made."""
+    cut, bins = form.walk.first_bin_right, form.walk.bins(stack(columns, form.terms)).astype(np.uint8)
     # Copies, since Numba would compile again for read-only arrays.
     trees = kernels.Tree(form.feature.copy(), cut, form.child.copy(), form.leaves.reshape(len(form.leaves), -1).copy())
     risks = kernels.mean_risks(((trees, root) for root in form.roots.tolist()), bins)
