@@ -24,9 +24,11 @@ from threadpoolctl import threadpool_limits
 import nephrisk
 from benchmarks import service
 from benchmarks.measuring import ONE_THREAD, ROOT, RSCRIPT, paper_scale, run
+from benchmarks.panel import BIOMARKERS, CLINICAL, USUAL
 
 RELEASE = "c7d3af7"
 PEOPLE, LANDMARK_ROWS = 51_496, 1_000_000
+BOOTSTRAPS = 200
 ROWS_PER_PERSON = 3.2  # landmark rows for each person in the simulated records
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
@@ -178,6 +180,20 @@ def compiling():
         cold, warm = (small_training(old, env).cpu_seconds for _ in range(2))
         seconds.append(cold - warm)
     yield Figure("The first train's compiling: 0.1.0 / now", *seconds, least=2)
+
+
+@row
+def panel():
+    """What the bootstraps add to the same command without them. The first run compiles."""
+    trial = nephrisk.simulate_trial(5000, 1, FOLDER / "trial.csv", decoys=310 - USUAL)
+    markers = ",".join([*BIOMARKERS, *trial.filter(like="marker_")])
+    words = "panel", FOLDER / "trial.csv", "--outcome", "primary", "--horizon", 3, "--clinical", ",".join(CLINICAL)
+    words += "--biomarkers", markers, "--out", FOLDER / "panel", "--force", "--bootstraps"
+    seconds = []
+    for old in (True, False):
+        _, without, whole = (command(*words, count, old=old).cpu_seconds for count in (0, 0, BOOTSTRAPS))
+        seconds.append(whole - without)
+    yield Figure(f"The panel's {BOOTSTRAPS} bootstraps, 5,000 x 310: 0.1.0 / now", *seconds, least=4)
 
 
 @row
