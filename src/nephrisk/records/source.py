@@ -75,8 +75,8 @@ class Source(ABC):
         columns = self.columns(name, wanted)
         if absent := [ours for ours in wanted if ours not in columns and (ours in required or ours in renamed)]:
             raise InputError(
-                f"The table {name} has no column {listed((renamed.get(ours, ours) for ours in absent), 'or')}; it "
-                f"needs {', '.join(required)}. If yours have other names, give them in a --map file:\n"
+                f"The table {name} has no column {listed((renamed.get(ours, ours) for ours in absent), 'or')}. "
+                "Add what is lacking, or give your own names in a --map file:\n"
                 + "\n".join([f"[columns.{name}]", *(f'{ours} = "..."' for ours in dict.fromkeys(absent))])
             )
         return self._columns.setdefault(key, columns)

@@ -152,7 +152,7 @@ def _verdict(evaluation: PublishedEvaluation, target: Target) -> Paragraph:
 def _failures(evaluation: PublishedEvaluation) -> list[str]:
     """Each model's first failure, then each one's second, so that a first page that is cut short names them all."""
     found = [
-        (position, f"{model}: {sentence}")
+        (position, f"{model}: {sentence}" if len(evaluation.models) > 1 else str(sentence))
         for model in evaluation.models
         for position, sentence in enumerate(evaluation.all_failures_of(model))
     ]
