@@ -16,9 +16,13 @@ SECONDS_BETWEEN_LINES = 10
 
 
 class _Notices(logging.Handler):
+    last = ""  # a table that is read twice gives the same notice twice
+
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, because a progress bar replaces the stream while it is shown.
-        print(record.getMessage(), file=sys.stderr)
+        if record.getMessage() != self.last:
+            # Looked up each time, because a progress bar replaces the stream while it is shown.
+            print(record.getMessage(), file=sys.stderr)
+        self.last = record.getMessage()
 
 
 def show_notices() -> None:

@@ -44,7 +44,6 @@ class DataQuality:
     def __init__(self, max_unusable: float) -> None:
         self._max_unusable = max_unusable
         self._counts: dict[tuple[str, str], Mapping[RowStatus, int]] = {}
-        self._told: set[str] = set()  # a table may be read more than once
 
     def enter(self, table: str, item: str, counts: Mapping[RowStatus, int]) -> None:
         self._counts[table, item] = counts
@@ -64,9 +63,7 @@ class DataQuality:
         if not faults:
             return
         if not self.is_too_many(counts):
-            if what not in self._told:
-                log.warning("Some %s are unusable and left out: %s.", what, "; ".join(sorted(f.reason for f in faults)))
-            self._told.add(what)
+            log.warning("Some %s are unusable and left out: %s.", what, "; ".join(sorted(f.reason for f in faults)))
             return
         lines = [f"More than {self._max_unusable * 100:g}% of the {what} are unusable."]
         judged = sum(rows for status, rows in counts.items() if status.use != "left out")
