@@ -163,9 +163,7 @@ def test_exact_tables_are_the_results_and_the_model_is_still_published(analysis)
     assert f"about {5 * round(analysis.held_out.sum() / 5):,} members" in analysis.model.testing.method
     assert (analysis.model.population.study, analysis.model.origin.data_end) == ("hyperkalemia", "2017-12")
     usual = replace(analysis, disclosure=DEFAULT_RULE)
-    assert [(each.text, each.outcome) for each in analysis.model.failures] == [
-        (x, "hyperkalemia") for x in usual.failures
-    ]
+    assert list(map(str, analysis.model.failures)) == list(usual.failures)
     assert "Fails: Separation in" in str(analysis.model)
 
 

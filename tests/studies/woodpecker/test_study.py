@@ -201,7 +201,7 @@ def test_exact_changes_the_tables_and_not_the_model(clinic):
     assert exact.tables()["with_points"].people.tolist() == list(usual.patients.with_points.values())
     assert exact.model == usual.model
     assert "about 605 of the people" in exact.model.testing.method
-    assert [(each.text, each.outcome) for each in exact.model.failures] == [(text, "death") for text in usual.failures]
+    assert list(map(str, exact.model.failures)) == usual.failures
     assert exact.failures != usual.failures
     assert nephrisk.woodpecker(**options, min_count=50).tables()["bands"].people.min() >= 50
 

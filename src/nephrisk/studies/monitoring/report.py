@@ -69,7 +69,7 @@ def summary_lines(result: Monitoring) -> list[str]:
     recent, simulated = result.tables()["recent"], " (SIMULATED)" if result.simulated else ""
     lines = [f"{result.model.name}{simulated}, from {result.span.last_months(RECENT_MONTHS)}:"]
     for each in recent[recent.group == EVERYONE].itertuples():
-        verdict = f"the risks are {each.result}" if each.result in FAILURES else each.result
+        verdict = f"the risks are {each.result!s}" if each.result in FAILURES else str(each.result)
         lines.append(f"  {capital(outcome_label(str(each.outcome)))}: {findings.evidence(each)} ({verdict})")
     verdict = "No check fails." if result.holds else "The model no longer holds."
     return [*lines, verdict, *result.failures, *findings.doubts(recent), _advice(result), str(result.disclosure)]
