@@ -21,5 +21,5 @@ class Reported:
         return self._report.first_page() if self._report else None
 
     def figures(self) -> dict[str, "Figure"]:
-        """The report's figures as new Matplotlib objects, under the names that their files have in `figures/`."""
+        """The report's plots as new Matplotlib objects, under the names that their files have in `figures/`."""
         return self._report.figures() if self._report else {}

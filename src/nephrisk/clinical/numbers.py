@@ -1,6 +1,6 @@
 """The grammar of a number, as people and laboratories write it.
 
-The patterns use only what Python, RE2 (Arrow and DuckDB), PostgreSQL, Java (Spark) and JavaScript read alike.
+The patterns use only what Python, RE2 (Arrow and DuckDB) and JavaScript read alike.
 """
 
 import re
@@ -15,7 +15,7 @@ THOUSANDS_SEPARATORS = {".": "[, '’]", ",": "[. '’]"}  # by decimal mark
 
 
 def _written_with(mark: str) -> str:
-    # Lengths are bounded so that no engine's cast can overflow: its error would quote the value.
+    # Lengths are bounded so that no cast can overflow: its error would quote the value.
     grouped = f"[1-9][0-9]{{0,2}}({THOUSANDS_SEPARATORS[mark]}[0-9]{{3}}){{1,5}}([{mark}][0-9]*)?"
     plain = f"([0-9]{{1,20}}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE](-[012]?|[+]?0?)[0-9]{{1,2}})?"
     return f"^[+-]?({grouped}|{plain})$"

@@ -1,4 +1,4 @@
-"""An engine's tables as Histories, some thousands of people at a time."""
+"""Tables as Histories, some thousands of people at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nephrisk.arrays import Bools
 
 SOME_ARE_ILL = 20  # in any real cohort of this size
-DECIMALS = 9  # a day's results are added in whichever order an engine gives them, and differ beyond this
+DECIMALS = 9  # a day's results are added in whichever order DuckDB gives them, and differ beyond this
 EVERYONE = "People in the records"
 NO_DETAILS = "No usable birth date, sex or dates of follow-up"
 

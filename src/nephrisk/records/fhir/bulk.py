@@ -91,10 +91,10 @@ class BulkExport(Source):
     def _lines(self, files: list[Path]) -> Iterator[tuple[str | None, str | None, str]]:
         kinds = ", ".join(map(literal, _KINDS))
         query = _SORTED_LINES.format(files=file_list(files), kinds=kinds)
-        with redact_errors(self.engine):
+        with redact_errors():
             result = self.work.connection.execute(query)
         while True:
-            with redact_errors(self.engine):
+            with redact_errors():
                 rows = result.fetchmany(_LINES_AT_A_TIME)
             if not rows:
                 return

@@ -127,7 +127,7 @@ class PlainTables:
 
 
 def _cell(written: Written) -> str:
-    """Text with digits that is no number to a chart must be none to the engine either."""
+    """Text with digits that is no number to a chart must be none to DuckDB either."""
     if written.number is not None:
         return f"{written.comparator}{written.number}"
     is_grade = written.text.endswith("+") and len(written.text) == len("1+")
