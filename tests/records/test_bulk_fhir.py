@@ -132,6 +132,13 @@ def test_each_row_of_a_worklist_is_the_services_answer(tmp_path):
     assert (table.kidney_failure_5y.isna().sum(), table.kidney_failure_5y.nunique()) == (5, 4)
 
 
+def test_an_invalid_record_of_a_transplant_still_rules_a_risk_out(tmp_path):
+    resources = [*person("a"), *person("b", condition("Z94.0", ICD10, recordedDate="last May"))]
+    table = nephrisk.worklist(export(tmp_path, resources), "kfre-uk", max_unusable=1).table.set_index("id")
+    assert table.kidney_failure_5y.isna().to_dict() == {"a": False, "b": True}
+    assert "transplant" in table.note["b"]
+
+
 OUTCOME = {"resourceType": "OperationOutcome", "issue": [{"severity": "error", "code": "exception"}]}
 
 

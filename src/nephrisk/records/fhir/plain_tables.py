@@ -1,7 +1,7 @@
 """Many patients' charts as plain tables. The rules that read one chart for the service read each of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from nephrisk.records.fhir.dates import UNDATED
 from nephrisk.records.fhir.diagnoses import Entry, code_rows, read_conditions, read_treatments
 from nephrisk.records.fhir.encounters import UNSENT, Encounters, Place
 from nephrisk.records.fhir.history import birth_day, could_matter, death_day
+from nephrisk.records.fhir.resources import Condition, Procedure
 from nephrisk.records.fhir.results import NO_FULL_DATE, NOT_CODED, Written, read_results
 from nephrisk.records.history import NEVER, SETTING_NAMES, UNKNOWN
 from nephrisk.records.meanings import UNFIT
@@ -102,7 +103,7 @@ class PlainTables:
     def _add_codes(self, chart: Chart, encounters: Encounters, born: int) -> None:
         person = chart.patient.resource.id
         conditions, treatments = list(read_conditions(chart, encounters)), list(read_treatments(chart))
-        for day, end, setting, lists, confirmed, _ in code_rows(conditions, treatments):
+        for day, end, setting, lists, confirmed, _ in code_rows(conditions, [*treatments, *_invalid(chart)]):
             self._rows["codes"].append((person, born if day == UNDATED else day, end, setting, lists, confirmed))
         shown = {name for each in conditions for name in each.code.lists}
         absent = {name for name, lists in CONDITIONS.items() if shown.isdisjoint(lists)}
@@ -124,6 +125,13 @@ class PlainTables:
         self._write()
         for writer in self._writers.values():
             writer.close()
+
+
+def _invalid(chart: Chart) -> Iterator[Entry]:
+    """Only their codes can be read. One for dialysis or a transplant must still rule a risk out."""
+    for each in chart.invalid:
+        if isinstance(each, Condition | Procedure) and each.code:
+            yield Entry(UNDATED, NEVER, chart.codebook.diagnosis(each.code), "", confirmed=False)
 
 
 def _cell(written: Written) -> str:
