@@ -325,7 +325,8 @@ def test_the_training_cohort_is_known_again_in_any_order_and_unit(cohort, tmp_pa
     assert caution in first_page((tmp_path / "out/report.html").read_text(encoding="utf-8"))
     with pytest.raises(InputError, match="recalibrating on it would do harm"):
         nephrisk.recalibrate(same, model)
-    assert not nephrisk.evaluate(cohort[:900], model).cautions
+    assert "learned from this same cohort" in nephrisk.evaluate(cohort[:900], model).cautions[0]
+    assert not nephrisk.evaluate(nephrisk.simulate_cohort(900, seed=5), model).cautions
 
 
 def test_deaths_never_pass_for_censoring_unseen(cohort):

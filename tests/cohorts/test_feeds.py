@@ -170,3 +170,11 @@ def test_follow_up_ends_before_any_dialysis_that_is_not_yet_confirmed(duck, sess
     built = nephrisk.cohort(**duck.load(plain(people, registry)))
     assert built.study_end == on(end)
     assert built.table.set_index("id").death_time_years["new"] * 365.25 == pytest.approx(end - 900)
+
+
+def test_follow_up_that_ends_at_the_last_visit_censors_nobody_early(duck):
+    tests = [*egfr({0: 70, 700: 70, 800: 40, 900: 40, 1500: 40}), lab("acr", 900, 30)]
+    people = {str(day): Patient([*tests, *egfr({day: 40})], left=day) for day in range(1700, 2001, 10)}
+    place = duck.load(plain(people))
+    assert (nephrisk.cohort(**place).table.time_years * 365.25).tolist() == pytest.approx([2000 - 365 - 900] * 31)
+    assert "at their last visit" in nephrisk.cohort(**place, study_end=on(2000)).cautions[0]

@@ -138,7 +138,6 @@ def _study_period(kidney: KidneyRecords, plan: CohortPlan) -> tuple[date, date]:
         period.settle_departures(kidney, plan.as_of)
         log.info("The rows are of %s, and %s.", plan.as_of, ending)
         return plan.as_of, end
-    period.real_absences(kidney, as_date(kidney.lab_feed.span[1]))
     words = f"{'Landmarks start' if plan.study == 'dynamic' else 'Entry starts'} on {start}"
     words += f"{'' if plan.entry_start else ' (two years after the first lab result)'}, and {ending}"
     if start > end:

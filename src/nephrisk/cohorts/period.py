@@ -16,6 +16,7 @@ from nephrisk.records.sql import Table, join
 FEED_LAG_DAYS = 30
 CONFIRMING_DAYS = CHRONIC_DAYS + DIALYSIS_GAP_DAYS
 UNCONFIRMED = f"without a registry, dialysis can take {CONFIRMING_DAYS} days to show as lasting"
+_LAST_VISITS = "most living people's follow-up ends within the last year, as if at their last visit"
 _LEAVING_DAYS, _FEWEST_LEAVERS = 365, 20
 
 
@@ -53,21 +54,33 @@ def lagging_feeds(kidney: KidneyRecords, day: date) -> dict[str, date]:
     return {why: as_date(end) for why, end in _ends(kidney, as_day(day), FEED_LAG_DAYS).items()}
 
 
+def _early_ends(kidney: KidneyRecords, complete: date) -> dict[str, date]:
+    """Why records that are `complete` to a day still don't show every outcome up to it, and the day to which they do.
+
+    Follow-up that ends with each person's last visit censors the living sooner than the dying, but not a year before.
+    """
+    last = as_date(kidney.lab_feed.span[1])
+    ends = {UNCONFIRMED: failures_end(kidney, complete)}
+    if _departures(kidney, last)[1]:
+        ends[_LAST_VISITS] = last - timedelta(_LEAVING_DAYS)
+    return {why: day for why, day in ends.items() if day < complete}
+
+
 def study_end(kidney: KidneyRecords) -> tuple[date, str]:
     """The last day on which every outcome is on record, and why."""
     complete, why = default_end(kidney)
-    end = failures_end(kidney, complete)
-    return end, why if end == complete else f"before {complete}, {why}, since {UNCONFIRMED}"
+    early = [(day, f"since {reason}") for reason, day in _early_ends(kidney, complete).items()]
+    return min(early, default=(complete, why))
 
 
 def end_cautions(kidney: KidneyRecords, end: date) -> list[str]:
     """For an end that the user chose."""
-    late, (complete, _) = lagging_feeds(kidney, end), default_end(kidney)
-    if (complete - end).days < CONFIRMING_DAYS and (shown := failures_end(kidney, complete)) < complete:
-        late["new dialysis can last be confirmed"] = shown
+    early = _early_ends(kidney, default_end(kidney)[0])
     return [
         f"The study goes on after {why}, on {day}, so risks may be understated. Check --study-end."
-        for why, day in late.items()
+        for why, day in lagging_feeds(kidney, end).items()
+    ] + [
+        f"Outcomes after {day} may be wrong, since {why}. Check --study-end." for why, day in early.items() if day < end
     ]
 
 
@@ -87,31 +100,32 @@ def check_day(labs: Feed, day: date) -> None:
 
 
 def settle_departures(kidney: KidneyRecords, day: date) -> None:
-    """Before the histories are read for who is present on a day."""
-    kidney.absences = real_absences(kidney, day)
+    """Before the histories are read for who is present on a day. Follow-up that ends with the export, or with each
+    person's last visit, is no departure, and would take nearly everyone away."""
+    kidney.absences, most_have_left = _departures(kidney, day)
+    if most_have_left:
+        raise InputError(
+            f"Most living people seem to have left in the year to {day}, and would be missing. If their follow-up "
+            "merely ends with their last visit, leave end_date in persons blank; or, for OMOP, put "
+            'observation_periods = "ignore" in a --map file. If they did leave, put observation_periods = "use".'
+        )
 
 
-def real_absences(kidney: KidneyRecords, day: date) -> Table:
-    """Follow-up that ends with the export is no departure, and is dropped. That which ends with each person's last
-    visit is refused: it would empty a list, and censor the living sooner than the dying."""
+def _departures(kidney: KidneyRecords, day: date) -> tuple[Table, bool]:
+    """The absences that don't just begin with the export, and whether most of the living left in the year to `day`."""
     source, persons, away, at = kidney.records.source, kidney.persons.table, kidney.absences, as_day(day)
     living = persons.filter(f"death_day > {at}")
     absent = away.filter(f"{at} BETWEEN day AND end_day")
     left = Feed.of(source, join(absent, living, "l.person_number = r.person_number", how="semi"))
     if not left:
-        return away
+        return away, False
     present, is_recent = source.count(living) - left.rows.sum(), left.days > at - _LEAVING_DAYS
     commonest = left.days[left.rows.argmax()]
     if left.rows.max() > max(present, 1) and commonest > kidney.lab_feed.span[1] - FEED_LAG_DAYS:
         away = away.filter(f"day != {commonest}")
         present, is_recent = present + left.rows.max(), is_recent & (left.days != commonest)
-    if left.rows[is_recent].sum() >= max(present, _FEWEST_LEAVERS) and source.site_map.observation_periods != "use":
-        raise InputError(
-            f"Most living people seem to have left in the year to {day}, and would be missing or censored too soon. "
-            "If their follow-up merely ends with their last visit, leave end_date in persons blank; or, for OMOP, put "
-            'observation_periods = "ignore" in a --map file. If they did leave, put observation_periods = "use".'
-        )
-    return away
+    are_most = left.rows[is_recent].sum() >= max(present, _FEWEST_LEAVERS)
+    return away, bool(are_most) and source.site_map.observation_periods != "use"
 
 
 def surge_cautions(kidney: KidneyRecords, start: date, end: date, *, accepted: bool) -> list[str]:

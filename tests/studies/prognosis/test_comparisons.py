@@ -64,7 +64,7 @@ def test_the_other_equation_s_risks_are_those_of_training_on_it(cohort, options,
 
 def test_comparing_equations_needs_both(cohort, options):
     with pytest.raises(InputError, match="needs everyone's eGFR by both equations"):
-        nephrisk.train(cohort.drop(columns="egfr_2021"), compare_equations=True, **options)
+        nephrisk.train(cohort.drop(columns=["egfr_2021", "egfr_equation"]), compare_equations=True, **options)
 
 
 def test_the_imagined_patients_are_the_paper_s():

@@ -115,8 +115,6 @@ def test_follow_up_that_ends_with_the_export_or_the_last_visit_is_no_departure(e
     people = {str(number): steady(40, last=990 - number, left=990 - number) for number in range(20)}
     with pytest.raises(nephrisk.InputError, match="Most living people seem to have left"):
         listed(engine, people)
-    with pytest.raises(nephrisk.InputError, match="censored too soon"):
-        nephrisk.cohort(**engine.load(plain(people | {"last": steady(40, last=991)})), entry_start=on(0))
 
 
 @pytest.mark.slow
