@@ -387,7 +387,7 @@ class _VariableReader:
         own = _VariableReader(self.table, self.unfilled & np.isnan(plain.values))
         own.number(f"egfr_{named}", variable.possible, variable.unit)
         self.merge(own)
-        return np.fmax(plain.values, own.values)
+        return np.asarray(np.fmax(plain.values, own.values))
 
     def by_other_equations(
         self, variable: Variable, asked: Equation | None, stated: Mapping[str, Bools], result: Values
