@@ -54,7 +54,7 @@ def test_more_candidates_than_events_or_people(study, caplog):
 
 
 def test_a_score_beyond_the_training_range_is_held_at_its_end_with_a_note(found, trial):
-    extreme = trial.iloc[0].to_dict() | dict.fromkeys(["nt_probnp", "gdf15", "igfbp7", "hs_troponin_t"], 1e6)
+    extreme = trial.iloc[0].to_dict() | (3 * trial[["nt_probnp", "gdf15", "igfbp7", "hs_troponin_t"]].max()).to_dict()
     (row,) = found.model.predict(extreme | {"age": 30}).to_dict("records")
     assert (row["score"], row["tier"]) == (10, "high")
     assert "gdf15 is beyond the training range" in row["note"]
