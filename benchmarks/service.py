@@ -157,8 +157,9 @@ def serving(model, source=None):
     environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
-            first = process.stderr.readline()
-            address = re.search(r"127\.0\.0\.1:(\d+)", first) or sys.exit(first)
+            said = ""
+            while not (address := re.search(r"127\.0\.0\.1:(\d+)", said)):
+                said += process.stderr.readline() or sys.exit(said)
             yield psutil.Process(process.pid), int(address[1])
         finally:
             process.terminate()

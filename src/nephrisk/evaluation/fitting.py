@@ -67,11 +67,13 @@ def _fit(follow_up: FollowUp, x: Floats, horizons: Sequence[float]) -> tuple[flo
     early = min(int(np.sum(np.less(events, EVENTS_FOR_INTERCEPT))), len(horizons) - 1)
     own = np.maximum(np.arange(len(horizons)) - early, 0)
     pooled = Pooled(*map(np.concatenate, zip(*pools, strict=True)))
-    design = np.eye(own[-1] + 1)[np.repeat(own, [len(pool.x) for pool in pools])]
+    # Sparse, or the work would grow with the cube of the number of horizons.
+    indicators = scipy.sparse.eye_array(own[-1] + 1, format="csr")[np.repeat(own, [len(pool.x) for pool in pools])]
+    design = scipy.sparse.hstack([indicators, pooled.x[:, None]], format="csr")
 
     slope, note = 1.0, SLOPE_KEPT
     if events[-1] >= EVENTS_FOR_SLOPE:
-        free = fit_binary(np.c_[design, pooled.x], pooled.outcome, pooled.weights, link="cloglog")
+        free = fit_binary(design, pooled.outcome, pooled.weights, link="cloglog")
         slope, note = float(free.coefficients[-1]), ""
         if not free.converged:
             slope, note = 1.0, SLOPE_UNBOUNDED

@@ -12,7 +12,7 @@ from nephrisk.model import outcome_label
 from nephrisk.report import formats
 from nephrisk.report.blocks import Facts
 from nephrisk.report.table import Column, Table
-from nephrisk.report.targets import Target, headed, labelled, longest_targets, main_targets, rows, targets
+from nephrisk.report.targets import Target, headed, labelled, longest_targets, main_targets, positions, rows, targets
 from nephrisk.words import capital, years
 
 METRICS = {
@@ -67,14 +67,14 @@ def contrast(
     evaluation: PublishedEvaluation, target: Target, model: str, other: str, metric: str = "ipa"
 ) -> Contrast | None:
     """None where the two could not be compared."""
-    figures = ["estimate", "lower", "upper"]
-    tested = target.of(evaluation.exact.contrasts, group=EVERYONE, metric=metric)
+    figures, exact = ["estimate", "lower", "upper"], evaluation.exact.contrasts
+    tested = {"outcome": target.outcome, "horizon": target.horizon, "group": EVERYONE, "metric": metric}
     for sign, pair in ((1, (model, other)), (-1, (other, model))):
-        exact = rows(tested, model=pair[0], reference=pair[1]).dropna(subset=figures)
-        if len(exact):
-            estimate, *limits = sign * evaluation.contrasts.loc[exact.index, figures].to_numpy()[0]
-            beyond = int(exact["lower"].iloc[0] > 0) - int(exact["upper"].iloc[0] < 0)
-            return Contrast(estimate, min(limits), max(limits), sign * beyond)
+        for row in exact.index[positions(exact, **tested, model=pair[0], reference=pair[1])]:
+            _, lower, upper = found = [exact[name][row] for name in figures]
+            if pd.notna(found).all():
+                estimate, *limits = (sign * evaluation.contrasts[name][row] for name in figures)
+                return Contrast(estimate, min(limits), max(limits), sign * (int(lower > 0) - int(upper < 0)))
     return None
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
+from nephrisk.arrays import Ints
 from nephrisk.clinical.thresholds import REFERRAL
 from nephrisk.evaluation.rows import Target as Key
 from nephrisk.model import outcome_label
@@ -22,10 +24,15 @@ class Target(Key):
 
 def rows(frame: pd.DataFrame, **equal: object) -> pd.DataFrame:
     """The rows whose columns have these values."""
-    keep = pd.Series(True, index=frame.index)
+    return frame.take(positions(frame, **equal))
+
+
+def positions(frame: pd.DataFrame, **equal: object) -> Ints:
+    """Those of `rows`, without the cost of making a table."""
+    keep = np.ones(len(frame), bool)
     for column, value in equal.items():
-        keep &= frame[column] == value
-    return frame[keep]
+        keep &= pd.array(frame[column].array == value).to_numpy(bool, na_value=False)
+    return np.flatnonzero(keep)
 
 
 def chosen_rows(frame: pd.DataFrame, chosen: str | Mapping[Target, str], column: str = "model") -> pd.DataFrame:

@@ -82,11 +82,11 @@ def _choose(chosen: Bools, size: int, stream: np.uint64) -> None:
         count += chosen[i]
     draw = people
     while count != size:
-        i = np.int64(uniform(stream, draw) * people)
+        drawn = np.int64(uniform(stream, draw) * people)
         draw += 1
-        if chosen[i] == (count > size):
-            chosen[i] = not chosen[i]
-            count += 1 if chosen[i] else -1
+        if chosen[drawn] == (count > size):
+            chosen[drawn] = not chosen[drawn]
+            count += 1 if chosen[drawn] else -1
 
 
 def streams(seed: int, key: tuple[int, ...], count: int) -> NDArray[np.uint64]:

@@ -48,8 +48,8 @@ class TreeWalk:
             beyond = self._beyond(bins) if count >= CROWD else None
             for first in range(0, len(roots), WALKS_AT_ONCE // count):
                 node = roots[first : first + WALKS_AT_ONCE // count, None].astype(np.int64)
-                node = node.repeat(count, axis=1) if beyond is None else self._first_steps(node, beyond, count)
-                yield people, self._walk(node, shifted)
+                starts = node.repeat(count, axis=1) if beyond is None else self._first_steps(node, beyond, count)
+                yield people, self._walk(starts, shifted)
 
     def _beyond(self, bins: Ints) -> NDArray[np.uint8]:
         """For each cut, numbered from 1 through all terms, a bit for each person who goes right."""

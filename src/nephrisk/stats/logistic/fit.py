@@ -1,13 +1,16 @@
 """One weighted fit of a yes/no outcome, with a logit or a complementary log-log link, or as a Poisson count."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nephrisk.arrays import Floats
 from nephrisk.stats.links import inverse_logit
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Link: TypeAlias = Literal["logit", "cloglog", "poisson"]
 
@@ -27,16 +30,22 @@ class BinaryFit:
 
 
 def fit_binary(
-    design: Floats, outcome: ArrayLike, weights: ArrayLike = 1.0, *, offset: ArrayLike = 0.0, link: Link = "logit"
+    design: "Floats | csr_array",
+    outcome: ArrayLike,
+    weights: ArrayLike = 1.0,
+    *,
+    offset: ArrayLike = 0.0,
+    link: Link = "logit",
 ) -> BinaryFit:
     """Maximum likelihood by Newton's method with step halving. `design` is row × column, with its own intercept."""
     happened = np.asarray(outcome, dtype=bool)
     weight = np.broadcast_to(np.asarray(weights, dtype=float), happened.shape)
-    coefficients, predictor = np.zeros(design.shape[1]), np.zeros(len(design)) + np.asarray(offset, dtype=float)
+    coefficients, predictor = np.zeros(design.shape[1]), np.zeros(design.shape[0]) + np.asarray(offset, dtype=float)
     terms, slopes, curvatures = _likelihood(predictor, happened, link)
     converged = False
     for _ in range(MOST_STEPS):
         information = design.T @ (design * (weight * curvatures)[:, None])
+        information = information if isinstance(information, np.ndarray) else information.toarray()
         size = np.sqrt(np.maximum(information.diagonal(), 1e-300))  # so that the rank doesn't depend on units
         step, _, rank, _ = np.linalg.lstsq(
             information / np.outer(size, size), design.T @ (weight * slopes) / size, rcond=1e-12

@@ -1,5 +1,7 @@
 """The variance of each person's risks: chance error from the refits, and error of form from the winner's rivals."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from nephrisk.arrays import Floats
@@ -30,28 +32,33 @@ def fit_variances(data: TrainingData, choice: Choice) -> list[Variance | None]:
     columns = compute(design.terms.values(), predictors)
     z = np.vstack([np.ones(probe.shape[-1]), *(columns[name] - center for name, center in centers.items())])
 
-    fitted = choice.form.risks(columns)[: probe.shape[1]]
-
-    def linked(risks: Floats) -> Floats:
-        # A fit with no event by the horizon gives 0, which is far off on this scale but says little.
-        return cloglog(np.where(risks > 0, risks, fitted / 4))
-
-    training, refits = training_size(data.people.count), linked(probe)
+    fitted, rivals = choice.form.risks(columns), [form.risks(columns) for form in choice.rivals.values()]
+    training = training_size(data.people.count)
     inflation = training / (data.people.count - training) / (len(probe) - 1)
-    gaps = [linked(form.risks(columns)[: len(fitted)]) - cloglog(fitted) for form in choice.rivals.values()]
-    chance = (refits - refits.mean(axis=0)) * np.sqrt(inflation)
-    shifts = np.array([*chance, *(gap / np.sqrt(len(gaps)) for gap in gaps)])
-    return [_variance(z, centers, risks, shifts[:, k]) for k, risks in enumerate(fitted)]
+
+    def shifts(target: int) -> Iterator[Floats]:
+        """One horizon at a time, since with many they would take gigabytes."""
+        for at, own in enumerate(fitted[target]):
+            refits = _linked(probe[:, target, at], own)
+            gaps = [(_linked(each[target, at], own) - cloglog(own)) / np.sqrt(len(rivals)) for each in rivals]
+            yield np.vstack([(refits - refits.mean(axis=0)) * np.sqrt(inflation), *gaps])
+
+    return [_variance(z, centers, fitted[target], shifts(target)) for target in range(probe.shape[1])]
 
 
-def _variance(z: Floats, centers: dict[str, float], risks: Floats, all_shifts: Floats) -> Variance:
-    """A smooth function for the sum of squares of `all_shifts` (shift × horizon × person) over its first axis."""
-    factors, corrections, limits = [], [], []
-    for fitted, shifts in zip(risks, all_shifts.transpose(1, 0, 2), strict=True):
-        factor = np.linalg.qr(np.vstack([_regress(z, shifts), np.zeros((len(z), len(z)))]), mode="r")
+def _linked(risks: Floats, fitted: Floats) -> Floats:
+    """A fit with no event by the horizon gives 0, which is far off on this scale but says little."""
+    return cloglog(np.where(risks > 0, risks, fitted / 4))
+
+
+def _variance(z: Floats, centers: dict[str, float], risks: Floats, all_shifts: Iterable[Floats]) -> Variance:
+    """A smooth function for the sum of squares over the shifts, which are by horizon, shift and person."""
+    factors, corrections, limits, on_z = [], [], [], _projection(z)
+    for fitted, shifts in zip(risks, all_shifts, strict=True):
+        factor = np.linalg.qr(np.vstack([shifts @ on_z, np.zeros((len(z), len(z)))]), mode="r")
         log_ratio = np.log((np.square(shifts).sum(axis=0) + 1e-12) / (np.square(factor @ z).sum(axis=0) + 1e-12))
         basis = np.vstack([z, cloglog(fitted)])
-        correction = _regress(basis, log_ratio)
+        correction = log_ratio @ _projection(basis)
         correction[0] += np.log(np.exp(log_ratio - correction @ basis).mean())  # right on average, not in the median
         factors.append(factor)
         corrections.append(correction)
@@ -65,8 +72,8 @@ def _variance(z: Floats, centers: dict[str, float], risks: Floats, all_shifts: F
     )
 
 
-def _regress(basis: Floats, values: Floats) -> Floats:
-    """Least squares of each row of `values` on the rows of `basis`, which may be redundant."""
+def _projection(basis: Floats) -> Floats:
+    """Values times this are their least squares coefficients on the rows of `basis`, which may be redundant."""
     scale = np.sqrt(np.square(basis).mean(axis=1))
     scale[scale == 0] = 1
-    return np.asarray(values @ np.linalg.pinv(basis / scale[:, None], rcond=1e-7) / scale)
+    return np.asarray(np.linalg.pinv(basis / scale[:, None], rcond=1e-7) / scale)

@@ -218,6 +218,10 @@ def _digest(train: Bools) -> bytes:
 
 def _invert(information: Floats, scale: Floats) -> Floats:
     """The inverse by sweeping, with a row and column of 0 for each term that adds nothing to those before it."""
+    with suppress(np.linalg.LinAlgError):  # the same pivots, much sooner where there are many terms
+        if (np.square(np.linalg.cholesky(information).diagonal()) > SINGULAR * scale).all():
+            size = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
+            return np.asarray(np.linalg.inv(information / size) / size)
     matrix = information.copy()
     for j in range(len(matrix)):
         pivot, column = matrix[j, j], matrix[:, j].copy()

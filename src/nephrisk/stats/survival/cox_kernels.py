@@ -59,17 +59,21 @@ def _dot(a: Floats, b: Floats) -> float:
 
 
 @inner
+def _term(terms: Terms, j: int, block: int) -> tuple[int, Floats]:
+    """A dense term's position and its values in a block. Past the last term, that one stands in."""
+    at = terms.dense[min(j, len(terms.dense) - 1)]
+    return at, terms.matrix[terms.selected[at]][block * BLOCK : (block + 1) * BLOCK]
+
+
+@inner
 def _linear_predictors(terms: Terms, block: int, beta: Floats, out: Floats) -> None:
-    """Four terms at a time, since adding to `out` costs as much as reading a term. The last may stand in, times 0."""
-    matrix, selected, dense, start = terms.matrix, terms.selected, terms.dense, block * BLOCK
-    last = len(dense) - 1
+    """Four terms at a time, since adding to `out` costs as much as reading a term."""
     for i in range(len(out)):
         out[i] = 0
-    for j in range(0, len(dense), 4):
-        p, q, r, s = dense[j], dense[min(j + 1, last)], dense[min(j + 2, last)], dense[min(j + 3, last)]
+    for j in range(0, len(terms.dense), 4):
+        (p, w), (q, x) = _term(terms, j, block), _term(terms, j + 1, block)
+        (r, y), (s, z) = _term(terms, j + 2, block), _term(terms, j + 3, block)
         a, b, c, d = beta[p], beta[q] * (q != p), beta[r] * (r != q), beta[s] * (s != r)
-        w, x = matrix[selected[p]][start:], matrix[selected[q]][start:]
-        y, z = matrix[selected[r]][start:], matrix[selected[s]][start:]
         for i in range(len(out)):
             out[i] += a * w[i] + b * x[i] + c * y[i] + d * z[i]
     for j in range(len(terms.sparse)):
@@ -78,10 +82,19 @@ def _linear_predictors(terms: Terms, block: int, beta: Floats, out: Floats) -> N
             out[terms.rows[at]] += a * terms.values[at]
 
 
-@inlined
+@inner
 def _add_gradient(terms: Terms, block: int, residuals: Floats, gradient: Floats) -> None:
-    for j in terms.dense:
-        gradient[j] += _dot(terms.matrix[terms.selected[j]][block * BLOCK : (block + 1) * BLOCK], residuals)
+    for j in range(0, len(terms.dense), 4):
+        (p, w), (q, x) = _term(terms, j, block), _term(terms, j + 1, block)
+        (r, y), (s, z) = _term(terms, j + 2, block), _term(terms, j + 3, block)
+        a = b = c = d = 0.0
+        for i in range(len(w)):
+            a, b = a + w[i] * residuals[i], b + x[i] * residuals[i]
+            c, d = c + y[i] * residuals[i], d + z[i] * residuals[i]
+        gradient[p] += a
+        gradient[q] += b * (q != p)
+        gradient[r] += c * (r != q)
+        gradient[s] += d * (s != r)
     for j in range(len(terms.sparse)):
         total = 0.0
         for at in range(terms.edges[j, block], terms.edges[j, block + 1]):
