@@ -58,3 +58,28 @@ def test_postgres_types_and_settings_give_the_cohort_of_plain_files(postgres, du
     connection = ibis.connect(postgres.url)
     pd.testing.assert_frame_equal(nephrisk.cohort(connection, schema=schema, **PERIOD).table, expected)
     connection.disconnect()
+
+
+def results_in(place, tests, **where):
+    with open_records(place, **where) as records:
+        return sorted(row["value"] for row in records.source.rows(records.labs(tests).table))
+
+
+def test_a_database_that_ignores_case_loses_no_spelling():
+    connection = ibis.duckdb.connect()
+    results = [lab(name, 900 + at, 30 + at, "mg/g") for at, name in enumerate(["acr", "ACR", "Acr"])]
+    alike = [lab(name, 900, 1, setting="problem_list") for name in ("serum creat", "Serum Creat")]
+    for name, rows in plain({"7": Patient([*results, *alike])}).items():
+        connection.con.from_arrow(rows).create(name)
+    connection.con.execute("ALTER TABLE labs ALTER test TYPE VARCHAR COLLATE NOCASE")
+    assert results_in(connection, ["acr", "creatinine"]) == [30, 31, 32]
+
+
+@pytest.mark.slow
+def test_postgres_cells_that_arrow_would_refuse(postgres):
+    results = [lab("acr", day, day, "mg/g") for day in range(1, 61)]
+    odd = [lab("acr", 61, "NaN", "mg/g"), lab("acr", 62, 5, "x" * 3_000_000)]
+    schema = postgres.load(plain({"7": Patient([*results, *odd])}))["schema"]
+    with postgres.as_owner() as owner:
+        owner.execute(f"ALTER TABLE {schema}.labs ALTER value TYPE numeric(10, 2) USING value::numeric")
+    assert results_in(postgres.url, ["acr"], schemas=[schema]) == list(range(1, 61))

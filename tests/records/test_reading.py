@@ -7,9 +7,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 import pytest
 from engines import write_folder
@@ -235,6 +236,7 @@ def test_an_open_end_however_it_is_written(tmp_path):
         ([("1500.5", "30", "90,000"), ("nan", "1", "0.5")], [(1500.5, 30, 90000), (None, 1, 0.5)]),
         ([("80 MG", "30 days", "60 tabs"), ("", "(30)", "(60)")], [(80, 30, 60), (None, -30, -60)]),
         ([("", "30", "10 mL")], [(None, 30, 10)]),
+        ([("1.000 mg", "30", "2,5 tabs")], [(1000, 30, 2.5)]),
         ([("80", "30", "90,000")], "values of quantity in dispensings"),
         ([("1 g", "30", "90")], "values of daily_dose_mg in dispensings"),
         ([("80", "1 month", "90")], "values of days_supply in dispensings"),
@@ -283,6 +285,24 @@ def test_a_map_of_values_leaves_stored_numbers_alone(tmp_path):
 def test_a_map_file_as_windows_saves_it(tmp_path, encoding):
     (tmp_path / "map.toml").write_bytes('[units.creatinine]\r\n"µM" = "µmol/L"\r\n'.encode(encoding))
     assert read_site_map(tmp_path / "map.toml").units == {"creatinine": {"µm": "µmol/L"}}
+
+
+def test_a_nan_in_parquet_is_missing(tmp_path):
+    fills = table(
+        [(1, 0, "losartan", 30), (1, 1, "losartan", "nan")], person_id=float, date=date, drug=str, quantity=float
+    )
+    tables = {"persons": plain({"1": Patient()})["persons"], "dispensings": fills}
+    with open_records(write_folder(tables, tmp_path, "parquet")) as records:
+        assert [row["quantity"] for row in records.source.rows(records.dispensings().order("day"))] == [30, None]
+
+
+def test_a_time_with_a_zone_falls_on_its_day_in_utc_wherever_it_is_read(tmp_path, monkeypatch):
+    connect = duckdb.connect
+    monkeypatch.setattr(duckdb, "connect", lambda *a, **k: connect(*a, **k).execute("SET TimeZone = 'America/Denver'"))
+    tables = plain({"1": Patient([lab("acr", 0, 30)])})
+    tables["labs"] = tables["labs"].set_column(1, "date", pa.array([datetime(2020, 1, 1, tzinfo=UTC)]))
+    with open_records(write_folder(tables, tmp_path, "parquet")) as records:
+        assert [as_date(row["day"]) for row in records.source.rows(records.labs(["acr"]).table)] == [date(2020, 1, 1)]
 
 
 def test_ids_stored_as_floats_are_refused_once_they_have_lost_digits(tmp_path):

@@ -28,7 +28,8 @@ def read_amounts(source: Source, account: DataQuality, table: Table) -> dict[str
         for name in AMOUNTS
         if parsing.is_text(table, name)
     }
-    sums = [source.rows(summarize(t, **parsing.marks("text", "n", _tidy(name))))[0] for name, t in texts.items()]
+    marks = {name: parsing.marks(_tidy(name)("lower(text)"), "n") for name in texts}  # "1.000 mg" shows no mark
+    sums = [source.rows(summarize(t, **marks[name]))[0] for name, t in texts.items()]
     mark = parsing.decimal_mark(sums) if texts else "."
     for name, t in texts.items():
         read = mutate(t, read=f"{parsing.number(t, 'text', mark, _tidy(name))} IS NOT NULL")

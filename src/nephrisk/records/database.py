@@ -109,7 +109,6 @@ def _portable(column: Any) -> Any:
 def _from_postgres(backend: Any, t: Any) -> Iterator[pa.Table]:
     """COPY is several times as fast as a cursor, which makes a Python object of each value."""
     options = {
-        "read_options": csv.ReadOptions(column_names=t.columns, use_threads=False),
         "parse_options": csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         "convert_options": csv.ConvertOptions(
             column_types=t.schema().to_pyarrow(),
@@ -120,11 +119,14 @@ def _from_postgres(backend: Any, t: Any) -> Iterator[pa.Table]:
             quoted_strings_can_be_null=False,
         ),
     }
-    query = f"COPY ({backend.compile(t)}) TO STDOUT (FORMAT csv, ENCODING 'UTF8')"
+    # PostgreSQL's decimals can be NaN, and Arrow's can't.
+    sent = t.mutate(**{name: t[name].cast("string").nullif("NaN") for name in t.columns if t[name].type().is_decimal()})
+    query = f"COPY ({backend.compile(sent)}) TO STDOUT (FORMAT csv, ENCODING 'UTF8')"
     with backend.con.transaction(), backend.con.cursor() as cursor, cursor.copy(query) as copy:
         lines = iter(copy)
         while text := b"".join(islice(lines, _ROWS_A_FETCH)):
-            yield csv.read_csv(pa.BufferReader(text), **options)
+            whole = csv.ReadOptions(column_names=t.columns, use_threads=False, block_size=len(text))
+            yield csv.read_csv(pa.BufferReader(text), whole, **options)
 
 
 def _from_spark(backend: Any, t: Any) -> Iterator[pa.Table]:

@@ -104,4 +104,5 @@ def _is_parquet(file: Path) -> bool:
 
 
 def _parquet(files: list[Path]) -> str:
-    return f"read_parquet({file_list(files)}, union_by_name = true)"
+    """A file's statistics leave out its NaNs, and DuckDB would conclude from them that it has none."""
+    return f"read_parquet({file_list(files)}, union_by_name = true, can_have_nan = true)"

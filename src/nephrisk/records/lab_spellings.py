@@ -8,7 +8,7 @@ from nephrisk.clinical.lab_tests import TESTS, resembled_test
 from nephrisk.clinical.numbers import ABNORMAL_FLAG
 from nephrisk.records import parsing
 from nephrisk.records.layouts import UnknownTest
-from nephrisk.records.meanings import setting_of
+from nephrisk.records.meanings import named_test, setting_of
 from nephrisk.records.site_map import IGNORE, SiteMap
 from nephrisk.records.source import Source
 from nephrisk.records.sql import Sql, Table, summarize
@@ -16,10 +16,11 @@ from nephrisk.records.sql import Sql, Table, summarize
 Spellings = Sequence[Mapping[str, Any]]
 
 
-def read_spellings(source: Source, raw: Table, names: Mapping[str, str | None]) -> list[dict[str, Any]]:
+def read_spellings(source: Source, raw: Table) -> list[dict[str, Any]]:
     """Each has its test's `name` (None if unknown), and `n` rows."""
     marks = parsing.marks("value::VARCHAR", tidy=without_flag) if parsing.is_text(raw, "value") else {}
     rows = source.rows(summarize(raw, ["test", "unit", "setting"], n="count(*)", **marks))
+    names = {text: named_test(text, source.site_map) for text in totals(rows, "test")}
     return [row | {"name": names[row["test"]]} for row in rows]
 
 

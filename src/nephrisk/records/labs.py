@@ -122,7 +122,11 @@ def read_labs(
     raw = layout.labs(
         settings is not None, {each: {row[each] for row in stored if row["spelling"] in needed} for each in columns}
     )
-    spellings = read_spellings(source, raw.filter(one_of("test", needed)), ours)
+    spellings = read_spellings(source, raw.filter(one_of("test", needed)))
+    if totals(spellings, "test").total() < sum(counts_of[text] for text in needed):
+        spellings = read_spellings(source, raw)  # a database that ignores case has counted several spellings as one
+    unseen = {row["test"] for row in spellings if row["name"] is None} - described.keys()
+    described = {**described, **layout.unknown_tests(unseen)}
     wanted = [row for row in spellings if row["name"] in tests]
     alike = look_alikes(spellings, described, settings, source.site_map)
     unread = sum((alike[test] for test in tests), Counter[str]())

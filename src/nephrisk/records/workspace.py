@@ -71,5 +71,6 @@ def workspace(memory_gb: float, database: Path | None = None) -> Iterator[Worksp
                 "If it is one table, give the folder that holds all the tables."
             ) from None
         with closing(connection), redact_errors(kind=duckdb.Error):
-            connection.execute("SET enable_progress_bar = false")
+            # A time with a zone falls on the same day wherever the records are read.
+            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             yield Workspace(connection, folder)
