@@ -69,8 +69,16 @@ def scoring(kind, people, old):
     return {"": table(kind, people), "model": model(kind, old)}
 
 
-def scoring_records(people, old):
-    return {"": simulated("records", people), "model": model("jumps", old)}
+@cache
+def landmark_model():
+    rows, out = FOLDER / "landmarks.csv", FOLDER / "model-landmarks"
+    command("cohort", simulated("records", 4_000, "--seed", 1), "--study", "dynamic", "--out", rows)
+    command("train", rows, "--predictors", "history", "--library", "quick", "--splits", 5, "--out", out)
+    return out
+
+
+def scoring_records(people, old, **options):
+    return {"": simulated("records", people), "model": landmark_model()} | options
 
 
 def panel(people, old):
@@ -97,7 +105,7 @@ LINES = {
     "cohort-csv": (1_000, 10_000, lambda n, old: {"": simulated("records", n)}),
     "cohort-omop": (1_000, 10_000, lambda n, old: {"": simulated("records", n, "--layout", "omop")}),
     "worklist": (1_000, 10_000, scoring_records),
-    "monitor": (1_000, 10_000, scoring_records),
+    "monitor": (1_000, 10_000, partial(scoring_records, since="2016-01-01")),
     "hyperkalemia": (10_000, 50_000, lambda n, old: {"": simulated("claims", n), "baseline_year": 2016}),
 }
 
