@@ -73,6 +73,9 @@ def test_odds_ratios_and_the_model_match_statsmodels(fitted):
     x, learned = sm.add_constant(np.column_stack(columns).astype(float)), ~halves.held_out
     expected = sm.Logit(t.hyperkalemia[learned].to_numpy(), x[learned]).fit(disp=False, tol=1e-12)
     assert ratios.odds_ratio[1:].tolist() == pytest.approx(np.exp(expected.params[1:]))
+    units = {"age": 10, "hospital_stays": 1}
+    at = [float(row.reference) / units[row.predictor] if row.kind == "number" else 0 for row in ratios[1:].itertuples()]
+    assert ratios.coefficient[0] == pytest.approx(expected.params @ [1, *at])
     assert ratios[["lower", "upper"]][1:].to_numpy() == pytest.approx(np.exp(expected.conf_int()[1:]))
     assert ratios.p_value[1:].tolist() == pytest.approx(expected.pvalues[1:], rel=1e-5, abs=0)
     assert ratios.vif[1:].tolist() == pytest.approx(

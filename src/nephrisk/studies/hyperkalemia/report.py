@@ -206,7 +206,7 @@ def _selection_blocks(analysis: Analysis) -> list[Block]:
 def _odds_ratio_blocks(odds_ratios: pd.DataFrame) -> list[Block]:
     if (terms := odds_ratios.iloc[1:]).empty:
         return ["No predictor was kept. The model is its intercept alone."]
-    against = terms["level"] + (" against " + terms["reference"]).where(terms["reference"] != "", "")
+    against = terms["level"] + (" against " + terms["reference"]).where(terms["kind"] == "level", "")
     terms = terms.assign(
         label=terms["label"].mask(terms["label"].duplicated()), level=against.replace("yes against no", "")
     )

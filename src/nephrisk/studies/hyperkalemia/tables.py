@@ -139,7 +139,10 @@ def steps(halves: Halves, chosen: Regression) -> pd.DataFrame:
 
 
 def odds_ratios(halves: Halves, chosen: Regression) -> pd.DataFrame:
-    """Wald intervals. `vif` is the variance inflation factor, `correlation` the strongest with another predictor."""
+    """Wald intervals. `vif` is the variance inflation factor, `correlation` the strongest with another predictor.
+
+    The intercept is the log odds with every predictor at its `reference`, which for a number is its rounded median.
+    """
     errors, correlations = np.sqrt(chosen.covariance.diagonal()), halves.candidates.correlations(chosen)
     ratios, inflation = LogRatios(chosen.fit.coefficients, chosen.covariance), np.linalg.inv(correlations).diagonal()
 
@@ -153,7 +156,7 @@ def odds_ratios(halves: Halves, chosen: Regression) -> pd.DataFrame:
         if name not in chosen.variables:
             continue
         own, labels = halves.candidates.variables[name], each.labels()
-        heading = _heading(each) | {"reference": labels.pop(0) if each.pools else ""}
+        heading = _heading(each) | {"reference": labels.pop(0) if each.pools else f"{each.center:g}"}
         for column, level in zip(own, labels, strict=True):
             cells: Row = {"note": _ALIASED}
             if column in chosen.columns:
