@@ -28,7 +28,7 @@ from benchmarks.panel import BIOMARKERS, CLINICAL, USUAL
 
 RELEASE = "c7d3af7"
 PEOPLE, LANDMARK_ROWS = 51_496, 1_000_000
-BOOTSTRAPS = 200
+BOOTSTRAPS, SEEDS = 200, range(3)
 ROWS_PER_PERSON = 3.2  # landmark rows for each person in the simulated records
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
@@ -99,10 +99,15 @@ warm_up = cache(small_training)
 
 
 @cache
-def protocol(file, predictors="6", old=False):
-    """`train` with its defaults, on one core."""
+def _protocol(file, predictors, old, seed):
     warm_up(old)
-    return command("train", file, "--predictors", predictors, "--jobs", 1, "--out", FOLDER / "out", "--force", old=old)
+    options = "--predictors", predictors, "--seed", seed, "--jobs", 1, "--out", FOLDER / "out", "--force"
+    return command("train", file, *options, old=old)
+
+
+def protocol(file, predictors="6", old=False, seed=0):
+    """`train` with its defaults, on one core. Each is run once, however many rows use it."""
+    return _protocol(file, predictors, old, seed)
 
 
 def survival_data(rows, columns):
@@ -126,14 +131,15 @@ def cox():
 
 @row
 def training():
-    old, new = (protocol(cohort(PEOPLE), old=each) for each in (True, False))
-    remark = f"{old.gigabytes:.2f} and {new.gigabytes:.2f} GB"
-    yield Figure(f"train on {PEOPLE:,} people: 0.1.0 / now", old.cpu_seconds, new.cpu_seconds, least=2, remark=remark)
+    for seed in SEEDS:
+        old, new = (protocol(cohort(PEOPLE), old=each, seed=seed) for each in (True, False))
+        work, remark = f"train on {PEOPLE:,} people, seed {seed}", f"{old.gigabytes:.2f} and {new.gigabytes:.2f} GB"
+        yield Figure(f"{work}: 0.1.0 / now", old.cpu_seconds, new.cpu_seconds, least=2, remark=remark)
 
 
 @row
 def tenfold():
-    large, usual = protocol(cohort(10 * PEOPLE), old=False), protocol(cohort(PEOPLE), old=False)
+    large, usual = protocol(cohort(10 * PEOPLE)), protocol(cohort(PEOPLE))
     remark = f"{large.gigabytes:.2f} GB"
     yield Figure("train: ten times the people / those", large.cpu_seconds, usual.cpu_seconds, most=12, remark=remark)
 
@@ -158,7 +164,7 @@ def category():
     table, file, random = pd.read_csv(cohort(PEOPLE)), FOLDER / "category.csv", np.random.default_rng(0)
     level = (45 * random.random(len(table)) ** (1 + 0.3 * table.death)).astype(int)
     table.assign(practice=level.map("p{}".format)).to_csv(file, index=False)
-    wide, usual = protocol(file, "age,sex,egfr,log_acr,diabetes,cvd,practice"), protocol(cohort(PEOPLE), old=False)
+    wide, usual = protocol(file, "age,sex,egfr,log_acr,diabetes,cvd,practice"), protocol(cohort(PEOPLE))
     yield Figure("train: with a category of 45 levels / without", wide.cpu_seconds, usual.cpu_seconds, most=2)
 
 

@@ -51,10 +51,12 @@ def _cells(column: pa.Array) -> pa.Array:
     text = column.cast(pa.large_string()).fill_null("")
     if not pa.types.is_large_string(column.type):
         return text
+    encoded = text.dictionary_encode()  # most columns of text have few distinct cells to search
+    text = encoded.dictionary
     if np.any(formula := matches(text, f"^{FORMULA}")):
         formula = formula & ~matches(text, r"^-\d+(\.\d+)?([eE][+-]?\d+)?$")
         text = pc.if_else(formula, pc.binary_join_element_wise(_text("'"), text, _text("")), text)
     if np.any(special := matches(text, r'[",;\t\r\n]')):
         quoted = pc.binary_join_element_wise(_text('"'), pc.replace_substring(text, '"', '""'), _text('"'), _text(""))
         text = pc.if_else(special, quoted, text)
-    return text
+    return text.take(encoded.indices)
