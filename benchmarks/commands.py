@@ -23,7 +23,7 @@ SIX, EXTRA = ["age", "sex", "egfr", "acr_mg_g", "diabetes", "cvd"], [f"x{j}" for
 # The options of `train` for each kind of table. Forests win on the last.
 KINDS = {
     "wide": {"predictors": SIX + EXTRA},
-    "monthly": {"predictors": SIX, "horizons": [round(month / 12, 4) for month in range(1, 61)]},
+    "monthly": {"predictors": SIX, "horizons": [round(month / 12, 4) for month in range(7, 67)]},
     "jumps": {"predictors": SIX},
 }
 NEW_COMMANDS = ("describe", "worklist", "monitor")
