@@ -83,3 +83,20 @@ def test_postgres_cells_that_arrow_would_refuse(postgres):
     with postgres.as_owner() as owner:
         owner.execute(f"ALTER TABLE {schema}.labs ALTER value TYPE numeric(10, 2) USING value::numeric")
     assert results_in(postgres.url, ["acr"], schemas=[schema]) == list(range(1, 61))
+
+
+@pytest.mark.slow
+def test_a_query_that_fails_after_some_rows_stops_the_run_and_leaves_the_connection_usable(postgres):
+    schema = postgres.load(plain(PEOPLE))["schema"]
+    with postgres.as_owner() as owner:
+        owner.execute(
+            f"""SET search_path = {schema}; ALTER TABLE diagnoses RENAME TO stored;
+            CREATE VIEW diagnoses AS
+                SELECT person_id, date + 1 / (person_id::int - 12) AS date, code, system FROM stored;
+            GRANT SELECT ON diagnoses TO reader"""
+        )
+    connection = ibis.connect(postgres.url)
+    with pytest.raises(nephrisk.InputError, match=r"PostgreSQL could not run a query \(DivisionByZero\)"):
+        nephrisk.cohort(connection, schema=schema, **PERIOD)
+    assert connection.table("stored", database=schema).count().execute() == 2
+    connection.disconnect()

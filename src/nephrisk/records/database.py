@@ -4,6 +4,7 @@ to the workspace: a reader can store nothing on a server, which would do the sam
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from itertools import islice
+from select import select
 from typing import Any
 
 import ibis
@@ -122,11 +123,26 @@ def _from_postgres(backend: Any, t: Any) -> Iterator[pa.Table]:
     # PostgreSQL's decimals can be NaN, and Arrow's can't.
     sent = t.mutate(**{name: t[name].cast("string").nullif("NaN") for name in t.columns if t[name].type().is_decimal()})
     query = f"COPY ({backend.compile(sent)}) TO STDOUT (FORMAT csv, ENCODING 'UTF8')"
-    with backend.con.transaction(), backend.con.cursor() as cursor, cursor.copy(query) as copy:
-        lines = iter(copy)
+    with backend.con.transaction(), backend.con.cursor() as cursor, cursor.copy(query):
+        lines = _copied_lines(backend.con.pgconn)
         while text := b"".join(islice(lines, _ROWS_A_FETCH)):
             whole = csv.ReadOptions(column_names=t.columns, use_threads=False, block_size=len(text))
             yield csv.read_csv(pa.BufferReader(text), whole, **options)
+
+
+def _copied_lines(connection: Any) -> Iterator[bytes]:
+    """Straight from libpq: psycopg's own loop takes as long over a line as the server does."""
+    from psycopg import errors, pq
+
+    while (line := connection.get_copy_data(1))[0] >= 0:
+        if line[0]:
+            yield line[1].tobytes()  # a view would be tracked by the garbage collector
+        else:
+            select([connection.socket], [], [])
+            connection.consume_input()
+    for result in list(iter(connection.get_result, None)):
+        if result.status != pq.ExecStatus.COMMAND_OK:  # the lines stopped short
+            raise errors.error_from_result(result)
 
 
 def _from_spark(backend: Any, t: Any) -> Iterator[pa.Table]:
