@@ -98,7 +98,7 @@ class BinnedOutcomes:
         cell = status * (len(ends) + 1) + at_risk
         if cell.max() > kernels.CELL_MASK:
             raise FitError("there are too many causes and horizons for a forest")
-        self.person = np.empty(0, np.int64) if person is None else person
+        self.person = person
         self._order = slice(None) if person is None else np.argsort(person, kind="stable")
         self._members = (np.arange(len(time)) << kernels.CELL_BITS | cell).astype(np.uint64)[self._order]
         self.uncensored = np.maximum(RiskSets(task.follow_up).censoring().just_before(middles), 1e-12)

@@ -33,7 +33,7 @@ Members = NDArray[np.uint64]
 class Data(NamedTuple):
     bins: NDArray[np.uint8]  # feature × row
     bin_counts: Ints
-    person: Ints  # by row; empty if each row is one person
+    person: Ints | None  # by row; None if each row is one person
     uncensored: Floats  # by interval
     horizon_intervals: Ints  # how many intervals lead to each horizon
     causes: int
@@ -165,9 +165,7 @@ def _histogram(members: Members, bins: NDArray[np.uint8], scores: Floats, sizes:
 
 @inner
 def _mark_people(members: Members, person: Ints, last: Flags) -> int:
-    """Count the people. Unless each row is one, also mark in `last` the members that are their person's last."""
-    if not len(person):
-        return len(members)
+    """Count the people, and mark in `last` the members that are their person's last."""
     people, following = 0, -1
     for i in range(len(members) - 1, -1, -1):
         current = person[members[i] >> _ROW]
@@ -178,16 +176,21 @@ def _mark_people(members: Members, person: Ints, last: Flags) -> int:
 
 
 @inner
-def _allowed_cuts(
+def _allowed_cuts(sizes: Ints, least: int) -> tuple[int, int]:
+    """The range of bins after which a cut leaves `least` rows on each side."""
+    first, stop, most = 0, 0, sizes[-1] - least
+    for b in range(len(sizes)):
+        first += sizes[b] < least
+        stop += sizes[b] <= most
+    return first, stop
+
+
+@inner
+def _allowed_by_person(
     members: Members, bins: NDArray[np.uint8], sizes: Ints, scratch: _Scratch, least: int
 ) -> tuple[int, int]:
-    """The range of bins after which a cut leaves `least` people on each side. Someone may be on both."""
+    """As `_allowed_cuts`, but for people. Someone may be on both sides."""
     first, stop, last = 0, 0, scratch.last
-    if not len(last):
-        for b in range(len(sizes)):
-            first += sizes[b] < least
-            stop += sizes[b] <= len(members) - least
-        return first, stop
     # People by their lowest bin, and by their highest. No branch depends on the data.
     by_lowest, by_highest = scratch.people[: len(sizes)], scratch.people[len(sizes) : 2 * len(sizes)]
     _clear(scratch.people[: 2 * len(sizes)])
@@ -266,7 +269,7 @@ def _count(members: Members, counts: Floats) -> None:
 
 @inlined
 def _best_split(
-    members: Members, counts: Floats, data: Data, scratch: _Scratch, stream: np.uint64, draw: int
+    members: Members, counts: Floats, data: Data, person: Ints | None, scratch: _Scratch, stream: np.uint64, draw: int
 ) -> tuple[int, int, float]:
     """The feature and cut, or -1, and the chi-square. Features that allow no cut don't count as tried."""
     live = 0
@@ -279,7 +282,10 @@ def _best_split(
         feature = features[j]
         sizes = scratch.sizes[: data.bin_counts[feature]]
         _histogram(members, data.bins[feature], scratch.scores[:live], sizes, scratch.sums)
-        first, stop = _allowed_cuts(members, data.bins[feature], sizes, scratch, data.min_leaf)
+        if person is None:
+            first, stop = _allowed_cuts(sizes, data.min_leaf)
+        else:
+            first, stop = _allowed_by_person(members, data.bins[feature], sizes, scratch, data.min_leaf)
         statistic, cut = _best_cut(sizes, scratch.sums[:live], first, stop, uniform(stream, draw + 2 * j + 1))
         if statistic > best:
             best, chosen, chosen_cut, left = statistic, feature, cut, sizes[cut - 1]
@@ -287,7 +293,7 @@ def _best_split(
         if tried == data.features_per_split:
             break
     effective = float(len(members))
-    if len(data.person) and best > 0:
+    if person is not None and best > 0:
         bins, scores = data.bins[chosen], scratch.scores[:live]
         effective /= _design_effect(members, bins, chosen_cut, left / len(members), scores, scratch.last)
     return chosen, chosen_cut, best * len(members) * (effective - 1) / np.maximum(live, 1)
@@ -295,7 +301,7 @@ def _best_split(
 
 def _is_last(members: Members, data: Data) -> Bools:
     """Whether each member is its person's last."""
-    if not len(data.person):
+    if data.person is None:
         return np.ones(len(members), bool)
     return np.asarray(np.diff(data.person[members >> _ROW], append=-1) != 0)
 
@@ -316,7 +322,7 @@ class Grower:
             people=np.empty(2 * 256, np.int64),
             sums=np.empty((data.targets, 256)),
             features=np.empty(len(data.bins), np.int64),
-            last=np.empty(rows if len(data.person) else 0, np.uint8),
+            last=np.empty(0 if data.person is None else rows, np.uint8),
             spare=np.empty(rows, np.uint64),
             waiting=np.empty((depths, 4), np.int64),
             shrinkage=np.empty(depths),
@@ -338,7 +344,7 @@ class Grower:
         feature, cut, child = np.zeros((3, 2 * most), np.int32)
         leaves = np.empty((most, data.targets * len(data.horizon_intervals)), np.float32)
         self._scratch.features[:] = np.arange(len(data.bins))
-        nodes = _grow(members, data, self._scratch, streams[1], Tree(feature, cut, child, leaves))
+        nodes = _grow(members, data, data.person, self._scratch, streams[1], Tree(feature, cut, child, leaves))
         return Tree(feature[:nodes], cut[:nodes], child[:nodes], leaves[: (nodes + 1) // 2])
 
 
@@ -358,8 +364,11 @@ def _push(waiting: Ints, top: int, node: int | np.int64, start: int, stop: int, 
 
 
 @kernel
-def _grow(members: Members, data: Data, scratch: _Scratch, stream: np.uint64, tree: Tree) -> int:
-    """Fill the tree, depth first, and give its number of nodes. The root is shrunk toward `scratch.hazards[0]`."""
+def _grow(members: Members, data: Data, person: Ints | None, scratch: _Scratch, stream: np.uint64, tree: Tree) -> int:
+    """Fill the tree, depth first, and give its number of nodes. The root is shrunk toward `scratch.hazards[0]`.
+
+    `person` is `data.person`. As an argument that is None, it spares Numba compiling what repeated rows need.
+    """
     waiting, shrinkage, counts, hazards = scratch.waiting, scratch.shrinkage, scratch.counts, scratch.hazards
     top, nodes, leaves = 0, 1, 0
     _push(waiting, top, 0, 0, len(members), 1)
@@ -368,12 +377,13 @@ def _grow(members: Members, data: Data, scratch: _Scratch, stream: np.uint64, tr
     while top >= 0:
         node, start, stop, depth = waiting[top, 0], waiting[top, 1], waiting[top, 2], waiting[top, 3]
         own = members[start:stop]
-        people = _mark_people(own, data.person, scratch.last)
+        people = len(own) if person is None else _mark_people(own, person, scratch.last)
         prior_rows = PRIOR_PEOPLE * (len(own) / people) + shrinkage[top] * len(own)
         _hazards(counts[top], hazards[depth - 1], prior_rows, scratch.at_risk, hazards[depth])
         feature, cut, chi_square = -1, 0, 0.0
         if people >= 2 * data.min_leaf and depth <= MAX_TREE_DEPTH:
-            feature, cut, chi_square = _best_split(own, counts[top], data, scratch, stream, 2 * len(data.bins) * node)
+            draw = 2 * len(data.bins) * node
+            feature, cut, chi_square = _best_split(own, counts[top], data, person, scratch, stream, draw)
         tree.feature[node] = feature
         if feature < 0:
             _aalen_johansen(hazards[depth], data, tree.leaves[leaves])
