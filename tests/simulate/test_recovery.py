@@ -46,12 +46,14 @@ def events_and_years(course, year, among=slice(None)):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    def build(layout, file_format):
+    def build(layout, file_format, **options):
         folder = tmp_path_factory.mktemp(layout)
         nephrisk.simulate_records(N, SEED, folder, layout=layout, format=file_format)
-        return nephrisk.cohort(folder)
+        return nephrisk.cohort(folder, **options)
 
-    return {"plain": build("plain", "csv"), "omop": build("omop", "parquet")}
+    plain = build("plain", "csv")
+    # OMOP has no registry of dialysis, so its own end would be sooner.
+    return {"plain": plain, "omop": build("omop", "parquet", study_end=plain.study_end)}
 
 
 @pytest.fixture(scope="module")

@@ -117,7 +117,8 @@ def build_members(
     records = Records(opened.source, extra)
     tables, lacking, cautions, other_drugs = _tables(records, study, progress)
     is_for_today = study.features_only and not study.as_of
-    today = coverage.last_day(opened, coverage.lab_feed(opened)) if is_for_today else None
+    apart = Records(opened.source, extra)  # with an account of its own, or rows would be counted twice
+    today = coverage.last_day(apart, coverage.lab_feed(apart)) if is_for_today else None
 
     def batches() -> Iterator[Entrants]:
         done, spans = 0, Counter[RowStatus]()

@@ -78,18 +78,19 @@ def build_list(
     raas_only: bool,
 ) -> MemberList:
     """The Model gives the equation, its own person columns, and `max_gap` where that is 0."""
-    day, cautions = _day(opened, as_of)
     trained_gap = model.origin.settings.get("max-gap")
     if person_columns is None:
         person_columns = list(opened.source.columns(opened.layout.names["persons"], ["clinic", *USUAL_PERSON_COLUMNS]))
     needed = [each.name for each in model.inputs if each.name not in RESERVED]
+    columns = own_columns([*person_columns, *needed], _LISTED)
+    day, cautions = _day(Records(opened.source, columns), as_of)
     study = Study(
         day.year,
         features_only=True,
         as_of=day,
         products=products,
         max_gap=max_gap or (trained_gap if isinstance(trained_gap, int) else 0),
-        person_columns=own_columns([*person_columns, *needed], _LISTED),
+        person_columns=columns,
         equation=model.population.egfr_equation or USUAL_EQUATION,
     )
     latest = Latest(as_day(day), study.equation)
