@@ -12,6 +12,7 @@ import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from nephrisk.report.blocks import Figure
@@ -58,9 +59,10 @@ class Sheet(matplotlib.figure.Figure):
     """A Matplotlib figure that a notebook displays without pyplot."""
 
     def _repr_svg_(self) -> str:
-        file = io.StringIO()
-        with _styled():
-            self.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        file, own_canvas = io.StringIO(), self.canvas
+        with _styled():  # savefig would draw everything twice, in case the layout called for a crop
+            FigureCanvasSVG(self).print_svg(file, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        self.set_canvas(own_canvas)
         # Text is laid out in the font that Matplotlib ships, which is wider than those that readers have.
         return file.getvalue().replace("'DejaVu Sans'", "Helvetica, Arial, sans-serif")
 
