@@ -1,5 +1,6 @@
 """Tables that are safe to open in a spreadsheet."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from nephrisk.tables.spellings import FORMULA
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 TABLE_SUFFIXES = (*DELIMITERS, ".parquet")
-BATCH_ROWS = 50_000
+BATCH_CELLS = 500_000
 
 
 def check_table_suffix(path: Path) -> None:
@@ -32,10 +33,11 @@ def write_table(frame: pd.DataFrame, path: Location) -> None:
         return
     delimiter = DELIMITERS[path.suffix.lower()]
     columns = [from_series(series) for _, series in frame.items()]
+    rows = math.ceil(BATCH_CELLS / max(len(columns), 1))
     with path.open("wb") as file:
         file.write(delimiter.join(_cells(pa.array(map(str, frame.columns), pa.large_string())).to_pylist()).encode())
-        for start in range(0, len(frame), BATCH_ROWS):
-            cells = [_cells(column.slice(start, BATCH_ROWS)) for column in columns]
+        for start in range(0, len(frame), rows):
+            cells = [_cells(column.slice(start, rows)) for column in columns]
             lines = pc.binary_join_element_wise(*cells, _text(delimiter))
             batch = pa.LargeListArray.from_arrays([0, len(lines)], lines)
             file.write(b"\n")
