@@ -7,6 +7,7 @@ gives for repeating its run. `documented` puts the same words in the function's 
 """
 
 import inspect
+import os
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
@@ -278,6 +279,8 @@ def on_one_blas_thread(function: Callable[Parameters, Result]) -> Callable[Param
 
     @wraps(function)
     def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        # OpenBLAS's threads also spin as it loads, and SciPy's copy loads too late to be limited. This is 2**20 cycles.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
         import numpy  # noqa: F401  # only a library that is loaded can be limited
         from threadpoolctl import threadpool_limits
 
