@@ -60,8 +60,9 @@ class Sheet(matplotlib.figure.Figure):
 
     def _repr_svg_(self) -> str:
         file, own_canvas = io.StringIO(), self.canvas
+        svg: Any = FigureCanvasSVG(self)
         with _styled():  # savefig would draw everything twice, in case the layout called for a crop
-            FigureCanvasSVG(self).print_svg(file, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+            svg.print_svg(file, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
         self.set_canvas(own_canvas)
         # Text is laid out in the font that Matplotlib ships, which is wider than those that readers have.
         return file.getvalue().replace("'DejaVu Sans'", "Helvetica, Arial, sans-serif")
