@@ -3,7 +3,7 @@
 from nephrisk.records import parsing
 from nephrisk.records.data_quality import USED, DataQuality, RowStatus
 from nephrisk.records.source import Source
-from nephrisk.records.sql import Sql, Table, mutate, one_of, summarize, tally
+from nephrisk.records.sql import Sql, Table, mutate, summarize, tally
 from nephrisk.tables.spellings import MISSING
 
 # Each column, and the units that may stand beside its numbers.
@@ -22,9 +22,8 @@ _TEXT = RowStatus(
 def read_amounts(source: Source, account: DataQuality, table: Table) -> dict[str, Sql]:
     """Each of AMOUNTS as a number, or null. Together, the columns settle the decimal mark."""
     rows_of_people = table.filter("person_id IS NOT NULL")  # not a row of units, or of totals
-    is_given = f"NOT {one_of(parsing.stripped('lower(text)'), MISSING)}"
     texts = {
-        name: source.keep(tally(rows_of_people, text=f"{name}::VARCHAR")).filter(is_given)
+        name: _given(source.keep(tally(rows_of_people, text=f"{name}::VARCHAR")))
         for name in AMOUNTS
         if parsing.is_text(table, name)
     }
@@ -38,6 +37,10 @@ def read_amounts(source: Source, account: DataQuality, table: Table) -> dict[str
         account.enter(f"{name} of dispensings", "all", counts)
         account.check(f"values of {name} in dispensings", counts)
     return {name: parsing.number(table, name, mark, _tidy(name)) for name in AMOUNTS}
+
+
+def _given(texts: Table) -> Table:
+    return texts.filter(f"NOT {parsing.is_spelled(texts, 'text', MISSING)}")
 
 
 def _tidy(name: str) -> parsing.Tidy:

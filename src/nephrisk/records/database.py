@@ -58,14 +58,13 @@ class Database(Source):
         return whole.select(**{ours: _portable(whole[theirs]) for ours, theirs in columns.items()})
 
     def _narrowing(self, name: str, columns: Mapping[str, str], wanted: Wanted) -> dict[str, frozenset[Any]]:
-        t = self._selected(name, columns)
-
-        def can_find(column: Any, values: frozenset[Any]) -> bool:
-            kind = int if column.type().is_integer() else str if column.type().is_string() else None
+        def can_find(ours: str, values: frozenset[Any]) -> bool:
+            stored = _portable(self._whole(name)[columns[ours]]).type()
+            kind = int if stored.is_integer() else str if stored.is_string() else None
             return len(values) <= _MOST_VALUES_IN_QUERY and all(type(each) is kind for each in values - {None})
 
         asked = {ours: frozenset(values) for ours, values in wanted.items() if ours in columns}
-        return {ours: values for ours, values in asked.items() if can_find(t[ours], values)}
+        return {ours: values for ours, values in asked.items() if can_find(ours, values)}
 
     def _query(self, name: str, columns: Mapping[str, str], wanted: Wanted) -> str:
         t = self._selected(name, columns)

@@ -5,7 +5,7 @@ The few spellings of test, unit and setting are made sense of here, and then Duc
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -204,19 +204,18 @@ def _read(t: Table, spellings: Spellings, site_map: SiteMap) -> Table:
         ),
         sign=first([(f"contains(value, {literal(text)})", sign) for text, sign in _SIGNS.items()], "TINYINT", 0),
         grade=first([("word IS NOT NULL", lookup("word", grades, "DOUBLE"))], "DOUBLE"),
-        blank=f"if(number IS NULL, {_is_spelled(t, MISSING)}, false)",
+        blank=f"if(number IS NULL, {parsing.is_spelled(t, 'value', MISSING)}, false)",
         conflicting="starts_with(value, '<>')",
         ignored=f"value = {literal(IGNORE)}" if site_map.values else "false",
     )
 
 
-def _is_spelled(t: Table, keys: Iterable[str]) -> Sql:
-    return one_of(parsing.stripped(f"lower({parsing.text(t, 'value')})"), keys)
-
-
 def _mapped_value(t: Table, site_map: SiteMap) -> Sql:
     branches = [
-        (f"{Labs.is_test(test)} AND {_is_spelled(t, [key(theirs)] if key(theirs) else MISSING)}", literal(ours))
+        (
+            f"{Labs.is_test(test)} AND {parsing.is_spelled(t, 'value', [key(theirs)] if key(theirs) else MISSING)}",
+            literal(ours),
+        )
         for test, meanings in site_map.values.items()
         for theirs, ours in meanings.items()
     ]

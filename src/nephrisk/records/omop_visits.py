@@ -87,8 +87,9 @@ class OmopVisits:
         return None if self.table is None else drop(self.table, "visit").filter(one_of("setting", in_hospital))
 
 
-def _visit_id(table: Table, name: str = "visit_occurrence_id") -> Sql:
+def _visit_id(table: Table) -> Sql:
     """A column of whole numbers with gaps is often saved as floats."""
+    name = "visit_occurrence_id"
     if parsing.is_float(table, name):
         return f"if(abs({name}) < {2**53}, {name}::BIGINT, NULL)"
     return parsing.without_decimals(table, name)

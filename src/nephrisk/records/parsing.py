@@ -3,7 +3,7 @@
 No cast here can fail on a bad value, which would end the run.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from nephrisk.clinical.numbers import COMPARATOR, NUMBER, ODD_CHARACTERS, ORDINARY_CHARACTERS, THOUSANDS_SEPARATORS
@@ -44,10 +44,6 @@ def replaced(column: Sql, pattern: str, replacement: str = "") -> Sql:
     return f"regexp_replace({column}, {literal(pattern)}, {literal(replacement)}, 'g')"
 
 
-def stripped(column: Sql) -> Sql:
-    return replaced(column, r"^\s+|\s+$")
-
-
 def day(table: Table, name: str) -> Sql:
     """Days since 1970; null if blank, UNREADABLE if no date or before 1850, and NEVER for an open end's date."""
     return days_since_epoch(f"{optional(table, name)}::DATE")
@@ -70,6 +66,11 @@ def text(table: Table, name: str) -> Sql:
     spelled = f"{optional(table, name)}::VARCHAR"
     spelled = replaced(spelled, r"\.0$") if is_float(table, name) else spelled
     return f"coalesce({spelled}, '')"
+
+
+def is_spelled(table: Table, name: str, keys: Iterable[str]) -> Sql:
+    """Whether the column's text is one of these, in any case, and with any spaces around it."""
+    return one_of(replaced(f"lower({text(table, name)})", r"^\s+|\s+$"), keys)
 
 
 def marks(column: Sql, rows: Sql = "1", tidy: Tidy | None = None) -> dict[str, Sql]:
